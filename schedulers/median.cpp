@@ -1,0 +1,99 @@
+#include "schedulers/median.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "schedulers/ranking.hpp"
+
+namespace tune {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+double median(std::vector<double>& values) {
+  const auto upper = values.begin() + (std::ssize(values) / 2);
+  std::nth_element(values.begin(), upper, values.end());
+  if (values.size() % 2 == 1) return *upper;
+  return interpolate(*std::max_element(values.begin(), upper), *upper, 0.5);
+}
+
+class MedianStopping final : public Scheduler {
+ public:
+  explicit MedianStopping(Options& options)
+      : time_attr_(options.text("time_attr", "training_iteration")),
+        grace_period_(options.number("grace_period", at_least(0), 1)),
+        min_samples_(options.integer("min_samples_required", at_least(1), 3)),
+        max_t_(options.number("max_t", above(0)).value_or(infinity)) {}
+
+  void on_trial_created(const TrialCreated& /*fact*/, const ExperimentState& /*state*/) override {
+    curves_.emplace_back();
+  }
+
+  void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
+    std::erase_if(curve_of(fact.trial), [&](const Point& point) {
+      return point.iteration > state.trial(fact.trial).iteration();
+    });
+  }
+
+  void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
+    const auto t = fact.result.number(time_attr_);
+    const auto score = state.objective().score(fact.result);
+    if (!score || !t || std::isnan(*t) || *t < grace_period_) return;
+    Curve& curve = curve_of(fact.trial);
+    const Point before = curve.empty() ? Point{} : curve.back();
+    curve.push_back({.iteration = fact.result.iteration,
+                     .t = std::max(*t, before.t),
+                     .sum = before.sum + rank_value(*score),
+                     .best = std::max(before.best, rank_value(*score))});
+  }
+
+  Decision decide(const TrialState& trial, const ExperimentState& /*state*/) override {
+    if (trial.progress.last->number(time_attr_).value_or(0) >= max_t_) return Stop{};
+    const Curve& own = curve_of(trial.id);
+    if (own.empty() || own.back().iteration != trial.iteration() || trial.is_repeating()) {
+      return Continue{};
+    }
+    const Point& now = own.back();
+    std::vector<double> means;
+    for (const Curve& other : curves_) {
+      if (&other == &own || other.empty() || other.back().t < now.t) continue;
+      const auto end = std::ranges::upper_bound(other, now.t, {}, &Point::t);
+      if (end == other.begin()) continue;
+      means.push_back(rank_value(std::prev(end)->sum / static_cast<double>(end - other.begin())));
+    }
+    if (std::ssize(means) < min_samples_) return Continue{};
+    if (now.best == -infinity || is_strictly_worse(now.best, median(means))) return Stop{};
+    return Continue{};
+  }
+
+  [[nodiscard]] std::vector<std::string> needed_metrics() const override { return {time_attr_}; }
+
+ private:
+  // `sum` and `best` are over the curve up to this point.
+  struct Point {
+    std::int64_t iteration = 0;
+    double t = 0;
+    double sum = 0;
+    double best = -infinity;
+  };
+  using Curve = std::vector<Point>;
+
+  Curve& curve_of(TrialId trial) { return curves_[static_cast<std::size_t>(trial.value)]; }
+
+  std::string time_attr_;
+  double grace_period_;
+  std::int64_t min_samples_;
+  double max_t_;
+  std::vector<Curve> curves_;
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> make_median_stopping(Options& options, const Problem& /*problem*/) {
+  return std::make_unique<MedianStopping>(options);
+}
+
+}  // namespace tune

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tune/spec/registry.hpp"
+
+namespace tune {
+
+/// Adds the built-in schedulers.
+void add_schedulers(Registry& registry);
+
+}  // namespace tune

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "tune/spec/registry.hpp"
+
+namespace tune {
+
+/// Random search, with each sample repeated over the space's grid. A trial's config depends on the
+/// seed and its id alone.
+std::unique_ptr<Searcher> make_random_search(Options& options, const Problem& problem);
+
+}  // namespace tune

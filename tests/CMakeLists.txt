@@ -1,0 +1,49 @@
+option(TUNE_FUZZERS "Link the fuzz targets with libFuzzer" OFF)
+find_package(doctest REQUIRED)
+
+add_library(doctest_main OBJECT doctest_main.cpp)
+target_link_libraries(doctest_main PUBLIC doctest::doctest)
+# doctest's macros use __COUNTER__.
+target_compile_options(doctest_main INTERFACE $<$<CXX_COMPILER_ID:Clang>:-Wno-c2y-extensions>)
+
+if(TUNE_TORCH)
+  tune_program(torch_tests tests SOURCES trainables/torch_state_test.cpp gpu/torch_state_gpu_test.cpp
+               LINKS tune::torch doctest_main)
+  tune_program(torch_worker tests SOURCES end_to_end/programs/torch_worker.cpp LINKS tune::torch)
+  target_precompile_headers(torch_worker REUSE_FROM tune_torch)
+  target_precompile_headers(torch_tests REUSE_FROM tune_torch)
+endif()
+
+if(NOT TUNE_ENGINE)
+  return()
+endif()
+
+file(GLOB unit_sources CONFIGURE_DEPENDS
+     core/*.cpp spec/*.cpp search/*.cpp schedulers/*.cpp store/*.cpp pool/*.cpp worker/*.cpp
+     controller/*.cpp)
+add_library(fuzz_targets STATIC fuzz/targets.cpp ../trainables/torch/safetensors.cpp)
+target_link_libraries(fuzz_targets PUBLIC tune::engine)
+tune_warnings(fuzz_targets)
+tune_program(unit_tests tests SOURCES ${unit_sources} trainables/safetensors_test.cpp fuzz/corpus_test.cpp
+             LINKS fuzz_targets doctest_main)
+set_source_files_properties(fuzz/corpus_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS TUNE_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
+
+file(GLOB simulation_sources CONFIGURE_DEPENDS simulation/*.cpp)
+tune_program(simulate tests SOURCES ${simulation_sources} LINKS tune::engine)
+
+tune_program(test_worker tests SOURCES end_to_end/programs/test_worker.cpp LINKS tune::worker)
+tune_program(embedded tests SOURCES end_to_end/programs/embedded.cpp LINKS tune::engine)
+tune_precompile(unit_tests simulate test_worker embedded fuzz_targets)
+
+add_library(stand_in_nvml SHARED end_to_end/programs/stand_in_nvml.cpp)
+target_include_directories(stand_in_nvml SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
+set_target_properties(stand_in_nvml PROPERTIES
+  OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${TUNE_OUTPUT_DIR}/tests/nvml)
+
+tune_program(bare_echo tests SOURCES ../tools/benchmarks/bare_echo.cpp LINKS tune_core)
+
+if(TUNE_FUZZERS)
+  tune_program(fuzz tests SOURCES fuzz/libfuzzer_entry.cpp LINKS fuzz_targets)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+endif()

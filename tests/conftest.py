@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import pytest
+from harness import ROOT, Lab
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", default=ROOT / "build", help="the folder with bin/ and tests/")
+    parser.addoption("--data", help="the folder of reference data")
+    parser.addoption("--full", action="store_true", help="run the long tests too")
+    parser.addoption("--sanitized", action="store_true", help="the build has sanitizers")
+
+
+def pytest_collection_modifyitems(config, items):
+    unwanted = {"full": not config.getoption("full"), "unsanitized": config.getoption("sanitized")}
+    left_out = [
+        item
+        for item in items
+        if any(
+            is_unwanted and item.get_closest_marker(mark) for mark, is_unwanted in unwanted.items()
+        )
+    ]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture(scope="session")
+def build(request):
+    return Path(request.config.getoption("build")).resolve()
+
+
+@pytest.fixture
+def reference_data(request):
+    if not request.config.getoption("data"):
+        pytest.skip("no --data folder of reference data was given")
+    return Path(request.config.getoption("data"))
+
+
+@pytest.fixture
+def new_lab(tmp_path, build):
+    """Makes labs, and checks afterwards that none has left a process behind."""
+    labs = []
+
+    def make():
+        labs.append(Lab(tmp_path / f"lab{len(labs)}", build))
+        return labs[-1]
+
+    yield make
+    for each in labs:
+        each.close()
+
+
+@pytest.fixture
+def lab(new_lab):
+    return new_lab()

@@ -1,0 +1,51 @@
+// libtorch trainables whose every result depends on all of their state.
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "tests/trainables/learner.hpp"
+
+namespace {
+
+void regress(tune::Trial& trial) {
+  const tune::Config& config = trial.config();
+  const torch::Device device(trial.device());
+  const auto& constant = trial.cached("constant", [&] { return torch::randn({}).to(device); });
+  tune::test::Learner learner(config.get<std::string>("optimizer", "adam"), device,
+                              config.get<double>("lr", 0.01), config.get<double>("dropout", 0.2));
+  std::mt19937 own_generator(trial.seed());
+  int steps = 0;
+  const auto tracked =
+      trial.track("model", learner.state().add("steps", steps).add("own", own_generator));
+
+  while (true) {
+    const torch::Tensor loss = learner.step();
+    const torch::Tensor weights = learner.weights();
+    const std::string_view bytes(static_cast<const char*>(weights.const_data_ptr()),
+                                 weights.nbytes());
+    const double lr = learner.lr();
+    learner.set_lr(lr * 0.9);
+    trial.report({{"score", -loss},
+                  {"weights", fmt::format("{:016x}", std::hash<std::string_view>()(bytes))},
+                  {"first_weight", weights[0]},
+                  {"constant", constant},
+                  {"lr", lr},
+                  {"steps", ++steps},
+                  {"own", own_generator()},
+                  {"device", loss.device().str()},
+                  {"pid", ::getpid()}});
+  }
+}
+
+void leak_on_device(tune::Trial& trial) {
+  static std::vector<torch::Tensor> hoard;
+  const auto bytes = trial.config().get<std::int64_t>("mb") * 1024 * 1024;
+  hoard.push_back(torch::zeros({bytes}, torch::dtype(torch::kUInt8).device(trial.device())));
+  trial.report({{"score", 0}, {"pid", ::getpid()}});
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return tune::serve(argc, argv, {{"regress", regress}, {"leak_on_device", leak_on_device}});
+}

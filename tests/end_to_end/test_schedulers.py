@@ -1,0 +1,75 @@
+"""Schedulers and metrics, through the real controller."""
+
+import json
+
+import pytest
+
+
+@pytest.mark.parametrize("scheduler", ["asha", "median"])
+def test_trials_stop_where_they_do_under_ray_tune(new_lab, reference_data, scheduler):
+    cases = json.loads((reference_data / "schedulers" / f"{scheduler}.json").read_text())["cases"]
+    assert cases
+    for case in cases:
+        settings = dict(case["settings"])
+        mode = settings.pop("mode")
+        params = {"curve": {"grid_search": case["curves"]}}
+        lab = new_lab().configure(
+            "walk", params, mode=mode, scheduler={"type": scheduler, **settings}
+        )
+        lab.run(cpus=1)
+        assert lab.trials("training_iteration") == case["stopped_at"], case["settings"]
+
+
+@pytest.mark.parametrize(("mode", "winner"), [("max", "Infinity"), ("min", "-Infinity")])
+def test_nan_is_never_best_and_passes_no_rung(lab, mode, winner):
+    curves = [[value] * 4 for value in ("NaN", 0, -2, "Infinity", "NaN", "-Infinity")]
+    asha = {"type": "asha", "max_t": 4, "reduction_factor": 2}
+    lab.configure("walk", {"curve": {"grid_search": curves}}, mode=mode, scheduler=asha).run(cpus=1)
+    iterations = lab.trials("training_iteration")
+    assert (iterations[0], iterations[1], iterations[4]) == (1, 4, 1)
+    assert lab.best()["metrics"]["score"] == winner
+    assert lab.results()[0]["metrics"]["score"] == "NaN"
+
+
+def test_with_only_nan_there_is_no_best(lab):
+    lab.configure("walk", {"curve": ["NaN", None]}).run()
+    assert "can be ranked" in lab.tune("best", lab.dir, status=1).stderr
+
+
+def test_a_metric_that_comes_every_fifth_step_works(lab):
+    params = {"x": {"grid_search": [9, 0, 18]}, "score_every": 5}
+    asha = {"type": "asha", "max_t": 10, "reduction_factor": 2}
+    finished = lab.configure("walk", params, scheduler=asha).run("--quiet", cpus=1)
+    assert lab.trials("training_iteration") == [10, 5, 10]
+    assert finished.stderr == ""
+
+
+@pytest.mark.parametrize(("metric", "steps"), [("scroe", 3), ("scroe", 10**9), ("accuracy", 3)])
+def test_a_misspelt_metric_fails_early_and_lists_the_names_reported(lab, metric, steps):
+    lab.configure("walk", {"steps": steps}, metric=metric, num_samples=1000)
+    message = lab.run(status=1).stderr
+    assert f'no trial has reported a number for "{metric}"' in message
+    assert '"pid", "position", "score", "t"' in message
+    assert len(lab.trials()) <= 5
+
+
+def test_a_stop_condition_that_never_comes_is_warned_of(lab):
+    warned = lab.configure("walk", {"steps": 2}, stop={"postion": 5}).run("--quiet").stderr
+    assert 'Did you mean "position"?' in warned
+
+
+def test_bad_trials_stop_when_results_come_only_between_the_rungs(lab):
+    curves = [[5, 5, 5], [1, 9, 9], [9, 1, 9], [9, 9, 9]]
+    asha = {"type": "asha", "time_attr": "t", "max_t": 15, "reduction_factor": 3}
+    lab.configure("walk", {"curve": {"grid_search": curves}, "t_per_step": 5}, scheduler=asha).run(
+        cpus=1
+    )
+    assert lab.trials("training_iteration") == [3, 1, 2, 3]
+
+
+def test_stop_takes_any_metric_from_either_side(lab):
+    curves = [[3, 4, 5, 6], [3, 1, 0, 0], [3, 3, 3, 3]]
+    lab.configure(
+        "walk", {"curve": {"grid_search": curves}}, stop={"score": {"below": 1}, "t": 3}
+    ).run()
+    assert lab.trials("training_iteration") == [3, 2, 3]

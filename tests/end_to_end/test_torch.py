@@ -1,0 +1,106 @@
+"""Real libtorch trainables, on the CPU."""
+
+import gzip
+import json
+import struct
+
+import numpy as np
+import pytest
+from harness import ROOT
+from safetensors import safe_open
+
+OPTIMIZERS = {"grid_search": ["adam", "adamw", "sgd", "rmsprop", "adagrad"]}
+
+
+def regress(lab, params, steps, **settings):
+    return lab.configure(
+        "regress", params, "torch_worker", stop={"training_iteration": steps}, **settings
+    )
+
+
+def test_ten_steps_a_restore_in_a_new_process_and_ten_more_equal_twenty(new_lab):
+    whole = regress(new_lab(), {"optimizer": OPTIMIZERS}, 20)
+    whole.run(cpus=1)
+    halved = regress(new_lab(), {"optimizer": OPTIMIZERS}, 10)
+    halved.run()
+    halved.resume("--set", "stop.training_iteration=20")
+    assert len(halved.facts("result_reported")) == 5 * 20
+    assert halved.outcome() == whole.outcome()
+    assert len(set(whole.metric("weights"))) == 5
+
+
+def test_restored_trials_use_their_own_rate_and_their_own_generators(new_lab):
+    donor = regress(new_lab(), {"lr": 0.01}, 3)
+    donor.run()
+    (checkpoint,) = donor.trials("checkpoint")
+    lab = regress(new_lab(), {"lr": {"grid_search": [0.01, 0.01, 0.05]}}, 1, restore=checkpoint)
+    lab.run(cpus=1)
+    assert lab.metric("steps") == [4] * 3
+    assert lab.metric("lr") == pytest.approx([rate * 0.9**3 for rate in (0.01, 0.01, 0.05)])
+    assert len(set(lab.metric("own"))) == len(set(lab.metric("weights"))) == 3
+
+
+def test_python_reads_a_checkpoint_that_cpp_wrote(lab):
+    regress(lab, {}, 2).run()
+    with safe_open(f"{lab.trials('checkpoint')[0]}/model/state.safetensors", "numpy") as file:
+        weight = file.get_tensor("model.0.weight")
+        assert (weight.shape, weight.dtype) == ((8, 4), np.float32)
+        assert [float(weight[0, 0])] == lab.metric("first_weight")
+        assert file.get_tensor("model.1.num_batches_tracked") == 2
+        assert file.get_tensor("optimizer.model.0.weight.exp_avg").shape == (8, 4)
+        assert json.loads(file.metadata()["tune"])["parts"]["steps"]["value"] == 2
+
+
+def test_a_trial_given_a_gpu_that_libtorch_cannot_use_never_trains_on_the_cpu(lab):
+    regress(lab, {}, 1, resources_per_trial={"gpu": 1}).run("--gpus", "GPU-absent", status=1)
+    assert lab.results() == []
+    has_cuda = (ROOT / "build/env/lib/libtorch_cuda.so").exists()
+    assert ("nvidia-smi" if has_cuda else "tools/setup --cuda") in lab.trials("error")[0]
+
+
+def fashion(lab, params, **settings):
+    return lab.configure("fashion_mlp", params, program=None, metric="accuracy", **settings)
+
+
+def test_fashion_mlp_learns_from_the_real_data(lab):
+    fashion(lab, {"epochs": 1, "lr": 0.003}).run()
+    assert 0.8 < lab.best()["metrics"]["accuracy"] < 0.9
+
+
+def write_idx(path, array):
+    header = struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape)
+    content = header + array.astype(np.uint8).tobytes()
+    path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
+
+
+def test_data_dir_takes_any_idx_files_and_accuracy_is_on_held_out_images(lab):
+    labels = np.arange(600) % 3
+    images = np.eye(3)[labels].reshape(600, 1, 3) * 255
+    labels[500:550] = (labels[500:550] + 1) % 3
+    for folder in ("shapes", "torn"):
+        (lab.folder / folder).mkdir()
+        write_idx(lab.folder / folder / "train-images.idx3-ubyte", images)
+        write_idx(lab.folder / folder / "train-labels-idx1-ubyte.gz", labels)
+    with open(lab.folder / "torn/train-images.idx3-ubyte", "r+b") as file:
+        file.truncate(100)
+    folders = {"grid_search": ["shapes", "torn", "absent"]}
+    fashion(lab, {"data_dir": folders, "epochs": 5, "lr": 0.05}).run(cpus=1, status=1)
+    assert lab.metric("accuracy")[0] == 0.5
+    assert "promises 1800 values, and it holds 84" in lab.trials("error")[1]
+    assert "absent has no IDX file" in lab.trials("error")[2]
+
+
+def test_fashion_mlp_refuses_a_parameter_that_it_does_not_know(lab):
+    assert (
+        'Did you mean "model/width"?' in fashion(lab, {"model": {"widht": 8}}).run(status=1).stderr
+    )
+
+
+@pytest.mark.full
+@pytest.mark.unsanitized
+def test_the_quickstart_reaches_87_percent_on_as_many_processes_as_slots(lab):
+    lab.config = ROOT / "configs/quickstart.json"
+    lab.run()
+    assert len(lab.trials()) >= 24
+    assert lab.best()["metrics"]["accuracy"] >= 0.87
+    assert len({fact["pid"] for fact in lab.facts("trial_started")}) == 2

@@ -1,0 +1,79 @@
+"""The tests that need a real GPU, and a build with CUDA."""
+
+import subprocess
+
+import pytest
+from harness import wait_for
+
+
+def nvidia_smi(*arguments):
+    try:
+        finished = subprocess.run(["nvidia-smi", *arguments], capture_output=True, text=True)
+    except OSError:
+        return []
+    return finished.stdout.splitlines() if finished.returncode == 0 else []
+
+
+pytestmark = pytest.mark.skipif(not nvidia_smi("--list-gpus"), reason="there is no NVIDIA GPU")
+
+
+def regress(lab, steps, gpu, **params):
+    optimizers = {"grid_search": ["adam", "adamw", "sgd", "rmsprop", "adagrad"]}
+    settings = {"stop": {"training_iteration": steps}, "resources_per_trial": {"gpu": gpu}}
+    return lab.configure("regress", {"optimizer": optimizers, **params}, "torch_worker", **settings)
+
+
+def test_torch_state_moves_between_devices_and_a_cuda_tensor_is_a_metric(lab):
+    finished = lab.finish(
+        lab.spawn(lab.build / "tests/torch_tests", "--test-suite=gpu", "--no-skip")
+    )
+    assert " 4 passed" in finished.stdout
+
+
+def test_a_trial_on_a_gpu_resumes_bit_for_bit_with_its_cuda_generator(new_lab):
+    whole, halved = regress(new_lab(), 20, 0.5), regress(new_lab(), 10, 0.5)
+    whole.run()
+    halved.run()
+    halved.resume("--set", "stop.training_iteration=20")
+    assert halved.outcome() == whole.outcome()
+    assert set(whole.metric("device")) == {"cuda:0"}
+
+
+@pytest.mark.parametrize(("first", "then"), [(0.5, 0), (0, 0.5)])
+def test_an_experiment_goes_on_on_another_kind_of_device(new_lab, first, then):
+    whole, moved = regress(new_lab(), 6, first, dropout=0), regress(new_lab(), 5, first, dropout=0)
+    whole.run()
+    moved.run()
+    moved.resume("--set", "stop.training_iteration=6", "--set", f"resources_per_trial.gpu={then}")
+    assert set(moved.metric("device")) == {"cuda:0" if then else "cpu"}
+    assert moved.metric("first_weight") == pytest.approx(whole.metric("first_weight"), abs=1e-4)
+
+
+def test_a_worker_that_leaks_device_memory_is_replaced(lab):
+    params = {"mb": {"grid_search": [0, 1, 512, 0]}}
+    lab.configure("leak_on_device", params, "torch_worker", resources_per_trial={"gpu": 1}).run(
+        cpus=1
+    )
+    pids = lab.metric("pid")
+    assert pids[0] == pids[1] == pids[2] != pids[3]
+
+
+def test_four_fashion_trials_share_one_card_with_one_cuda_context_a_worker(lab):
+    card = nvidia_smi("--query-gpu=uuid", "--format=csv,noheader")[0]
+
+    def contexts():
+        return len(nvidia_smi("--id", card, "--query-compute-apps=pid", "--format=csv,noheader"))
+
+    before = contexts()
+    settings = {"metric": "accuracy", "num_samples": 8, "resources_per_trial": {"gpu": 0.25}}
+    process = lab.configure("fashion_mlp", {"epochs": 3}, None, **settings).start(
+        "--gpus", card, cpus=8
+    )
+    counts = []
+    wait_for(lambda: counts.append(contexts() - before) or process.poll() is not None)
+    lab.finish(process)
+    assert min(lab.metric("accuracy")) > 0.8
+    assert len({fact["pid"] for fact in lab.facts("trial_started")}) == 4
+    if max(counts) == 0:
+        pytest.skip("the trials ran, but nvidia-smi lists no processes here to count contexts by")
+    assert max(counts) == 4

@@ -1,0 +1,149 @@
+"""Runs the built `tune` as a user would."""
+
+import contextlib
+import json
+import os
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+# Only a test that has already failed waits this long.
+PATIENCE_S = 240
+
+
+def wait_for(condition, patience_s=PATIENCE_S):
+    deadline = time.monotonic() + patience_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.005)
+    return value
+
+
+def lines_of(path):
+    return path.read_text().splitlines() if path.exists() else []
+
+
+def strict_json(text):
+    def refuse(word):
+        raise AssertionError(f"{word} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+class Lab:
+    """A folder with one config and one experiment directory."""
+
+    def __init__(self, folder, build):
+        folder.mkdir(exist_ok=True)
+        self.folder = folder
+        self.build = build
+        self.config = folder / "config.json"
+        self.dir = folder / "experiment"
+        self.environment = {"TUNE_TEST_MARK": uuid.uuid4().hex}
+        self.started = []
+
+    def configure(self, trainable, params=None, program="test_worker", **settings):
+        if program is not None:
+            trainable = {"command": [str(self.build / "tests" / program)], "name": trainable}
+        config = {"trainable": trainable, "metric": "score", "mode": "max"}
+        self.config.write_text(json.dumps({**config, "param_space": params or {}, **settings}))
+        return self
+
+    def spawn(self, *command, **options):
+        environment = {**os.environ, **self.environment}
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            cwd=options.pop("cwd", self.folder),
+            env={name: value for name, value in environment.items() if value is not None},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+            **options,
+        )
+        self.started.append(process)
+        return process
+
+    def finish(self, process, status=0):
+        out, err = process.communicate(timeout=PATIENCE_S)
+        assert process.returncode == status, f"exit {process.returncode}\n{out}\n{err}"
+        return subprocess.CompletedProcess(process.args, status, out, err)
+
+    def tune(self, *arguments, status=0, **options):
+        return self.finish(self.spawn(self.build / "bin/tune", *arguments, **options), status)
+
+    def run_command(self, *arguments, cpus=2):
+        command = [self.build / "bin/tune", "run", self.config, "--dir", self.dir]
+        return [*command, *(["--cpus", cpus] if cpus else []), *arguments]
+
+    def start(self, *arguments, cpus=2, **options):
+        return self.spawn(*self.run_command(*arguments, cpus=cpus), **options)
+
+    def run(self, *arguments, status=0, **options):
+        return self.finish(self.start(*arguments, **options), status)
+
+    def resume(self, *arguments, status=0):
+        return self.tune("resume", self.dir, "--cpus", 2, *arguments, status=status)
+
+    def status(self):
+        return strict_json(self.tune("status", self.dir, "--json").stdout)
+
+    def trials(self, field=None):
+        return [trial[field] if field else trial for trial in self.status()["trials"]]
+
+    def metric(self, name):
+        """Its last value in each trial."""
+        return [metrics.get(name) for metrics in self.trials("metrics")]
+
+    def results(self):
+        text = self.tune("export", self.dir, "--format", "jsonl").stdout
+        return [strict_json(line) for line in text.splitlines()]
+
+    def outcome(self):
+        """The results, less what depends on timing."""
+        return [
+            (row["trial"], row["training_iteration"], row["config"], {**row["metrics"], "pid": 0})
+            for row in self.results()
+        ]
+
+    def best(self, *arguments):
+        return strict_json(self.tune("best", self.dir, "--json", *arguments).stdout)
+
+    def facts(self, kind):
+        journal = self.dir / "journal.jsonl"
+        lines = journal.read_bytes().split(b"\n")[:-1] if journal.exists() else []
+        return [fact for fact in map(json.loads, lines) if fact["type"] == kind]
+
+    def trial_dir(self, trial):
+        return self.dir / "trials" / f"{trial:05}"
+
+    def checkpoints(self, trial=None):
+        return sorted(
+            self.dir.glob(f"trials/{'*' if trial is None else f'{trial:05}'}/checkpoint_*")
+        )
+
+    def files(self):
+        return {path: path.read_bytes() for path in self.dir.rglob("*") if path.is_file()}
+
+    def processes(self):
+        """Those alive that descend from this lab's commands."""
+        mark = self.environment["TUNE_TEST_MARK"].encode()
+        found = []
+        for entry in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if mark in (entry / "environ").read_bytes():
+                    found.append(int(entry.name))
+        return found
+
+    def expect_no_processes(self):
+        wait_for(lambda: not self.processes(), patience_s=5)
+
+    def close(self):
+        for process in self.started:
+            if process.returncode is None:
+                process.kill()
+                process.communicate()
+        self.expect_no_processes()

@@ -1,0 +1,154 @@
+#include "tests/simulation/auditor.hpp"
+
+#include <algorithm>
+
+#include "tests/simulation/scenario.hpp"
+#include "tune/store/checkpoint_files.hpp"
+#include "tune/store/journal_line.hpp"
+
+namespace tune::simulation {
+
+Auditor::Auditor(SimulatedDisk& disk, const ExperimentDir& dir, const Experiment& experiment)
+    : disk_(&disk),
+      dir_(&dir),
+      experiment_(&experiment),
+      journal_(disk.find(dir.journal().native())),
+      state_(experiment.problem.objective) {
+  disk.on_remove([this](const auto& path) { check_removal(path); });
+}
+
+const ExperimentState& Auditor::state() {
+  catch_up();
+  return state_;
+}
+
+void Auditor::after_event(double now) {
+  now_ = now;
+  catch_up();
+  for (const auto& [path, name] : live_) {
+    require(disk_->find(path) || damaged_.contains(name), "a live checkpoint is on the disk");
+  }
+}
+
+void Auditor::result_answered(TrialId trial, std::int64_t iteration, std::int64_t seed) {
+  const Progress& progress = state().trial(trial).progress;
+  require(progress.last && progress.last->iteration == iteration,
+          "an answered result is in the journal");
+  std::int64_t expected = seed;
+  for (std::int64_t i = 0; i < iteration; ++i) expected = next_state(expected);
+  require(progress.last->metrics.at("state") == expected, "each iteration is run once, in order");
+}
+
+void Auditor::save_answered(TrialId trial, std::int64_t iteration) {
+  const TrialState& saved = state().trial(trial);
+  require(saved.status == TrialStatus::terminated ||
+              (!saved.checkpoints.empty() &&
+               saved.checkpoints.back().progress.last->iteration == iteration),
+          "an answered save is a checkpoint");
+  if (!saved.checkpoints.empty())
+    promised_bytes_ = std::max(promised_bytes_, committed_at_.at(trial));
+}
+
+void Auditor::after_run(double now, bool cuts_power) {
+  catch_up();
+  if (cuts_power) {
+    disk_->cut_power();
+    const std::size_t kept = journal_->bytes.size();
+    require(kept >= promised_bytes_, "a power cut loses no committed checkpoint");
+    for (const Line& line : lines_) {
+      require(line.end <= kept || line.written_at > now - 1, "a power cut loses at most a second");
+    }
+    state_ = ExperimentState(experiment_->problem.objective);
+    lines_.clear();
+    live_.clear();
+    dropped_at_.clear();
+    catch_up();
+    for (const auto& [path, name] : live_) {
+      require(damaged_.contains(name) || !find_damage(*disk_, path),
+              "a committed checkpoint is whole");
+    }
+  }
+  // What a killed controller left unsynced is not promised until the next one has started.
+  for (Line& line : lines_) line.written_at = 0;
+  now_ = 0;
+}
+
+void Auditor::damage_a_checkpoint(Random& random) {
+  if (live_.empty()) return;
+  const auto& [path, name] =
+      *std::next(live_.begin(), static_cast<long>(random.below(live_.size())));
+  if (!damaged_.insert(name).second) return;
+  SimulatedDisk::Node& file = *disk_->find(path + "/state");
+  file.bytes[0] = static_cast<char>(file.bytes[0] ^ 1);
+  file.synced_bytes = file.bytes;
+}
+
+void Auditor::at_end() {
+  const CheckpointSettings& settings = experiment_->checkpoint;
+  std::int64_t beyond_own = 0;
+  for (const TrialState& trial : state().trials()) {
+    const bool is_terminated = trial.status == TrialStatus::terminated;
+    require(is_terminated || trial.status == TrialStatus::error, "every trial ends");
+    const std::int64_t own = is_terminated
+                                 ? settings.num_to_keep.value_or(1)
+                                 : std::max<std::int64_t>(settings.num_to_keep.value_or(2), 1);
+    beyond_own += std::max<std::int64_t>(std::ssize(trial.checkpoints) - own, 0);
+    for (const Disk::Entry& entry : disk_->list(dir_->trial(trial.id))) {
+      require(!entry.name.starts_with(ExperimentDir::staging_prefix) &&
+                  !dropped_at_.contains(dir_->trial(trial.id) / entry.name),
+              "nothing is left of a dropped or half-written checkpoint");
+    }
+  }
+  require(beyond_own <= settings.keep_best.value_or(1),
+          "no more checkpoints are kept than asked for");
+  require(std::ssize(state_.trials()) == experiment_->max_trials, "every trial is created");
+}
+
+void Auditor::catch_up() {
+  const std::string_view bytes = journal_->bytes;
+  std::size_t start = lines_.empty() ? 0 : lines_.back().end;
+  require(bytes.size() >= start, "no whole line is cut from the journal");
+  for (std::size_t end = 0; (end = bytes.find('\n', start)) != std::string_view::npos;
+       start = end + 1) {
+    try {
+      const JournalLine line = decode_line(bytes.substr(start, end - start));
+      if (const auto* committed = std::get_if<CheckpointCommitted>(&line.fact)) {
+        live_[dir_->checkpoint(committed->trial, committed->checkpoint)] = {committed->trial,
+                                                                            committed->checkpoint};
+        committed_at_[committed->trial] = end + 1;
+      } else if (const auto* dropped = std::get_if<CheckpointDropped>(&line.fact)) {
+        check_drop(*dropped);
+        const std::string path = dir_->checkpoint(dropped->trial, dropped->checkpoint);
+        live_.erase(path);
+        dropped_at_[path] = end + 1;
+      }
+      state_.apply(line.fact, line.elapsed_s);
+    } catch (const Error& error) {
+      require(false, error.what());
+    }
+    lines_.push_back({.end = end + 1, .written_at = now_});
+  }
+}
+
+void Auditor::check_drop(const CheckpointDropped& fact) {
+  const TrialState& trial = state_.trial(fact.trial);
+  const bool is_rerun = trial.status == TrialStatus::error && trial.end_reason;
+  if (is_rerun || damaged_.contains({fact.trial, fact.checkpoint})) return;
+  const bool is_finished =
+      trial.status == TrialStatus::terminated && trial.end_reason != EndReason::time_budget;
+  require(is_finished || trial.checkpoints.back().id != fact.checkpoint,
+          "an unfinished trial keeps its latest checkpoint");
+  const auto best = state_.best(Scope::checkpointed);
+  if (!best || experiment_->checkpoint.keep_best == 0 || best->trial != &trial) return;
+  require(trial.checkpoint_at(best->result)->id != fact.checkpoint, "the best checkpoint is kept");
+}
+
+void Auditor::check_removal(const std::filesystem::path& path) {
+  catch_up();
+  require(!live_.contains(path), "a live checkpoint is not deleted");
+  const auto dropped = dropped_at_.find(path);
+  require(dropped == dropped_at_.end() || dropped->second <= journal_->synced_bytes.size(),
+          "a checkpoint is deleted only once the journal that drops it is synced");
+}
+
+}  // namespace tune::simulation

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "tune/core/json.hpp"
+#include "tune/core/random.hpp"
+#include "tune/core/resources.hpp"
+
+namespace tune::simulation {
+
+/// An experiment, a machine and a trainable, all drawn from a seed.
+struct Scenario {
+  explicit Scenario(Random random);
+
+  Json config;
+  Capacity capacity;
+  /// Whether the trainable has state to save, and after how many steps it returns.
+  bool tracks;
+  std::int64_t steps;
+  /// The chance that a worker goes wrong at each thing it does.
+  double fault_rate;
+  /// Whether every run of it must end with each trial at the same iteration.
+  bool is_deterministic;
+};
+
+/// A trial's state after one more step. It depends on every step before.
+std::int64_t next_state(std::int64_t state);
+
+}  // namespace tune::simulation

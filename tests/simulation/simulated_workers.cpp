@@ -1,0 +1,237 @@
+#include "tests/simulation/simulated_workers.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "tune/core/descriptor.hpp"
+#include "tune/protocol/messages.hpp"
+
+namespace tune::simulation {
+
+class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
+ public:
+  Worker(const Setting& setting, Random random, std::string gpu, ProcessEvents events)
+      : setting_(setting), random_(random), gpu_(std::move(gpu)), events_(std::move(events)) {}
+
+  [[nodiscard]] bool is_alive() const { return is_alive_; }
+  [[nodiscard]] const std::string& gpu() const { return gpu_; }
+  [[nodiscard]] std::int64_t gpu_share() const { return gpu_share_; }
+
+  void boot() {
+    soon(0.05, [this] { write(protocol::encode(protocol::Hello{.trainables = {"simulated"}})); });
+  }
+
+  void take(const std::string& line) {
+    const auto order = protocol::decode_order(std::string_view(line).substr(0, line.size() - 1));
+    if (const auto* start = std::get_if<protocol::Start>(&order.body)) {
+      begin(order.attempt, *start);
+      return;
+    }
+    if (is_rogue_) return;
+    require(order.attempt == attempt_, "an order names the worker's attempt");
+    setting_.auditor.result_answered(attempt_.trial, iteration_, seed_);
+    if (std::exchange(has_saved_, false))
+      setting_.auditor.save_answered(attempt_.trial, iteration_);
+    if (const auto* save = std::get_if<protocol::Save>(&order.body)) {
+      act(0.02, [this, dir = save->dir] { write_checkpoint(dir); });
+    } else if (std::holds_alternative<protocol::Halt>(order.body) || is_closing_) {
+      act(0.02, [this] { finish(std::nullopt); });
+    } else {
+      act(0.1, [this] { step(); });
+    }
+  }
+
+  void hang_up() {
+    if (!goes_wrong()) soon(0.02, [this] { exit(); });
+  }
+
+  void kill(bool is_forced) {
+    if (is_forced || random_.below(3) > 0) soon(0.02, [this] { exit(); });
+  }
+
+  void vanish() { is_alive_ = false; }
+
+ private:
+  void begin(protocol::AttemptId attempt, const protocol::Start& start) {
+    const TrialState& trial = setting_.auditor.state().trial(attempt.trial);
+    require(trial.status == TrialStatus::running && trial.attempts == attempt.number + 1,
+            "an attempt is in the journal before it begins");
+    const std::int64_t asked = setting_.experiment.resources.gpu;
+    gpu_share_ = std::min(asked * (std::int64_t{1} << trial.enlargements), whole_share);
+    attempt_ = attempt;
+    seed_ = state_ = start.seed;
+    iteration_ = first_iteration_ = start.iteration;
+    x_ = start.config.get<double>("x");
+    is_closing_ = has_saved_ = false;
+    act(0.05, [this, checkpoint = start.checkpoint] {
+      if (checkpoint) {
+        const auto file = setting_.disk.find(*checkpoint + "/state");
+        require(file != nullptr || is_superseded(), "a checkpoint is there when it is loaded");
+        if (file) state_ = std::stoll(file->bytes);
+      }
+      if (setting_.scenario.tracks) send(protocol::Tracking{});
+      step();
+    });
+  }
+
+  [[nodiscard]] bool is_superseded() const {
+    const TrialState& trial = setting_.auditor.state().trial(attempt_.trial);
+    return trial.status != TrialStatus::running || trial.attempts != attempt_.number + 1;
+  }
+
+  void step() {
+    if (iteration_ < setting_.scenario.steps) {
+      ++iteration_;
+      state_ = next_state(state_);
+      const Json score =
+          state_ % 23 == 0 ? Json("NaN") : Json(x_ + (static_cast<double>(state_ % 4) / 4));
+      send(protocol::Report{{{"score", score}, {"state", state_}}});
+    } else if (setting_.scenario.tracks && iteration_ > first_iteration_) {
+      is_closing_ = true;
+      send(protocol::Closing{});
+    } else {
+      finish(std::nullopt);
+    }
+  }
+
+  void write_checkpoint(const std::string& dir) {
+    try {
+      setting_.disk.write(dir + "/state", std::to_string(state_));
+      setting_.disk.write(dir + "/more/weights", "weights");
+    } catch (const SystemError& error) {
+      // Half of the trainables never look at whether a write worked.
+      if (random_.below(2) == 0) return finish(error.what());
+    }
+    has_saved_ = true;
+    send(protocol::Saved{});
+  }
+
+  void finish(std::optional<std::string> error) {
+    send(protocol::Finished{.error = std::move(error), .spoilt = goes_wrong()});
+  }
+
+  bool goes_wrong() { return random_.uniform() < setting_.fault_rate; }
+
+  void act(double longest_s, Loop::Task action) {
+    soon(longest_s, [this, action = std::move(action)] {
+      if (!goes_wrong() || misbehave()) action();
+    });
+  }
+
+  // Returns whether the worker goes on all the same.
+  bool misbehave() {
+    switch (random_.below(9)) {
+      case 0:
+        exit();
+        return false;
+      case 1:  // hangs
+        return false;
+      case 2:
+        finish(random_.below(2) == 0 ? "an exception" : "CUDA out of memory");
+        return false;
+      case 3:
+        is_rogue_ = true;
+        write("nonsense\n");
+        return false;
+      case 4:
+        is_rogue_ = true;
+        write(protocol::encode(attempt_, protocol::Saved{}) +
+              protocol::encode(attempt_, protocol::Saved{}));
+        return false;
+      case 5:
+        write(protocol::encode({.trial = attempt_.trial, .number = attempt_.number + 1},
+                               protocol::Report{{{"score", 9}, {"state", 0}}}));
+        return true;
+      case 6:
+        soon(0.05, [this] { exit(); });
+        return true;
+      case 7:
+        is_rogue_ = true;
+        events_.on_input({});
+        return false;
+      default:
+        events_.on_output("some output\n");
+        return true;
+    }
+  }
+
+  void send(const protocol::Message& message) { write(protocol::encode(attempt_, message)); }
+
+  void write(std::string_view bytes) {
+    const std::size_t cut = random_.below(4) == 0 ? 1 + random_.below(bytes.size() - 1) : 0;
+    if (cut > 0) events_.on_input(bytes.substr(0, cut));
+    events_.on_input(bytes.substr(cut));
+  }
+
+  void exit() {
+    is_alive_ = false;
+    events_.on_exit("died");
+  }
+
+  void soon(double longest_s, Loop::Task task) {
+    setting_.loop.after(longest_s * random_.uniform(),
+                        [self = shared_from_this(), task = std::move(task)] {
+                          if (self->is_alive_) task();
+                        });
+  }
+
+  Setting setting_;
+  Random random_;
+  std::string gpu_;
+  ProcessEvents events_;
+  bool is_alive_ = true;
+  bool is_rogue_ = false;
+  std::int64_t gpu_share_ = setting_.experiment.resources.gpu;
+
+  protocol::AttemptId attempt_;
+  std::int64_t seed_ = 0;
+  std::int64_t state_ = 0;
+  std::int64_t iteration_ = 0;
+  std::int64_t first_iteration_ = 0;
+  double x_ = 0;
+  bool is_closing_ = false;
+  bool has_saved_ = false;
+};
+
+class SimulatedWorkers::Handle final : public Process {
+ public:
+  explicit Handle(std::shared_ptr<Worker> worker) : worker_(std::move(worker)) {}
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() override { worker_->vanish(); }
+
+  [[nodiscard]] std::int64_t pid() const override { return 1; }
+  bool send(std::string line) override {
+    worker_->take(line);
+    return true;
+  }
+  void drain_output() override {}
+  void hang_up() override { worker_->hang_up(); }
+  void kill(bool is_forced) override { worker_->kill(is_forced); }
+
+ private:
+  std::shared_ptr<Worker> worker_;
+};
+
+std::unique_ptr<Process> SimulatedWorkers::launch(const Launch& launch, ProcessEvents events) {
+  const auto& worker = workers_.emplace_back(
+      std::make_shared<Worker>(setting_, Random(random_.bits()),
+                               launch.environment.at("CUDA_VISIBLE_DEVICES"), std::move(events)));
+  worker->boot();
+  return std::make_unique<Handle>(worker);
+}
+
+void SimulatedWorkers::check_load() {
+  std::erase_if(workers_, [](const auto& worker) { return !worker->is_alive(); });
+  const std::int64_t count = std::ssize(workers_);
+  require(count <= setting_.experiment.max_concurrent_trials, "max_concurrent_trials holds");
+  require(count * setting_.experiment.resources.cpu <= setting_.scenario.capacity.cpu,
+          "the CPUs are not oversubscribed");
+  for (const Gpu& gpu : setting_.scenario.capacity.gpus) {
+    std::int64_t load = 0;
+    for (const auto& worker : workers_) load += worker->gpu() == gpu.id ? worker->gpu_share() : 0;
+    require(load <= whole_share, "no GPU is oversubscribed");
+  }
+}
+
+}  // namespace tune::simulation

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tests/simulation/auditor.hpp"
+#include "tests/simulation/scenario.hpp"
+#include "tests/simulation/simulated_loop.hpp"
+#include "tune/pool/launcher.hpp"
+
+namespace tune::simulation {
+
+/// Workers that speak the real protocol, and now and then die, hang, flood or speak nonsense.
+class SimulatedWorkers final : public Launcher {
+ public:
+  struct Setting {
+    const Scenario& scenario;
+    const Experiment& experiment;
+    SimulatedLoop& loop;
+    SimulatedDisk& disk;
+    Auditor& auditor;
+    double fault_rate;
+  };
+
+  SimulatedWorkers(Setting setting, Random random) : setting_(setting), random_(random) {}
+
+  std::unique_ptr<Process> launch(const Launch& launch, ProcessEvents events) override;
+
+  /// Checks that the living processes fit the machine.
+  void check_load();
+
+ private:
+  class Worker;
+  class Handle;
+
+  Setting setting_;
+  Random random_;
+  std::vector<std::shared_ptr<Worker>> workers_;
+};
+
+}  // namespace tune::simulation

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tune/engine/run.hpp"
+
+// The subcommands of `tune`. Each returns the exit status, or throws.
+
+namespace tune::cli {
+
+inline constexpr int exit_failed = 1;
+inline constexpr int exit_bad_usage = 2;
+inline constexpr int exit_interrupted = 130;
+
+/// What the command line said. Each command reads its own part.
+struct Arguments {
+  std::string config;
+  std::vector<std::string> assignments;
+  RunOptions run;
+  bool json = false;
+  std::string scope = "all";
+  std::string format = "csv";
+  std::string trial;
+};
+
+int run_command(const Arguments& arguments);
+int resume_command(const Arguments& arguments);
+int check_command(const Arguments& arguments);
+
+int status_command(const Arguments& arguments);
+int best_command(const Arguments& arguments);
+int export_command(const Arguments& arguments);
+int logs_command(const Arguments& arguments);
+
+}  // namespace tune::cli

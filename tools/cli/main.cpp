@@ -1,0 +1,143 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <map>
+
+#include "tools/cli/commands.hpp"
+#include "tune/core/text.hpp"
+
+namespace tune::cli {
+namespace {
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "tune " TUNE_VERSION);
+    app_.require_subcommand(1);
+    app_.footer(
+        "Exit status: 0 done; 1 a trial or the run failed; 2 bad usage or config; 130 "
+        "interrupted.");
+
+    CLI::App* run =
+        add("run", "Run an experiment, or resume it if its directory holds it", run_command);
+    takes_config(run);
+    run->add_option("--dir", arguments_.run.dir, "Where results go; by default tune_results/NAME")
+        ->type_name("DIR");
+    takes_run_options(run);
+
+    CLI::App* resume =
+        add("resume", "Go on with an experiment, or extend it with --set", resume_command);
+    takes_dir(resume);
+    takes_run_options(resume);
+
+    CLI::App* check =
+        add("check", "Validate a config, count its trials and show the first few", check_command);
+    takes_config(check);
+    takes_changes(check);
+
+    CLI::App* status = add("status", "Show every trial", status_command);
+    takes_dir(status);
+    status->add_flag("--json", arguments_.json, "Print JSON");
+
+    CLI::App* best =
+        add("best", "Show the best result, with its config and checkpoint", best_command);
+    takes_dir(best);
+    best->add_flag("--json", arguments_.json, "Print JSON");
+    best->add_option("--scope", arguments_.scope, "Among all results, or each trial's last")
+        ->check(CLI::IsMember({"all", "last"}))
+        ->capture_default_str();
+
+    CLI::App* results = add("export", "Print every result", export_command);
+    takes_dir(results);
+    results->add_option("--format", arguments_.format, "The format")
+        ->check(CLI::IsMember({"csv", "jsonl"}))
+        ->capture_default_str();
+
+    CLI::App* logs =
+        add("logs", "Print what a trial wrote to its standard output and error", logs_command);
+    takes_dir(logs);
+    logs->add_option("TRIAL", arguments_.trial, "The trial's id")->required()->type_name("");
+  }
+
+  int run(int argc, char** argv) {
+    if (argc < 2) {
+      std::cerr << app_.help();
+      return exit_bad_usage;
+    }
+    if (const std::string word = argv[1]; !word.starts_with('-') && !commands_.contains(word)) {
+      std::vector<std::string> names;
+      for (const auto& entry : commands_) names.push_back(entry.first);
+      throw UsageError(
+          fmt::format("unknown command \"{}\". {}", printable(word), suggestion(word, names)));
+    }
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : exit_bad_usage;
+    }
+    return commands_.at(app_.get_subcommands().front()->get_name())(arguments_);
+  }
+
+ private:
+  using Command = int (*)(const Arguments&);
+
+  CLI::App* add(const std::string& name, const std::string& description, Command command) {
+    commands_[name] = command;
+    return app_.add_subcommand(name, description);
+  }
+
+  void takes_config(CLI::App* command) {
+    command->add_option("CONFIG", arguments_.config, "The experiment's JSON file")
+        ->required()
+        ->type_name("");
+  }
+
+  void takes_dir(CLI::App* command) {
+    command->add_option("DIR", arguments_.run.dir, "The experiment's directory")
+        ->required()
+        ->type_name("");
+  }
+
+  void takes_changes(CLI::App* command) {
+    command
+        ->add_option("--set", arguments_.assignments,
+                     "Change the config, as in --set scheduler.max_t=81; may be repeated")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+    command
+        ->add_option("--cpus", arguments_.run.cpus, "The CPUs to use, in place of those detected")
+        ->type_name("N");
+    command
+        ->add_option_function<std::string>(
+            "--gpus",
+            [this](const std::string& ids) { arguments_.run.gpus = CLI::detail::split(ids, ','); },
+            "The GPUs to use, in place of those detected")
+        ->type_name("ID,...");
+  }
+
+  void takes_run_options(CLI::App* command) {
+    takes_changes(command);
+    command->add_flag("--retry-errored", arguments_.run.retry_errored, "Run failed trials again");
+    command->add_flag("--quiet", arguments_.run.quiet, "Print no progress");
+  }
+
+  CLI::App app_{"Tunes hyperparameters on a pool of reused processes.", "tune"};
+  Arguments arguments_;
+  std::map<std::string, Command> commands_;
+};
+
+}  // namespace
+}  // namespace tune::cli
+
+int main(int argc, char** argv) {
+  try {
+    const int status = tune::cli::CommandLine().run(argc, argv);
+    if (!std::cout.flush() && status == 0) throw tune::Error("cannot write to standard output.");
+    return status;
+  } catch (const std::exception& error) {
+    std::cerr << "tune: " << error.what() << '\n';
+    const bool is_usage = dynamic_cast<const tune::UsageError*>(&error) != nullptr;
+    return is_usage ? tune::cli::exit_bad_usage : tune::cli::exit_failed;
+  }
+}

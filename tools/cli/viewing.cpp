@@ -1,0 +1,67 @@
+// The commands that only read an experiment directory: status, best, export and logs.
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <iostream>
+
+#include "tools/cli/commands.hpp"
+#include "tune/core/text.hpp"
+#include "tune/store/disk.hpp"
+#include "tune/views/export.hpp"
+#include "tune/views/snapshot.hpp"
+#include "tune/views/status.hpp"
+#include "tune/views/summary.hpp"
+
+namespace tune::cli {
+
+int status_command(const Arguments& arguments) {
+  const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir));
+  (arguments.json ? write_status_json : write_status_table)(std::cout, snapshot);
+  return 0;
+}
+
+int best_command(const Arguments& arguments) {
+  const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir));
+  const ExperimentState& state = snapshot.state;
+  const bool is_last = arguments.scope == "last";
+  const auto best = state.best(is_last ? Scope::last : Scope::all);
+  if (!best) {
+    throw Error(fmt::format("no trial{} has a value for \"{}\" that can be ranked.",
+                            is_last ? "'s last result" : "", printable(state.objective().metric)));
+  }
+  std::cout << (arguments.json ? to_text(best_as_json(*best, state, snapshot.dir), 2) + '\n'
+                               : describe_best(*best, state, snapshot.dir));
+  return 0;
+}
+
+int export_command(const Arguments& arguments) {
+  export_results(std::cout, ExperimentDir(arguments.run.dir),
+                 arguments.format == "csv" ? ExportFormat::csv : ExportFormat::jsonl);
+  return 0;
+}
+
+int logs_command(const Arguments& arguments) {
+  const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir));
+  // Read by hand, since 00012, as the folder is named, must not be taken for octal.
+  const std::string& text = arguments.trial;
+  TrialId trial{-1};
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), trial.value).ptr;
+  const std::int64_t count = std::ssize(snapshot.state.trials());
+  if (end != text.data() + text.size() || trial.value < 0 || trial.value >= count) {
+    throw UsageError(fmt::format("there is no trial \"{}\". {}", printable(text),
+                                 count == 0 ? "None has been created yet."
+                                            : fmt::format("The ids are 0 to {}.", count - 1)));
+  }
+  if (std::filesystem::exists(snapshot.dir.log(trial))) {
+    local_disk().read(snapshot.dir.log(trial), [](std::string_view piece) { std::cout << piece; });
+  } else {
+    std::cerr << fmt::format("Trial {} has printed nothing.\n", trial);
+  }
+  if (std::filesystem::exists(snapshot.dir.error(trial))) {
+    std::cerr << fmt::format("Its errors are in {}\n", snapshot.dir.error(trial).string());
+  }
+  return 0;
+}
+
+}  // namespace tune::cli

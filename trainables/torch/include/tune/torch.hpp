@@ -1,0 +1,146 @@
+#pragma once
+
+// libtorch state in checkpoints. Link tune::torch, which also seeds libtorch for each trial.
+
+#include <torch/nn/module.h>
+#include <torch/optim/optimizer.h>
+
+#include <concepts>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <random>
+#include <sstream>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include "tune/worker.hpp"
+
+namespace tune {
+
+/// Models, optimizers and whatever else makes up a trial's state, in and out of checkpoints. A
+/// checkpoint has no device: each tensor goes to the device of the one that it is loaded into.
+/// This refers to its parts, which must outlive it.
+class TorchState {
+ public:
+  /// Modules are named "model", "model_1" and so on, optimizers "optimizer", "optimizer_1", and
+  /// likewise "tensor", "generator" and "value". See `add`.
+  template <class... Parts>
+    requires(!(std::same_as<std::remove_cvref_t<Parts>, TorchState> || ...))
+  explicit TorchState(Parts&&... parts) {
+    (insert("", part_of(std::forward<Parts>(parts))), ...);
+  }
+
+  /// Adds a module with its buffers; an Adam, AdamW, SGD, RMSprop or Adagrad optimizer; a tensor; a
+  /// torch::Generator or a standard random engine; or a variable that converts to and from JSON.
+  /// An optimizer's options, as they stand now, count as the declared ones.
+  template <class T>
+  TorchState& add(const std::string& name, T&& part) & {
+    insert(name, part_of(std::forward<T>(part)));
+    return *this;
+  }
+  template <class T>
+  TorchState add(const std::string& name, T&& part) && {
+    return std::move(add(name, std::forward<T>(part)));
+  }
+
+  /// Writes `dir`/state.safetensors.
+  void save(const std::filesystem::path& dir) const;
+
+  /// Loads the parts of this state from a checkpoint, from one tracked name's folder in it, or
+  /// from a safetensors file; the checkpoint may hold more. Throws an Error, with nothing loaded,
+  /// if a part is missing or does not fit.
+  void load(const std::filesystem::path& path);
+
+ private:
+  class Loader;
+
+  struct ModulePart {
+    torch::nn::Module* module;
+  };
+  struct OptimizerPart {
+    torch::optim::Optimizer* optimizer;
+    Json declared;
+  };
+  struct TensorPart {
+    std::shared_ptr<torch::Tensor> tensor;
+  };
+  struct ValuePart {
+    bool is_generator;
+    std::function<Json()> get;
+    /// Checks a saved value, and returns what assigns it.
+    std::function<std::function<void()>(const Json&)> prepare;
+  };
+  using Part = std::variant<ModulePart, OptimizerPart, TensorPart, ValuePart>;
+
+  template <class T>
+  static Part part_of(T&& part) {
+    using Plain = std::remove_cvref_t<T>;
+    constexpr bool is_variable = std::same_as<T, Plain&>;
+    if constexpr (std::same_as<Plain, torch::Tensor> && !is_variable) {
+      return TensorPart{std::make_shared<torch::Tensor>(part)};  // shares the original's memory
+    } else if constexpr (std::same_as<Plain, torch::Generator>) {
+      return generator_part(part);
+    } else if constexpr (requires { part.ptr(); }) {
+      return ModulePart{part.ptr().get()};
+    } else if constexpr (std::convertible_to<Plain, std::shared_ptr<torch::nn::Module>>) {
+      return ModulePart{part.get()};
+    } else {
+      static_assert(is_variable, "TorchState needs a variable that it can load into");
+      return variable_part(part);
+    }
+  }
+
+  template <class T>
+  static Part variable_part(T& part) {
+    if constexpr (std::derived_from<T, torch::nn::Module>) {
+      return ModulePart{&part};
+    } else if constexpr (std::derived_from<T, torch::optim::Optimizer>) {
+      return optimizer_part(part);
+    } else if constexpr (std::same_as<T, torch::Tensor>) {
+      return TensorPart{std::shared_ptr<torch::Tensor>(&part, [](torch::Tensor*) {})};
+    } else {
+      const auto prepare = [&part](const Json& saved) -> std::function<void()> {
+        return [&part, value = decode<T>(saved, part)] { part = value; };
+      };
+      return ValuePart{.is_generator = std::uniform_random_bit_generator<T>,
+                       .get = [&part] { return encode(part); },
+                       .prepare = prepare};
+    }
+  }
+
+  template <class T>
+  static Json encode(const T& value) {
+    if constexpr (std::uniform_random_bit_generator<T>) {
+      std::ostringstream text;
+      text << value;
+      return text.str();
+    } else {
+      return value;
+    }
+  }
+
+  template <class T>
+  static T decode(const Json& saved, T value) {
+    if constexpr (std::uniform_random_bit_generator<T>) {
+      std::istringstream text(saved.get<std::string>() + ' ');
+      if (!(text >> value)) throw Error("it is another kind of generator");
+      return value;
+    } else {
+      return saved.get<T>();
+    }
+  }
+
+  static Part optimizer_part(torch::optim::Optimizer& optimizer);
+  static Part generator_part(const torch::Generator& generator);
+  static std::string kind_of(const Part& part);
+  void insert(std::string name, Part part);
+  [[nodiscard]] std::map<const void*, std::string> tensor_names() const;
+
+  std::map<std::string, Part> parts_;
+};
+
+}  // namespace tune

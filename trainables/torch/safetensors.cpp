@@ -1,0 +1,147 @@
+#include "trainables/torch/safetensors.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "tune/core/descriptor.hpp"
+#include "tune/core/json.hpp"
+#include "tune/core/text.hpp"
+
+namespace tune::safetensors {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "safetensors is little-endian");
+
+constexpr std::size_t word = sizeof(std::uint64_t);
+constexpr const char* metadata_key = "__metadata__";
+
+std::uint64_t element_size(const std::string& dtype) {
+  static const std::map<std::string, std::uint64_t> sizes{
+      {"BOOL", 1}, {"U8", 1},  {"I8", 1},   {"F8_E5M2", 1}, {"F8_E4M3", 1}, {"I16", 2},
+      {"U16", 2},  {"F16", 2}, {"BF16", 2}, {"I32", 4},     {"U32", 4},     {"F32", 4},
+      {"I64", 8},  {"U64", 8}, {"F64", 8},  {"C64", 8}};
+  const auto found = sizes.find(dtype);
+  if (found == sizes.end()) throw Error(fmt::format("\"{}\" is not a dtype", printable(dtype)));
+  return found->second;
+}
+
+// Each step is one-to-one, so a change to any one word always changes the sum.
+std::string checksum(const Contents& contents) {
+  std::uint64_t sum = 0;
+  const auto add_word = [&](std::uint64_t value) {
+    sum = std::rotl((sum ^ value) * 0x9E3779B97F4A7C15U, 29);
+  };
+  const auto add = [&](std::string_view bytes) {
+    add_word(bytes.size());
+    for (std::uint64_t value = 0; bytes.size() >= word; bytes.remove_prefix(word)) {
+      std::memcpy(&value, bytes.data(), word);
+      add_word(value);
+    }
+    for (const char byte : bytes) add_word(static_cast<unsigned char>(byte));
+  };
+  add(contents.description);
+  for (const auto& [name, tensor] : contents.tensors) {
+    add(fmt::format("{} {} {}", name, tensor.dtype, fmt::join(tensor.shape, " ")));
+    add(tensor.bytes);
+  }
+  return fmt::format("{:016x}", sum);
+}
+
+std::vector<std::int64_t> read_counts(const Json& entry, const char* key) {
+  const Json* list = find_path(entry, key);
+  if (list == nullptr || !list->is_array()) throw Error(fmt::format("it has no {}", key));
+  std::vector<std::int64_t> counts;
+  for (const Json& item : *list) {
+    counts.push_back(as_integer(item).value_or(-1));
+    if (counts.back() < 0) throw Error(fmt::format("its {} holds {}", key, to_excerpt(item)));
+  }
+  return counts;
+}
+
+std::string read_text(const Json& object, const char* key) {
+  const Json* text = find_path(object, key);
+  return text != nullptr && text->is_string() ? text->get<std::string>() : "";
+}
+
+Tensor read_tensor(const Json& entry, std::string_view data) {
+  Tensor tensor{
+      .dtype = read_text(entry, "dtype"), .shape = read_counts(entry, "shape"), .bytes = {}};
+  const auto offsets = read_counts(entry, "data_offsets");
+  if (offsets.size() != 2 || offsets[0] > offsets[1] || std::cmp_greater(offsets[1], data.size())) {
+    throw Error("its data lies outside the file");
+  }
+  tensor.bytes = data.substr(offsets[0], offsets[1] - offsets[0]);
+  std::uint64_t size = element_size(tensor.dtype);
+  bool overflows = false;
+  for (const std::int64_t extent : tensor.shape) {
+    overflows |= __builtin_mul_overflow(size, static_cast<std::uint64_t>(extent), &size);
+  }
+  if (overflows || size != tensor.bytes.size()) throw Error("its shape does not fit its data");
+  return tensor;
+}
+
+}  // namespace
+
+void write(const std::filesystem::path& file, const Contents& contents) {
+  // Widest first, behind a header of whole words, so that every tensor is aligned.
+  std::vector<std::pair<std::string, const Tensor*>> order;
+  for (const auto& [name, tensor] : contents.tensors) order.emplace_back(name, &tensor);
+  std::ranges::stable_sort(order, std::greater(),
+                           [](const auto& entry) { return element_size(entry.second->dtype); });
+
+  Json table{
+      {metadata_key,
+       {{"format", "pt"}, {"tune", contents.description}, {"tune_checksum", checksum(contents)}}}};
+  std::size_t offset = 0;
+  for (const auto& [name, tensor] : order) {
+    table[name] = {{"dtype", tensor->dtype},
+                   {"shape", tensor->shape},
+                   {"data_offsets", {offset, offset + tensor->bytes.size()}}};
+    offset += tensor->bytes.size();
+  }
+  std::string header = std::string(word, '\0') + table.dump();
+  header.resize((header.size() + word - 1) / word * word, ' ');
+  const std::uint64_t length = header.size() - word;
+  std::memcpy(header.data(), &length, word);
+
+  const Descriptor out(file, O_WRONLY | O_CREAT | O_TRUNC);
+  out.write(header);
+  for (const auto& entry : order) out.write(entry.second->bytes);
+}
+
+Contents parse(std::string_view bytes) {
+  std::uint64_t length = 0;
+  if (bytes.size() >= word) std::memcpy(&length, bytes.data(), word);
+  if (bytes.size() < word || length > bytes.size() - word) throw Error("it ends inside its header");
+  const Json table = parse_json(bytes.substr(word, length));
+  if (!table.is_object()) throw Error("its header is not an object");
+  const std::string_view data = bytes.substr(word + length);
+
+  Contents contents;
+  std::string expected_sum;
+  std::size_t covered = 0;
+  for (const auto& [name, entry] : table.get_ref<const Json::object_t&>()) {
+    if (name == metadata_key) {
+      contents.description = read_text(entry, "tune");
+      expected_sum = read_text(entry, "tune_checksum");
+      continue;
+    }
+    try {
+      covered += (contents.tensors[name] = read_tensor(entry, data)).bytes.size();
+    } catch (const Error& error) {
+      throw Error(fmt::format("tensor \"{}\": {}", printable(name), error.what()));
+    }
+  }
+  if (covered != data.size()) throw Error("its tensors do not add up to its size");
+  const bool is_ours = !contents.description.empty() || !expected_sum.empty();
+  if (is_ours && checksum(contents) != expected_sum) throw Error("its checksum does not match");
+  return contents;
+}
+
+}  // namespace tune::safetensors

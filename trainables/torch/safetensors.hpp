@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The safetensors format, without libtorch: an 8-byte length, a JSON header, then the data.
+
+namespace tune::safetensors {
+
+/// A view of a tensor's bytes, in row-major order.
+struct Tensor {
+  /// "F32", "I64" and so on.
+  std::string dtype;
+  std::vector<std::int64_t> shape;
+  std::string_view bytes;
+};
+
+struct Contents {
+  std::map<std::string, Tensor> tensors;
+  /// What tune stores besides tensors. Empty in a file from elsewhere.
+  std::string description;
+};
+
+/// Equal contents give equal bytes. The metadata gets a checksum of all of them.
+void write(const std::filesystem::path& file, const Contents& contents);
+
+/// The tensors point into `bytes`. Throws an Error that says what is wrong.
+Contents parse(std::string_view bytes);
+
+}  // namespace tune::safetensors

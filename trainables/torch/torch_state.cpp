@@ -1,0 +1,273 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "trainables/torch/generator_state.hpp"
+#include "trainables/torch/optimizer_state.hpp"
+#include "trainables/torch/tensor_archive.hpp"
+#include "tune/core/overloaded.hpp"
+#include "tune/core/text.hpp"
+#include "tune/torch.hpp"
+#include "tune/worker/runtime.hpp"
+
+namespace tune {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* file_name = "state.safetensors";
+constexpr int state_format = 1;
+
+NamedTensors tensors_of(const std::string& name, const torch::nn::Module& module) {
+  NamedTensors tensors;
+  for (const auto& items : {module.named_parameters(), module.named_buffers()}) {
+    for (const auto& item : items) {
+      if (item.value().defined()) tensors[name + '.' + item.key()] = item.value();
+    }
+  }
+  return tensors;
+}
+
+// JSON has no NaN or infinity, and a string in their place could be a user's string.
+constexpr const char* number_key = "$number";
+
+Json wrap_non_finite(Json value) {
+  if (value.is_number_float() && !std::isfinite(value.get<double>())) {
+    return {{number_key, from_number(value.get<double>())}};
+  }
+  if (value.is_structured()) {
+    for (Json& member : value) member = wrap_non_finite(std::move(member));
+  }
+  return value;
+}
+
+Json unwrap_non_finite(Json value) {
+  if (value.is_object() && value.size() == 1 && value.contains(number_key)) {
+    if (const auto number = as_number(value[number_key])) return *number;
+  }
+  if (value.is_structured()) {
+    for (Json& member : value) member = unwrap_non_finite(std::move(member));
+  }
+  return value;
+}
+
+fs::path find_file(const fs::path& path) {
+  if (!fs::is_directory(path)) return path;
+  if (fs::exists(path / file_name)) return path / file_name;
+  std::vector<std::string> folders;
+  for (const auto& entry : fs::directory_iterator(path)) {
+    if (fs::exists(entry.path() / file_name)) folders.push_back(entry.path().filename());
+  }
+  if (folders.size() == 1) return path / folders.front() / file_name;
+  std::ranges::sort(folders);
+  throw Error(folders.empty() ? fmt::format("{} holds no {}.", path.string(), file_name)
+                              : fmt::format("{} holds several states. Load one of its folders: {}.",
+                                            path.string(), quoted_list(folders)));
+}
+
+}  // namespace
+
+// Checks every part against the file first, and only then assigns, so nothing is half loaded.
+class TorchState::Loader {
+ public:
+  Loader(const TorchState& state, const fs::path& file)
+      : archive_(file), tensor_names_(state.tensor_names()) {
+    if (!archive_.contents().description.empty()) {
+      Json description = parse_json(archive_.contents().description);
+      if (description.at("format") > state_format) throw Error("it is from a newer tune");
+      saved_ = unwrap_non_finite(std::move(description.at("parts")));
+    }
+    is_whole_ = saved_.size() == state.parts_.size();
+    for (const auto& [name, part] : state.parts_) {
+      try {
+        check_kind(name, kind_of(part));
+        std::visit([&, &key = name](const auto& each) { prepare(key, each); }, part);
+      } catch (const Json::exception& error) {
+        throw Error(fmt::format("\"{}\" does not fit: {}", name, error.what()));
+      }
+    }
+  }
+
+  /// Generators go on only where training goes on: in a resumed trial, or in a whole load outside
+  /// any trial. Everywhere else they keep their own seeds.
+  [[nodiscard]] bool restores_generators() const {
+    const worker::Activity activity = worker::current_activity();
+    return activity == worker::Activity::resuming_trial ||
+           (activity == worker::Activity::no_trial && is_whole_);
+  }
+
+  void assign() const {
+    for (const auto& assignment : assignments_) assignment();
+  }
+
+ private:
+  void check_kind(const std::string& name, const std::string& kind) const {
+    // A file from elsewhere has tensors only, and no description of them.
+    if (saved_.empty() && (kind == "model" || kind == "tensor")) return;
+    if (!saved_.contains(name)) {
+      std::vector<std::string> names;
+      for (const auto& entry : saved_.get_ref<const Json::object_t&>())
+        names.push_back(entry.first);
+      throw Error(fmt::format("it has no \"{}\", only {}", name, quoted_list(names)));
+    }
+    if (saved_.at(name).at("kind") != kind) {
+      throw Error(fmt::format("\"{}\" is of kind {} in the checkpoint, but \"{}\" here", name,
+                              to_excerpt(saved_.at(name).at("kind")), kind));
+    }
+  }
+
+  void prepare(const std::string& name, const ModulePart& part) {
+    const NamedTensors tensors = tensors_of(name, *part.module);
+    for (const auto& [key, tensor] : tensors) {
+      assignments_.emplace_back(
+          [to = tensor, from = archive_.read(key, tensor)] { to.copy_(from); });
+    }
+    for (const auto& entry : archive_.contents().tensors) {
+      if (entry.first.starts_with(name + '.') && !tensors.contains(entry.first)) {
+        throw Error(
+            fmt::format("it has \"{}\", which the module here lacks", printable(entry.first)));
+      }
+    }
+  }
+
+  void prepare(const std::string& name, const OptimizerPart& part) {
+    const OptimizerSlot slot{.name = name,
+                             .optimizer = *part.optimizer,
+                             .declared = part.declared,
+                             .tensor_names = tensor_names_};
+    assignments_.push_back(prepare_optimizer(slot, saved_.at(name), archive_));
+  }
+
+  void prepare(const std::string& name, const TensorPart& part) {
+    if (saved_.contains(name) && !saved_.at(name).at("is_defined").get<bool>()) {
+      if (part.tensor->defined()) throw Error(fmt::format("\"{}\" was saved undefined", name));
+      return;
+    }
+    assignments_.emplace_back([to = part.tensor, from = archive_.read(name, *part.tensor)] {
+      if (to->defined()) {
+        to->copy_(from);
+      } else {
+        *to = from;
+      }
+    });
+  }
+
+  void prepare(const std::string& name, const ValuePart& part) {
+    if (part.is_generator && !restores_generators()) return;
+    try {
+      assignments_.push_back(part.prepare(saved_.at(name).at("value")));
+    } catch (const Error& error) {
+      throw Error(fmt::format("\"{}\" does not fit: {}", name, error.what()));
+    }
+  }
+
+  TensorArchive archive_;
+  std::map<const void*, std::string> tensor_names_;
+  Json saved_ = Json::object();
+  bool is_whole_ = false;
+  std::vector<std::function<void()>> assignments_;
+};
+
+void TorchState::save(const fs::path& dir) const {
+  const auto names = tensor_names();
+  NamedTensors tensors;
+  Json parts = Json::object();
+  for (const auto& entry : parts_) {
+    const std::string& name = entry.first;
+    Json& saved = parts[name];
+    std::visit(
+        Overloaded{[&](const ModulePart& part) { tensors.merge(tensors_of(name, *part.module)); },
+                   [&](const OptimizerPart& part) {
+                     saved = save_optimizer({.name = name,
+                                             .optimizer = *part.optimizer,
+                                             .declared = part.declared,
+                                             .tensor_names = names},
+                                            tensors);
+                   },
+                   [&](const TensorPart& part) {
+                     saved["is_defined"] = part.tensor->defined();
+                     if (part.tensor->defined()) tensors[name] = *part.tensor;
+                   },
+                   [&](const ValuePart& part) { saved["value"] = part.get(); }},
+        entry.second);
+    saved["kind"] = kind_of(entry.second);
+  }
+  fs::create_directories(dir);
+  const Json description{{"format", state_format}, {"parts", wrap_non_finite(parts)}};
+  write_tensors(dir / file_name, tensors, description.dump());
+  // In a trial, the worker stores the process's generators once for the whole checkpoint.
+  if (worker::current_activity() == worker::Activity::no_trial) worker::write_generators(dir);
+}
+
+void TorchState::load(const fs::path& path) {
+  const fs::path file = find_file(path);
+  const torch::NoGradGuard no_grad;
+  try {
+    const Loader loader(*this, file);
+    if (worker::current_activity() == worker::Activity::no_trial && loader.restores_generators() &&
+        !worker::read_generators(file.parent_path())) {
+      worker::read_generators(file.parent_path() / "..");
+    }
+    loader.assign();
+  } catch (const Error& error) {
+    throw Error(fmt::format("cannot load {}: {}.", file.string(), error.what()));
+  }
+}
+
+TorchState::Part TorchState::optimizer_part(torch::optim::Optimizer& optimizer) {
+  return OptimizerPart{.optimizer = &optimizer, .declared = optimizer_options(optimizer)};
+}
+
+TorchState::Part TorchState::generator_part(const torch::Generator& generator) {
+  // The state of a CUDA generator means nothing to a CPU one, which then keeps its own.
+  const std::string device = c10::DeviceTypeName(generator.device().type(), true);
+  const auto prepare = [generator, device](const Json& saved) -> std::function<void()> {
+    if (!saved.contains(device)) return [] {};
+    return [generator, state = saved.at(device)] { set_generator_state(generator, state); };
+  };
+  return ValuePart{
+      .is_generator = true,
+      .get = [generator, device] { return Json{{device, get_generator_state(generator)}}; },
+      .prepare = prepare};
+}
+
+std::string TorchState::kind_of(const Part& part) {
+  return std::visit(Overloaded{[](const ModulePart&) { return std::string("model"); },
+                               [](const OptimizerPart&) { return std::string("optimizer"); },
+                               [](const TensorPart&) { return std::string("tensor"); },
+                               [](const ValuePart& value) {
+                                 return std::string(value.is_generator ? "generator" : "value");
+                               }},
+                    part);
+}
+
+void TorchState::insert(std::string name, Part part) {
+  if (name.empty()) {
+    name = kind_of(part);
+    for (int n = 1; parts_.contains(name); ++n) name = fmt::format("{}_{}", kind_of(part), n);
+  }
+  if (name.find('.') != std::string::npos || name == "__metadata__") {
+    throw Error(fmt::format("\"{}\" cannot name a part of a TorchState. Use no dots.", name));
+  }
+  if (!parts_.emplace(name, std::move(part)).second) {
+    throw Error(fmt::format("the TorchState already has a part named \"{}\".", name));
+  }
+}
+
+std::map<const void*, std::string> TorchState::tensor_names() const {
+  std::map<const void*, std::string> names;
+  for (const auto& [name, part] : parts_) {
+    if (const auto* module = std::get_if<ModulePart>(&part)) {
+      for (const auto& [key, tensor] : tensors_of(name, *module->module)) {
+        names.emplace(tensor.unsafeGetTensorImpl(), key);
+      }
+    } else if (const auto* loose = std::get_if<TensorPart>(&part)) {
+      names.emplace(loose->tensor->unsafeGetTensorImpl(), name);
+    }
+  }
+  return names;
+}
+
+}  // namespace tune

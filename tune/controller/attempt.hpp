@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <variant>
+
+#include "tune/core/facts.hpp"
+#include "tune/core/scheduler.hpp"
+#include "tune/pool/pool.hpp"
+
+namespace tune {
+
+/// The run is ending, and the trial is to go on in a later one.
+struct Pause {};
+/// The trainable is returning by itself.
+struct LetReturn {};
+/// What becomes of a trial after a result.
+using Verdict = std::variant<Continue, Pause, LetReturn, EndReason>;
+
+/// The controller's side of one attempt at a trial, from getting a worker to giving it back.
+///
+///     launching -> verifying -> training -> cleaning_up
+///                                |    ^         ^
+///                                v    |         |
+///                           saving -> committing
+struct Attempt {
+  enum class Phase : std::uint8_t {
+    launching,
+    verifying,
+    training,
+    saving,
+    committing,
+    cleaning_up
+  };
+
+  protocol::AttemptId id;
+  Phase phase = Phase::launching;
+  /// When the phase, or in training the iteration, began.
+  double since = 0;
+  bool can_save = false;
+  /// Carried out once the save in hand is committed.
+  Verdict verdict;
+  /// Set if the worker was lost while the store was busy for this attempt.
+  std::optional<Failure> loss;
+
+  [[nodiscard]] bool awaits_store() const {
+    return phase == Phase::verifying || phase == Phase::committing;
+  }
+
+  /// Completes "while …".
+  [[nodiscard]] std::string_view activity() const {
+    switch (phase) {
+      case Phase::launching:
+      case Phase::verifying:
+        return "starting";
+      case Phase::saving:
+      case Phase::committing:
+        return "saving a checkpoint";
+      case Phase::cleaning_up:
+        return "cleaning up";
+      case Phase::training:
+        break;
+    }
+    return "setting up or training";
+  }
+};
+
+}  // namespace tune

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tune/core/experiment_state.hpp"
+#include "tune/spec/experiment.hpp"
+
+namespace tune {
+
+/// Notices a run that can come to nothing: its metric is never reported, or every trial fails
+/// before its first result. It judges by this run alone, since the trainable may have been mended.
+class SanityWatch {
+ public:
+  SanityWatch(const Experiment& experiment, const ExperimentState& state);
+
+  /// Returns warnings about names in the config that the trainable does not seem to report.
+  std::vector<std::string> note_result(const Result& result);
+  /// For a trial that has run its course.
+  void note_end() { ++ends_; }
+  void note_failure(const AttemptFailed& failure);
+
+  /// Why the run should end for want of its metric, if it should.
+  [[nodiscard]] std::optional<std::string> missing_metric(bool is_run_over) const;
+
+  /// Why no more trials should start, if none should. A result lifts it.
+  [[nodiscard]] std::optional<std::string> only_failures() const;
+
+ private:
+  [[nodiscard]] std::string describe_missing(const std::string& name) const;
+
+  std::string metric_;
+  bool retries_for_ever_;
+  // The names that the config relies on and no result has had.
+  std::set<std::string> awaited_;
+  std::set<std::string> warned_of_;
+  std::set<std::string> reported_;
+  bool looks_misspelt_ = false;
+  std::int64_t results_ = 0;
+  std::int64_t ends_ = 0;
+  std::int64_t barren_failures_ = 0;
+  std::string last_error_;
+};
+
+}  // namespace tune

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "tune/controller/attempt.hpp"
+#include "tune/controller/checkpoint_policy.hpp"
+#include "tune/controller/outcome.hpp"
+#include "tune/controller/sanity_watch.hpp"
+#include "tune/core/loop.hpp"
+#include "tune/pool/pool.hpp"
+#include "tune/spec/experiment.hpp"
+#include "tune/store/store.hpp"
+
+namespace tune {
+
+/// Runs an experiment: a single-threaded state machine that decides, and leaves processes to the
+/// pool, files to the store and time to the loop. Each fact is journalled before a worker hears of
+/// what follows from it. If anything throws on the loop, the run is over and can be resumed.
+class TuneController final : private Pool::Listener {
+ public:
+  struct Callbacks {
+    std::function<void(const std::string&)> warn;
+    /// Several times a second.
+    std::function<void()> on_tick;
+    /// Once, after which the loop should stop.
+    std::function<void(const Outcome&)> on_done;
+  };
+
+  /// The searcher, the scheduler and `policy` must be among the store's observers.
+  TuneController(const Experiment& experiment, CheckpointPolicy& policy, Store& store, Pool& pool,
+                 Loop& loop, Callbacks callbacks);
+
+  void start(bool retry_errored);
+
+  /// The first call saves each running trial at its next report. The second stops now.
+  void interrupt();
+
+ private:
+  using Phase = Attempt::Phase;
+
+  // The run: tune_controller.cpp
+  void tick();
+  void advance();
+  void fill_slots();
+  bool create_trial();
+  void wind_down(Outcome outcome);
+  void enforce_deadlines();
+  void close();
+  void finish();
+
+  // One attempt: attempt_steps.cpp
+  void on_ready(TrialId trial) override;
+  void on_message(TrialId trial, protocol::Message message) override;
+  void on_lost(TrialId trial, Failure failure) override;
+  void on_room() override { advance(); }
+
+  void choose_checkpoint(Attempt& attempt);
+  void begin(Attempt& attempt);
+  void on_report(Attempt& attempt, Json metrics);
+  [[nodiscard]] Verdict judge(const TrialState& trial);
+  void save_then(Attempt& attempt, Verdict verdict);
+  void commit(Attempt& attempt);
+  void record_verdict(const Attempt& attempt);
+  void carry_out(Attempt& attempt);
+  void on_finished(Attempt& attempt, const protocol::Finished& finished);
+  void end_trial(TrialId trial, EndReason reason);
+  void drop_surplus(TrialId trial);
+
+  // An attempt that ends badly: attempt_failures.cpp
+  void expel(Attempt& attempt, const std::string& offence);
+  void lose(Attempt& attempt, Failure failure);
+  void fail(Attempt& attempt, const Failure& failure);
+  [[nodiscard]] Sequel sequel_to(const Failure& failure, const TrialState& trial) const;
+  void abandon(Attempt& attempt);
+  void forget(Attempt& attempt);
+
+  void enter(Attempt& attempt, Phase phase);
+  void order(Attempt& attempt, Phase phase, const protocol::Order& order);
+  [[nodiscard]] const TrialState& trial_of(const Attempt& attempt) const;
+  [[nodiscard]] Resources resources_for(const TrialState& trial) const;
+
+  const Experiment* experiment_;
+  CheckpointPolicy* policy_;
+  Store* store_;
+  Pool* pool_;
+  Loop* loop_;
+  Callbacks callbacks_;
+  SanityWatch sanity_;
+
+  std::deque<TrialId> waiting_;
+  std::map<TrialId, Attempt> attempts_;
+  bool is_search_over_ = false;
+
+  // Set once no more attempts are to begin.
+  std::optional<Outcome> outcome_;
+  double winding_down_since_ = 0;
+  bool was_interrupted_ = false;
+  bool is_closing_ = false;
+  bool is_done_ = false;
+};
+
+}  // namespace tune

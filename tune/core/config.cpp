@@ -1,0 +1,38 @@
+#include "tune/core/config.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tune/core/text.hpp"
+
+namespace tune {
+
+bool Config::contains(std::string_view path) const { return find_path(values_, path) != nullptr; }
+
+void Config::allow_only(const std::vector<std::string>& known) const {
+  for (const auto& leaf : leaves(values_)) {
+    const std::string& path = leaf.first;
+    const bool is_known = std::ranges::any_of(known, [&](const std::string& name) {
+      return path == name || path.starts_with(name + '/');
+    });
+    if (!is_known) {
+      throw Error(
+          fmt::format("unknown parameter \"{}\". {}", printable(path), suggestion(path, known)));
+    }
+  }
+}
+
+const Json& Config::at(std::string_view path) const {
+  if (const Json* value = find_path(values_, path)) return *value;
+  std::vector<std::string> names;
+  for (const auto& leaf : leaves(values_)) names.push_back(leaf.first);
+  throw Error(fmt::format("the config has no parameter \"{}\". {}", path, suggestion(path, names)));
+}
+
+void Config::reject(std::string_view path, const Json& value, std::string_view expected) {
+  throw Error(fmt::format("parameter \"{}\": the trainable expects {}, but it is {}.", path,
+                          expected, to_excerpt(value)));
+}
+
+}  // namespace tune

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <concepts>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tune/core/json.hpp"
+
+namespace tune {
+
+/// One trial's hyperparameters. A nested one is named by its path: "model/width".
+class Config {
+ public:
+  Config() = default;
+  explicit Config(Json values) : values_(std::move(values)) {}
+
+  /// The parameter as a `T`: a number, `bool`, `std::string`, `Config`, `Json` or a vector of
+  /// those. Throws an Error that names it if it is absent or would not fit.
+  template <class T>
+  [[nodiscard]] T get(std::string_view path) const {
+    return convert<T>(path, at(path));
+  }
+
+  /// The same, but `fallback` where the parameter is absent.
+  template <class T>
+  [[nodiscard]] T get(std::string_view path, T fallback) const {
+    return contains(path) ? get<T>(path) : std::move(fallback);
+  }
+
+  [[nodiscard]] bool contains(std::string_view path) const;
+
+  /// Throws if there is a parameter outside `known`, so that a typo is never tuned in vain.
+  void allow_only(const std::vector<std::string>& known) const;
+
+  [[nodiscard]] const Json& json() const { return values_; }
+
+ private:
+  [[nodiscard]] const Json& at(std::string_view path) const;
+  [[noreturn]] static void reject(std::string_view path, const Json& value,
+                                  std::string_view expected);
+
+  template <class T>
+  static T convert(std::string_view path, const Json& value) {
+    if constexpr (std::same_as<T, Json>) {
+      return value;
+    } else if constexpr (std::same_as<T, Config>) {
+      if (!value.is_object()) reject(path, value, "an object");
+      return Config(value);
+    } else if constexpr (std::same_as<T, bool>) {
+      if (!value.is_boolean()) reject(path, value, "true or false");
+      return value.get<bool>();
+    } else if constexpr (std::integral<T>) {
+      const auto whole = as_integer(value);
+      if (!whole) reject(path, value, "a whole number");
+      if (!std::in_range<T>(*whole)) {
+        reject(path, value,
+               "a number from " + std::to_string(std::numeric_limits<T>::min()) + " to " +
+                   std::to_string(std::numeric_limits<T>::max()));
+      }
+      return static_cast<T>(*whole);
+    } else if constexpr (std::floating_point<T>) {
+      const auto number = as_number(value);
+      if (!number) reject(path, value, "a number");
+      return static_cast<T>(*number);
+    } else if constexpr (std::same_as<T, std::string>) {
+      if (!value.is_string()) reject(path, value, "a string");
+      return value.get<std::string>();
+    } else {
+      if (!value.is_array()) reject(path, value, "a list");
+      T items;
+      for (const Json& item : value) items.push_back(convert<typename T::value_type>(path, item));
+      return items;
+    }
+  }
+
+  Json values_ = Json::object();
+};
+
+}  // namespace tune

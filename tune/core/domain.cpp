@@ -1,0 +1,108 @@
+#include "tune/core/domain.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tune/core/overloaded.hpp"
+
+namespace tune {
+namespace {
+
+// The values of a stepped range are `first × step` to `last × step`.
+struct Multiples {
+  std::int64_t first;
+  std::int64_t last;
+};
+
+// The nearest decimal of 15 digits: 3 × 0.1 becomes 0.3, and 0.9 / 0.1 becomes 9.
+double without_noise(double value) {
+  return Json::parse(fmt::format("{:.14e}", value)).get<double>();
+}
+
+Multiples multiples(const RealRange& range) {
+  return {.first = std::llround(std::ceil(without_noise(range.low / range.step))),
+          .last = std::llround(std::floor(without_noise(range.high / range.step)))};
+}
+
+Multiples multiples(const IntegerRange& range) {
+  return {.first = (range.low / range.step) + (range.low % range.step > 0 ? 1 : 0),
+          .last = (range.high / range.step) - (range.high % range.step < 0 ? 1 : 0)};
+}
+
+std::int64_t draw_evenly(Multiples range, Random& random) {
+  const auto count = static_cast<std::uint64_t>(range.last - range.first) + 1;
+  return range.first + static_cast<std::int64_t>(random.below(count));
+}
+
+double draw_log(double low, double high, Random& random) {
+  return std::clamp(std::exp(std::lerp(std::log(low), std::log(high), random.uniform())), low,
+                    high);
+}
+
+double draw_real(const RealRange& range, Random& random) {
+  if (range.step == 0) {
+    return range.log ? draw_log(range.low, range.high, random)
+                     : std::lerp(range.low, range.high, random.uniform());
+  }
+  const Multiples grid = multiples(range);
+  const std::int64_t multiple =
+      range.log ? std::llround(draw_log(range.low, range.high, random) / range.step)
+                : draw_evenly(grid, random);
+  return without_noise(static_cast<double>(std::clamp(multiple, grid.first, grid.last)) *
+                       range.step);
+}
+
+std::int64_t draw_integer(const IntegerRange& range, Random& random) {
+  const Multiples grid = multiples(range);
+  if (!range.log) return draw_evenly(grid, random) * range.step;
+  const double real =
+      draw_log(static_cast<double>(grid.first), static_cast<double>(grid.last) + 1, random);
+  return std::min(static_cast<std::int64_t>(real), grid.last) * range.step;
+}
+
+}  // namespace
+
+bool is_empty(const Domain& domain) {
+  const auto has_no_multiple = [](const auto& range) {
+    const Multiples grid = multiples(range);
+    return grid.first > grid.last;
+  };
+  return std::visit(Overloaded{[&](const RealRange& range) {
+                                 return range.step == 0 ? range.low >= range.high
+                                                        : has_no_multiple(range);
+                               },
+                               [&](const IntegerRange& range) { return has_no_multiple(range); },
+                               [](const Normal&) { return false; }},
+                    domain);
+}
+
+Json draw(const Domain& domain, Random random) {
+  return std::visit(
+      Overloaded{[&](const RealRange& range) { return Json(draw_real(range, random)); },
+                 [&](const IntegerRange& range) { return Json(draw_integer(range, random)); },
+                 [&](const Normal& normal) {
+                   return from_number(normal.mean + (normal.deviation * random.normal()));
+                 }},
+      domain);
+}
+
+Json admit(const Domain& domain, const Json& value) {
+  if (!value.is_number()) return nullptr;
+  const auto real = value.get<double>();
+  const auto admit_real = [&](const RealRange& range) {
+    if (real < range.low || real > range.high) return Json();
+    const double multiple = range.step == 0 ? 0 : without_noise(real / range.step);
+    return multiple == std::floor(multiple) ? Json(real) : Json();
+  };
+  const auto admit_integer = [&](const IntegerRange& range) {
+    const auto whole = as_integer(value);
+    if (!whole || *whole < range.low || *whole > range.high) return Json();
+    return *whole % range.step == 0 ? Json(*whole) : Json();
+  };
+  return std::visit(
+      Overloaded{admit_real, admit_integer, [&](const Normal&) { return Json(real); }}, domain);
+}
+
+}  // namespace tune

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <variant>
+
+#include "tune/core/json.hpp"
+#include "tune/core/random.hpp"
+
+namespace tune {
+
+/// Reals from `low` to `high`; where `step` is not 0, only the multiples of it.
+struct RealRange {
+  double low = 0;
+  double high = 1;
+  double step = 0;
+  bool log = false;
+};
+
+/// The multiples of `step` from `low` to `high`, both included.
+struct IntegerRange {
+  std::int64_t low = 0;
+  std::int64_t high = 1;
+  std::int64_t step = 1;
+  bool log = false;
+};
+
+struct Normal {
+  double mean = 0;
+  double deviation = 1;
+};
+
+/// The values that one numeric parameter can take.
+using Domain = std::variant<RealRange, IntegerRange, Normal>;
+
+[[nodiscard]] bool is_empty(const Domain& domain);
+
+/// A value from a domain that is not empty.
+[[nodiscard]] Json draw(const Domain& domain, Random random);
+
+/// `value` with the domain's type, or null where it is not in the domain.
+[[nodiscard]] Json admit(const Domain& domain, const Json& value);
+
+}  // namespace tune

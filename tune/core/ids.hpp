@@ -1,0 +1,26 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+
+namespace tune {
+
+/// A number from 0 that cannot be mixed up with an id of another kind.
+template <class Kind>
+struct Id {
+  std::int64_t value = 0;
+  auto operator<=>(const Id&) const = default;
+};
+
+/// Lets fmt print an id as its number.
+template <class Kind>
+std::int64_t format_as(Id<Kind> id) {
+  return id.value;
+}
+
+using TrialId = Id<struct TrialKind>;
+using WorkerId = Id<struct WorkerKind>;
+/// Counts within one trial, and is never used again.
+using CheckpointId = Id<struct CheckpointKind>;
+
+}  // namespace tune

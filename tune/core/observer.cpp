@@ -1,0 +1,21 @@
+#include "tune/core/observer.hpp"
+
+#include "tune/core/overloaded.hpp"
+
+namespace tune {
+
+void Observer::observe(const Fact& fact, const ExperimentState& state) {
+  std::visit(
+      Overloaded{[&](const TrialCreated& each) { on_trial_created(each, state); },
+                 [&](const TrialStarted& each) { on_trial_started(each, state); },
+                 [&](const ResultReported& each) { on_result_reported(each, state); },
+                 [&](const CheckpointCommitted& each) { on_checkpoint_committed(each, state); },
+                 [&](const CheckpointDropped& each) { on_checkpoint_dropped(each, state); },
+                 [&](const TrialPaused& each) { on_trial_paused(each, state); },
+                 [&](const TrialEnded& each) { on_trial_ended(each, state); },
+                 [&](const AttemptFailed& each) { on_attempt_failed(each, state); },
+                 [&](const TrialReopened& each) { on_trial_reopened(each, state); }},
+      fact);
+}
+
+}  // namespace tune

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "tune/core/experiment_state.hpp"
+#include "tune/core/facts.hpp"
+
+namespace tune {
+
+/// Hears every fact of an experiment in order, each with the state that includes it. On resume it
+/// hears the journal again from the start, so what it builds from these hooks needs no saving.
+class Observer {
+ public:
+  Observer() = default;
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+  virtual ~Observer() = default;
+
+  virtual void on_trial_created(const TrialCreated&, const ExperimentState&) {}
+  virtual void on_trial_started(const TrialStarted&, const ExperimentState&) {}
+  virtual void on_result_reported(const ResultReported&, const ExperimentState&) {}
+  virtual void on_checkpoint_committed(const CheckpointCommitted&, const ExperimentState&) {}
+  virtual void on_checkpoint_dropped(const CheckpointDropped&, const ExperimentState&) {}
+  virtual void on_trial_paused(const TrialPaused&, const ExperimentState&) {}
+  virtual void on_trial_ended(const TrialEnded&, const ExperimentState&) {}
+  virtual void on_attempt_failed(const AttemptFailed&, const ExperimentState&) {}
+  virtual void on_trial_reopened(const TrialReopened&, const ExperimentState&) {}
+
+  /// Calls the hook for `fact`.
+  void observe(const Fact& fact, const ExperimentState& state);
+};
+
+}  // namespace tune

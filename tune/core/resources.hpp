@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace tune {
+
+/// Shares of a CPU or GPU are counted in whole billionths, so that they add up without drift.
+inline constexpr std::int64_t whole_share = 1'000'000'000;
+
+/// Rounds down, so that three of 1/3 fit in a whole, but not so far that 0.1 loses a unit.
+constexpr std::int64_t to_share(double amount) {
+  return static_cast<std::int64_t>((amount * whole_share) + 1e-3);
+}
+
+constexpr double from_share(std::int64_t share) { return static_cast<double>(share) / whole_share; }
+
+/// What one trial asks for. At most one of `gpu` and `gpu_bytes` is set.
+struct Resources {
+  std::int64_t cpu = whole_share;
+  /// Part of one device, or a number of whole ones.
+  std::int64_t gpu = 0;
+  /// Memory on one device, whichever part of it that is.
+  std::int64_t gpu_bytes = 0;
+
+  [[nodiscard]] bool wants_gpu() const { return gpu > 0 || gpu_bytes > 0; }
+  bool operator==(const Resources&) const = default;
+};
+
+struct Gpu {
+  /// What a worker gets in CUDA_VISIBLE_DEVICES.
+  std::string id;
+  /// 0 where it is not known.
+  std::int64_t bytes = 0;
+};
+
+/// What a machine has to offer.
+struct Capacity {
+  std::int64_t cpu = 0;
+  std::vector<Gpu> gpus;
+};
+
+}  // namespace tune

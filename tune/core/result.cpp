@@ -1,0 +1,27 @@
+#include "tune/core/result.hpp"
+
+#include <cmath>
+
+namespace tune {
+
+std::optional<double> Result::number(std::string_view path) const {
+  if (path == "training_iteration") return static_cast<double>(iteration);
+  if (path == "time_total_s") return time_total_s;
+  const Json* value = find_path(metrics, path);
+  return value != nullptr ? as_number(*value) : std::nullopt;
+}
+
+std::optional<double> Objective::score(const Result& result) const {
+  const auto value = result.number(metric);
+  if (!value) return std::nullopt;
+  return maximise ? *value : -*value;
+}
+
+bool Objective::beats(const Result& result, const Result* rival) const {
+  const auto ours = score(result);
+  if (!ours || std::isnan(*ours)) return false;
+  const auto theirs = rival != nullptr ? score(*rival) : std::nullopt;
+  return !theirs || std::isnan(*theirs) || *ours > *theirs;
+}
+
+}  // namespace tune

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tune/core/json.hpp"
+
+namespace tune {
+
+/// What a trial reported at the end of one iteration.
+struct Result {
+  /// Counts from 1.
+  std::int64_t iteration = 0;
+  /// The trial's training time up to here, over all its attempts.
+  double time_total_s = 0;
+  Json metrics;
+
+  /// The metric at `path`, or "training_iteration" or "time_total_s", if it is a number.
+  [[nodiscard]] std::optional<double> number(std::string_view path) const;
+};
+
+/// What the experiment optimises.
+struct Objective {
+  std::string metric;
+  bool maximise = true;
+
+  /// The metric, signed so that higher is better. It may be NaN.
+  [[nodiscard]] std::optional<double> score(const Result& result) const;
+
+  /// Whether `result` is strictly better than `rival`, which may be null. A NaN never is.
+  [[nodiscard]] bool beats(const Result& result, const Result* rival) const;
+};
+
+}  // namespace tune

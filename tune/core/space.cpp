@@ -1,0 +1,176 @@
+#include "tune/core/space.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "tune/core/overloaded.hpp"
+#include "tune/core/text.hpp"
+
+namespace tune {
+namespace {
+
+std::int64_t product_of_grids(const std::vector<Space>& members) {
+  std::int64_t size = 1;
+  for (const Space& member : members) size = saturating_product(size, member.grid_size());
+  return size;
+}
+
+std::int64_t settle_grid(Space::Choice& choice) {
+  std::int64_t size = 0;
+  for (const Space& option : choice.options) {
+    size = saturating_sum(size, option.grid_size());
+    choice.is_grid = choice.is_grid || option.grid_size() > 1;
+  }
+  return choice.is_grid ? size : 1;
+}
+
+// A grid point is a number in mixed radix; this takes the member's digit off it.
+Json sample_member(const Space& member, std::int64_t& grid_point, Random random) {
+  const std::int64_t digit = grid_point % member.grid_size();
+  grid_point /= member.grid_size();
+  return member.sample(digit, random);
+}
+
+Json sample_choice(const Space::Choice& choice, std::int64_t grid_point, Random random) {
+  std::size_t index = choice.is_grid ? 0 : random.below(choice.options.size());
+  while (grid_point >= choice.options[index].grid_size()) {
+    grid_point -= choice.options[index++].grid_size();
+  }
+  return choice.options[index].sample(grid_point, random.split(index));
+}
+
+Space pin(const Space& space, const Json& point, const std::string& path);
+
+[[noreturn]] void reject(const Json& point, const std::string& path) {
+  throw Error(fmt::format("{} is not a value that param_space allows{}.", to_excerpt(point),
+                          path.empty() ? "" : fmt::format(" for \"{}\"", printable(path))));
+}
+
+// `point` with each key such as "model/width" that the object lacks turned into a nested one.
+Json nested(const Json& point, const std::vector<std::string>& keys) {
+  Json result = Json::object();
+  for (const auto& [key, value] : point.get_ref<const Json::object_t&>()) {
+    const auto slash = key.find('/');
+    if (slash == std::string::npos || std::ranges::binary_search(keys, key)) {
+      result[key] = value;
+    } else if (Json& head = result[key.substr(0, slash)]; head.is_null() || head.is_object()) {
+      head[key.substr(slash + 1)] = value;
+    } else {
+      reject(value, key);
+    }
+  }
+  return result;
+}
+
+Space pin_object(Space::Object object, const Json& point, const std::string& path) {
+  if (!point.is_object()) reject(point, path);
+  const Json values = nested(point, object.keys);
+  for (const auto& [key, value] : values.get_ref<const Json::object_t&>()) {
+    const std::string member_path = path.empty() ? key : fmt::format("{}/{}", path, key);
+    const auto found = std::ranges::lower_bound(object.keys, key);
+    if (found == object.keys.end() || *found != key) {
+      throw Error(fmt::format("\"{}\" is not in param_space. {}", printable(member_path),
+                              suggestion(key, object.keys)));
+    }
+    Space& member = object.members[static_cast<std::size_t>(found - object.keys.begin())];
+    member = pin(member, value, member_path);
+  }
+  return Space(std::move(object));
+}
+
+Space pin_list(Space::List list, const Json& point, const std::string& path) {
+  if (!point.is_array() || point.size() != list.members.size()) reject(point, path);
+  for (std::size_t i = 0; i < point.size(); ++i) {
+    list.members[i] = pin(list.members[i], point[i], path);
+  }
+  return Space(std::move(list));
+}
+
+std::optional<Space> try_pin(const Space& space, const Json& point) {
+  try {
+    return pin(space, point, "");
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+Space pin_choice(const Space::Choice& choice, const Json& point, const std::string& path) {
+  Space::Choice fitting{.options = {}, .is_grid = choice.is_grid};
+  for (const Space& option : choice.options) {
+    auto pinned = try_pin(option, point);
+    if (!pinned) continue;
+    // A point that spells an option out means that one, not also those that have more keys.
+    if (pinned->sample(0, Random(0)) == point) return std::move(*pinned);
+    fitting.options.push_back(std::move(*pinned));
+  }
+  if (fitting.options.empty()) reject(point, path);
+  return Space(std::move(fitting));
+}
+
+Space pin(const Space& space, const Json& point, const std::string& path) {
+  return std::visit(
+      Overloaded{[&](const Space::Object& object) { return pin_object(object, point, path); },
+                 [&](const Space::List& list) { return pin_list(list, point, path); },
+                 [&](const Space::Choice& choice) { return pin_choice(choice, point, path); },
+                 [&](const Domain& domain) {
+                   Json value = admit(domain, point);
+                   if (value.is_null()) reject(point, path);
+                   return Space(Space::Constant{std::move(value)});
+                 },
+                 [&](const Space::Constant& constant) {
+                   if (constant.value != point) reject(point, path);
+                   return space;
+                 }},
+      space.node());
+}
+
+}  // namespace
+
+std::int64_t saturating_sum(std::int64_t a, std::int64_t b) {
+  return a > countless - b ? countless : a + b;
+}
+
+std::int64_t saturating_product(std::int64_t a, std::int64_t b) {
+  return b != 0 && a > countless / b ? countless : a * b;
+}
+
+Space::Space(Node node) : node_(std::move(node)) {
+  if (const auto* object = std::get_if<Object>(&node_)) {
+    grid_size_ = product_of_grids(object->members);
+  } else if (const auto* list = std::get_if<List>(&node_)) {
+    grid_size_ = product_of_grids(list->members);
+  } else if (auto* choice = std::get_if<Choice>(&node_)) {
+    grid_size_ = settle_grid(*choice);
+  }
+}
+
+Json Space::sample(std::int64_t grid_point, Random random) const {
+  const auto sample_object = [&](const Object& object) {
+    Json values = Json::object();
+    for (std::size_t i = 0; i < object.keys.size(); ++i) {
+      const std::string& key = object.keys[i];
+      values[key] = sample_member(object.members[i], grid_point, random.split(key));
+    }
+    return values;
+  };
+  const auto sample_list = [&](const List& list) {
+    Json values = Json::array();
+    for (const Space& member : list.members) {
+      values.push_back(sample_member(member, grid_point, random.split(values.size())));
+    }
+    return values;
+  };
+  return std::visit(
+      Overloaded{sample_object, sample_list,
+                 [&](const Choice& choice) { return sample_choice(choice, grid_point, random); },
+                 [&](const Domain& domain) { return draw(domain, random); },
+                 [](const Constant& constant) { return constant.value; }},
+      node_);
+}
+
+Space Space::pinned(const Json& point) const { return pin(*this, point, ""); }
+
+}  // namespace tune

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tune {
+
+/// `text` made safe for one line of a terminal: control characters are spelt out, and it is cut
+/// to about `limit` bytes.
+std::string printable(std::string_view text, std::size_t limit = 200);
+
+/// `word` in lower case and without `_`, `-` or spaces, so that spellings of one name are equal.
+std::string folded(std::string_view word);
+
+/// The candidate that `word` looks like a misspelling of, if any.
+std::optional<std::string> nearest(std::string_view word,
+                                   const std::vector<std::string>& candidates);
+
+/// `Did you mean "…"?` where a candidate is near `word`, and otherwise the list of candidates.
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
+
+/// The first few `words`, quoted and separated by commas.
+std::string quoted_list(const std::vector<std::string>& words);
+
+/// "1 trial", "2 trials".
+std::string counted(double count, std::string_view noun);
+
+}  // namespace tune

@@ -1,0 +1,84 @@
+#include "tune/engine/claim.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <utility>
+
+#include "tune/spec/changes.hpp"
+#include "tune/store/journal.hpp"
+
+namespace tune {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Read again, an old config gains the defaults of options that were added since it was written.
+Json brought_up_to_date(const Description& description, const Registry& registry) {
+  try {
+    return read_experiment(Spec(description.config), registry).resolved;
+  } catch (const UsageError&) {
+    return description.config;
+  }
+}
+
+bool has_started_a_trial(const ExperimentDir& dir) {
+  bool has_started = false;
+  read_journal(local_disk(), dir.journal(), [&](const Fact& fact, double /*elapsed_s*/) {
+    has_started = has_started || std::holds_alternative<TrialStarted>(fact);
+  });
+  return has_started;
+}
+
+}  // namespace
+
+Claim::Claim(ExperimentDir dir, const Experiment& experiment, const Registry& registry)
+    : dir_(std::move(dir)),
+      description_{.config = parse_json(to_text(experiment.resolved)),
+                   .base_dir = experiment.base_dir},
+      existing_ancestor_(dir_.root()) {
+  Disk& disk = local_disk();
+  // Once before the lock, which makes a file, and again when no one else can be writing.
+  find_description(disk, dir_);
+  while (!fs::exists(existing_ancestor_)) existing_ancestor_ = existing_ancestor_.parent_path();
+  lock_.emplace(dir_);
+  found_ = find_description(disk, dir_);
+  if (!found_) return;
+
+  Changes changes = compare_configs(brought_up_to_date(*found_, registry), description_.config);
+  if (changes.breaking.empty()) {
+    changes_ = std::move(changes.harmless);
+  } else if (has_started_a_trial(dir_)) {
+    throw UsageError(fmt::format(
+        "{} holds another experiment. Its results would lose their meaning with:\n  {}\n"
+        "To start a new experiment, give it another --dir or name.",
+        dir_.root().string(), fmt::join(changes.breaking, "\n  ")));
+  } else {
+    disk.open(dir_.journal())->truncate(0);
+    disk.sync(dir_.journal());
+  }
+}
+
+void Claim::describe() const {
+  if (found_ && found_->config == description_.config &&
+      found_->base_dir == description_.base_dir) {
+    return;
+  }
+  write_description(local_disk(), dir_, description_);
+  for (fs::path made = dir_.root(); made != existing_ancestor_; made = made.parent_path()) {
+    local_disk().sync(made.parent_path());
+  }
+}
+
+void Claim::undo() const {
+  if (found_) return;
+  for (const fs::path& path : {dir_.trials(), dir_.description(), dir_.journal()}) {
+    local_disk().remove(path);
+  }
+  std::error_code not_empty;
+  for (fs::path made = dir_.root(); made != existing_ancestor_; made = made.parent_path()) {
+    fs::remove(made, not_empty);
+  }
+}
+
+}  // namespace tune

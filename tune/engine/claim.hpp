@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/spec/experiment.hpp"
+#include "tune/store/description.hpp"
+#include "tune/store/lock.hpp"
+
+namespace tune {
+
+/// A directory taken for an experiment: locked, and either new or holding that same experiment.
+class Claim {
+ public:
+  /// Throws a UsageError, having changed nothing, if the directory is in use or holds another.
+  Claim(ExperimentDir dir, const Experiment& experiment, const Registry& registry);
+
+  /// How the config differs from the one that the directory had.
+  [[nodiscard]] const std::vector<std::string>& changes() const { return changes_; }
+
+  /// Writes the config into the directory, if it is not there as it is.
+  void describe() const;
+
+  /// Removes a directory that this made, for an experiment that could not begin after all.
+  void undo() const;
+
+ private:
+  ExperimentDir dir_;
+  Description description_;
+  std::optional<Description> found_;
+  std::filesystem::path existing_ancestor_;
+  std::optional<DirectoryLock> lock_;
+  std::vector<std::string> changes_;
+};
+
+}  // namespace tune

@@ -1,0 +1,104 @@
+#include "tune/engine/run.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <csignal>
+#include <utility>
+
+#include "tune/controller/assembly.hpp"
+#include "tune/engine/claim.hpp"
+#include "tune/engine/preflight.hpp"
+#include "tune/pool/local_host.hpp"
+#include "tune/protocol/messages.hpp"
+#include "tune/views/progress_lines.hpp"
+
+namespace tune {
+namespace {
+
+// Gives the caller its signal handlers back. Meanwhile a closed pipe or a file size limit is an
+// error to handle, not the end of the process.
+class SignalScope {
+ public:
+  SignalScope() {
+    for (auto& [signal, action] : saved_) ::sigaction(signal, nullptr, &action);
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
+    std::signal(SIGCHLD, SIG_DFL);
+  }
+  SignalScope(const SignalScope&) = delete;
+  SignalScope& operator=(const SignalScope&) = delete;
+  ~SignalScope() {
+    for (const auto& [signal, action] : saved_) ::sigaction(signal, &action, nullptr);
+  }
+
+ private:
+  std::array<std::pair<int, struct sigaction>, 6> saved_{
+      {{SIGINT, {}}, {SIGTERM, {}}, {SIGHUP, {}}, {SIGCHLD, {}}, {SIGPIPE, {}}, {SIGXFSZ, {}}}};
+};
+
+// The facts that are still only in memory were never acted on, so failing to keep them loses none.
+void keep_what_can_be_kept(Store& store, const ProgressLines& progress) {
+  try {
+    store.sync_now();
+  } catch (const Error& error) {
+    progress.note(error.what());
+  }
+}
+
+}  // namespace
+
+Results run(const Spec& spec, const Registry& registry, const RunOptions& options) {
+  if (std::getenv(protocol::descriptor_variable) != nullptr) {
+    throw UsageError(
+        "tune::run was called in a worker. Begin main with: if (tune::is_worker()) return "
+        "tune::serve(…);");
+  }
+  const Experiment experiment = prepare_experiment(spec, registry);
+  const Capacity capacity = find_capacity(experiment.resources, options);
+  const std::int64_t slots =
+      count_slots(capacity, experiment.resources, experiment.max_concurrent_trials);
+  const ExperimentDir dir(options.dir.empty() ? default_directory(experiment.name) : options.dir);
+  const Claim claim(dir, experiment, registry);
+
+  const SignalScope signals;
+  const auto host = LocalHost::create();
+  ProgressLines progress(experiment, options.quiet);
+  Outcome outcome;
+  std::optional<Assembly> assembly;
+  host->on_interrupt([&] { assembly->controller().interrupt(); });
+  assembly.emplace(
+      experiment, dir, capacity, World{.loop = *host, .launcher = *host, .disk = local_disk()},
+      std::vector<Observer*>{&progress},
+      TuneController::Callbacks{
+          .warn = ProgressLines::warn,
+          .on_tick =
+              [&] { progress.tick(assembly->store().state(), assembly->store().elapsed_s()); },
+          .on_done =
+              [&](const Outcome& how) {
+                outcome = how;
+                host->stop();
+              }});
+  Store& store = assembly->store();
+  try {
+    claim.describe();
+    progress.begin(store.state(), dir.root(), slots, claim.changes());
+    assembly->controller().start(options.retry_errored);
+    host->run();
+  } catch (const std::exception& error) {
+    const bool has_begun = std::ranges::any_of(
+        store.state().trials(), [](const TrialState& trial) { return trial.attempts > 0; });
+    if (!has_begun && dynamic_cast<const UsageError*>(&error) != nullptr) {
+      assembly.reset();
+      claim.undo();
+      throw UsageError(fmt::format("{}: {}", spec.origin(), error.what()));
+    }
+    outcome = {.ending = Ending::failed, .error = error.what()};
+    keep_what_can_be_kept(store, progress);
+  }
+  return {.outcome = std::move(outcome), .dir = dir.root(), .state = store.take_state()};
+}
+
+std::filesystem::path this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+}  // namespace tune

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tune {
+
+/// A worker's process, real or simulated. Destroying it kills it and all that it started, and no
+/// event follows.
+class Process {
+ public:
+  Process() = default;
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  virtual ~Process() = default;
+
+  [[nodiscard]] virtual std::int64_t pid() const = 0;
+
+  /// Never blocks. Returns false if the process has not been reading what it was sent.
+  virtual bool send(std::string line) = 0;
+
+  /// Delivers, before it returns, all the output that the process has written so far.
+  virtual void drain_output() = 0;
+
+  /// Ends the orders, at which a worker exits.
+  virtual void hang_up() = 0;
+
+  /// Sends TERM, or with `is_forced` KILL, to the process and all that it started.
+  virtual void kill(bool is_forced) = 0;
+};
+
+struct ProcessEvents {
+  /// Bytes from its socket. None at all means that it has closed it.
+  std::function<void(std::string_view bytes)> on_input;
+  /// Bytes from its standard output and error.
+  std::function<void(std::string_view bytes)> on_output;
+  /// The last event, after all input and output. `how` reads like "exited with status 1".
+  std::function<void(const std::string& how)> on_exit;
+};
+
+struct Launch {
+  /// The program's full path, and its arguments.
+  std::vector<std::string> command;
+  std::filesystem::path working_dir;
+  /// On top of this process's own.
+  std::map<std::string, std::string> environment;
+};
+
+class Launcher {
+ public:
+  Launcher() = default;
+  Launcher(const Launcher&) = delete;
+  Launcher& operator=(const Launcher&) = delete;
+  virtual ~Launcher() = default;
+
+  /// The events come from the loop, never from inside this call.
+  virtual std::unique_ptr<Process> launch(const Launch& launch, ProcessEvents events) = 0;
+};
+
+}  // namespace tune

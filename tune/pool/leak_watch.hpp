@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace tune {
+
+/// Tells from the memory that a worker holds between trials whether it leaks.
+class LeakWatch {
+ public:
+  /// `start` is what a sound worker holds. Without it, the first reading stands for that.
+  explicit LeakWatch(std::optional<std::int64_t> start = std::nullopt) : start_(start) {}
+
+  /// True once the memory has grown by a lot, or has kept growing by a little.
+  bool is_leaking(std::int64_t bytes) {
+    if (!start_) start_ = peak_ = bytes;
+    rises_ = bytes > peak_ + noticeable_rise ? rises_ + 1 : 0;
+    if (bytes > peak_) peak_ = bytes;
+    return rises_ >= 3 || bytes > *start_ + allowance;
+  }
+
+ private:
+  static constexpr std::int64_t noticeable_rise = std::int64_t{4} << 20U;
+  // Enough for the workspaces that cuBLAS and cuDNN keep.
+  static constexpr std::int64_t allowance = std::int64_t{256} << 20U;
+
+  std::optional<std::int64_t> start_;
+  std::int64_t peak_ = 0;
+  int rises_ = 0;
+};
+
+}  // namespace tune

@@ -1,0 +1,106 @@
+#include "tune/pool/local_host.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <chrono>
+#include <csignal>
+#include <future>
+#include <list>
+#include <utility>
+
+#include "tune/pool/local_process.hpp"
+#include "tune/pool/warden.hpp"
+
+namespace tune {
+namespace {
+
+namespace asio = boost::asio;
+using Clock = std::chrono::steady_clock;
+
+class AsioHost final : public LocalHost {
+ public:
+  [[nodiscard]] double now() const override {
+    return std::chrono::duration<double>(Clock::now() - start_).count();
+  }
+
+  void after(double seconds, Task task) override {
+    constexpr double longest_s = 1e9;  // keeps the clock's nanoseconds from overflowing
+    const std::chrono::duration<double> delay(std::min(seconds, longest_s));
+    const auto timer = std::make_shared<asio::steady_timer>(
+        context_, std::chrono::duration_cast<Clock::duration>(delay));
+    timer->async_wait([timer, task = std::move(task)](boost::system::error_code error) {
+      if (!error) task();
+    });
+  }
+
+  // A thread for each job: they are few, and the journal's sync must never queue behind the
+  // checksum of a large checkpoint.
+  void in_background(Task work, Task done) override {
+    const auto job = jobs_.emplace(jobs_.end());
+    *job =
+        std::async(std::launch::async, [this, job, work = std::move(work), done = std::move(done)] {
+          std::exception_ptr thrown;
+          try {
+            work();
+          } catch (...) {
+            thrown = std::current_exception();
+          }
+          asio::post(context_, [this, job, done, thrown] {
+            jobs_.erase(job);
+            if (thrown) std::rethrow_exception(thrown);
+            done();
+          });
+        });
+  }
+
+  std::unique_ptr<Process> launch(const Launch& launch, ProcessEvents events) override {
+    return launch_local_process(context_, warden_, fmt::format("{}{}.", mark_, launched_++), launch,
+                                std::move(events));
+  }
+
+  void on_interrupt(std::function<void()> handler) override {
+    signals_.add(SIGINT);
+    signals_.add(SIGTERM);
+    // Under nohup the run is meant to outlast its terminal.
+    struct sigaction hang_up{};
+    ::sigaction(SIGHUP, nullptr, &hang_up);
+    if (hang_up.sa_handler != SIG_IGN) signals_.add(SIGHUP);
+    await_signal(std::move(handler), -1);
+  }
+
+  void run() override { context_.run(); }
+  void stop() override { context_.stop(); }
+
+ private:
+  void await_signal(std::function<void()> handler, double previous_at) {
+    signals_.async_wait([this, handler = std::move(handler), previous_at](
+                            boost::system::error_code error, int /*signal*/) {
+      if (error) return;
+      // `timeout` and some shells signal both the process and its group: that is one request.
+      constexpr double echo_s = 0.02;
+      const bool is_echo = now() - previous_at < echo_s;
+      if (!is_echo) handler();
+      await_signal(handler, is_echo ? previous_at : now());
+    });
+  }
+
+  Clock::time_point start_ = Clock::now();
+  std::string mark_ = fmt::format("{}.{}.", ::getpid(), start_.time_since_epoch().count());
+  std::int64_t launched_ = 0;
+  Warden warden_{mark_};
+  asio::io_context context_{1};
+  asio::signal_set signals_{context_};
+  // Last, so that the threads are joined while the context that they post to still lives.
+  std::list<std::future<void>> jobs_;
+};
+
+}  // namespace
+
+std::unique_ptr<LocalHost> LocalHost::create() { return std::make_unique<AsioHost>(); }
+
+}  // namespace tune

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "tune/core/ids.hpp"
+#include "tune/core/loop.hpp"
+#include "tune/pool/allocator.hpp"
+#include "tune/pool/launcher.hpp"
+#include "tune/protocol/messages.hpp"
+#include "tune/store/disk.hpp"
+
+namespace tune {
+
+struct PoolSettings {
+  Launch launch;
+  /// Empty for the only one that the program serves.
+  std::string trainable;
+  Capacity capacity;
+  std::int64_t max_workers = 1;
+  bool reuse = true;
+  /// How long a worker may take to exit by itself.
+  double exit_grace_s = 0;
+};
+
+/// Why an attempt failed.
+struct Failure {
+  std::string error;
+  /// The end of what the trial printed.
+  std::string output;
+};
+
+/// Lends workers to trials: launches, places, reuses and replaces them. A worker holds its
+/// resources until its process is gone, so nothing is oversubscribed even for a moment.
+class Pool {
+ public:
+  /// Called from the loop, never from inside a call to the pool.
+  class Listener {
+   public:
+    /// The worker that the trial was waiting for is up.
+    virtual void on_ready(TrialId trial) = 0;
+    virtual void on_message(TrialId trial, protocol::Message message) = 0;
+    /// The trial's worker died or broke the protocol, and is no longer the trial's.
+    virtual void on_lost(TrialId trial, Failure failure) = 0;
+    /// A worker has gone, and its resources are free.
+    virtual void on_room() = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  /// What a trial's worker is.
+  struct Seat {
+    std::int64_t pid;
+    std::string gpus;
+    std::string trainable;
+  };
+
+  Pool(Launcher& launcher, Loop& loop, Disk& disk, PoolSettings settings);
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool();
+
+  void set_listener(Listener& listener) { listener_ = &listener; }
+  [[nodiscard]] const Allocator& allocator() const { return allocator_; }
+  [[nodiscard]] bool is_empty() const { return workers_.empty(); }
+
+  /// Whether `acquire` would succeed. If not, idle workers that are in the way start to leave.
+  bool make_room(const Resources& request);
+
+  /// Gives the attempt a worker, whose output goes to `log`. Returns whether that is ready now.
+  bool acquire(protocol::AttemptId attempt, const Resources& request, std::filesystem::path log);
+
+  /// These need the trial to have a worker.
+  [[nodiscard]] Seat seat(TrialId trial) const;
+  void send(TrialId trial, const protocol::Order& order);
+
+  /// Takes back a worker that has finished, and keeps it if it is sound. Returns the end of the
+  /// trial's output.
+  std::string release(TrialId trial, const protocol::Finished& finished);
+
+  /// Takes back a worker by killing it, and returns the same.
+  std::string revoke(TrialId trial);
+
+  /// Asks every idle worker to exit.
+  void dismiss_idle();
+
+ private:
+  struct Worker;
+
+  Worker& launch(const Resources& request);
+  Worker* find(WorkerId id);
+  Worker* find_idle(const Resources& request);
+  Worker& take_back(TrialId trial);
+  void on_input(Worker& worker, std::string_view bytes);
+  void greet(Worker& worker, const protocol::Hello& hello);
+  void on_exit(Worker& worker, const std::string& how);
+  void expel(Worker& worker, const std::string& offence);
+  void report_loss(Worker& worker, const std::string& what);
+  void dismiss(Worker& worker);
+  void kill(Worker& worker);
+  void later(double seconds, const Worker& worker, std::function<void(Worker&)> task);
+
+  Launcher* launcher_;
+  Loop* loop_;
+  Disk* disk_;
+  Listener* listener_ = nullptr;
+  PoolSettings settings_;
+  Allocator allocator_;
+  std::map<WorkerId, std::unique_ptr<Worker>> workers_;
+  std::map<TrialId, Worker*> lent_;
+  std::vector<Worker*> idle_;
+  WorkerId next_id_;
+  bool has_ever_started_ = false;
+};
+
+}  // namespace tune

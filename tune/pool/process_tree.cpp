@@ -1,0 +1,84 @@
+#include "tune/pool/process_tree.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "tune/core/descriptor.hpp"
+
+// The warden runs this in a forked child, so it keeps to system calls and malloc: no streams, no
+// locale, no exceptions.
+
+namespace tune {
+namespace {
+
+// Empty if the process has gone or is someone else's.
+std::string read_proc(const char* pid, const char* name) {
+  const std::string path = std::string("/proc/") + pid + '/' + name;
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC), "");
+  std::string contents;
+  std::array<char, 4096> buffer{};
+  for (long count = 0; (count = ::read(file.number(), buffer.data(), buffer.size())) > 0;) {
+    contents.append(buffer.data(), static_cast<std::size_t>(count));
+  }
+  return contents;
+}
+
+std::set<pid_t> find_trees(const std::vector<pid_t>& workers, const std::string& mark) {
+  const std::string entry = std::string(worker_mark_variable) + '=' + mark;
+  std::multimap<pid_t, pid_t> children;
+  std::vector<pid_t> frontier;
+  const std::unique_ptr<DIR, int (*)(DIR*)> proc(::opendir("/proc"), ::closedir);
+  while (const dirent* item = proc ? ::readdir(proc.get()) : nullptr) {
+    const char* name = &item->d_name[0];
+    const auto pid = static_cast<pid_t>(std::strtol(name, nullptr, 10));
+    if (pid <= 0) continue;
+    // The line reads "pid (name) state parent group session …", and the name may hold anything.
+    std::string stat = read_proc(name, "stat");
+    const std::size_t name_end = stat.rfind(')');
+    if (name_end == std::string::npos || name_end + 4 >= stat.size()) continue;
+    char* cursor = &stat[name_end + 4];
+    std::array<pid_t, 3> fields{};
+    for (pid_t& field : fields) field = static_cast<pid_t>(std::strtol(cursor, &cursor, 10));
+    const auto [parent, group, session] = fields;
+    children.emplace(parent, pid);
+    const bool is_kernel_thread = group == 0 && (parent == 2 || pid == 2);
+    if (std::ranges::find(workers, session) != workers.end() ||
+        (!is_kernel_thread && read_proc(name, "environ").find(entry) != std::string::npos)) {
+      frontier.push_back(pid);
+    }
+  }
+  std::set<pid_t> found;
+  while (!frontier.empty()) {
+    const pid_t pid = frontier.back();
+    frontier.pop_back();
+    if (!found.insert(pid).second) continue;
+    const auto [first, last] = children.equal_range(pid);
+    for (auto child = first; child != last; ++child) frontier.push_back(child->second);
+  }
+  return found;
+}
+
+}  // namespace
+
+void signal_trees(const std::vector<pid_t>& workers, const std::string& mark, int signal) {
+  // A process can fork between the search and the signal, so KILL goes on until none is new.
+  std::set<pid_t> signalled;
+  for (bool found_more = true; found_more;) {
+    found_more = false;
+    for (const pid_t pid : find_trees(workers, mark)) {
+      if (!signalled.insert(pid).second) continue;
+      found_more |= ::kill(pid, signal) == 0 && signal == SIGKILL;
+    }
+  }
+}
+
+}  // namespace tune

@@ -1,0 +1,146 @@
+#include "tune/protocol/messages.hpp"
+
+#include <array>
+
+#include "tune/core/record.hpp"
+
+namespace tune {
+
+template <>
+struct Layout<protocol::StartReason> {
+  static constexpr std::array names{"fresh", "resumed", "cloned", "restored"};
+};
+
+template <>
+struct Layout<protocol::Hello> {
+  static constexpr std::string_view name = "hello";
+  static void fields(auto& field, auto& hello) {
+    field("protocol", hello.protocol);
+    field("trainables", hello.trainables);
+  }
+};
+
+struct NoFields {
+  static void fields(auto& /*field*/, auto& /*record*/) {}
+};
+
+template <>
+struct Layout<protocol::Tracking> : NoFields {
+  static constexpr std::string_view name = "tracking";
+};
+
+template <>
+struct Layout<protocol::Report> {
+  static constexpr std::string_view name = "report";
+  static void fields(auto& field, auto& report) { field("metrics", report.metrics); }
+};
+
+template <>
+struct Layout<protocol::Closing> : NoFields {
+  static constexpr std::string_view name = "closing";
+};
+
+template <>
+struct Layout<protocol::Saved> : NoFields {
+  static constexpr std::string_view name = "saved";
+};
+
+template <>
+struct Layout<protocol::Finished> {
+  static constexpr std::string_view name = "finished";
+  static void fields(auto& field, auto& finished) {
+    field("error", finished.error);
+    field("spoilt", finished.spoilt);
+    field("host_bytes", finished.host_bytes);
+    field("device_bytes", finished.device_bytes);
+  }
+};
+
+template <>
+struct Layout<protocol::Start> {
+  static constexpr std::string_view name = "start";
+  static void fields(auto& field, auto& start) {
+    field("trainable", start.trainable);
+    field("config", start.config);
+    field("seed", start.seed);
+    field("dir", start.dir);
+    field("device", start.device);
+    field("reason", start.reason);
+    field("iteration", start.iteration);
+    field("checkpoint", start.checkpoint);
+  }
+};
+
+template <>
+struct Layout<protocol::Save> {
+  static constexpr std::string_view name = "save";
+  static void fields(auto& field, auto& save) { field("dir", save.dir); }
+};
+
+template <>
+struct Layout<protocol::Proceed> : NoFields {
+  static constexpr std::string_view name = "proceed";
+};
+
+template <>
+struct Layout<protocol::Halt> : NoFields {
+  static constexpr std::string_view name = "halt";
+};
+
+namespace protocol {
+namespace {
+
+template <class Body>
+std::string encode_envelope(AttemptId attempt, const Body& body) {
+  std::string line;
+  open_record(line, body);
+  FieldWriter field(line);
+  field("trial", attempt.trial);
+  field("attempt", attempt.number);
+  line += "}\n";
+  return line;
+}
+
+template <class Body>
+Envelope<Body> decode_envelope(Json object) {
+  FieldReader field(std::move(object));
+  Envelope<Body> envelope;
+  read_record(field, envelope.body);
+  field("trial", envelope.attempt.trial);
+  field("attempt", envelope.attempt.number);
+  return envelope;
+}
+
+}  // namespace
+
+std::string encode(const Hello& hello) {
+  std::string line;
+  open_record(line, std::variant<Hello>(hello));
+  return line + "}\n";
+}
+
+std::string encode(AttemptId attempt, const Message& message) {
+  return encode_envelope(attempt, message);
+}
+
+std::string encode(AttemptId attempt, const Order& order) {
+  return encode_envelope(attempt, order);
+}
+
+Hello decode_hello(std::string_view line) {
+  FieldReader field(parse_json(line));
+  std::variant<Hello> hello;
+  read_record(field, hello);
+  return std::get<Hello>(hello);
+}
+
+Envelope<Message> decode_message(std::string_view line) {
+  return decode_envelope<Message>(parse_json(line, max_json_depth + 1));
+}
+
+Envelope<Order> decode_order(std::string_view line) {
+  return decode_envelope<Order>(parse_json(line));
+}
+
+}  // namespace protocol
+}  // namespace tune

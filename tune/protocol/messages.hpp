@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "tune/core/config.hpp"
+#include "tune/core/ids.hpp"
+
+// The lines between the pool and a worker. docs/protocol.md is their specification.
+
+namespace tune::protocol {
+
+inline constexpr std::int64_t version = 1;
+/// The environment variable that holds the number of the worker's socket.
+inline constexpr const char* descriptor_variable = "TUNE_FD";
+inline constexpr std::size_t max_metrics_bytes = 1U << 20U;
+inline constexpr std::size_t max_message_bytes = max_metrics_bytes + 1024;
+
+/// Names the attempt that a line belongs to.
+struct AttemptId {
+  TrialId trial;
+  std::int64_t number = 0;
+  bool operator==(const AttemptId&) const = default;
+};
+
+/// Where a trial's state comes from.
+enum class StartReason : std::uint8_t { fresh, resumed, cloned, restored };
+
+// From the worker.
+
+/// Its first line, and the only one outside an attempt.
+struct Hello {
+  std::int64_t protocol = version;
+  std::vector<std::string> trainables;
+};
+
+/// The trial has state that it can save. Not answered.
+struct Tracking {};
+
+/// Answered by Save, Proceed or Halt.
+struct Report {
+  Json metrics;
+};
+
+/// The trial is ending by itself, and this is the last chance to save it. Answered as a Report is.
+struct Closing {};
+
+/// Answered as the Report or Closing before it.
+struct Saved {};
+
+/// The attempt is over, its output is flushed, and the worker awaits the next Start.
+struct Finished {
+  std::optional<std::string> error;
+  /// True if the worker cannot be trusted with another trial.
+  std::optional<bool> spoilt;
+  /// The memory that it still holds, less what it caches on purpose.
+  std::optional<std::int64_t> host_bytes;
+  std::optional<std::int64_t> device_bytes;
+};
+
+using Message = std::variant<Tracking, Report, Closing, Saved, Finished>;
+
+// To the worker.
+
+struct Start {
+  std::string trainable;
+  Config config;
+  std::int64_t seed = 0;
+  std::string dir;
+  std::string device;
+  StartReason reason = StartReason::fresh;
+  std::int64_t iteration = 0;
+  std::optional<std::string> checkpoint;
+};
+
+struct Save {
+  /// The worker creates it.
+  std::string dir;
+};
+
+struct Proceed {};
+struct Halt {};
+
+using Order = std::variant<Start, Save, Proceed, Halt>;
+
+template <class Body>
+struct Envelope {
+  AttemptId attempt;
+  Body body;
+};
+
+/// A line, with its newline.
+std::string encode(const Hello& hello);
+std::string encode(AttemptId attempt, const Message& message);
+std::string encode(AttemptId attempt, const Order& order);
+
+/// Each throws an Error that says what is wrong with the line.
+Hello decode_hello(std::string_view line);
+Envelope<Message> decode_message(std::string_view line);
+Envelope<Order> decode_order(std::string_view line);
+
+}  // namespace tune::protocol

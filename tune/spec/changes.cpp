@@ -1,0 +1,73 @@
+#include "tune/spec/changes.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "tune/core/text.hpp"
+
+namespace tune {
+namespace {
+
+// Every other key only says how much is run, or how.
+const std::map<std::string, std::string>& defining_keys() {
+  static const std::map<std::string, std::string> reasons{
+      {"trainable", "the results came from the old trainable"},
+      {"restore", "the trials started from the old state"},
+      {"param_space", "the trials were drawn from the old space"},
+      {"search", "the trials were chosen by the old search"},
+      {"seed", "the trials were drawn with the old seed"},
+      {"metric", "the trials were ranked by the old metric"},
+      {"mode", "the trials were ranked in the old direction"},
+      {"scheduler", "the trials were stopped by the old rules"}};
+  return reasons;
+}
+
+std::set<std::string> keys_of_both(const Json& a, const Json& b) {
+  std::set<std::string> keys;
+  for (const Json* side : {&a, &b}) {
+    for (const auto& entry : side->get_ref<const Json::object_t&>()) keys.insert(entry.first);
+  }
+  return keys;
+}
+
+const Json* member(const Json& object, const std::string& key) {
+  const auto found = object.find(key);
+  return found == object.end() ? nullptr : &*found;
+}
+
+void list_differences(const Json* before, const Json* after, const std::string& place,
+                      std::vector<std::string>& lines) {
+  const bool has_both = before != nullptr && after != nullptr;
+  if (has_both && before->is_object() && after->is_object()) {
+    for (const std::string& key : keys_of_both(*before, *after)) {
+      list_differences(member(*before, key), member(*after, key), fmt::format("{}.{}", place, key),
+                       lines);
+    }
+  } else if (!has_both || *before != *after) {
+    const auto show = [](const Json* value) { return value ? to_excerpt(*value) : "not set"; };
+    lines.push_back(fmt::format("{}: {} -> {}", printable(place), show(before), show(after)));
+  }
+}
+
+}  // namespace
+
+Changes compare_configs(const Json& before, const Json& after) {
+  Changes changes;
+  for (const std::string& key : keys_of_both(before, after)) {
+    std::vector<std::string> lines;
+    list_differences(member(before, key), member(after, key), key, lines);
+    const auto reason = defining_keys().find(key);
+    for (const std::string& line : lines) {
+      if (reason == defining_keys().end()) {
+        changes.harmless.push_back(line);
+      } else {
+        changes.breaking.push_back(fmt::format("{} ({})", line, reason->second));
+      }
+    }
+  }
+  return changes;
+}
+
+}  // namespace tune

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tune/core/json.hpp"
+
+namespace tune {
+
+/// How two resolved configs differ, a line for each value.
+struct Changes {
+  /// Those that leave the results so far their meaning.
+  std::vector<std::string> harmless;
+  /// Those that make it another experiment, each with the reason.
+  std::vector<std::string> breaking;
+};
+
+Changes compare_configs(const Json& before, const Json& after);
+
+}  // namespace tune

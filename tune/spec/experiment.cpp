@@ -1,0 +1,197 @@
+#include "tune/spec/experiment.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <limits>
+
+#include "tune/core/text.hpp"
+#include "tune/spec/space_reader.hpp"
+
+namespace tune {
+namespace {
+
+constexpr double forever = std::numeric_limits<double>::infinity();
+
+TrainableSource read_trainable(Options& config, const Registry& registry) {
+  const Json& given = config.required(
+      "trainable", R"(names a built-in trainable, or your program: {"command": ["./my_worker"]})");
+  if (given.is_string()) {
+    const auto name = given.get<std::string>();
+    const auto found = registry.trainables.find(name);
+    if (found != registry.trainables.end()) return {.command = {found->second}, .name = name};
+    std::vector<std::string> names;
+    for (const auto& entry : registry.trainables) names.push_back(entry.first);
+    config.fail("trainable",
+                fmt::format(R"(unknown trainable {0}. {1} For a program of your own, write )"
+                            R"({{"command": [{0}]}}.)",
+                            to_excerpt(given), suggestion(name, names)));
+  }
+  Options options = config.nested("trainable");
+  const Json& command = options.required("command", "lists the program and its arguments");
+  const auto is_word = [](const Json& word) {
+    return word.is_string() && word.get_ref<const std::string&>().find('\0') == std::string::npos;
+  };
+  if (!command.is_array() || command.empty() ||
+      !std::all_of(command.begin(), command.end(), is_word)) {
+    reject_value(options.place_of("command"), R"(a list of strings, such as ["./my_worker"])",
+                 command);
+  }
+  TrainableSource source{.command = command.get<std::vector<std::string>>(),
+                         .name = options.text("name").value_or("")};
+  config.resolve("trainable", options.finish());
+  return source;
+}
+
+Objective read_objective(Options& config) {
+  config.required("metric", "names the reported value to optimise");
+  config.required("mode", R"(says whether the metric should be "max" or "min")");
+  const std::string metric = config.text("metric", "");
+  const std::string mode = folded(config.text("mode", ""));
+  if (mode != "max" && mode != "min") {
+    config.fail("mode", fmt::format("unknown mode {}. {}", to_excerpt(mode),
+                                    suggestion(mode, {"max", "min"})));
+  }
+  config.resolve("mode", mode);
+  return {.metric = metric, .maximise = mode == "max"};
+}
+
+// As in Ray Tune, -1 stands for "no limit".
+std::int64_t read_limit(Options& config, const std::string& key, std::int64_t least) {
+  const Json* given = config.raw(key);
+  if (given != nullptr && *given == -1) return countless;
+  return config.integer(key, at_least(static_cast<double>(least)), least);
+}
+
+template <class Algorithm>
+std::unique_ptr<Algorithm> read_algorithm(Options& config, const std::string& key,
+                                          const Catalogue<Algorithm>& catalogue,
+                                          const std::string& default_type, const Problem& problem) {
+  Options options = config.nested(key);
+  auto algorithm = catalogue.make(options, default_type, problem);
+  config.resolve(key, options.finish());
+  return algorithm;
+}
+
+std::vector<StopCondition> read_stop(Options& config) {
+  Options options = config.nested("stop");
+  const Json* given = config.raw("stop");
+  std::vector<StopCondition> conditions;
+  if (given == nullptr) return conditions;
+  for (const auto& [metric, bound] : given->get_ref<const Json::object_t&>()) {
+    if (bound.is_null()) continue;
+    // Any name can be a metric's, but these two misspelt would let a trial run for ever.
+    const auto meant = nearest(metric, {"training_iteration", "time_total_s"});
+    if (meant && *meant != metric) options.fail(metric, suggestion(metric, {*meant}));
+    if (bound.is_object()) {
+      Options below(bound, options.place_of(metric));
+      const auto value = below.number("below", at_least(-forever));
+      below.finish();
+      if (!value) reject_value(options.place_of(metric), R"({"below": NUMBER})", bound);
+      conditions.push_back({.metric = metric, .bound = *value, .is_upper_bound = true});
+    } else if (bound.is_number()) {
+      conditions.push_back({.metric = metric, .bound = bound.get<double>()});
+    } else {
+      reject_value(options.place_of(metric), R"(a number or {"below": NUMBER})", bound);
+    }
+  }
+  return conditions;
+}
+
+// An amount in billionths, which are also the bytes of a gigabyte.
+std::int64_t read_amount(Options& options, const std::string& key, double fallback) {
+  const double amount = options.number(key, at_least(0), fallback);
+  if (amount > 1e6 || (amount > 0 && amount < 1e-4)) {
+    reject_value(options.place_of(key), "0, or from 0.0001 to a million", amount);
+  }
+  return to_share(amount);
+}
+
+Resources read_resources(Options& config) {
+  Options options = config.nested("resources_per_trial");
+  const Resources resources{.cpu = read_amount(options, "cpu", 1),
+                            .gpu = read_amount(options, "gpu", 0),
+                            .gpu_bytes = read_amount(options, "gpu_memory_gb", 0)};
+  if (resources.gpu > whole_share && resources.gpu % whole_share != 0) {
+    reject_value(options.place_of("gpu"), "a fraction of one device, or a whole number of them",
+                 from_share(resources.gpu));
+  }
+  if (resources.gpu > 0 && resources.gpu_bytes > 0) {
+    options.fail("gpu_memory_gb", R"(give either this or "gpu", not both.)");
+  }
+  config.resolve("resources_per_trial", options.finish());
+  return resources;
+}
+
+CheckpointSettings read_checkpoint(Options& config) {
+  Options options = config.nested("checkpoint");
+  const CheckpointSettings settings{.frequency = options.integer("frequency", at_least(0)),
+                                    .at_end = options.flag("at_end", true),
+                                    .num_to_keep = options.integer("num_to_keep", at_least(0)),
+                                    .keep_best = options.integer("keep_best", at_least(0))};
+  config.resolve("checkpoint", options.finish());
+  return settings;
+}
+
+Experiment read(const Spec& spec, const Registry& registry) {
+  Options config(spec.document(), "");
+  Experiment experiment;
+  const std::string stem = std::filesystem::path(spec.origin()).stem();
+  experiment.name = config.text("name", stem.empty() ? "experiment" : stem);
+  experiment.base_dir = spec.base_dir();
+  experiment.trainable = read_trainable(config, registry);
+
+  Problem& problem = experiment.problem;
+  if (const Json* space = config.raw("param_space")) {
+    problem.space = read_space(*space, "param_space");
+  } else {
+    config.resolve("param_space", Json::object());
+  }
+  problem.objective = read_objective(config);
+  problem.seed = static_cast<std::uint64_t>(config.integer("seed", at_least(-forever), 0));
+  experiment.searcher = read_algorithm(config, "search", registry.searchers, "random", problem);
+  experiment.scheduler = read_algorithm(config, "scheduler", registry.schedulers, "fifo", problem);
+  experiment.max_trials = experiment.searcher->trial_count(read_limit(config, "num_samples", 1));
+
+  experiment.stop = read_stop(config);
+  experiment.resources = read_resources(config);
+  experiment.max_concurrent_trials =
+      config.integer("max_concurrent_trials", at_least(1)).value_or(countless);
+  experiment.reuse_actors = config.flag("reuse_actors", true);
+  experiment.max_failures = read_limit(config, "max_failures", 0);
+  experiment.checkpoint = read_checkpoint(config);
+  if (const auto path = config.text("restore")) experiment.restore = spec.base_dir() / *path;
+  experiment.time_budget_s = config.number("time_budget_s", above(0)).value_or(forever);
+  experiment.iteration_timeout_s = config.number("iteration_timeout_s", above(0)).value_or(forever);
+  experiment.shutdown_grace_s = config.number("shutdown_grace_s", at_least(0), 30);
+  experiment.resolved = config.finish();
+
+  if (experiment.resources.cpu == 0 && !experiment.resources.wants_gpu() &&
+      experiment.max_concurrent_trials == countless) {
+    reject_config("resources_per_trial.cpu",
+                  "with 0, nothing limits the number of workers. Set max_concurrent_trials.");
+  }
+  return experiment;
+}
+
+}  // namespace
+
+bool Experiment::meets_stop(const Result& result) const {
+  return std::ranges::any_of(stop, [&](const StopCondition& condition) {
+    const auto value = result.number(condition.metric);
+    return value &&
+           (condition.is_upper_bound ? *value <= condition.bound : *value >= condition.bound);
+  });
+}
+
+Experiment read_experiment(const Spec& spec, const Registry& registry) {
+  try {
+    return read(spec, registry);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", spec.origin(), error.what()));
+  }
+}
+
+}  // namespace tune

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/core/resources.hpp"
+#include "tune/spec/registry.hpp"
+#include "tune/spec/spec.hpp"
+
+namespace tune {
+
+struct TrainableSource {
+  std::vector<std::string> command;
+  /// Empty for the only one that the program serves.
+  std::string name;
+};
+
+struct StopCondition {
+  std::string metric;
+  double bound = 0;
+  bool is_upper_bound = false;
+};
+
+/// An absent value leaves the choice to CheckpointPolicy.
+struct CheckpointSettings {
+  std::optional<std::int64_t> frequency;
+  bool at_end = true;
+  std::optional<std::int64_t> num_to_keep;
+  std::optional<std::int64_t> keep_best;
+};
+
+/// A config that has been read and checked. "No limit" is `countless` or infinity.
+struct Experiment {
+  std::string name;
+  /// Where relative paths start, and where trainables run.
+  std::filesystem::path base_dir;
+  TrainableSource trainable;
+  Problem problem;
+  std::unique_ptr<Searcher> searcher;
+  std::unique_ptr<Scheduler> scheduler;
+  std::int64_t max_trials = 0;
+  std::vector<StopCondition> stop;
+  Resources resources;
+  std::int64_t max_concurrent_trials = countless;
+  bool reuse_actors = true;
+  std::int64_t max_failures = 0;
+  CheckpointSettings checkpoint;
+  std::optional<std::filesystem::path> restore;
+  double time_budget_s = 0;
+  double iteration_timeout_s = 0;
+  double shutdown_grace_s = 0;
+  /// The config with its defaults filled in and its words in one spelling. It reads as itself.
+  Json resolved;
+
+  [[nodiscard]] bool meets_stop(const Result& result) const;
+};
+
+/// Throws a UsageError that names the file, the place and the cause. It looks at no other file.
+Experiment read_experiment(const Spec& spec, const Registry& registry);
+
+}  // namespace tune

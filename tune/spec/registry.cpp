@@ -1,0 +1,52 @@
+#include "tune/spec/registry.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "tune/core/text.hpp"
+
+namespace tune {
+namespace {
+
+std::string essence(std::string_view type) {
+  constexpr std::string_view suffix = "scheduler";
+  std::string plain = folded(type);
+  if (plain.size() > suffix.size() && plain.ends_with(suffix)) {
+    plain.resize(plain.size() - suffix.size());
+  }
+  return plain;
+}
+
+}  // namespace
+
+template <class Algorithm>
+void Catalogue<Algorithm>::add(std::string name, Factory<Algorithm> factory,
+                               std::vector<std::string> aliases) {
+  aliases.push_back(name);
+  entries_[std::move(name)] = {.factory = std::move(factory), .aliases = std::move(aliases)};
+}
+
+template <class Algorithm>
+std::unique_ptr<Algorithm> Catalogue<Algorithm>::make(Options& options,
+                                                      const std::string& default_type,
+                                                      const Problem& problem) const {
+  const std::string type = options.text("type", default_type);
+  const std::string wanted = essence(type);
+  std::vector<std::string> names;
+  for (const auto& [name, entry] : entries_) {
+    if (std::ranges::find(entry.aliases, wanted, essence) != entry.aliases.end()) {
+      options.resolve("type", name);
+      return entry.factory(options, problem);
+    }
+    names.push_back(name);
+  }
+  options.fail("type",
+               fmt::format("unknown type {}. {}", to_excerpt(type), suggestion(wanted, names)));
+}
+
+template class Catalogue<Scheduler>;
+template class Catalogue<Searcher>;
+
+}  // namespace tune

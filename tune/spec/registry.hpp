@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tune/core/scheduler.hpp"
+#include "tune/core/searcher.hpp"
+#include "tune/core/space.hpp"
+#include "tune/spec/options.hpp"
+
+namespace tune {
+
+/// What a scheduler or searcher is made for.
+struct Problem {
+  Space space{Space::Object{}};
+  Objective objective;
+  std::uint64_t seed = 0;
+};
+
+/// Makes a scheduler or searcher. It reads and checks its own options.
+template <class Algorithm>
+using Factory = std::function<std::unique_ptr<Algorithm>(Options& options, const Problem& problem)>;
+
+/// The algorithms of one kind that a config can name as its "type".
+template <class Algorithm>
+class Catalogue {
+ public:
+  /// Case, underscores and a trailing "Scheduler" do not matter in `name` or its `aliases`. A later
+  /// entry takes the place of an earlier one.
+  void add(std::string name, Factory<Algorithm> factory, std::vector<std::string> aliases = {});
+
+  /// Makes the one that the "type" in `options` names.
+  std::unique_ptr<Algorithm> make(Options& options, const std::string& default_type,
+                                  const Problem& problem) const;
+
+ private:
+  struct Entry {
+    Factory<Algorithm> factory;
+    std::vector<std::string> aliases;
+  };
+  std::map<std::string, Entry> entries_;
+};
+
+/// Everything that a config can refer to by name.
+struct Registry {
+  Catalogue<Scheduler> schedulers;
+  Catalogue<Searcher> searchers;
+  /// Each trainable's name, and the program that serves it under that name.
+  std::map<std::string, std::filesystem::path> trainables;
+};
+
+}  // namespace tune

@@ -1,0 +1,109 @@
+#include "tune/spec/spec.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "tune/core/descriptor.hpp"
+#include "tune/core/text.hpp"
+#include "tune/spec/config_text.hpp"
+
+namespace tune {
+namespace {
+
+// How a number is spelt carries no meaning, so 3.0 is 3 from here on.
+void unify_numbers(Json& value) {
+  if (value.is_structured()) {
+    for (Json& member : value) unify_numbers(member);
+  } else if (value.is_number_float()) {
+    const auto number = value.get<double>();
+    const bool is_whole = number == std::floor(number) && std::abs(number) <= 0x1p53;
+    value = is_whole ? Json(static_cast<std::int64_t>(number)) : from_number(number);
+  }
+}
+
+std::vector<std::string> split_at_dots(std::string_view key) {
+  std::vector<std::string> parts(1);
+  for (const char letter : key) {
+    if (letter == '.') {
+      parts.emplace_back();
+    } else {
+      parts.back() += letter;
+    }
+  }
+  return parts;
+}
+
+Json read_value(std::string_view text, std::size_t max_depth) {
+  if (text.starts_with('{') || text.starts_with('[') || text.starts_with('"')) {
+    return parse_config_text(text, max_depth);
+  }
+  // A shell user may well write .5 for 0.5.
+  const std::string spelt = (text.starts_with('.') ? "0" : "") + std::string(text);
+  Json value = Json::parse(spelt, nullptr, false);
+  return value.is_discarded() || value.is_structured() ? Json(text) : value;
+}
+
+}  // namespace
+
+Spec::Spec(Json document, const std::filesystem::path& base_dir, std::string origin)
+    : document_(std::move(document)),
+      base_dir_(std::filesystem::weakly_canonical(std::filesystem::absolute(base_dir))),
+      origin_(std::move(origin)) {
+  if (!document_.is_object()) {
+    throw UsageError(
+        fmt::format("{}: a config is a JSON object, not {}.", origin_, to_excerpt(document_)));
+  }
+  normalise();
+}
+
+Spec Spec::from_file(const std::filesystem::path& file) {
+  try {
+    Json document = parse_config_text(read_file(file, max_config_bytes));
+    const bool has_folder = std::filesystem::is_regular_file(file) && file.has_parent_path();
+    return Spec(std::move(document), has_folder ? file.parent_path() : ".", file.string());
+  } catch (const SystemError& error) {
+    throw UsageError(error.what());
+  } catch (const JsonError& error) {
+    throw UsageError(fmt::format("{}: {}", file.string(), error.what()));
+  }
+}
+
+void Spec::set(std::string_view assignment) {
+  const auto refuse = [&](std::string_view cause) {
+    return UsageError(fmt::format("--set {}: {}", printable(assignment, 80), cause));
+  };
+  const auto equals = assignment.find('=');
+  if (equals == std::string_view::npos || equals == 0) throw refuse("expected KEY=VALUE.");
+  const std::vector<std::string> keys = split_at_dots(assignment.substr(0, equals));
+  if (keys.size() >= max_json_depth) throw refuse("the key is nested too deep.");
+
+  Json value;
+  try {
+    value = read_value(assignment.substr(equals + 1), max_json_depth - keys.size());
+  } catch (const JsonError& error) {
+    throw refuse(error.what());
+  }
+  Json* parent = &document_;
+  for (std::size_t i = 0; i + 1 < keys.size(); ++i) {
+    parent = &(*parent)[keys[i]];
+    if (parent->is_null()) *parent = Json::object();
+    if (!parent->is_object()) {
+      throw refuse(fmt::format("\"{}\" is {}, not an object.", keys[i], to_excerpt(*parent)));
+    }
+  }
+  (*parent)[keys.back()] = std::move(value);
+  normalise();
+}
+
+void Spec::normalise() {
+  unify_numbers(document_);
+  for (const char* key : {"scheduler", "search"}) {
+    const auto found = document_.find(key);
+    if (found != document_.end() && found->is_string()) *found = Json{{"type", *found}};
+  }
+}
+
+}  // namespace tune

@@ -1,0 +1,97 @@
+#include "tune/store/description.hpp"
+
+#include <fmt/format.h>
+
+#include "tune/core/descriptor.hpp"
+#include "tune/core/record.hpp"
+
+namespace tune {
+namespace {
+
+Description parse_description(std::string_view text, const ExperimentDir& dir) {
+  FieldReader field(parse_json(text));
+  std::int64_t format = 0;
+  field("format", format);
+  if (format > format_version) {
+    throw UsageError(fmt::format(
+        "{} has format {}, from a newer tune; this one reads up to format {}. Upgrade tune to open "
+        "it. It has not been touched.",
+        dir.root().string(), format, format_version));
+  }
+  Description description;
+  std::string base_dir;
+  field("config", description.config);
+  field("base_dir", base_dir);
+  if (std::error_code gone; !std::filesystem::is_directory(base_dir, gone)) {
+    field("base_dir_relative", base_dir);
+  }
+  description.base_dir = (dir.root() / base_dir).lexically_normal();
+  for (const char* key : {"name", "metric", "mode"}) {
+    if (!description.config.value(key, Json()).is_string()) {
+      throw Error(fmt::format("its config has no \"{}\"", key));
+    }
+  }
+  return description;
+}
+
+// Whether `entry` is something that making a directory leaves before the description is in place.
+bool is_scaffolding(Disk& disk, const ExperimentDir& dir, const Disk::Entry& entry) {
+  if (entry.name == ExperimentDir::description_draft_name || entry.name == "lost+found")
+    return true;
+  if (entry.name == ExperimentDir::trials_name) return disk.list(dir.trials()).empty();
+  return entry.bytes == 0 && (entry.name == ExperimentDir::journal_name ||
+                              entry.name == ExperimentDir::description_name);
+}
+
+}  // namespace
+
+Objective Description::objective() const {
+  return {.metric = config.at("metric").get<std::string>(), .maximise = config.at("mode") == "max"};
+}
+
+std::optional<Description> find_description(Disk& disk, const ExperimentDir& dir) {
+  try {
+    const bool has_file = disk.holds(dir.root(), ExperimentDir::description_name);
+    const std::string text = has_file ? disk.read_all(dir.description()) : "";
+    if (!text.empty()) {
+      Description description = parse_description(text, dir);
+      if (disk.holds(dir.root(), ExperimentDir::journal_name)) return description;
+      if (disk.list(dir.trials()).empty()) return std::nullopt;
+      throw UsageError(fmt::format("{} is missing. Put back a copy.", dir.journal().string()));
+    }
+    for (const Disk::Entry& entry : disk.list(dir.root())) {
+      if (is_scaffolding(disk, dir, entry)) continue;
+      throw UsageError(fmt::format(
+          "{} is not an experiment directory: it holds \"{}\", but {} is missing or empty.",
+          dir.root().string(), entry.name, ExperimentDir::description_name));
+    }
+    return std::nullopt;
+  } catch (const UsageError&) {
+    throw;
+  } catch (const SystemError& error) {
+    throw UsageError(error.what());
+  } catch (const Error& error) {
+    throw UsageError(fmt::format("{} is damaged: {}", dir.description().string(), error.what()));
+  }
+}
+
+Description read_description(Disk& disk, const ExperimentDir& dir) {
+  if (auto description = find_description(disk, dir)) return std::move(*description);
+  throw UsageError(fmt::format("there is no experiment in {}. `tune run CONFIG` starts one.",
+                               dir.root().string()));
+}
+
+void write_description(Disk& disk, const ExperimentDir& dir, const Description& description) {
+  const Json contents{
+      {"format", format_version},
+      {"config", description.config},
+      {"base_dir", description.base_dir.string()},
+      {"base_dir_relative", description.base_dir.lexically_relative(dir.root()).string()}};
+  const auto draft = dir.root() / ExperimentDir::description_draft_name;
+  disk.write(draft, to_text(contents, 2) + '\n');
+  disk.sync(draft);
+  disk.rename(draft, dir.description());
+  disk.sync(dir.root());
+}
+
+}  // namespace tune

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tune {
+
+/// A file that is open for appending.
+class AppendFile {
+ public:
+  AppendFile() = default;
+  AppendFile(const AppendFile&) = delete;
+  AppendFile& operator=(const AppendFile&) = delete;
+  virtual ~AppendFile() = default;
+
+  /// If this throws, a first part of `bytes` may have been written.
+  virtual void append(std::string_view bytes) = 0;
+  virtual void truncate(std::uint64_t size) = 0;
+};
+
+/// Files, real or simulated. It may be used from several threads, and throws SystemError. A file's
+/// contents survive a power cut once it is synced, and its name once its folder is.
+class Disk {
+ public:
+  using Path = std::filesystem::path;
+
+  struct Entry {
+    std::string name;
+    bool is_folder = false;
+    std::uint64_t bytes = 0;
+  };
+
+  Disk() = default;
+  Disk(const Disk&) = delete;
+  Disk& operator=(const Disk&) = delete;
+  virtual ~Disk() = default;
+
+  /// Creates the file and the folders above it, where they are missing.
+  virtual std::unique_ptr<AppendFile> open(const Path& file) = 0;
+  /// The same, and replaces the file's contents.
+  virtual void write(const Path& file, std::string_view bytes) = 0;
+  /// Hands the file's contents to `consume`, in pieces.
+  virtual void read(const Path& file, const std::function<void(std::string_view)>& consume) = 0;
+  /// The files and folders in `folder`, by name; none if it is missing. A link is not a folder.
+  virtual std::vector<Entry> list(const Path& folder) = 0;
+  virtual void rename(const Path& from, const Path& to) = 0;
+  /// Removes as much as it can of `path` and what is in it, and does not throw.
+  virtual void remove(const Path& path) = 0;
+  virtual void sync(const Path& path) = 0;
+  /// Whether the file system that holds `folder` has next to no room.
+  virtual bool is_full(const Path& folder) = 0;
+
+  std::string read_all(const Path& file);
+  bool holds(const Path& folder, std::string_view name);
+};
+
+/// This machine's files.
+Disk& local_disk();
+
+}  // namespace tune

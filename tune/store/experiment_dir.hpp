@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+#include "tune/core/ids.hpp"
+
+namespace tune {
+
+/// Where things are in an experiment directory. docs/resuming.md describes the format.
+class ExperimentDir {
+ public:
+  using Path = std::filesystem::path;
+
+  static constexpr std::string_view description_name = "experiment.json";
+  static constexpr std::string_view description_draft_name = "experiment.json.tmp";
+  static constexpr std::string_view journal_name = "journal.jsonl";
+  static constexpr std::string_view trials_name = "trials";
+  static constexpr std::string_view params_name = "params.json";
+  static constexpr std::string_view staging_prefix = ".saving_";
+
+  /// The paths that this gives are absolute.
+  explicit ExperimentDir(const Path& root);
+
+  [[nodiscard]] const Path& root() const { return root_; }
+  [[nodiscard]] Path description() const { return root_ / description_name; }
+  [[nodiscard]] Path journal() const { return root_ / journal_name; }
+  [[nodiscard]] Path trials() const { return root_ / trials_name; }
+  [[nodiscard]] Path trial(TrialId id) const;
+  [[nodiscard]] Path log(TrialId id) const { return trial(id) / "output.log"; }
+  [[nodiscard]] Path error(TrialId id) const { return trial(id) / "error.txt"; }
+  [[nodiscard]] Path checkpoint(TrialId id, CheckpointId checkpoint) const;
+  /// Where an attempt writes a checkpoint until it is committed. No other attempt writes there.
+  [[nodiscard]] Path staging(TrialId id, std::int64_t attempt) const;
+
+  /// The checkpoint that a folder of this name holds, if it is one.
+  static std::optional<CheckpointId> checkpoint_named(std::string_view name);
+
+ private:
+  Path root_;
+};
+
+/// `tune_results/NAME`, with whatever in `name` could lead elsewhere replaced.
+std::filesystem::path default_directory(std::string_view name);
+
+}  // namespace tune

@@ -1,0 +1,57 @@
+#include "tune/store/journal.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "tune/core/line_buffer.hpp"
+#include "tune/store/journal_line.hpp"
+
+namespace tune {
+
+JournalEnd read_journal(Disk& disk, const std::filesystem::path& file,
+                        const std::function<void(const Fact&, double elapsed_s)>& take) {
+  JournalEnd end;
+  const auto take_line = [&](std::string_view text) {
+    try {
+      const JournalLine line = decode_line(text);
+      if (line.number != end.lines + 1) {
+        throw Error(fmt::format("it was written as line {}", line.number));
+      }
+      take(line.fact, line.elapsed_s);
+    } catch (const Error& error) {
+      throw UsageError(fmt::format(
+          "{}: line {} is damaged: {}. Put back a copy of the file; or keep a copy, cut it to its "
+          "first {} lines, and the work after them is done again.",
+          file.string(), end.lines + 1, error.what(), end.lines));
+    }
+    ++end.lines;
+    end.bytes += text.size() + 1;
+  };
+  LineBuffer lines;
+  disk.read(file, [&](std::string_view piece) {
+    lines.append(piece);
+    while (const auto text = lines.next()) take_line(*text);
+  });
+  return end;
+}
+
+JournalWriter::JournalWriter(Disk& disk, const std::filesystem::path& file, JournalEnd end)
+    : file_(disk.open(file)), lines_(end.lines) {
+  file_->truncate(end.bytes);
+}
+
+void JournalWriter::append(const Fact& fact, double elapsed_s) {
+  encode_line(unwritten_, ++lines_, elapsed_s, fact);
+}
+
+void JournalWriter::flush() {
+  if (unwritten_.empty()) return;
+  if (!file_) throw Error("the journal takes no more facts after a failed write");
+  auto file = std::move(file_);
+  file->append(unwritten_);
+  file_ = std::move(file);
+  unwritten_.clear();
+}
+
+}  // namespace tune

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "tune/core/facts.hpp"
+#include "tune/store/disk.hpp"
+
+namespace tune {
+
+/// Where the whole lines of a journal end.
+struct JournalEnd {
+  std::int64_t lines = 0;
+  std::uint64_t bytes = 0;
+};
+
+/// Hands each fact to `take`. A last line with no newline is a torn write, which nobody was
+/// answered for, and is left out. Any other bad line, or an Error from `take`, throws a UsageError
+/// with the line's number.
+JournalEnd read_journal(Disk& disk, const std::filesystem::path& file,
+                        const std::function<void(const Fact&, double elapsed_s)>& take);
+
+/// Appends facts to a journal.
+class JournalWriter {
+ public:
+  /// Cuts off whatever follows `end`.
+  JournalWriter(Disk& disk, const std::filesystem::path& file, JournalEnd end);
+
+  void append(const Fact& fact, double elapsed_s);
+
+  /// Once this returns, the facts so far survive the process. After a failure it writes nothing
+  /// more, so that the torn line stays the last.
+  void flush();
+
+  [[nodiscard]] std::int64_t lines() const { return lines_; }
+
+ private:
+  std::unique_ptr<AppendFile> file_;
+  std::string unwritten_;
+  std::int64_t lines_;
+};
+
+}  // namespace tune

@@ -1,0 +1,134 @@
+#include "tune/store/journal_line.hpp"
+
+#include <array>
+
+#include "tune/core/record.hpp"
+#include "tune/store/checksum.hpp"
+
+namespace tune {
+
+template <>
+struct Layout<EndReason> {
+  static constexpr std::array names{"finished", "stop_condition", "scheduler", "time_budget"};
+};
+
+template <>
+struct Layout<Sequel> {
+  static constexpr std::array names{"retry", "retry_larger", "give_up"};
+};
+
+template <>
+struct Layout<TrialCreated> {
+  static constexpr std::string_view name = "trial_created";
+  static void fields(auto& field, auto& fact) {
+    field("trial", fact.trial);
+    field("config", fact.config);
+  }
+};
+
+template <>
+struct Layout<TrialStarted> {
+  static constexpr std::string_view name = "trial_started";
+  static void fields(auto& field, auto& fact) {
+    field("trial", fact.trial);
+    field("attempt", fact.attempt);
+    field("checkpoint", fact.checkpoint);
+    field("pid", fact.pid);
+    field("gpus", fact.gpus);
+  }
+};
+
+template <>
+struct Layout<ResultReported> {
+  static constexpr std::string_view name = "result_reported";
+  static void fields(auto& field, auto& fact) {
+    field("trial", fact.trial);
+    field("iteration", fact.result.iteration);
+    field("time_total_s", fact.result.time_total_s);
+    field("metrics", fact.result.metrics);
+  }
+};
+
+struct CheckpointFields {
+  static void fields(auto& field, auto& fact) {
+    field("trial", fact.trial);
+    field("checkpoint", fact.checkpoint);
+  }
+};
+
+template <>
+struct Layout<CheckpointCommitted> : CheckpointFields {
+  static constexpr std::string_view name = "checkpoint_committed";
+};
+
+template <>
+struct Layout<CheckpointDropped> : CheckpointFields {
+  static constexpr std::string_view name = "checkpoint_dropped";
+};
+
+template <>
+struct Layout<TrialPaused> {
+  static constexpr std::string_view name = "trial_paused";
+  static void fields(auto& field, auto& fact) { field("trial", fact.trial); }
+};
+
+template <>
+struct Layout<TrialEnded> {
+  static constexpr std::string_view name = "trial_ended";
+  static void fields(auto& field, auto& fact) {
+    field("trial", fact.trial);
+    field("reason", fact.reason);
+  }
+};
+
+template <>
+struct Layout<AttemptFailed> {
+  static constexpr std::string_view name = "attempt_failed";
+  static void fields(auto& field, auto& fact) {
+    field("trial", fact.trial);
+    field("error", fact.error);
+    field("sequel", fact.sequel);
+  }
+};
+
+template <>
+struct Layout<TrialReopened> {
+  static constexpr std::string_view name = "trial_reopened";
+  static void fields(auto& field, auto& fact) { field("trial", fact.trial); }
+};
+
+namespace {
+
+std::string seal_for(std::string_view body) {
+  return fmt::format(R"(,"crc":"{:08x}"}})", checksum(body));
+}
+
+constexpr std::size_t seal_size = std::string_view(R"(,"crc":"00000000"})").size();
+
+}  // namespace
+
+void encode_line(std::string& out, std::int64_t number, double elapsed_s, const Fact& fact) {
+  const std::size_t start = out.size();
+  open_record(out, fact);
+  FieldWriter field(out);
+  field("elapsed_s", elapsed_s);
+  field("line", number);
+  out += seal_for(std::string_view(out).substr(start));
+  out += '\n';
+}
+
+JournalLine decode_line(std::string_view text) {
+  if (text.ends_with('\r')) text.remove_suffix(1);  // from a copy that converted line ends
+  if (text.size() < seal_size ||
+      !text.ends_with(seal_for(text.substr(0, text.size() - seal_size)))) {
+    throw Error("its checksum does not match");
+  }
+  FieldReader field(parse_json(text));
+  JournalLine line;
+  read_record(field, line.fact);
+  field("elapsed_s", line.elapsed_s);
+  field("line", line.number);
+  return line;
+}
+
+}  // namespace tune

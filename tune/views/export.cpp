@@ -1,0 +1,117 @@
+#include "tune/views/export.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tune/views/snapshot.hpp"
+
+namespace tune {
+namespace {
+
+// Every result. The metrics are held as text, which takes a fraction of the memory.
+class History final : public Observer {
+ public:
+  struct Row {
+    double time_total_s = 0;
+    std::string metrics;
+  };
+
+  void on_trial_created(const TrialCreated& /*fact*/, const ExperimentState& /*state*/) override {
+    rows_.emplace_back();
+  }
+
+  void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
+    rows_of(fact.trial).resize(static_cast<std::size_t>(state.trial(fact.trial).iteration()));
+  }
+
+  void on_result_reported(const ResultReported& fact, const ExperimentState& /*state*/) override {
+    rows_of(fact.trial)
+        .push_back(
+            {.time_total_s = fact.result.time_total_s, .metrics = to_text(fact.result.metrics)});
+  }
+
+  std::vector<Row>& rows_of(TrialId trial) { return rows_[static_cast<std::size_t>(trial.value)]; }
+
+ private:
+  std::vector<std::vector<Row>> rows_;
+};
+
+void write_jsonl(std::ostream& out, const ExperimentState& state, History& history) {
+  for (const TrialState& trial : state.trials()) {
+    const std::string config = to_text(trial.config.json());
+    std::int64_t iteration = 0;
+    for (const History::Row& row : history.rows_of(trial.id)) {
+      out << fmt::format(
+                 R"({{"trial":{},"training_iteration":{},"time_total_s":{},"config":{},"metrics":{}}})",
+                 trial.id, ++iteration, row.time_total_s, config, row.metrics)
+          << '\n';
+    }
+  }
+}
+
+std::string csv_cell(const Json* value) {
+  if (value == nullptr || value->is_null()) return "";
+  std::string text = value->is_string() ? value->get<std::string>() : to_text(*value);
+  // A spreadsheet would run such a text as a formula.
+  if (!as_number(*value) && text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
+  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
+std::string csv_cells(const Json& object, const std::set<std::string>& paths) {
+  std::string cells;
+  for (const std::string& path : paths) cells += ',' + csv_cell(find_path(object, path));
+  return cells;
+}
+
+// As in Ray Tune, a parameter's column is "config/…" and a metric's is its bare name.
+std::string csv_header(const std::set<std::string>& parameters,
+                       const std::set<std::string>& metrics) {
+  std::string header = "trial,training_iteration,time_total_s";
+  std::set<std::string> taken{"trial", "training_iteration", "time_total_s"};
+  const auto add = [&](std::string name) {
+    while (!taken.insert(name).second) name.insert(0, "metrics/");
+    const Json cell = name;
+    header += ',' + csv_cell(&cell);
+  };
+  for (const std::string& path : parameters) add("config/" + path);
+  for (const std::string& path : metrics) add(path);
+  return header;
+}
+
+void write_csv(std::ostream& out, const ExperimentState& state, History& history) {
+  std::set<std::string> parameters;
+  std::set<std::string> metrics;
+  const auto add_paths = [](std::set<std::string>& paths, const Json& object) {
+    for (const auto& leaf : leaves(object)) paths.insert(leaf.first);
+  };
+  for (const TrialState& trial : state.trials()) {
+    add_paths(parameters, trial.config.json());
+    for (const History::Row& row : history.rows_of(trial.id))
+      add_paths(metrics, parse_json(row.metrics));
+  }
+  out << csv_header(parameters, metrics) << '\n';
+  for (const TrialState& trial : state.trials()) {
+    const std::string config = csv_cells(trial.config.json(), parameters);
+    std::int64_t iteration = 0;
+    for (const History::Row& row : history.rows_of(trial.id)) {
+      out << fmt::format("{},{},{}{}{}\n", trial.id, ++iteration, row.time_total_s, config,
+                         csv_cells(parse_json(row.metrics), metrics));
+    }
+  }
+}
+
+}  // namespace
+
+void export_results(std::ostream& out, const ExperimentDir& dir, ExportFormat format) {
+  History history;
+  const Snapshot snapshot = read_snapshot(dir, &history);
+  (format == ExportFormat::csv ? write_csv : write_jsonl)(out, snapshot.state, history);
+}
+
+}  // namespace tune

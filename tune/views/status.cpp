@@ -1,0 +1,82 @@
+#include "tune/views/status.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+#include <vector>
+
+#include "tune/core/text.hpp"
+#include "tune/views/summary.hpp"
+#include "tune/views/wording.hpp"
+
+namespace tune {
+namespace {
+
+std::set<std::string> varying_parameters(const std::vector<TrialState>& trials) {
+  constexpr std::size_t most = 8;
+  std::set<std::string> paths;
+  const auto add_differences = [&](const Json& config, const Json& other) {
+    for (const auto& [path, value] : leaves(config)) {
+      const Json* counterpart = find_path(other, path);
+      const bool varies = trials.size() == 1 || counterpart == nullptr || *counterpart != *value;
+      if (varies && paths.size() < most) paths.insert(path);
+    }
+  };
+  for (const TrialState& trial : trials) {
+    add_differences(trial.config.json(), trials.front().config.json());
+    add_differences(trials.front().config.json(), trial.config.json());
+  }
+  return paths;
+}
+
+}  // namespace
+
+void write_status_table(std::ostream& out, const Snapshot& snapshot) {
+  const ExperimentState& state = snapshot.state;
+  out << fmt::format("{} is {} after {}: {}\n\n", printable(snapshot.name),
+                     snapshot.is_live ? "live" : "not live", duration(state.elapsed_s()),
+                     status_counts(state, snapshot.is_live));
+  const std::set<std::string> parameters = varying_parameters(state.trials());
+  std::vector<std::vector<std::string>> rows{
+      {"trial", "status", "iteration", "time", printable(state.objective().metric, 40), "best"}};
+  for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));
+  for (const TrialState& trial : state.trials()) {
+    const Progress& progress = trial.progress;
+    rows.push_back({fmt::to_string(trial.id.value),
+                    std::string(to_string(snapshot.status_of(trial))),
+                    fmt::to_string(trial.iteration()),
+                    progress.last ? duration(progress.last->time_total_s) : "-",
+                    brief_metric(progress.last.get(), state.objective()),
+                    brief_metric(progress.best.get(), state.objective())});
+    for (const std::string& path : parameters) {
+      const Json* value = find_path(trial.config.json(), path);
+      rows.back().push_back(value != nullptr ? brief(*value) : "-");
+    }
+  }
+  out << table(rows);
+  if (state.count(TrialStatus::error) > 0) out << '\n' << describe_errors(state, snapshot.dir);
+}
+
+void write_status_json(std::ostream& out, const Snapshot& snapshot) {
+  out << fmt::format(R"({{"name":{},"live":{},"elapsed_s":{},"trials":[)", to_text(snapshot.name),
+                     snapshot.is_live, snapshot.state.elapsed_s());
+  for (const TrialState& trial : snapshot.state.trials()) {
+    const Result* last = trial.progress.last.get();
+    const Json checkpoint =
+        trial.checkpoints.empty()
+            ? Json()
+            : Json(snapshot.dir.checkpoint(trial.id, trial.checkpoints.back().id).string());
+    out << (trial.id.value == 0 ? "\n" : ",\n")
+        << to_text({{"id", trial.id.value},
+                    {"status", to_string(snapshot.status_of(trial))},
+                    {"config", trial.config.json()},
+                    {"training_iteration", trial.iteration()},
+                    {"time_total_s", last != nullptr ? last->time_total_s : 0.0},
+                    {"metrics", last != nullptr ? last->metrics : Json::object()},
+                    {"checkpoint", checkpoint},
+                    {"error", trial.status == TrialStatus::error ? Json(trial.error) : Json()}});
+  }
+  out << "\n]}\n";
+}
+
+}  // namespace tune

@@ -1,0 +1,94 @@
+#include "tune/views/summary.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "tune/core/text.hpp"
+#include "tune/views/wording.hpp"
+
+namespace tune {
+namespace {
+
+std::optional<std::string> checkpoint_of(const Moment& moment, const ExperimentDir& dir) {
+  const Checkpoint* checkpoint = moment.trial->checkpoint_at(moment.result);
+  if (checkpoint == nullptr) return std::nullopt;
+  return dir.checkpoint(moment.trial->id, checkpoint->id);
+}
+
+std::string describe(const Moment& moment, const Objective& objective, const ExperimentDir& dir) {
+  std::string text =
+      fmt::format("{} {}, from trial {} at iteration {}\n  config:     {}\n  metrics:    {}\n",
+                  printable(objective.metric), brief_metric(moment.result, objective),
+                  moment.trial->id, moment.result->iteration,
+                  brief_pairs(moment.trial->config.json()), brief_pairs(moment.result->metrics));
+  if (const auto path = checkpoint_of(moment, dir)) {
+    text += fmt::format("  checkpoint: {}\n", printable(*path, 1000));
+  }
+  return text;
+}
+
+Json as_json(const Moment& moment, const ExperimentDir& dir) {
+  const auto checkpoint = checkpoint_of(moment, dir);
+  return {{"trial", moment.trial->id.value},
+          {"config", moment.trial->config.json()},
+          {"training_iteration", moment.result->iteration},
+          {"metrics", moment.result->metrics},
+          {"checkpoint", checkpoint ? Json(*checkpoint) : Json()}};
+}
+
+std::optional<Moment> stand_in_for(const Moment& best, const ExperimentState& state) {
+  if (best.trial->checkpoint_at(best.result) != nullptr) return std::nullopt;
+  return state.best(Scope::checkpointed);
+}
+
+}  // namespace
+
+std::string describe_best(const Moment& best, const ExperimentState& state,
+                          const ExperimentDir& dir) {
+  std::string text = "Best: " + describe(best, state.objective(), dir);
+  if (const auto saved = stand_in_for(best, state)) {
+    text += "Best with a checkpoint: " + describe(*saved, state.objective(), dir);
+  }
+  return text;
+}
+
+Json best_as_json(const Moment& best, const ExperimentState& state, const ExperimentDir& dir) {
+  Json json = as_json(best, dir);
+  if (const auto saved = stand_in_for(best, state))
+    json["best_with_checkpoint"] = as_json(*saved, dir);
+  return json;
+}
+
+std::string describe_errors(const ExperimentState& state, const ExperimentDir& dir) {
+  constexpr std::size_t most = 8;
+  std::map<std::string, std::vector<TrialId>> by_cause;
+  for (const TrialState& trial : state.trials()) {
+    if (trial.status == TrialStatus::error) by_cause[headline(trial.error)].push_back(trial.id);
+  }
+  std::vector<std::pair<std::string, std::vector<TrialId>>> groups(by_cause.begin(),
+                                                                   by_cause.end());
+  std::ranges::stable_sort(groups, std::greater(),
+                           [](const auto& group) { return group.second.size(); });
+
+  std::string text;
+  for (const auto& [cause, trials] : std::span(groups).first(std::min(groups.size(), most))) {
+    text +=
+        fmt::format("Trial{} {}{} failed: {}\n  see {}\n", trials.size() == 1 ? "" : "s",
+                    fmt::join(std::span(trials).first(std::min(trials.size(), most)), ", "),
+                    trials.size() > most ? fmt::format(" and {} more", trials.size() - most) : "",
+                    cause, printable(dir.error(trials.front()).string(), 1000));
+  }
+  if (groups.size() > most) {
+    text += fmt::format("Other causes: {}. `tune status --json` lists them all.\n",
+                        groups.size() - most);
+  }
+  return text;
+}
+
+}  // namespace tune

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "tune/core/experiment_state.hpp"
+#include "tune/store/experiment_dir.hpp"
+
+namespace tune {
+
+/// The best result with its config and checkpoint. Where it has no checkpoint, the best result that
+/// has one follows.
+std::string describe_best(const Moment& best, const ExperimentState& state,
+                          const ExperimentDir& dir);
+
+/// The same for programs.
+Json best_as_json(const Moment& best, const ExperimentState& state, const ExperimentDir& dir);
+
+/// The failed trials, grouped by cause, each group with a file that tells more.
+std::string describe_errors(const ExperimentState& state, const ExperimentDir& dir);
+
+}  // namespace tune

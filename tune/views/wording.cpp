@@ -1,0 +1,73 @@
+#include "tune/views/wording.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tune/core/text.hpp"
+
+namespace tune {
+
+std::string brief(const Json& value) {
+  constexpr std::size_t longest = 40;
+  if (value.is_number_float()) return fmt::format("{:.4g}", value.get<double>());
+  return printable(value.is_string() ? value.get<std::string>() : to_text(value), longest);
+}
+
+std::string brief_pairs(const Json& object) {
+  std::string text;
+  for (const auto& [path, value] : leaves(object)) {
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", path, brief(*value));
+  }
+  return printable(text, 400);
+}
+
+std::string brief_metric(const Result* result, const Objective& objective) {
+  const auto value = result != nullptr ? result->number(objective.metric) : std::nullopt;
+  if (!value) return "-";
+  return std::isfinite(*value) ? fmt::format("{:.6g}", *value) : brief(from_number(*value));
+}
+
+std::string duration(double seconds) {
+  if (seconds < 59.95) return fmt::format("{:.1f}s", seconds);
+  const std::int64_t whole = std::llround(seconds);
+  if (whole < 3600) return fmt::format("{}m{:02}s", whole / 60, whole % 60);
+  return fmt::format("{}h{:02}m", whole / 3600, whole / 60 % 60);
+}
+
+std::string status_counts(const ExperimentState& state, bool is_live) {
+  using enum TrialStatus;
+  std::vector<std::string> parts;
+  const auto add = [&](std::int64_t count, std::string_view word) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, word));
+  };
+  add(state.count(terminated), "terminated");
+  add(state.count(error), "failed");
+  add(is_live ? state.count(running) : 0, "running");
+  add(state.count(paused) + (is_live ? 0 : state.count(running)), "paused");
+  add(state.count(pending), "pending");
+  return parts.empty() ? "no trials" : fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string headline(std::string_view text) {
+  return printable(text.substr(0, text.find('\n')), 300);
+}
+
+std::string table(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<std::size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) text += fmt::format("{:<{}}  ", row[i], widths[i]);
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace tune

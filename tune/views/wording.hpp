@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tune/core/experiment_state.hpp"
+
+// How values read in the views that are meant for people. All of it is safe for a terminal.
+
+namespace tune {
+
+/// A value in a few characters: reals to 4 digits, strings without quotes.
+std::string brief(const Json& value);
+
+/// "a=1 b/c=0.5" for the leaves of `object`.
+std::string brief_pairs(const Json& object);
+
+/// The objective's value in `result`, which may be null.
+std::string brief_metric(const Result* result, const Objective& objective);
+
+/// "0.3s", "4m05s", "2h10m".
+std::string duration(double seconds);
+
+/// "3 terminated, 2 running", leaving out the statuses that no trial has. Unless `is_live`, running
+/// trials count as paused.
+std::string status_counts(const ExperimentState& state, bool is_live);
+
+/// The first line of `text`.
+std::string headline(std::string_view text);
+
+/// Rows of cells in aligned columns.
+std::string table(const std::vector<std::vector<std::string>>& rows);
+
+}  // namespace tune

@@ -1,0 +1,99 @@
+#include "tune/worker/serve.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <iostream>
+#include <utility>
+
+#include "tune/core/text.hpp"
+#include "tune/worker/attempt.hpp"
+
+namespace tune {
+namespace {
+
+// The trainable's own child processes get neither the socket nor the variable.
+Descriptor claim_socket(const char* number) {
+  Descriptor socket(static_cast<int>(std::strtol(number, nullptr, 10)), "the socket to tune");
+  ::unsetenv(protocol::descriptor_variable);
+  socket.check(::fcntl(socket.number(), F_SETFD, FD_CLOEXEC), "use");
+  return socket;
+}
+
+// What a trial may change in the process without meaning it to last.
+class Surroundings {
+ public:
+  Surroundings() : working_dir_(".", O_PATH), output_format_(nullptr), error_format_(nullptr) {
+    // Unbuffered, so that a crash loses nothing that was printed before it.
+    std::fflush(stdout);
+    std::setvbuf(stdout, nullptr, _IONBF, 0);
+    std::cout << std::unitbuf;
+    output_format_.copyfmt(std::cout);
+    error_format_.copyfmt(std::cerr);
+  }
+
+  void restore() const {
+    working_dir_.check(::fchdir(working_dir_.number()), "go back to");
+    std::cout.clear();
+    std::cout.copyfmt(output_format_);
+    std::cerr.clear();
+    std::cerr.copyfmt(error_format_);
+  }
+
+ private:
+  Descriptor working_dir_;
+  std::ios output_format_;
+  std::ios error_format_;
+};
+
+void run_trials(Descriptor socket, const protocol::Hello& hello,
+                std::map<std::string, TrainFunction>& lent) {
+  worker::Channel channel(std::move(socket));
+  worker::Cache cache;
+  // Destroyed before the cache, which a class trainable may use to its last.
+  const auto trainables = std::move(lent);
+  const Surroundings surroundings;
+  channel.send(protocol::encode(hello));
+  while (auto order = channel.receive()) {
+    auto* start = std::get_if<protocol::Start>(&order->body);
+    if (start == nullptr) continue;
+    const TrainFunction& train = trainables.at(start->trainable);
+    const auto attempt =
+        std::make_shared<worker::Attempt>(channel, cache, order->attempt, std::move(*start));
+    if (!attempt->run(train)) return;
+    surroundings.restore();
+  }
+}
+
+}  // namespace
+
+bool is_worker() { return std::getenv(protocol::descriptor_variable) != nullptr; }
+
+int serve(int argc, char** argv, std::map<std::string, TrainFunction> trainables) {
+  const char* program = argc > 0 ? argv[0] : "PROGRAM";
+  protocol::Hello hello;
+  for (const auto& entry : trainables) hello.trainables.push_back(entry.first);
+
+  const char* socket = std::getenv(protocol::descriptor_variable);
+  if (socket == nullptr) {
+    fmt::print(stderr,
+               "{0} runs trials for tune, which starts it. It offers {1}.\n"
+               "Give `tune run` a config with \"trainable\": {{\"command\": [\"{0}\"], \"name\": "
+               "\"{2}\"}}\n",
+               program, quoted_list(hello.trainables),
+               trainables.empty() ? "NAME" : trainables.begin()->first);
+    return 2;
+  }
+  try {
+    run_trials(claim_socket(socket), hello, trainables);
+    return 0;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "{}: {}\n", program, error.what());
+    return 1;
+  }
+}
+
+}  // namespace tune

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <typeindex>
+#include <utility>
+
+#include "tune/core/config.hpp"
+#include "tune/protocol/messages.hpp"
+#include "tune/worker/metrics.hpp"
+
+namespace tune {
+
+namespace worker {
+class Attempt;
+}
+
+using StartReason = protocol::StartReason;
+
+/// Saves state into a folder, or loads it from one.
+using StateCallback = std::function<void(const std::filesystem::path& dir)>;
+
+/// Keeps state tracked. Declare it after the objects that it tracks: when the function returns,
+/// its destructor makes the last save while they still live.
+class [[nodiscard]] Tracked {
+ public:
+  Tracked(Tracked&&) noexcept = default;
+  Tracked& operator=(Tracked&&) = delete;
+  ~Tracked();
+
+ private:
+  friend class Trial;
+  explicit Tracked(std::shared_ptr<worker::Attempt> attempt) : attempt_(std::move(attempt)) {}
+
+  std::shared_ptr<worker::Attempt> attempt_;
+};
+
+/// A trainable's view of the trial that it runs. Use it from the thread that it was handed to.
+class Trial {
+ public:
+  explicit Trial(std::shared_ptr<worker::Attempt> attempt) : attempt_(std::move(attempt)) {}
+
+  [[nodiscard]] const Config& config() const;
+  [[nodiscard]] std::int64_t id() const;
+  /// Below 2^31, and different for each trial. The process's generators start from it.
+  [[nodiscard]] std::uint64_t seed() const;
+  /// The number of results this trial has reported, restored ones included.
+  [[nodiscard]] std::int64_t iteration() const;
+  /// "cuda:0" or "cpu".
+  [[nodiscard]] const std::string& device() const;
+  /// The trial's own folder, which this creates.
+  [[nodiscard]] std::filesystem::path dir() const;
+  [[nodiscard]] StartReason start_reason() const;
+
+  /// Ends an iteration. Checkpoints are saved in here, so call it last in the loop's body. When
+  /// the trial is to stop, it unwinds the function with something that is not a std::exception.
+  void report(const Metrics& metrics);
+
+  /// What `make()` returns, made once per process and key. Whichever trial comes first, `make`
+  /// finds the generators seeded by the key alone, and the trial finds them untouched.
+  template <class Make>
+  const auto& cached(const std::string& key, Make&& make) {
+    using Value = std::remove_cvref_t<std::invoke_result_t<Make&>>;
+    const auto make_shared = [&] { return std::shared_ptr<const void>(new Value(make())); };
+    return *static_cast<const Value*>(find_or_make(key, typeid(Value), make_shared));
+  }
+
+  /// Loads the state now if the trial has a checkpoint, and saves it whenever one is due. Each
+  /// name gets a folder of its own in the checkpoint. Call it before the first `report`.
+  Tracked track(const std::string& name, StateCallback save, const StateCallback& load);
+
+  /// The same, in the checkpoint's top folder.
+  Tracked track(StateCallback save, const StateCallback& load) {
+    return track("", std::move(save), load);
+  }
+
+  /// The same for anything with `save(dir)` and `load(dir)`, such as a TorchState. A temporary is
+  /// kept; anything else must outlive the guard.
+  template <class State>
+    requires requires(State state, const std::filesystem::path& dir) {
+      state.save(dir);
+      state.load(dir);
+    }
+  Tracked track(const std::string& name, State&& state) {
+    struct Holder {
+      State held;
+    };
+    const auto holder = std::make_shared<Holder>(Holder{std::forward<State>(state)});
+    return track(
+        name, [holder](const auto& dir) { holder->held.save(dir); },
+        [holder](const auto& dir) { holder->held.load(dir); });
+  }
+
+ private:
+  friend class ClassRunner;
+
+  const void* find_or_make(const std::string& key, std::type_index type,
+                           const std::function<std::shared_ptr<const void>()>& make);
+
+  std::shared_ptr<worker::Attempt> attempt_;
+};
+
+using TrainFunction = std::function<void(Trial&)>;
+
+}  // namespace tune
