@@ -1,0 +1,101 @@
+"""A no-op trainable under tune and under Ray Tune with reuse, beside a bare socket pair."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+from tools.benchmarks.measuring import (
+    BUILD,
+    WORKERS,
+    figure,
+    noop_config,
+    print_table,
+    run_command,
+    scratch,
+    seconds_to_run,
+    spread,
+)
+
+HERE = Path(__file__).parent
+PEERS = BUILD / "peers"
+
+
+def install_ray() -> str:
+    python = PEERS / "bin/python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
+    subprocess.run(
+        [python, "-m", "pip", "install", "--quiet", "--upgrade", "ray[tune]"], check=True
+    )
+    ask = "from importlib.metadata import version; print(version('ray'))"
+    return subprocess.check_output([python, "-c", ask], text=True).strip()
+
+
+def our_rate(trials: int, steps: int) -> float:
+    """Results a second over the whole command, from its start to its exit."""
+    with scratch() as folder:
+        return trials * steps / seconds_to_run(run_command(folder, noop_config(trials, steps)))
+
+
+def our_first_result_s() -> float:
+    with scratch() as folder:
+        command = run_command(folder, noop_config(WORKERS, 1))
+        journal = folder / "experiment/journal.jsonl"
+        start = time.perf_counter()
+        with subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        ) as process:
+            while not (journal.exists() and b"result_reported" in journal.read_bytes()):
+                if process.poll() not in (None, 0):
+                    sys.exit("bench: tune failed")
+                time.sleep(0.0005)
+            return time.perf_counter() - start
+
+
+def under_ray(kind: str, trials: int, steps: int) -> dict[str, float]:
+    with scratch() as folder:
+        peer = [HERE / "isolated", PEERS / "bin/python", HERE / "ray_noop.py"]
+        seconds_to_run([*peer, folder, kind, str(WORKERS), str(trials), str(steps)])
+        figures: dict[str, float] = json.loads((folder / "figures.json").read_text())
+        return figures
+
+
+def bare_rate() -> float:
+    return float(subprocess.check_output([BUILD / "tests/bare_echo", str(WORKERS), "50000"]))
+
+
+def run(runs: int) -> None:
+    version = install_ray()
+    taken: dict[str, list[float]] = defaultdict(list)
+    for number in range(runs):
+        print(f"run {number + 1} of {runs}", file=sys.stderr)
+        taken["trials"].append(our_rate(20_000, 1))
+        taken["results"].append(our_rate(WORKERS, 50_000))
+        taken["first"].append(1000 * our_first_result_s())
+        taken["bare"].append(bare_rate())
+        for kind in ("function", "class"):
+            many_trials = under_ray(kind, 400, 1)
+            taken[f"{kind} trials"].append(many_trials["rate"])
+            taken[f"{kind} first"].append(1000 * many_trials["first_result_s"])
+            taken[f"{kind} results"].append(under_ray(kind, WORKERS, 1500)["rate"])
+
+    rows = [["measure", "tune", f"Ray {version}, function", "Ray, class", "against the better"]]
+    for key, label in [
+        ("trials", "trials/s"),
+        ("results", "results/s"),
+        ("first", "ms to the first result"),
+    ]:
+        ours, theirs = taken[key], [taken[f"{kind} {key}"] for kind in ("function", "class")]
+        ratios = [median(ours) / median(each) for each in theirs]
+        lead = 1 / max(ratios) if key == "first" else min(ratios)
+        rows.append([label, spread(ours), *map(spread, theirs), f"{figure(lead)} times"])
+    print_table(rows)
+    share = median(taken["results"]) / median(taken["bare"])
+    bare = spread(taken["bare"])
+    print(f"\nThe bare socket pair makes {bare} round trips/s; tune reaches {share:.0%} of that.")

@@ -1,0 +1,6 @@
+# Included after project() in the kit, where these libraries are headers under vendor/.
+foreach(library nlohmann_json fmt doctest)
+  add_library(${library}::${library} INTERFACE IMPORTED)
+  target_include_directories(${library}::${library} INTERFACE ${PROJECT_SOURCE_DIR}/vendor/include)
+endforeach()
+target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY=1)
