@@ -32,6 +32,8 @@ if(TUNE_ENGINE)
   tune_program(tune bin SOURCES ${cli_sources} LINKS tune::engine CLI11::CLI11)
   set_source_files_properties(tools/cli/main.cpp PROPERTIES
     COMPILE_DEFINITIONS TUNE_VERSION="${PROJECT_VERSION}")
+  # So that it runs from the GPU kit too, which carries its libraries.
+  set_property(TARGET tune APPEND PROPERTY BUILD_RPATH $ORIGIN/../lib)
   add_dependencies(products tune)
 endif()
 if(TUNE_TESTS)

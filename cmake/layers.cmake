@@ -52,3 +52,10 @@ function(tune_precompile)
     target_precompile_headers(${target} REUSE_FROM tune_core)
   endforeach()
 endfunction()
+
+# tune_require(PACKAGE VERSION) finds a package, unless the enclosing project already has it.
+macro(tune_require package version)
+  if(NOT TARGET ${package}::${package})
+    find_package(${package} ${version} REQUIRED)
+  endif()
+endmacro()

@@ -41,12 +41,14 @@ class MedianStopping final : public Scheduler {
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
     const auto t = fact.result.number(time_attr_);
     const auto score = state.objective().score(fact.result);
-    if (!score || !t || std::isnan(*t) || *t < grace_period_) return;
+    if (!score || !t || std::isnan(*t)) return;
+    const bool counts = *t >= grace_period_;
     Curve& curve = curve_of(fact.trial);
     const Point before = curve.empty() ? Point{} : curve.back();
     curve.push_back({.iteration = fact.result.iteration,
                      .t = std::max(*t, before.t),
-                     .sum = before.sum + rank_value(*score),
+                     .count = before.count + (counts ? 1 : 0),
+                     .sum = before.sum + (counts ? rank_value(*score) : 0),
                      .best = std::max(before.best, rank_value(*score))});
   }
 
@@ -57,12 +59,13 @@ class MedianStopping final : public Scheduler {
       return Continue{};
     }
     const Point& now = own.back();
+    if (now.count == 0) return Continue{};
     std::vector<double> means;
     for (const Curve& other : curves_) {
       if (&other == &own || other.empty() || other.back().t < now.t) continue;
       const auto end = std::ranges::upper_bound(other, now.t, {}, &Point::t);
-      if (end == other.begin()) continue;
-      means.push_back(rank_value(std::prev(end)->sum / static_cast<double>(end - other.begin())));
+      if (end == other.begin() || std::prev(end)->count == 0) continue;
+      means.push_back(rank_value(std::prev(end)->sum / std::prev(end)->count));
     }
     if (std::ssize(means) < min_samples_) return Continue{};
     if (now.best == -infinity || is_strictly_worse(now.best, median(means))) return Stop{};
@@ -72,10 +75,11 @@ class MedianStopping final : public Scheduler {
   [[nodiscard]] std::vector<std::string> needed_metrics() const override { return {time_attr_}; }
 
  private:
-  // `sum` and `best` are over the curve up to this point.
+  // `best` is over the curve up to this point; `count` and `sum` leave out the grace period.
   struct Point {
     std::int64_t iteration = 0;
     double t = 0;
+    double count = 0;
     double sum = 0;
     double best = -infinity;
   };

@@ -1,5 +1,5 @@
 option(TUNE_FUZZERS "Link the fuzz targets with libFuzzer" OFF)
-find_package(doctest REQUIRED)
+tune_require(doctest 2.4)
 
 add_library(doctest_main OBJECT doctest_main.cpp)
 target_link_libraries(doctest_main PUBLIC doctest::doctest)

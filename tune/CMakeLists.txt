@@ -1,6 +1,6 @@
 # The worker's side needs only nlohmann/json and fmt.
-find_package(nlohmann_json 3.11 REQUIRED)
-find_package(fmt 10 REQUIRED)
+tune_require(nlohmann_json 3.11)
+tune_require(fmt 9)
 
 tune_layer(core DIRS tune/core)
 target_include_directories(tune_core PUBLIC ${PROJECT_SOURCE_DIR})

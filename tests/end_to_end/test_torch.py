@@ -2,12 +2,11 @@
 
 import gzip
 import json
+import re
 import struct
 
-import numpy as np
 import pytest
 from harness import ROOT
-from safetensors import safe_open
 
 OPTIMIZERS = {"grid_search": ["adam", "adamw", "sgd", "rmsprop", "adagrad"]}
 
@@ -41,10 +40,11 @@ def test_restored_trials_use_their_own_rate_and_their_own_generators(new_lab):
 
 
 def test_python_reads_a_checkpoint_that_cpp_wrote(lab):
+    safe_open = pytest.importorskip("safetensors").safe_open  # a GPU host may lack it
     regress(lab, {}, 2).run()
     with safe_open(f"{lab.trials('checkpoint')[0]}/model/state.safetensors", "numpy") as file:
         weight = file.get_tensor("model.0.weight")
-        assert (weight.shape, weight.dtype) == ((8, 4), np.float32)
+        assert (weight.shape, weight.dtype) == ((8, 4), "float32")
         assert [float(weight[0, 0])] == lab.metric("first_weight")
         assert file.get_tensor("model.1.num_batches_tracked") == 2
         assert file.get_tensor("optimizer.model.0.weight.exp_avg").shape == (8, 4)
@@ -54,8 +54,9 @@ def test_python_reads_a_checkpoint_that_cpp_wrote(lab):
 def test_a_trial_given_a_gpu_that_libtorch_cannot_use_never_trains_on_the_cpu(lab):
     regress(lab, {}, 1, resources_per_trial={"gpu": 1}).run("--gpus", "GPU-absent", status=1)
     assert lab.results() == []
-    has_cuda = (ROOT / "build/env/lib/libtorch_cuda.so").exists()
-    assert ("nvidia-smi" if has_cuda else "tools/setup --cuda") in lab.trials("error")[0]
+    libraries = lab.finish(lab.spawn("ldd", lab.build / "tests/torch_worker")).stdout
+    advice = "nvidia-smi" if "libtorch_cuda" in libraries else "tools/setup --cuda"
+    assert advice in lab.trials("error")[0]
 
 
 def fashion(lab, params, **settings):
@@ -67,20 +68,19 @@ def test_fashion_mlp_learns_from_the_real_data(lab):
     assert 0.8 < lab.best()["metrics"]["accuracy"] < 0.9
 
 
-def write_idx(path, array):
-    header = struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape)
-    content = header + array.astype(np.uint8).tobytes()
+def write_idx(path, shape, values):
+    content = struct.pack(f">HBB{len(shape)}I", 0, 8, len(shape), *shape) + bytes(values)
     path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
 
 
 def test_data_dir_takes_any_idx_files_and_accuracy_is_on_held_out_images(lab):
-    labels = np.arange(600) % 3
-    images = np.eye(3)[labels].reshape(600, 1, 3) * 255
-    labels[500:550] = (labels[500:550] + 1) % 3
+    # An image's bright pixel is its class, but half of the last sixth are labelled wrongly.
+    pixels = [255 * (image % 3 == pixel) for image in range(600) for pixel in range(3)]
+    labels = [(image + (500 <= image < 550)) % 3 for image in range(600)]
     for folder in ("shapes", "torn"):
         (lab.folder / folder).mkdir()
-        write_idx(lab.folder / folder / "train-images.idx3-ubyte", images)
-        write_idx(lab.folder / folder / "train-labels-idx1-ubyte.gz", labels)
+        write_idx(lab.folder / folder / "train-images.idx3-ubyte", (600, 1, 3), pixels)
+        write_idx(lab.folder / folder / "train-labels-idx1-ubyte.gz", (600,), labels)
     with open(lab.folder / "torn/train-images.idx3-ubyte", "r+b") as file:
         file.truncate(100)
     folders = {"grid_search": ["shapes", "torn", "absent"]}
@@ -104,3 +104,23 @@ def test_the_quickstart_reaches_87_percent_on_as_many_processes_as_slots(lab):
     assert len(lab.trials()) >= 24
     assert lab.best()["metrics"]["accuracy"] >= 0.87
     assert len({fact["pid"] for fact in lab.facts("trial_started")}) == 2
+
+
+def test_a_torch_checkpoint_of_format_1_loads(lab, request):
+    regress(lab, {"lr": 0.02}, 1, restore=str(request.path.parent / "format_1_torch")).run()
+    assert lab.metric("steps") == [4]
+    assert lab.metric("lr") == pytest.approx([0.02 * 0.9**3])
+
+
+@pytest.mark.full
+@pytest.mark.unsanitized
+def test_the_tutorial_works_as_it_is_written(lab):
+    page = (ROOT / "docs/tutorial.md").read_text()
+    for name, content in re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)```", page, re.M | re.S):
+        (lab.folder / name).write_text(content)
+    (commands,) = re.findall(r"```sh\n(.*?)```", page, re.S)
+    lab.environment["TUNE"] = str(ROOT)
+    lab.finish(lab.spawn("bash", "-ec", commands))
+    lab.dir = lab.folder / "tune_results/sine"
+    assert lab.trials("status") == ["TERMINATED"] * 30
+    assert lab.best()["metrics"]["loss"] < 0.01

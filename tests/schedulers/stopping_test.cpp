@@ -89,9 +89,10 @@ TEST_CASE("median stopping sets a trial's best against the others' running means
   Race race(R"({"type": "median", "grace_period": 2, "min_samples_required": 2})");
   CHECK(race.enter({100, 2, 6}) == 0);
   CHECK(race.enter({100, 4, 8}) == 0);
-  CHECK(race.enter({100, 3, 4.9}) == 3);
+  CHECK(race.enter({0, 3, 4.9}) == 3);
   CHECK(race.enter({0, 2.9}) == 2);
-  CHECK(race.enter({0, "NaN"}) == 2);
+  CHECK(race.enter({"NaN", "NaN"}) == 2);
+  CHECK(race.enter({100, 0, 0}) == 0);
   CHECK(race.enter({0, nullptr, 9, 0}) == 0);
 }
 

@@ -67,6 +67,8 @@ class Life {
   // scheduler sees of the others.
   [[nodiscard]] bool is_comparable() const { return is_comparable_; }
 
+  std::string journal() { return disk_.read_all(dir_.journal()); }
+
  private:
   Experiment experiment_under(Mishap mishap) {
     Json config = scenario_->config;
@@ -144,8 +146,7 @@ class Life {
 };
 
 // Returns whether the outcome could be compared with an undisturbed run's.
-bool simulate(const Scenario& scenario, const Registry& registry, Random random) {
-  Life disturbed(scenario, registry, random.split("disturbed"));
+bool simulate(Life& disturbed, const Scenario& scenario, const Registry& registry, Random random) {
   disturbed.suffer();
   const auto ends = disturbed.finish();
   if (!scenario.is_deterministic || !disturbed.is_comparable()) return false;
@@ -161,15 +162,17 @@ int simulate_seeds(std::uint64_t first, std::uint64_t count) {
   std::uint64_t compared = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     const Scenario scenario(Random(seed).split("scenario"));
+    Life life(scenario, registry, Random(seed).split("disturbed"));
     std::string broken;
     try {
-      compared += simulate(scenario, registry, Random(seed)) ? 1 : 0;
+      compared += simulate(life, scenario, registry, Random(seed)) ? 1 : 0;
       continue;
     } catch (const Violation& violation) {
       broken = violation.what;
     } catch (const std::exception& error) {
       broken = fmt::format("nothing throws ({})", error.what());
     }
+    fmt::print("{}", life.journal());
     fmt::print(
         "seed {0} breaks the promise: {1}\n  config: {2}\n  repeat it with: simulate {0} 1\n", seed,
         broken, to_text(scenario.config));

@@ -135,8 +135,8 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
         return false;
       case 4:
         is_rogue_ = true;
-        write(protocol::encode(attempt_, protocol::Saved{}) +
-              protocol::encode(attempt_, protocol::Saved{}));
+        write(protocol::encode(attempt_, protocol::Closing{}) +
+              protocol::encode(attempt_, protocol::Closing{}));
         return false;
       case 5:
         write(protocol::encode({.trial = attempt_.trial, .number = attempt_.number + 1},

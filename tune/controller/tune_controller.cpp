@@ -94,6 +94,9 @@ void TuneController::fill_slots() {
     const Resources request =
         waiting_.empty() ? experiment_->resources : resources_for(state.trial(waiting_.front()));
     if (!pool_->make_room(request)) return;
+    // A trial that lost its worker while the store was busy for it keeps its place for the retry.
+    const auto is_lost = [](const auto& entry) { return entry.second.loss.has_value(); };
+    if (std::ranges::any_of(attempts_, is_lost)) return;
     if (waiting_.empty()) {
       if (!create_trial()) return;
       continue;
