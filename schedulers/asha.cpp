@@ -24,12 +24,12 @@ class Asha final : public Scheduler {
       options.fail("grace_period", fmt::format("{} is more than max_t, {}.", grace_period, max_t_));
     }
     constexpr std::size_t most_rungs = 1000;
-    for (double t = grace_period; t < max_t_;
-         t = grace_period * std::pow(reduction_factor, rungs_.size())) {
+    const auto next_t = [&] { return grace_period * std::pow(reduction_factor, rungs_.size()); };
+    while (next_t() < max_t_) {
       if (rungs_.size() == most_rungs) {
         options.fail("reduction_factor", "it is so near 1 that there are over 1000 rungs.");
       }
-      rungs_.push_back({.t = t, .values = RunningCutoff(reduction_factor), .entries = {}});
+      rungs_.push_back({.t = next_t(), .values = RunningCutoff(reduction_factor), .entries = {}});
     }
   }
 
@@ -65,8 +65,9 @@ class Asha final : public Scheduler {
     const auto found = rung->entries.find(trial.id);
     if (found == rung->entries.end()) return Continue{};
     const Entry& entry = found->second;
-    if (entry.iteration == result.iteration && !entry.is_superseded && entry.fell_short)
+    if (entry.iteration == result.iteration && !entry.is_superseded && entry.fell_short) {
       return Stop{};
+    }
     return Continue{};
   }
 

@@ -20,8 +20,9 @@ std::vector<int> saved_steps(const std::string& settings, int steps, double step
   for (int step = 1; step <= steps; ++step) {
     policy.count_training(step_s);
     run.report(trial, {{"score", slope * step}}, step * step_s);
-    if (!policy.wants_save(trial, step == steps ? ending : going_on, run.state().objective()))
+    if (!policy.wants_save(trial, step == steps ? ending : going_on, run.state().objective())) {
       continue;
+    }
     run.save(trial);
     policy.count_saving(save_s);
     saved.push_back(step);

@@ -20,8 +20,9 @@ std::vector<Card> cards() {
 
 std::string listed(const std::vector<Gpu>& gpus) {
   std::string text;
-  for (const Gpu& gpu : gpus)
+  for (const Gpu& gpu : gpus) {
     text += (text.empty() ? "" : " ") + gpu.id + ':' + std::to_string(gpu.bytes);
+  }
   return text;
 }
 
@@ -40,8 +41,9 @@ TEST_CASE("CUDA_VISIBLE_DEVICES is read as CUDA reads it") {
   CHECK(visible("2") == "MIG-c1:10 MIG-c2:20");
   CHECK(visible("GPU-aa2,GPU-aa11") == "GPU-aa22:32 GPU-aa11:16");
   CHECK(visible("MIG-c2,MIG-GPU-bb33/1/0") == "MIG-c2:20 MIG-c1:10");
-  for (const char* none : {"", "-1", "none", "0,1,0", "GPU-aa", "GPU-ff"})
+  for (const char* none : {"", "-1", "none", "0,1,0", "GPU-aa", "GPU-ff"}) {
     CHECK(visible(none).empty());
+  }
 }
 
 TEST_CASE(

@@ -111,8 +111,9 @@ TEST_CASE("num_samples repeats the grid, with new draws") {
 
 TEST_CASE("a grid too large to count still gives its points") {
   std::string space;
-  for (int i = 0; i < 30; ++i)
+  for (int i = 0; i < 30; ++i) {
     space += "\"p" + std::to_string(i) + R"(": {"grid_search": [0,1,2,3,4,5,6,7,8,9]},)";
+  }
   const Experiment experiment = experiment_with(R"("param_space": {)" + space + "}");
   CHECK(experiment.max_trials == countless);
   const auto configs = configs_of(experiment, 200);

@@ -45,8 +45,9 @@ void Auditor::save_answered(TrialId trial, std::int64_t iteration) {
               (!saved.checkpoints.empty() &&
                saved.checkpoints.back().progress.last->iteration == iteration),
           "an answered save is a checkpoint");
-  if (!saved.checkpoints.empty())
+  if (!saved.checkpoints.empty()) {
     promised_bytes_ = std::max(promised_bytes_, committed_at_.at(trial));
+  }
 }
 
 void Auditor::after_run(double now, bool cuts_power) {

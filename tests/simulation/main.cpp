@@ -92,8 +92,9 @@ class Life {
                               .fault_rate = fault_rate},
                              Random(random_.bits()));
     const auto moment = static_cast<std::int64_t>(1 + random_.below(120));
-    if (mishap == Mishap::kill_in_write || mishap == Mishap::power_cut_in_write)
+    if (mishap == Mishap::kill_in_write || mishap == Mishap::power_cut_in_write) {
       disk_.die_in(moment);
+    }
     if (mishap == Mishap::full_disk) disk_.fill_in(moment);
     const std::int64_t errors_before = auditor_->state().count(TrialStatus::error);
     try {
@@ -130,8 +131,9 @@ class Life {
       if (event == moment && (mishap == Mishap::interrupt || mishap == Mishap::interrupt_twice)) {
         assembly.controller().interrupt();
       }
-      if (event == second_moment && mishap == Mishap::interrupt_twice)
+      if (event == second_moment && mishap == Mishap::interrupt_twice) {
         assembly.controller().interrupt();
+      }
     }
   }
 

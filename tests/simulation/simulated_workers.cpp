@@ -30,8 +30,9 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     if (is_rogue_) return;
     require(order.attempt == attempt_, "an order names the worker's attempt");
     setting_.auditor.result_answered(attempt_.trial, iteration_, seed_);
-    if (std::exchange(has_saved_, false))
+    if (std::exchange(has_saved_, false)) {
       setting_.auditor.save_answered(attempt_.trial, iteration_);
+    }
     if (const auto* save = std::get_if<protocol::Save>(&order.body)) {
       act(0.02, [this, dir = save->dir] { write_checkpoint(dir); });
     } else if (std::holds_alternative<protocol::Halt>(order.body) || is_closing_) {
@@ -100,7 +101,10 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
       setting_.disk.write(dir + "/more/weights", "weights");
     } catch (const SystemError& error) {
       // Half of the trainables never look at whether a write worked.
-      if (random_.below(2) == 0) return finish(error.what());
+      if (random_.below(2) == 0) {
+        finish(error.what());
+        return;
+      }
     }
     has_saved_ = true;
     send(protocol::Saved{});

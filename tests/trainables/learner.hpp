@@ -21,8 +21,9 @@ inline std::unique_ptr<torch::optim::Optimizer> make_optimizer(
   if (kind == "adam") return std::make_unique<Adam>(groups, AdamOptions(lr).amsgrad(true));
   if (kind == "adamw") return std::make_unique<AdamW>(groups, AdamWOptions(lr));
   if (kind == "sgd") return std::make_unique<SGD>(groups, SGDOptions(lr).momentum(0.9));
-  if (kind == "rmsprop")
+  if (kind == "rmsprop") {
     return std::make_unique<RMSprop>(groups, RMSpropOptions(lr).momentum(0.5).centered(true));
+  }
   return std::make_unique<Adagrad>(groups, AdagradOptions(lr).lr_decay(0.1));
 }
 
@@ -54,8 +55,9 @@ struct Learner {
   [[nodiscard]] torch::Tensor weights() const {
     std::vector<torch::Tensor> flat;
     for (const auto& tensors : {net->parameters(), net->buffers()}) {
-      for (const torch::Tensor& tensor : tensors)
+      for (const torch::Tensor& tensor : tensors) {
         flat.push_back(tensor.detach().to(torch::kCPU, torch::kFloat).flatten());
+      }
     }
     return torch::cat(flat);
   }

@@ -29,8 +29,9 @@ Json receive(const Descriptor& socket) {
 
 Descriptor start_worker(long round_trips) {
   std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0)
+  if (::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) {
     throw tune::SystemError("open a socket", errno);
+  }
   const Descriptor theirs(ends[1], "a socket");
   if (::fork() != 0) return {ends[0], "a socket"};
   for (long i = 0; i < round_trips; ++i) {
@@ -44,6 +45,7 @@ void measure(long workers, long round_trips) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<Descriptor> sockets;
   std::vector<pollfd> polled;
+  polled.reserve(workers);
   for (long i = 0; i < workers; ++i) {
     polled.push_back(
         {.fd = sockets.emplace_back(start_worker(round_trips)).number(), .events = POLLIN});

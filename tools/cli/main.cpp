@@ -66,8 +66,7 @@ class CommandLine {
       return exit_bad_usage;
     }
     if (const std::string word = argv[1]; !word.starts_with('-') && !commands_.contains(word)) {
-      std::vector<std::string> names;
-      for (const auto& entry : commands_) names.push_back(entry.first);
+      const auto names = keys_of(commands_);
       throw UsageError(
           fmt::format("unknown command \"{}\". {}", printable(word), suggestion(word, names)));
     }

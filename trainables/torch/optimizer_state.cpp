@@ -4,6 +4,7 @@
 #include <torch/optim.h>
 
 #include <memory>
+#include <set>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -106,8 +107,8 @@ auto with_kind(optim::Optimizer& optimizer, const auto& action) {
 }
 
 template <class Kind>
-typename Kind::Options& options_of(optim::OptimizerParamGroup& group) {
-  return static_cast<typename Kind::Options&>(group.options());
+Kind::Options& options_of(optim::OptimizerParamGroup& group) {
+  return static_cast<Kind::Options&>(group.options());
 }
 
 template <class Kind>
@@ -156,12 +157,13 @@ const Json& saved_parameter(const OptimizerSlot& slot, const Json& parameters, s
   const std::string key = key_of(slot, group, index);
   const std::string position = position_key(group, index);
   const Json& in_place = parameters.at(index);
-  if (key == position || in_place.at("key") == position || in_place.at("key") == key)
+  if (key == position || in_place.at("key") == position || in_place.at("key") == key) {
     return in_place;
+  }
   for (const Json& parameter : parameters) {
     if (parameter.at("key") == key) return parameter;
   }
-  throw Error(fmt::format("\"{}\" did not optimise \"{}\" in group {}", slot.name, key, group));
+  throw Error(fmt::format(R"("{}" did not optimise "{}" in group {})", slot.name, key, group));
 }
 
 template <class Kind>
@@ -172,7 +174,7 @@ Json save_parameter(const OptimizerSlot& slot, std::size_t group, std::size_t in
   Json saved{{"key", key}};
   const auto found = slot.optimizer.state().find(members.params()[index].unsafeGetTensorImpl());
   if (found == slot.optimizer.state().end()) return saved;
-  auto& state = static_cast<typename Kind::State&>(*found->second);
+  auto& state = static_cast<Kind::State&>(*found->second);
   if constexpr (requires { state.step(); }) saved["step"] = state.step();
   saved["moments"] = Json::array();
   Kind::moments(state, options_of<Kind>(members),
@@ -191,10 +193,10 @@ std::unique_ptr<optim::OptimizerParamState> load_state(const std::string& prefix
                                                        const TensorArchive& archive) {
   auto state = std::make_unique<typename Kind::State>();
   if constexpr (requires { state->step(); }) state->step(saved.at("step").get<std::int64_t>());
-  const Json& stored = saved.at("moments");
+  const auto stored = saved.at("moments").get<std::set<std::string>>();
   Kind::moments(*state, options, [&](const char* moment, torch::Tensor& tensor, bool is_needed) {
     // `*_like` gives the moment its parameter's device and memory layout.
-    if (std::find(stored.begin(), stored.end(), moment) != stored.end()) {
+    if (stored.contains(moment)) {
       tensor = torch::empty_like(parameter).copy_(archive.read(prefix + moment, parameter));
     } else if (is_needed) {
       tensor = torch::zeros_like(parameter);

@@ -91,6 +91,7 @@ Tensor read_tensor(const Json& entry, std::string_view data) {
 void write(const std::filesystem::path& file, const Contents& contents) {
   // Widest first, behind a header of whole words, so that every tensor is aligned.
   std::vector<std::pair<std::string, const Tensor*>> order;
+  order.reserve(contents.tensors.size());
   for (const auto& [name, tensor] : contents.tensors) order.emplace_back(name, &tensor);
   std::ranges::stable_sort(order, std::greater(),
                            [](const auto& entry) { return element_size(entry.second->dtype); });

@@ -107,13 +107,11 @@ class TorchState::Loader {
     // A file from elsewhere has tensors only, and no description of them.
     if (saved_.empty() && (kind == "model" || kind == "tensor")) return;
     if (!saved_.contains(name)) {
-      std::vector<std::string> names;
-      for (const auto& entry : saved_.get_ref<const Json::object_t&>())
-        names.push_back(entry.first);
+      const auto names = keys_of(saved_.get_ref<const Json::object_t&>());
       throw Error(fmt::format("it has no \"{}\", only {}", name, quoted_list(names)));
     }
     if (saved_.at(name).at("kind") != kind) {
-      throw Error(fmt::format("\"{}\" is of kind {} in the checkpoint, but \"{}\" here", name,
+      throw Error(fmt::format(R"("{}" is of kind {} in the checkpoint, but "{}" here)", name,
                               to_excerpt(saved_.at(name).at("kind")), kind));
     }
   }

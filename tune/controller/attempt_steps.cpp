@@ -101,8 +101,9 @@ void TuneController::on_message(TrialId trial, protocol::Message message) {
   };
   std::visit(Overloaded{[&](protocol::Tracking) { attempt.can_save = true; },
                         [&](protocol::Report& report) {
-                          if (is_during(Phase::training))
+                          if (is_during(Phase::training)) {
                             on_report(attempt, std::move(report.metrics));
+                          }
                         },
                         [&](protocol::Closing) {
                           if (is_during(Phase::training)) save_then(attempt, LetReturn{});
@@ -167,7 +168,10 @@ void TuneController::save_then(Attempt& attempt, Verdict verdict) {
 
 void TuneController::commit(Attempt& attempt) {
   // A trainable may not notice that its writes failed.
-  if (store_->is_disk_full()) return fail(attempt, {});
+  if (store_->is_disk_full()) {
+    fail(attempt, {});
+    return;
+  }
   const TrialId trial = attempt.id.trial;
   const double saving_since = attempt.since;
   enter(attempt, Phase::committing);
@@ -211,7 +215,10 @@ void TuneController::carry_out(Attempt& attempt) {
 void TuneController::on_finished(Attempt& attempt, const protocol::Finished& finished) {
   const TrialId trial = attempt.id.trial;
   std::string output = pool_->release(trial, finished);
-  if (finished.error) return fail(attempt, {.error = *finished.error, .output = std::move(output)});
+  if (finished.error) {
+    fail(attempt, {.error = *finished.error, .output = std::move(output)});
+    return;
+  }
   if (trial_of(attempt).status == TrialStatus::running) {
     end_trial(trial, EndReason::finished);
     drop_surplus(trial);

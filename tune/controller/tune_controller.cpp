@@ -76,37 +76,44 @@ void TuneController::advance() {
 }
 
 void TuneController::fill_slots() {
-  const ExperimentState& state = store_->state();
-  while (true) {
-    if (waiting_.empty() &&
-        (is_search_over_ || std::ssize(state.trials()) >= experiment_->max_trials)) {
-      if (!attempts_.empty()) return;
-      auto error = sanity_.missing_metric(true);
-      wind_down(
-          {.ending = error ? Ending::failed : Ending::completed, .error = error.value_or("")});
+  while (has_trials_left() && !sanity_.only_failures() && make_room()) {
+    if (!waiting_.empty()) {
+      launch_next();
+    } else if (!create_trial()) {
       return;
     }
-    if (auto error = sanity_.only_failures()) {
-      if (attempts_.empty()) wind_down({.ending = Ending::failed, .error = std::move(*error)});
-      return;
-    }
-    // The first in line holds up the rest, so a trial that needs a larger share does get it.
-    const Resources request =
-        waiting_.empty() ? experiment_->resources : resources_for(state.trial(waiting_.front()));
-    if (!pool_->make_room(request)) return;
-    // A trial that lost its worker while the store was busy for it keeps its place for the retry.
-    const auto is_lost = [](const auto& entry) { return entry.second.loss.has_value(); };
-    if (std::ranges::any_of(attempts_, is_lost)) return;
-    if (waiting_.empty()) {
-      if (!create_trial()) return;
-      continue;
-    }
-    const TrialId trial = waiting_.front();
-    waiting_.pop_front();
-    Attempt& attempt = attempts_[trial];
-    attempt.id = {.trial = trial, .number = state.trial(trial).attempts};
-    enter(attempt, Phase::launching);
-    if (pool_->acquire(attempt.id, request, store_->dir().log(trial))) choose_checkpoint(attempt);
+  }
+  if (!attempts_.empty()) return;
+  if (auto error = has_trials_left() ? sanity_.only_failures() : sanity_.missing_metric(true)) {
+    wind_down({.ending = Ending::failed, .error = std::move(*error)});
+  } else if (!has_trials_left()) {
+    wind_down({.ending = Ending::completed, .error = ""});
+  }
+}
+
+bool TuneController::has_trials_left() const {
+  return !waiting_.empty() ||
+         (!is_search_over_ && std::ssize(store_->state().trials()) < experiment_->max_trials);
+}
+
+// The first in line holds up the rest, so a trial that needs a larger share does get it.
+bool TuneController::make_room() {
+  const Resources request = waiting_.empty()
+                                ? experiment_->resources
+                                : resources_for(store_->state().trial(waiting_.front()));
+  // A trial that lost its worker while the store was busy for it keeps its place for the retry.
+  const auto is_lost = [](const auto& entry) { return entry.second.loss.has_value(); };
+  return pool_->make_room(request) && std::ranges::none_of(attempts_, is_lost);
+}
+
+void TuneController::launch_next() {
+  const TrialState& trial = store_->state().trial(waiting_.front());
+  waiting_.pop_front();
+  Attempt& attempt = attempts_[trial.id];
+  attempt.id = {.trial = trial.id, .number = trial.attempts};
+  enter(attempt, Phase::launching);
+  if (pool_->acquire(attempt.id, resources_for(trial), store_->dir().log(trial.id))) {
+    choose_checkpoint(attempt);
   }
 }
 

@@ -46,6 +46,9 @@ class TuneController final : private Pool::Listener {
   void tick();
   void advance();
   void fill_slots();
+  [[nodiscard]] bool has_trials_left() const;
+  bool make_room();
+  void launch_next();
   bool create_trial();
   void wind_down(Outcome outcome);
   void enforce_deadlines();

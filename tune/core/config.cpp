@@ -25,8 +25,7 @@ void Config::allow_only(const std::vector<std::string>& known) const {
 
 const Json& Config::at(std::string_view path) const {
   if (const Json* value = find_path(values_, path)) return *value;
-  std::vector<std::string> names;
-  for (const auto& leaf : leaves(values_)) names.push_back(leaf.first);
+  const auto names = keys_of(leaves(values_));
   throw Error(fmt::format("the config has no parameter \"{}\". {}", path, suggestion(path, names)));
 }
 

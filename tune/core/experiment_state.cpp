@@ -22,10 +22,9 @@ std::string_view to_string(TrialStatus status) {
 }
 
 const Checkpoint* TrialState::checkpoint_at(const Result* result) const {
-  const auto found = std::find_if(checkpoints.rbegin(), checkpoints.rend(), [&](const auto& each) {
-    return each.progress.last.get() == result;
-  });
-  return found == checkpoints.rend() ? nullptr : &*found;
+  const auto found = std::ranges::find(
+      checkpoints, result, [](const Checkpoint& each) { return each.progress.last.get(); });
+  return found == checkpoints.end() ? nullptr : &*found;
 }
 
 void ExperimentState::apply(const Fact& fact, double elapsed_s) {

@@ -37,9 +37,8 @@ bool FieldReader::take(Json& json, std::string& text) {
 }
 
 bool FieldReader::take(Json& json, std::vector<std::string>& texts) {
-  return json.is_array() && std::all_of(json.begin(), json.end(), [&](Json& item) {
-           return take(item, texts.emplace_back());
-         });
+  return json.is_array() &&
+         std::ranges::all_of(json, [&](Json& item) { return take(item, texts.emplace_back()); });
 }
 
 }  // namespace tune

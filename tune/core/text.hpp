@@ -22,6 +22,15 @@ std::optional<std::string> nearest(std::string_view word,
 /// `Did you mean "…"?` where a candidate is near `word`, and otherwise the list of candidates.
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
 
+/// The keys of a map, as candidates.
+template <class Map>
+std::vector<std::string> keys_of(const Map& map) {
+  std::vector<std::string> keys;
+  keys.reserve(map.size());
+  for (const auto& entry : map) keys.push_back(entry.first);
+  return keys;
+}
+
 /// The first few `words`, quoted and separated by commas.
 std::string quoted_list(const std::vector<std::string>& words);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "tune/pool/cpus.hpp"
 #include "tune/pool/gpus.hpp"
 #include "tune/pool/program.hpp"
@@ -20,8 +22,9 @@ void check_restorable(const std::filesystem::path& checkpoint) {
   }
   // One without a manifest was made by hand, and only the trainable can tell if it is sound.
   if (disk.holds(checkpoint, manifest_name)) {
-    if (const auto damage = find_damage(disk, checkpoint))
+    if (const auto damage = find_damage(disk, checkpoint)) {
       refuse(fmt::format("is damaged: {}.", *damage));
+    }
   } else if (disk.holds(checkpoint, ExperimentDir::journal_name) ||
              disk.holds(checkpoint, ExperimentDir::params_name)) {
     refuse("is an experiment's or a trial's folder. Give one of its checkpoints.");
@@ -44,8 +47,9 @@ Experiment prepare_experiment(const Spec& spec, const Registry& registry) {
 
 Capacity find_capacity(const Resources& request, const RunOptions& options) {
   const double cpus = options.cpus ? *options.cpus : usable_cpus();
-  if (!(cpus > 0 && cpus <= 1e6))
+  if (std::isnan(cpus) || cpus <= 0 || cpus > 1e6) {
     reject_value("--cpus", "a number above 0, up to a million", from_number(cpus));
+  }
   Capacity capacity{.cpu = to_share(cpus), .gpus = {}};
   if (request.wants_gpu()) {
     const auto environment = CudaEnvironment::of_this_process();

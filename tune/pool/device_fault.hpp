@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 
@@ -10,10 +11,9 @@ enum class DeviceFault : std::uint8_t { none, out_of_memory, other };
 /// What an error's text says of the GPU. Going by the text serves every language and library.
 constexpr DeviceFault classify_device_fault(std::string_view error) {
   const auto mentions = [&](std::initializer_list<std::string_view> phrases) {
-    for (const std::string_view phrase : phrases) {
-      if (error.find(phrase) != std::string_view::npos) return true;
-    }
-    return false;
+    return std::ranges::any_of(phrases, [&](std::string_view phrase) {
+      return error.find(phrase) != std::string_view::npos;
+    });
   };
   if (mentions({"CUDA out of memory", "CUDA error: out of memory", "cudaErrorMemoryAllocation",
                 "CUDA_ERROR_OUT_OF_MEMORY", "_STATUS_ALLOC_FAILED", "ALLOCATION_FAILED"})) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -15,7 +16,7 @@ class LeakWatch {
   bool is_leaking(std::int64_t bytes) {
     if (!start_) start_ = peak_ = bytes;
     rises_ = bytes > peak_ + noticeable_rise ? rises_ + 1 : 0;
-    if (bytes > peak_) peak_ = bytes;
+    peak_ = std::max(peak_, bytes);
     return rises_ >= 3 || bytes > *start_ + allowance;
   }
 

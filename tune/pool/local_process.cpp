@@ -61,8 +61,9 @@ class WorkerSetup {
         entries_.emplace_back(*entry);
       }
     }
-    for (const auto& [name, value] : variables)
+    for (const auto& [name, value] : variables) {
       entries_.push_back(fmt::format("{}={}", name, value));
+    }
     for (const std::string& entry : entries_) pointers_.push_back(entry.c_str());
     pointers_.push_back(nullptr);
   }
@@ -181,7 +182,7 @@ class Child : public std::enable_shared_from_this<Child> {
   void await_input() {
     socket_.async_wait(asio::socket_base::wait_read, [self = shared_from_this()](error_code error) {
       if (error || self->is_abandoned_) return;
-      if (self->read_once(self->socket_.native_handle(), self->events_.on_input)) {
+      if (read_once(self->socket_.native_handle(), self->events_.on_input)) {
         self->await_input();
       } else {
         self->events_.on_input({});
@@ -190,13 +191,13 @@ class Child : public std::enable_shared_from_this<Child> {
   }
 
   void await_output() {
-    output_.async_wait(
-        asio::posix::descriptor_base::wait_read, [self = shared_from_this()](error_code error) {
-          if (error || self->is_abandoned_) return;
-          if (self->read_once(self->output_.native_handle(), self->events_.on_output)) {
-            self->await_output();
-          }
-        });
+    output_.async_wait(asio::posix::descriptor_base::wait_read,
+                       [self = shared_from_this()](error_code error) {
+                         if (error || self->is_abandoned_) return;
+                         if (read_once(self->output_.native_handle(), self->events_.on_output)) {
+                           self->await_output();
+                         }
+                       });
   }
 
   // False at the end of the stream.

@@ -1,14 +1,11 @@
 #pragma once
 
+#include <boost/asio/io_context.hpp>
 #include <memory>
 #include <string>
 
 #include "tune/pool/launcher.hpp"
 #include "tune/pool/warden.hpp"
-
-namespace boost::asio {
-class io_context;
-}
 
 namespace tune {
 

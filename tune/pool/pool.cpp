@@ -183,8 +183,9 @@ void Pool::on_input(Worker& worker, std::string_view bytes) {
   const auto attempt = worker.attempt;
   if (hello) greet(worker, *hello);
   for (protocol::Message& message : messages) {
-    if (attempt && worker.attempt == attempt)
+    if (attempt && worker.attempt == attempt) {
       listener_->on_message(attempt->trial, std::move(message));
+    }
   }
 }
 

@@ -20,9 +20,13 @@ struct Layout<protocol::Hello> {
   }
 };
 
+namespace {
+
 struct NoFields {
   static void fields(auto& /*field*/, auto& /*record*/) {}
 };
+
+}  // namespace
 
 template <>
 struct Layout<protocol::Tracking> : NoFields {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <string>
 
 namespace tune {
@@ -76,7 +77,9 @@ void blank_extras(std::string& text) {
   for (std::size_t at = 0; at < text.size();) {
     const char letter = text[at];
     if (const std::size_t end = end_of_comment(text, at); end > at) {
-      for (; at < end; ++at) text[at] = text[at] == '\n' ? '\n' : ' ';
+      std::ranges::replace_if(
+          std::span(text).subspan(at, end - at), [](char each) { return each != '\n'; }, ' ');
+      at = end;
     } else if (letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n') {
       ++at;
     } else {

@@ -22,8 +22,7 @@ TrainableSource read_trainable(Options& config, const Registry& registry) {
     const auto name = given.get<std::string>();
     const auto found = registry.trainables.find(name);
     if (found != registry.trainables.end()) return {.command = {found->second}, .name = name};
-    std::vector<std::string> names;
-    for (const auto& entry : registry.trainables) names.push_back(entry.first);
+    const auto names = keys_of(registry.trainables);
     config.fail("trainable",
                 fmt::format(R"(unknown trainable {0}. {1} For a program of your own, write )"
                             R"({{"command": [{0}]}}.)",
@@ -34,8 +33,7 @@ TrainableSource read_trainable(Options& config, const Registry& registry) {
   const auto is_word = [](const Json& word) {
     return word.is_string() && word.get_ref<const std::string&>().find('\0') == std::string::npos;
   };
-  if (!command.is_array() || command.empty() ||
-      !std::all_of(command.begin(), command.end(), is_word)) {
+  if (!command.is_array() || command.empty() || !std::ranges::all_of(command, is_word)) {
     reject_value(options.place_of("command"), R"(a list of strings, such as ["./my_worker"])",
                  command);
   }

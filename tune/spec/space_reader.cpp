@@ -51,7 +51,7 @@ std::optional<std::string> intended_domain(std::string_view key) {
 std::vector<double> read_numbers(const Json& list, std::size_t count, std::string_view form,
                                  const std::string& place) {
   if (!list.is_array() || list.size() != count ||
-      !std::all_of(list.begin(), list.end(), [](const Json& item) { return item.is_number(); })) {
+      !std::ranges::all_of(list, [](const Json& item) { return item.is_number(); })) {
     reject_value(place, fmt::format("the numbers {}", form), list);
   }
   return list.get<std::vector<double>>();
@@ -106,7 +106,7 @@ Space read_choice(Json options, bool is_grid, const std::string& place) {
   }
   // Among reals, a whole number is a real too.
   const auto is_real = [](const Json& option) { return option.is_number_float(); };
-  if (std::any_of(options.begin(), options.end(), is_real)) {
+  if (std::ranges::any_of(options, is_real)) {
     for (Json& option : options) {
       if (option.is_number()) option = option.get<double>();
     }
@@ -145,7 +145,7 @@ Space read_object(const Json::object_t& members, const std::string& place) {
 Space read_node(const Json& node, const std::string& place) {
   if (node.is_object()) return read_object(node.get_ref<const Json::object_t&>(), place);
   const auto is_structured = [](const Json& item) { return item.is_structured(); };
-  if (node.is_array() && std::any_of(node.begin(), node.end(), is_structured)) {
+  if (node.is_array() && std::ranges::any_of(node, is_structured)) {
     return Space(Space::List{read_members(node, place)});
   }
   return Space(Space::Constant{node});

@@ -49,12 +49,16 @@ struct Layout<ResultReported> {
   }
 };
 
+namespace {
+
 struct CheckpointFields {
   static void fields(auto& field, auto& fact) {
     field("trial", fact.trial);
     field("checkpoint", fact.checkpoint);
   }
 };
+
+}  // namespace
 
 template <>
 struct Layout<CheckpointCommitted> : CheckpointFields {

@@ -92,8 +92,9 @@ void write_csv(std::ostream& out, const ExperimentState& state, History& history
   };
   for (const TrialState& trial : state.trials()) {
     add_paths(parameters, trial.config.json());
-    for (const History::Row& row : history.rows_of(trial.id))
+    for (const History::Row& row : history.rows_of(trial.id)) {
       add_paths(metrics, parse_json(row.metrics));
+    }
   }
   out << csv_header(parameters, metrics) << '\n';
   for (const TrialState& trial : state.trials()) {

@@ -60,8 +60,9 @@ std::string describe_best(const Moment& best, const ExperimentState& state,
 
 Json best_as_json(const Moment& best, const ExperimentState& state, const ExperimentDir& dir) {
   Json json = as_json(best, dir);
-  if (const auto saved = stand_in_for(best, state))
+  if (const auto saved = stand_in_for(best, state)) {
     json["best_with_checkpoint"] = as_json(*saved, dir);
+  }
   return json;
 }
 

@@ -74,8 +74,7 @@ bool is_worker() { return std::getenv(protocol::descriptor_variable) != nullptr;
 
 int serve(int argc, char** argv, std::map<std::string, TrainFunction> trainables) {
   const char* program = argc > 0 ? argv[0] : "PROGRAM";
-  protocol::Hello hello;
-  for (const auto& entry : trainables) hello.trainables.push_back(entry.first);
+  const protocol::Hello hello{.protocol = protocol::version, .trainables = keys_of(trainables)};
 
   const char* socket = std::getenv(protocol::descriptor_variable);
   if (socket == nullptr) {

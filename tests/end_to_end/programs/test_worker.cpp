@@ -26,6 +26,8 @@ void sleep_s(double seconds) {
   std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
 }
 
+int draw() { return std::rand(); }  // NOLINT(misc-predictable-rand): it is to be predictable
+
 Json variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? Json(value) : Json();
@@ -127,7 +129,7 @@ void walk(Trial& trial) {
     maybe_fault(trial, step);
     while (config.get<std::int64_t>("wait_at", 0) == step && !fs::exists("go")) sleep_s(0.005);
     sleep_s(config.get<double>("step_s", 0));
-    position += std::rand() % 100;
+    position += draw() % 100;
     tune::Metrics metrics{{"position", position},
                           {"t", step * config.get<std::int64_t>("t_per_step", 1)},
                           {"pid", ::getpid()}};
@@ -144,7 +146,7 @@ void look_around(Trial& trial) {
   static int loads = 0;
   const int data = trial.cached("data", [] {
     ++loads;
-    return std::rand();
+    return draw();
   });
   std::cout << "out " << trial.id() << ' ' << 0.125 << '\n' << std::setprecision(1);
   std::cerr << "err " << trial.id() << '\n';
@@ -160,7 +162,7 @@ void look_around(Trial& trial) {
       {{"score", 0},
        {"pid", ::getpid()},
        {"seed", trial.seed()},
-       {"rand", std::rand()},
+       {"rand", draw()},
        {"data", data},
        {"loads", loads},
        {"device", trial.device()},
@@ -186,8 +188,9 @@ void need_whole_device(Trial& trial) {
   const bool is_greedy = trial.config().get<bool>("greedy");
   if (!is_greedy) sleep_s(0.3);
   fs::remove(device / std::to_string(trial.id()));
-  if (is_shared && is_greedy)
+  if (is_shared && is_greedy) {
     throw std::runtime_error("CUDA out of memory. Tried to allocate 9 GiB");
+  }
   trial.report({{"score", 0}, {"pid", ::getpid()}});
 }
 
@@ -240,7 +243,7 @@ class Counter : public tune::Trainable {
     return {{"score", count_},
             {"objects", objects},
             {"pid", ::getpid()},
-            {"rand", std::rand()},
+            {"rand", draw()},
             {"done", count_ == trial().config().get<int>("done_at", 0)}};
   }
   void cleanup() override { append("cleanups", std::to_string(trial().id())); }
@@ -261,7 +264,7 @@ class FullCounter final : public Counter {
       set_count(0);
       return true;
     }
-    std::ignore = std::rand();
+    std::ignore = draw();
     return false;
   }
   void save_checkpoint(const fs::path& dir) override {

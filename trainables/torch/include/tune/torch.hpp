@@ -104,7 +104,7 @@ class TorchState {
       return TensorPart{std::shared_ptr<torch::Tensor>(&part, [](torch::Tensor*) {})};
     } else {
       const auto prepare = [&part](const Json& saved) -> std::function<void()> {
-        return [&part, value = decode<T>(saved, part)] { part = value; };
+        return [&part, value = decode<T>(saved)] { part = value; };
       };
       return ValuePart{.is_generator = std::uniform_random_bit_generator<T>,
                        .get = [&part] { return encode(part); },
@@ -124,9 +124,10 @@ class TorchState {
   }
 
   template <class T>
-  static T decode(const Json& saved, T value) {
+  static T decode(const Json& saved) {
     if constexpr (std::uniform_random_bit_generator<T>) {
       std::istringstream text(saved.get<std::string>() + ' ');
+      T value;
       if (!(text >> value)) throw Error("it is another kind of generator");
       return value;
     } else {
