@@ -50,9 +50,12 @@ class Asha final : public Scheduler {
     Entry& entry = place->second;
     if (!is_new && !entry.is_superseded) return;
     if (!is_new) rung->values.erase(entry.value);
+    // A repeated result takes the old one's place, but the decision on that one stands.
+    const bool is_worse =
+        is_new ? is_strictly_worse(*score, rung->values.cutoff()) : entry.fell_short;
     entry = {.value = rank_value(*score),
              .iteration = fact.result.iteration,
-             .fell_short = std::isnan(*score) || is_strictly_worse(*score, rung->values.cutoff()),
+             .fell_short = std::isnan(*score) || is_worse,
              .is_superseded = false};
     rung->values.insert(entry.value);
   }
@@ -61,7 +64,7 @@ class Asha final : public Scheduler {
     const Result& result = *trial.progress.last;
     if (result.number(time_attr_).value_or(0) >= max_t_) return Stop{};
     const Rung* rung = highest_rung_at(result);
-    if (rung == nullptr || trial.is_repeating()) return Continue{};
+    if (rung == nullptr) return Continue{};
     const auto found = rung->entries.find(trial.id);
     if (found == rung->entries.end()) return Continue{};
     const Entry& entry = found->second;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,7 +34,7 @@ class MedianStopping final : public Scheduler {
   }
 
   void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
-    std::erase_if(curve_of(fact.trial), [&](const Point& point) {
+    std::erase_if(curve_of(fact.trial).points, [&](const Point& point) {
       return point.iteration > state.trial(fact.trial).iteration();
     });
   }
@@ -42,33 +43,32 @@ class MedianStopping final : public Scheduler {
     const auto t = fact.result.number(time_attr_);
     const auto score = state.objective().score(fact.result);
     if (!score || !t || std::isnan(*t)) return;
-    const bool counts = *t >= grace_period_;
     Curve& curve = curve_of(fact.trial);
-    const Point before = curve.empty() ? Point{} : curve.back();
-    curve.push_back({.iteration = fact.result.iteration,
-                     .t = std::max(*t, before.t),
-                     .count = before.count + (counts ? 1 : 0),
-                     .sum = before.sum + (counts ? rank_value(*score) : 0),
-                     .best = std::max(before.best, rank_value(*score))});
+    const Point before = curve.points.empty() ? Point{} : curve.points.back();
+    const bool counts = *t >= grace_period_;
+    curve.points.push_back({.iteration = fact.result.iteration,
+                            .serial = ++points_seen_,
+                            .t = std::max(*t, before.t),
+                            .count = before.count + (counts ? 1 : 0),
+                            .sum = before.sum + (counts ? rank_value(*score) : 0),
+                            .best = std::max(before.best, rank_value(*score))});
+    if (fact.result.iteration > curve.furthest.iteration) curve.furthest = curve.points.back();
   }
 
   Decision decide(const TrialState& trial, const ExperimentState& /*state*/) override {
     if (trial.progress.last->number(time_attr_).value_or(0) >= max_t_) return Stop{};
+    // Past decisions stand: the trial went on from every point but its furthest, and that one is
+    // judged as it first came, by what was known then.
     const Curve& own = curve_of(trial.id);
-    if (own.empty() || own.back().iteration != trial.iteration() || trial.is_repeating()) {
-      return Continue{};
-    }
-    const Point& now = own.back();
-    if (now.count == 0) return Continue{};
+    const Point& point = own.furthest;
+    if (point.iteration != trial.iteration() || point.count == 0) return Continue{};
     std::vector<double> means;
     for (const Curve& other : curves_) {
-      if (&other == &own || other.empty() || other.back().t < now.t) continue;
-      const auto end = std::ranges::upper_bound(other, now.t, {}, &Point::t);
-      if (end == other.begin() || std::prev(end)->count == 0) continue;
-      means.push_back(rank_value(std::prev(end)->sum / std::prev(end)->count));
+      if (const auto mean = &other != &own ? mean_at(other, point) : std::nullopt)
+        means.push_back(*mean);
     }
     if (std::ssize(means) < min_samples_) return Continue{};
-    if (now.best == -infinity || is_strictly_worse(now.best, median(means))) return Stop{};
+    if (point.best == -infinity || is_strictly_worse(point.best, median(means))) return Stop{};
     return Continue{};
   }
 
@@ -78,12 +78,27 @@ class MedianStopping final : public Scheduler {
   // `best` is over the curve up to this point; `count` and `sum` leave out the grace period.
   struct Point {
     std::int64_t iteration = 0;
+    std::int64_t serial = 0;
     double t = 0;
     double count = 0;
     double sum = 0;
     double best = -infinity;
   };
-  using Curve = std::vector<Point>;
+
+  struct Curve {
+    std::vector<Point> points;
+    Point furthest;
+  };
+
+  // The curve's mean up to the moment's time, if it had got that far by then.
+  static std::optional<double> mean_at(const Curve& curve, const Point& moment) {
+    const auto begin = curve.points.begin();
+    const auto known = std::ranges::upper_bound(curve.points, moment.serial, {}, &Point::serial);
+    if (known == begin || std::prev(known)->t < moment.t) return std::nullopt;
+    const auto end = std::ranges::upper_bound(begin, known, moment.t, {}, &Point::t);
+    if (end == begin || std::prev(end)->count == 0) return std::nullopt;
+    return rank_value(std::prev(end)->sum / std::prev(end)->count);
+  }
 
   Curve& curve_of(TrialId trial) { return curves_[static_cast<std::size_t>(trial.value)]; }
 
@@ -92,6 +107,7 @@ class MedianStopping final : public Scheduler {
   std::int64_t min_samples_;
   double max_t_;
   std::vector<Curve> curves_;
+  std::int64_t points_seen_ = 0;
 };
 
 }  // namespace

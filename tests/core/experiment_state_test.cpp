@@ -16,7 +16,7 @@ TEST_CASE("going back to a checkpoint supersedes the later results, the best amo
 
   run.restart(trial);
   CHECK(trial.iteration() == 2);
-  CHECK(trial.is_repeating());
+
   CHECK(run.state().best().value().result->iteration == 1);
   CHECK(run.state().best(Scope::last).value().result->iteration == 2);
   CHECK(run.state().best(Scope::checkpointed).value().result->iteration == 2);

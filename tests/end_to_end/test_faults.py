@@ -152,5 +152,19 @@ def test_messages_of_another_attempt_are_ignored(lab):
     ],
 )
 def test_a_worker_that_leaks_is_replaced_and_no_later_trial_fails(lab, params, workers):
-    lab.configure("leak", params, num_samples=2 if "device_mb" in params else 8).run(cpus=1)
+    lab.configure("leak", params, num_samples=2 if "device_mb" in params else 8)
+    warnings = lab.run(cpus=1).stderr
     assert len(set(lab.metric("pid"))) == workers
+    assert ("held ever more memory" in warnings) == (workers > 1)
+
+
+def test_a_class_that_keeps_its_model_on_the_device_is_no_leak(lab):
+    params = {"accept": True, "done_at": 1, "device_bytes": 10**9}
+    lab.configure("full_counter", params, num_samples=3).run(cpus=1)
+    assert len(set(lab.metric("pid"))) == 1
+
+
+def test_a_worker_that_only_says_that_it_saved_commits_nothing(lab):
+    lab.configure(ROGUE, {"how": "lie"}, program=None, checkpoint={"frequency": 1}).run(status=1)
+    assert "the checkpoint is not there" in lab.trials("error")[0]
+    assert lab.checkpoints() == []

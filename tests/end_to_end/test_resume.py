@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from harness import lines_of, wait_for
@@ -97,22 +98,25 @@ def test_a_signal_saves_each_trial_at_its_next_report_and_prints_how_to_resume(l
     assert [steps_run(lab, trial) for trial in range(3)] == [list(range(1, 13))] * 3
 
 
-@pytest.mark.parametrize("how", ["second_signal", "grace", "kill", "kill_group", "term_to_all"])
+@pytest.mark.parametrize("how", ["second_signal", "grace", "kill", "kill_group", "kill_by_name"])
 def test_however_a_run_ends_nothing_outlives_it_and_resuming_costs_no_retry(lab, how):
     params = {"track": True, "steps": 3, "fault": "hang", "fault_at": 2, "fault_times": 1}
-    if how == "term_to_all":
-        params = {"track": True, "steps": 3, "wait_at": 2}
     lab.configure("walk", params, shutdown_grace_s=0.2 if how == "grace" else 1000)
     process = lab.start()
     wait_for(lambda: lab.facts("result_reported"))
-    if "fault" in params:
-        wait_for(lambda: len(lines_of(lab.folder / "descendants")) == 2)
-    if how.startswith("kill"):
+    wait_for(lambda: len(lines_of(lab.folder / "descendants")) == 2)
+    if how == "kill_by_name":
+        named = [
+            pid
+            for pid in lab.processes()
+            if "tune\0run" in Path(f"/proc/{pid}/cmdline").read_text()
+        ]
+        for pid in named:
+            os.kill(pid, signal.SIGKILL)
+    elif how.startswith("kill"):
         (os.killpg if how == "kill_group" else os.kill)(process.pid, signal.SIGKILL)
     else:
         process.terminate()
-    if how == "term_to_all":
-        os.kill(lab.facts("trial_started")[0]["pid"], signal.SIGTERM)
     if how == "second_signal":
         wait_for(lambda: process.terminate() or process.poll() is not None)
     lab.finish(process, -signal.SIGKILL if how.startswith("kill") else 130)
@@ -124,6 +128,25 @@ def test_however_a_run_ends_nothing_outlives_it_and_resuming_costs_no_retry(lab,
     lab.resume()
     assert lab.facts("attempt_failed") == []
     assert iterations(lab) == [1, 2, 3]
+
+
+def test_a_term_to_every_process_still_saves_each_trial(lab):
+    process = start_until_step(walk(lab, 8, checkpoint=EVERY_FIFTH), 8)
+    os.kill(lab.facts("trial_started")[0]["pid"], signal.SIGTERM)
+    process.terminate()
+    while "stopping" not in (line := process.stderr.readline()):
+        assert line
+    (lab.folder / "go").touch()
+    lab.finish(process, 130)
+    lab.resume()
+    assert steps_run(lab) == list(range(1, 13))
+
+
+def test_a_term_to_one_worker_fails_its_attempt(lab):
+    process = lab.configure("walk", {"step_s": 0.01}).start()
+    wait_for(lambda: lab.facts("result_reported"))
+    os.kill(lab.facts("trial_started")[0]["pid"], signal.SIGTERM)
+    assert "signal 15" in lab.finish(process, 1).stderr
 
 
 def test_a_raised_stop_and_num_samples_extend_a_run_and_leave_old_checkpoints_alone(lab):
@@ -186,6 +209,33 @@ def test_retry_errored_runs_only_the_failed_and_the_unfinished(lab, place):
     assert lab.trials("error") == [None] * 3
 
 
+def test_retrying_a_failed_clean_up_keeps_the_training(lab):
+    params = {"track": True, "log_steps": True, "fault": "exit", "fault_at": "cleanup"}
+    lab.configure("walk", params, stop={"training_iteration": 3}).run(status=1)
+    checkpoints = lab.checkpoints()
+    lab.resume("--retry-errored")
+    assert (steps_run(lab), lab.checkpoints()) == ([1, 2, 3], checkpoints)
+
+
+def test_with_the_time_budget_spent_errors_stay(lab):
+    params = {"step_s": 0.01, "fault": "oops", "fault_trials": [0]}
+    lab.configure("walk", params, num_samples=2, time_budget_s=1).run(status=1)
+    assert "time budget is spent" in lab.resume("--retry-errored", status=1).stderr
+    assert lab.trials("error") == ["oops", None]
+
+
+def test_trials_that_fail_again_do_not_keep_the_others_from_running(lab):
+    params = {"steps": 1, "fault": "oops", "fault_trials": list(range(8))}
+    lab.configure("walk", params, num_samples=10, max_concurrent_trials=1).run(status=1)
+    lab.resume("--retry-errored", status=1)
+    assert lab.trials("status") == ["ERROR"] * 8 + ["TERMINATED"] * 2
+
+
+def test_a_directory_whose_name_is_not_utf8_is_refused(lab):
+    lab.dir = lab.folder / os.fsdecode(b"caf\xe9")
+    assert "not UTF-8" in walk(lab).run(status=2).stderr
+
+
 def test_a_second_controller_is_refused(lab):
     process = start_until_step(walk(lab, 2), 2)
     assert "another controller" in lab.run(status=2).stderr
@@ -215,5 +265,5 @@ def test_a_directory_of_format_1_opens_whole_and_goes_on(lab, request):
     assert "damaged" not in lab.resume("--set", "stop.training_iteration=8", status=1).stderr
     assert all("checkpoint" in fact for fact in lab.facts("trial_started")[before:])
     results = lab.results()
-    assert all(row in results for row in expected)
+    assert all(row in results for row in expected[:-1])  # the last came after its checkpoint
     assert lab.trials("training_iteration")[3] == 8

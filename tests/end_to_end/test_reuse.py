@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 
 import pytest
 from harness import lines_of, wait_for
@@ -95,6 +96,13 @@ def test_thread_pools_and_slots_follow_the_cpu_share(lab):
 def test_max_concurrent_trials_limits_the_workers(lab):
     lab.configure("meet", {"peers": 3}, num_samples=9, max_concurrent_trials=3).run(cpus=8)
     assert len(set(lab.metric("pid"))) == 3
+
+
+def test_many_workers_are_not_held_back_by_the_soft_limit_on_descriptors(lab):
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    lab.configure("meet", {"peers": 30}, num_samples=30)
+    lab.run(cpus=30, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, hard)))
+    assert len(set(lab.metric("pid"))) == 30
 
 
 def test_capacity_is_what_the_process_may_use(lab):

@@ -85,6 +85,15 @@ TEST_CASE("a repeated result replaces the old one, and is not judged again") {
   CHECK(race.enter({5.9}) == 1);
 }
 
+TEST_CASE("a trial that was let go on from its last result is not stopped there on its retry") {
+  for (const char* scheduler : {halving, R"({"type": "median", "min_samples_required": 1})"}) {
+    Race race(scheduler);
+    CHECK(race.enter({1}) == 0);
+    CHECK(race.enter({9, 9}) == 0);
+    CHECK(race.restart({0}, {1, 1}) == 2);
+  }
+}
+
 TEST_CASE("median stopping sets a trial's best against the others' running means") {
   Race race(R"({"type": "median", "grace_period": 2, "min_samples_required": 2})");
   CHECK(race.enter({100, 2, 6}) == 0);

@@ -92,7 +92,7 @@ void Auditor::at_end() {
     require(is_terminated || trial.status == TrialStatus::error, "every trial ends");
     const std::int64_t own = is_terminated
                                  ? settings.num_to_keep.value_or(1)
-                                 : std::max<std::int64_t>(settings.num_to_keep.value_or(2), 1);
+                                 : std::max<std::int64_t>(settings.num_to_keep.value_or(1), 1);
     beyond_own += std::max<std::int64_t>(std::ssize(trial.checkpoints) - own, 0);
     for (const Disk::Entry& entry : disk_->list(dir_->trial(trial.id))) {
       require(!entry.name.starts_with(ExperimentDir::staging_prefix) &&
@@ -133,8 +133,7 @@ void Auditor::catch_up() {
 
 void Auditor::check_drop(const CheckpointDropped& fact) {
   const TrialState& trial = state_.trial(fact.trial);
-  const bool is_rerun = trial.status == TrialStatus::error && trial.end_reason;
-  if (is_rerun || damaged_.contains({fact.trial, fact.checkpoint})) return;
+  if (damaged_.contains({fact.trial, fact.checkpoint})) return;
   const bool is_finished =
       trial.status == TrialStatus::terminated && trial.end_reason != EndReason::time_budget;
   require(is_finished || trial.checkpoints.back().id != fact.checkpoint,

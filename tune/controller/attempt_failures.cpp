@@ -35,6 +35,13 @@ void TuneController::on_lost(TrialId trial, Failure failure) {
   advance();
 }
 
+void TuneController::on_leak(TrialId trial) {
+  callbacks_.warn(
+      fmt::format("a worker is replaced because it held ever more memory, last after trial {}. "
+                  "What should outlive a trial belongs in trial.cached().",
+                  trial));
+}
+
 void TuneController::expel(Attempt& attempt, const std::string& offence) {
   lose(attempt, {.error = "the worker " + offence, .output = pool_->revoke(attempt.id.trial)});
 }
@@ -68,6 +75,7 @@ void TuneController::fail(Attempt& attempt, const Failure& failure) {
     store_->write_error(trial.id, error_report(attempt, trial.iteration(), failure));
     store_->record(fact);
     sanity_.note_failure(fact);
+    drop_surplus(trial.id);
     if (fact.sequel != Sequel::give_up) waiting_.push_front(trial.id);
   }
   attempts_.erase(trial.id);

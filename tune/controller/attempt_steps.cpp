@@ -167,12 +167,12 @@ void TuneController::save_then(Attempt& attempt, Verdict verdict) {
 }
 
 void TuneController::commit(Attempt& attempt) {
+  const TrialId trial = attempt.id.trial;
   // A trainable may not notice that its writes failed.
-  if (store_->is_disk_full()) {
-    fail(attempt, {});
+  if (store_->is_disk_full() || !store_->has_unsealed(trial, attempt.id.number)) {
+    expel(attempt, "said that it had saved, but the checkpoint is not there");
     return;
   }
-  const TrialId trial = attempt.id.trial;
   const double saving_since = attempt.since;
   enter(attempt, Phase::committing);
   store_->seal(trial, attempt.id.number, [this, trial, saving_since](CheckpointId checkpoint) {

@@ -89,12 +89,17 @@ bool CheckpointPolicy::is_among_best(const Rank& rank) const {
   return keep_best_ > 0 && rank <= *std::next(ranking_.begin(), keep_best_ - 1);
 }
 
+std::int64_t CheckpointPolicy::own_allowance(const TrialState& trial) const {
+  const bool has_ended = trial.status == TrialStatus::terminated;
+  if (!has_ended && trial.status != TrialStatus::error) return keep_unfinished_;
+  const bool may_go_on = !has_ended || trial.end_reason == EndReason::time_budget;
+  return std::max<std::int64_t>(keep_finished_, may_go_on ? 1 : 0);
+}
+
 bool CheckpointPolicy::is_needed(const TrialState& trial, CheckpointId checkpoint) const {
-  const bool is_finished =
-      trial.status == TrialStatus::terminated && trial.end_reason != EndReason::time_budget;
   const auto newer = trial.checkpoints.end() -
                      std::ranges::upper_bound(trial.checkpoints, checkpoint, {}, &Checkpoint::id);
-  if (newer < (is_finished ? keep_finished_ : keep_unfinished_)) return true;
+  if (newer < own_allowance(trial)) return true;
   const auto loss = losses_.find({trial.id, checkpoint});
   return loss != losses_.end() && is_among_best({loss->second, loss->first});
 }

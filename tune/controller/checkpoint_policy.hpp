@@ -40,6 +40,7 @@ class CheckpointPolicy final : public Observer {
   using Rank = std::pair<double, Name>;
 
   [[nodiscard]] bool is_among_best(const Rank& rank) const;
+  [[nodiscard]] std::int64_t own_allowance(const TrialState& trial) const;
   [[nodiscard]] bool is_needed(const TrialState& trial, CheckpointId checkpoint) const;
 
   CheckpointSettings settings_;

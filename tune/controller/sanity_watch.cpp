@@ -15,6 +15,16 @@ constexpr std::int64_t ends_without_metric = 3;
 constexpr std::int64_t most_barren_failures = 8;
 constexpr std::size_t most_names = 200;
 
+// "top1" beside "top5" is no misspelling.
+bool is_misspelling(const std::string& name, const std::set<std::string>& reported) {
+  const auto without_digits = [](std::string word) {
+    std::erase_if(word, [](char letter) { return letter >= '0' && letter <= '9'; });
+    return word;
+  };
+  const auto near = nearest(name, {reported.begin(), reported.end()});
+  return near && (*near == name || without_digits(*near) != without_digits(name));
+}
+
 // Null counts: the name is right, and the value may come later.
 bool has(const Result& result, const std::string& name) {
   const Json* value = find_path(result.metrics, name);
@@ -26,6 +36,9 @@ bool has(const Result& result, const std::string& name) {
 SanityWatch::SanityWatch(const Experiment& experiment, const ExperimentState& state)
     : metric_(experiment.problem.objective.metric),
       retries_for_ever_(experiment.max_failures == countless) {
+  for (const TrialState& trial : state.trials()) {
+    if (trial.status == TrialStatus::error) failed_before_.insert(trial.id);
+  }
   if (!state.best()) awaited_.insert(metric_);
   for (const StopCondition& condition : experiment.stop) awaited_.insert(condition.metric);
   for (const std::string& name : experiment.scheduler->needed_metrics()) awaited_.insert(name);
@@ -43,7 +56,7 @@ std::vector<std::string> SanityWatch::note_result(const Result& result) {
   if (reported_.size() == known && results_ != results_before_warning) return {};
   std::vector<std::string> warnings;
   for (const std::string& name : awaited_) {
-    const bool is_near = nearest(name, {reported_.begin(), reported_.end()}).has_value();
+    const bool is_near = is_misspelling(name, reported_);
     if (name == metric_) looks_misspelt_ = is_near;
     if ((is_near || results_ >= results_before_warning) && warned_of_.insert(name).second) {
       warnings.push_back("so far, " + describe_missing(name));
@@ -53,6 +66,7 @@ std::vector<std::string> SanityWatch::note_result(const Result& result) {
 }
 
 void SanityWatch::note_failure(const AttemptFailed& failure) {
+  if (failure.sequel == Sequel::give_up && failed_before_.contains(failure.trial)) return;
   if (failure.sequel == Sequel::give_up || retries_for_ever_) ++barren_failures_;
   last_error_ = failure.error;
 }
@@ -61,7 +75,9 @@ std::optional<std::string> SanityWatch::missing_metric(bool is_run_over) const {
   if (!awaited_.contains(metric_)) return std::nullopt;
   const bool is_certain = ends_ >= (looks_misspelt_ || is_run_over ? 1 : ends_without_metric) ||
                           (looks_misspelt_ && results_ >= results_with_misspelling);
-  return is_certain ? std::optional("metric: " + describe_missing(metric_)) : std::nullopt;
+  return is_certain ? std::optional("metric: " + describe_missing(metric_) +
+                                    " If it does come, but late, report it as null until then.")
+                    : std::nullopt;
 }
 
 std::optional<std::string> SanityWatch::only_failures() const {

@@ -34,6 +34,8 @@ class SanityWatch {
 
   std::string metric_;
   bool retries_for_ever_;
+  // Failing again, these must not keep the other trials from ever running.
+  std::set<TrialId> failed_before_;
   // The names that the config relies on and no result has had.
   std::set<std::string> awaited_;
   std::set<std::string> warned_of_;

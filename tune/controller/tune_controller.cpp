@@ -35,6 +35,10 @@ void TuneController::start(bool retry_errored) {
     waiting_.push_back(trial);
   }
   for (const TrialState& trial : store_->state().trials()) drop_surplus(trial.id);
+  if (store_->state().elapsed_s() >= experiment_->time_budget_s) {
+    callbacks_.warn(
+        "the time budget is spent. To go on, raise it with --set time_budget_s=SECONDS.");
+  }
   advance();
   loop_->after(tick_s, [this] { tick(); });
 }
@@ -167,6 +171,7 @@ void TuneController::close() {
     for (const TrialState& trial : store_->state().trials()) {
       if (trial.status == TrialStatus::pending || trial.status == TrialStatus::paused) {
         end_trial(trial.id, EndReason::time_budget);
+        drop_surplus(trial.id);
       }
     }
   }

@@ -83,7 +83,6 @@ void ExperimentState::take(const ResultReported& fact) {
   Progress& progress = trial.progress;
   progress.last = std::make_shared<const Result>(fact.result);
   if (objective_.beats(fact.result, progress.best.get())) progress.best = progress.last;
-  trial.furthest_iteration = std::max(trial.furthest_iteration, fact.result.iteration);
 }
 
 void ExperimentState::take(const CheckpointCommitted& fact) {
@@ -106,10 +105,11 @@ void ExperimentState::take(const TrialPaused& fact) {
 }
 
 void ExperimentState::take(const TrialEnded& fact) {
-  TrialState& trial = edit(fact.trial, {pending, running, paused});
+  TrialState& trial = edit(fact.trial, {pending, running, paused, error});
   expect(fact.reason != EndReason::stop_condition || trial.progress.last, trial.id,
          "meets `stop` before any result");
   trial.end_reason = fact.reason;
+  trial.error.clear();
   set_status(trial, terminated);
 }
 

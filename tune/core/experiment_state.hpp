@@ -37,8 +37,6 @@ struct TrialState {
   /// Those that still exist, oldest first.
   std::vector<Checkpoint> checkpoints;
   CheckpointId next_checkpoint;
-  /// The highest iteration of any attempt, superseded ones included.
-  std::int64_t furthest_iteration = 0;
   std::int64_t attempts = 0;
   /// Those that count towards `max_failures`.
   std::int64_t failures = 0;
@@ -52,8 +50,6 @@ struct TrialState {
   [[nodiscard]] std::int64_t iteration() const {
     return progress.last ? progress.last->iteration : 0;
   }
-  /// Whether an earlier attempt went on past the latest result, which has thus been judged.
-  [[nodiscard]] bool is_repeating() const { return iteration() < furthest_iteration; }
   /// The checkpoint that was saved at `result`, or null.
   [[nodiscard]] const Checkpoint* checkpoint_at(const Result* result) const;
 };

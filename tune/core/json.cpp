@@ -127,6 +127,8 @@ std::string to_text(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+bool is_utf8(const std::string& text) { return parse_json(to_text(text)) == text; }
+
 std::string to_excerpt(const Json& value) { return printable(to_text(value), 80); }
 
 const Json* find_path(const Json& root, std::string_view path) {

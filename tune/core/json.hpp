@@ -28,6 +28,9 @@ Json parse_json(std::string_view text, std::size_t max_depth = 2 * max_json_dept
 /// Serialises `value`, with U+FFFD in place of bytes that are not UTF-8.
 std::string to_text(const Json& value, int indent = -1);
 
+/// Whether JSON can hold `text` as it is.
+bool is_utf8(const std::string& text);
+
 /// `value` as JSON, cut to a length that suits a message.
 std::string to_excerpt(const Json& value);
 

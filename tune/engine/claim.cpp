@@ -37,6 +37,11 @@ Claim::Claim(ExperimentDir dir, const Experiment& experiment, const Registry& re
       description_{.config = parse_json(to_text(experiment.resolved)),
                    .base_dir = experiment.base_dir},
       existing_ancestor_(dir_.root()) {
+  if (!is_utf8(dir_.root())) {
+    throw UsageError(
+        fmt::format("{} is not UTF-8, so workers cannot be told of it. Choose another --dir.",
+                    to_text(dir_.root().string())));
+  }
   Disk& disk = local_disk();
   // Once before the lock, which makes a file, and again when no one else can be writing.
   find_description(disk, dir_);

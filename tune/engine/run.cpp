@@ -1,7 +1,9 @@
 #include "tune/engine/run.hpp"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <utility>
@@ -37,6 +39,15 @@ class SignalScope {
       {{SIGINT, {}}, {SIGTERM, {}}, {SIGHUP, {}}, {SIGCHLD, {}}, {SIGPIPE, {}}, {SIGXFSZ, {}}}};
 };
 
+// The usual soft limit of 1024 would end a run at a few hundred workers.
+void allow_descriptors_for(std::int64_t workers) {
+  const auto needed = static_cast<rlim_t>(saturating_sum(saturating_product(workers, 5), 256));
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= needed) return;
+  limit.rlim_cur = std::min(needed, limit.rlim_max);
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 // The facts that are still only in memory were never acted on, so failing to keep them loses none.
 void keep_what_can_be_kept(Store& store, const ProgressLines& progress) {
   try {
@@ -61,6 +72,7 @@ Results run(const Spec& spec, const Registry& registry, const RunOptions& option
   const ExperimentDir dir(options.dir.empty() ? default_directory(experiment.name) : options.dir);
   const Claim claim(dir, experiment, registry);
 
+  allow_descriptors_for(slots);
   const SignalScope signals;
   const auto host = LocalHost::create();
   ProgressLines progress(experiment, options.quiet);

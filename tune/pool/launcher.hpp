@@ -36,7 +36,7 @@ class Process {
 };
 
 struct ProcessEvents {
-  /// Bytes from its socket. None at all means that it has closed it.
+  /// Bytes from its socket. None at all means that it can take no more orders.
   std::function<void(std::string_view bytes)> on_input;
   /// Bytes from its standard output and error.
   std::function<void(std::string_view bytes)> on_output;

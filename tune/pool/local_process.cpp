@@ -217,6 +217,7 @@ class Child : public std::enable_shared_from_this<Child> {
 
   void on_exit() {
     clear_away();
+    events_.on_input({});  // first, so that its last words cannot get it lent to another trial
     drain(socket_.native_handle(), events_.on_input);
     drain_output();
     events_.on_exit(describe_exit(process_->native_exit_code()));

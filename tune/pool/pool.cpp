@@ -99,9 +99,12 @@ std::string Pool::release(TrialId trial, const protocol::Finished& finished) {
   Worker& worker = take_back(trial);
   const bool has_device_fault =
       finished.error && classify_device_fault(*finished.error) != DeviceFault::none;
-  const bool is_sound = !finished.spoilt.value_or(false) && !has_device_fault &&
-                        !worker.host_memory.is_leaking(finished.host_bytes.value_or(0)) &&
-                        !worker.device_memory.is_leaking(finished.device_bytes.value_or(0));
+  const bool leaks = worker.host_memory.is_leaking(finished.host_bytes.value_or(0)) ||
+                     worker.device_memory.is_leaking(finished.device_bytes.value_or(0));
+  const bool is_sound = !finished.spoilt.value_or(false) && !has_device_fault && !leaks;
+  if (leaks && settings_.reuse && !std::exchange(has_told_of_leak_, true)) {
+    loop_->after(0, [this, trial] { listener_->on_leak(trial); });
+  }
   if (settings_.reuse && is_sound && !worker.is_leaving) {
     idle_.push_back(&worker);
   } else {

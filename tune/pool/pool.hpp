@@ -46,6 +46,8 @@ class Pool {
     virtual void on_message(TrialId trial, protocol::Message message) = 0;
     /// The trial's worker died or broke the protocol, and is no longer the trial's.
     virtual void on_lost(TrialId trial, Failure failure) = 0;
+    /// Called once: a worker is replaced because its memory had grown by the end of this trial.
+    virtual void on_leak(TrialId trial) = 0;
     /// A worker has gone, and its resources are free.
     virtual void on_room() = 0;
 
@@ -116,6 +118,7 @@ class Pool {
   std::vector<Worker*> idle_;
   WorkerId next_id_;
   bool has_ever_started_ = false;
+  bool has_told_of_leak_ = false;
 };
 
 }  // namespace tune

@@ -20,18 +20,6 @@
 namespace tune {
 namespace {
 
-// Empty if the process has gone or is someone else's.
-std::string read_proc(const char* pid, const char* name) {
-  const std::string path = std::string("/proc/") + pid + '/' + name;
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC), "");
-  std::string contents;
-  std::array<char, 4096> buffer{};
-  for (long count = 0; (count = ::read(file.number(), buffer.data(), buffer.size())) > 0;) {
-    contents.append(buffer.data(), static_cast<std::size_t>(count));
-  }
-  return contents;
-}
-
 std::set<pid_t> find_trees(const std::vector<pid_t>& workers, const std::string& mark) {
   const std::string entry = std::string(worker_mark_variable) + '=' + mark;
   std::multimap<pid_t, pid_t> children;
@@ -68,6 +56,17 @@ std::set<pid_t> find_trees(const std::vector<pid_t>& workers, const std::string&
 }
 
 }  // namespace
+
+std::string read_proc(const char* pid, const char* name) {
+  const std::string path = std::string("/proc/") + pid + '/' + name;
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC), "");
+  std::string contents;
+  std::array<char, 4096> buffer{};
+  for (long count = 0; (count = ::read(file.number(), buffer.data(), buffer.size())) > 0;) {
+    contents.append(buffer.data(), static_cast<std::size_t>(count));
+  }
+  return contents;
+}
 
 void signal_trees(const std::vector<pid_t>& workers, const std::string& mark, int signal) {
   // A process can fork between the search and the signal, so KILL goes on until none is new.

@@ -10,6 +10,9 @@ namespace tune {
 /// The environment variable that marks a worker, and is inherited by whatever it starts.
 inline constexpr const char* worker_mark_variable = "TUNE_WORKER";
 
+/// The file /proc/`pid`/`name`. Empty if the process has gone or is someone else's.
+std::string read_proc(const char* pid, const char* name);
+
 /// Signals everything that some workers started, and the workers: the processes in the sessions
 /// that they lead, those whose mark begins with `mark`, and all descendants of both. The mark finds
 /// a daemon that has left both its session and its parent.

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <vector>
 
 #include "tune/pool/process_tree.hpp"
@@ -32,8 +33,19 @@ void close_all_but(int kept) {
   }
 }
 
-[[noreturn]] void keep_watch(int lifeline, const std::string& mark) {
+// Under the controller's name and arguments, `pkill -9 -f "tune run"` would kill this too.
+void take_own_name() {
+  constexpr std::string_view name = "warden";
   ::prctl(PR_SET_NAME, "warden");
+  // The kernel reads the command line from where it put it, which is where argv[0] begins.
+  const std::string line = read_proc("self", "cmdline");
+  if (line.size() <= name.size() || std::strcmp(program_invocation_name, line.c_str()) != 0) return;
+  std::memset(program_invocation_name, 0, line.size());
+  name.copy(program_invocation_name, name.size());
+}
+
+[[noreturn]] void keep_watch(int lifeline, const std::string& mark) {
+  take_own_name();
   close_all_but(lifeline);
   if (::chdir("/") != 0) ::_exit(1);
 

@@ -29,7 +29,7 @@ void sync_and_list(Disk& disk, const fs::path& root, const std::string& prefix, 
     const std::string name = prefix + entry.name;
     if (entry.is_folder) {
       sync_and_list(disk, root, name + '/', files);
-    } else if (name != manifest_name && parse_json(to_text(name)) == name) {
+    } else if (name != manifest_name && is_utf8(name)) {
       // A name that is not UTF-8 cannot stand in JSON, so that file goes unchecked.
       files[name] = fingerprint(disk, root / name);
     }

@@ -70,6 +70,10 @@ void Store::close(Loop::Task then) {
   sync({});
 }
 
+bool Store::has_unsealed(TrialId trial, std::int64_t attempt) const {
+  return disk_->holds(dir_.trial(trial), dir_.staging(trial, attempt).filename().string());
+}
+
 void Store::seal(TrialId trial, std::int64_t attempt, std::function<void(CheckpointId)> then) {
   const auto id = std::make_shared<CheckpointId>(state_.trial(trial).next_checkpoint);
   in_background(

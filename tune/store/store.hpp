@@ -45,6 +45,7 @@ class Store {
   /// Finishes all writing, and calls `then`.
   void close(Loop::Task then);
 
+  [[nodiscard]] bool has_unsealed(TrialId trial, std::int64_t attempt) const;
   /// Makes what an attempt has saved into a durable checkpoint, which the caller then records.
   void seal(TrialId trial, std::int64_t attempt, std::function<void(CheckpointId)> then);
   /// Removes whatever an attempt that is over had begun to save.

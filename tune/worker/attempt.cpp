@@ -9,6 +9,7 @@
 #include <new>
 #include <utility>
 
+#include "tune/worker/deferred_term.hpp"
 #include "tune/worker/runtime.hpp"
 
 namespace tune::worker {
@@ -58,6 +59,7 @@ Attempt::Attempt(Channel& channel, Cache& cache, protocol::AttemptId id, protoco
       iteration_(start_.iteration) {}
 
 bool Attempt::run(const TrainFunction& train) {
+  const DeferredTerm deferred_term;
   protocol::Finished finished;
   try {
     current_activity() = Activity::running_trial;
@@ -71,6 +73,7 @@ bool Attempt::run(const TrainFunction& train) {
   } catch (...) {
     finished = describe(std::current_exception());
   }
+  if (DeferredTerm::is_pending()) finished.spoilt = true;
   const bool is_spoilt = finished.spoilt.value_or(false);
   finish(std::move(finished));
   return !is_spoilt;
@@ -109,9 +112,11 @@ void Attempt::report(const Metrics& metrics) {
   }
   channel_->send(line);
   ++iteration_;
-  if (await_proceed()) return;
-  stage_ = Stage::halted;
-  throw Halted{};
+  if (!await_proceed()) {
+    stage_ = Stage::halted;
+    throw Halted{};
+  }
+  DeferredTerm::deliver_if_overdue();
 }
 
 void Attempt::track(const std::string& name, StateCallback save, const StateCallback& load) {

@@ -19,6 +19,9 @@ class Cache {
   /// The memory that the process holds besides the cache.
   Memory memory_outside();
 
+  /// Counts all that it holds now as kept on purpose.
+  void adopt_memory() { inside_ = gauge_.measure(); }
+
  private:
   struct Entry {
     std::type_index type;

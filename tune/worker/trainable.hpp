@@ -66,6 +66,7 @@ class ClassRunner {
   std::function<std::unique_ptr<Trainable>()> make_;
   Overrides overrides_;
   std::unique_ptr<Trainable> object_;
+  bool has_kept_object_ = false;
 };
 
 template <std::derived_from<Trainable> Class>

@@ -31,6 +31,11 @@ def break_protocol(how, report):
             send({**report, "attempt": 99})
     elif how == "out_of_turn":
         send({**report, "type": "saved"})
+    elif how == "lie":
+        send({**report, "type": "tracking"})
+        send(report)
+        orders.readline()
+        send({**report, "type": "saved"})
     elif how == "close":
         os.close(channel.fileno())
     time.sleep(600)

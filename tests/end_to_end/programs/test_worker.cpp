@@ -236,7 +236,10 @@ void report_config(Trial& trial) {
 
 class Counter : public tune::Trainable {
  public:
-  void setup(const tune::Config& /*config*/) override { ++objects; }
+  void setup(const tune::Config& config) override {
+    ++objects;
+    DeviceRuntime::held = config.get<std::int64_t>("device_bytes", 0);
+  }
   tune::Metrics step() override {
     maybe_fault(trial(), count_ + 1);
     ++count_;
