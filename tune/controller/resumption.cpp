@@ -3,13 +3,27 @@
 namespace tune {
 namespace {
 
-bool has_more_to_do(const TrialState& trial, const Experiment& experiment,
-                    const ExperimentState& state) {
-  if (!trial.end_reason || trial.end_reason == EndReason::time_budget) return true;
+// Why a trial that has ended or failed should not run any further under this config, if so.
+std::optional<EndReason> reason_to_rest(const TrialState& trial, const Experiment& experiment,
+                                        const ExperimentState& state) {
+  if (trial.end_reason == EndReason::time_budget) return std::nullopt;
+  if (trial.end_reason != EndReason::stop_condition ||
+      experiment.meets_stop(*trial.progress.last)) {
+    return trial.end_reason;
+  }
   // `stop` is asked first, so the scheduler has yet to have its say on that result.
-  return trial.end_reason == EndReason::stop_condition &&
-         !experiment.meets_stop(*trial.progress.last) &&
-         std::holds_alternative<Continue>(experiment.scheduler->decide(trial, state));
+  const bool is_stopped = std::holds_alternative<Stop>(experiment.scheduler->decide(trial, state));
+  return is_stopped ? std::optional(EndReason::scheduler) : std::nullopt;
+}
+
+void reconsider(const TrialState& trial, const Experiment& experiment, Store& store) {
+  const auto reason = reason_to_rest(trial, experiment, store.state());
+  if (!reason) {
+    if (store.state().elapsed_s() < experiment.time_budget_s) store.record(TrialReopened{trial.id});
+  } else if (reason != trial.end_reason || trial.status == TrialStatus::error) {
+    // Where only the clean-up failed, the training is whole, and is not thrown away to redo that.
+    store.record(TrialEnded{.trial = trial.id, .reason = *reason});
+  }
 }
 
 }  // namespace
@@ -17,18 +31,13 @@ bool has_more_to_do(const TrialState& trial, const Experiment& experiment,
 std::vector<TrialId> take_up_trials(const Experiment& experiment, Store& store,
                                     bool retry_errored) {
   using enum TrialStatus;
-  const bool has_time = store.state().elapsed_s() < experiment.time_budget_s;
+
   std::vector<TrialId> waiting;
   for (const TrialState& trial : store.state().trials()) {
-    const bool may_reopen = trial.status == terminated || (trial.status == error && retry_errored);
     if (trial.status == running) {
       store.record(TrialPaused{trial.id});
-    } else if (may_reopen && has_more_to_do(trial, experiment, store.state())) {
-      if (has_time) store.record(TrialReopened{trial.id});
-    } else if (may_reopen && trial.status == error) {
-      // Only its clean-up failed. Its training is whole, and is not thrown away to reach that
-      // again.
-      store.record(TrialEnded{.trial = trial.id, .reason = *trial.end_reason});
+    } else if (trial.status == terminated || (trial.status == error && retry_errored)) {
+      reconsider(trial, experiment, store);
     }
     if (trial.status != pending && trial.status != paused) continue;
 

@@ -105,7 +105,7 @@ void ExperimentState::take(const TrialPaused& fact) {
 }
 
 void ExperimentState::take(const TrialEnded& fact) {
-  TrialState& trial = edit(fact.trial, {pending, running, paused, error});
+  TrialState& trial = edit(fact.trial, {pending, running, paused, terminated, error});
   expect(fact.reason != EndReason::stop_condition || trial.progress.last, trial.id,
          "meets `stop` before any result");
   trial.end_reason = fact.reason;

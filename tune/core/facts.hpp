@@ -52,6 +52,7 @@ struct TrialPaused {
 
 enum class EndReason : std::uint8_t { finished, stop_condition, scheduler, time_budget };
 
+/// It may come again for one trial, when a later run extends or retries it.
 struct TrialEnded {
   TrialId trial;
   EndReason reason = EndReason::finished;
