@@ -13,8 +13,10 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(layers)
 
-# What tools/setup builds.
-add_custom_target(products)
+# What tools/setup builds. Inside a user's project there are only the libraries.
+if(PROJECT_IS_TOP_LEVEL)
+  add_custom_target(products)
+endif()
 
 add_subdirectory(tune)
 add_subdirectory(trainables)
@@ -26,7 +28,8 @@ if(TUNE_ENGINE)
   add_library(tune_all INTERFACE)
   target_link_libraries(tune_all INTERFACE tune_engine tune_schedulers)
   add_library(tune::engine ALIAS tune_all)
-
+endif()
+if(TUNE_ENGINE AND PROJECT_IS_TOP_LEVEL)
   find_package(CLI11 2.4 REQUIRED)
   file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.cpp)
   tune_program(tune bin SOURCES ${cli_sources} LINKS tune::engine CLI11::CLI11)

@@ -33,6 +33,7 @@ TEST_CASE("a config converts a value only where nothing is lost") {
   CHECK(config.get<int>("n") == 3);
   CHECK(config.get<double>("n") == 3.0);
   CHECK(config.get<int>("absent", 7) == 7);
+  CHECK(config.get("absent", "word") == "word");
   CHECK(config.get<Config>("model").get<std::vector<int>>("widths") == std::vector{8, 16});
   CHECK(error_of([&] { return config.get<int>("x"); }) ==
         Contains("expects a whole number, but it is 0.5"));

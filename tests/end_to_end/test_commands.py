@@ -58,6 +58,23 @@ def test_a_program_that_cannot_start_is_one_error_and_the_config_can_be_mended(l
     assert lab.trials("status") == ["TERMINATED"]
 
 
+@pytest.mark.parametrize(
+    ("arguments", "warning"),
+    [
+        (["--set", "stop.score=0.1"], 'write {"below": 0.1}'),
+        (["--gpus", "0"], "--gpus has no effect"),
+        (
+            ["--gpus", "0", "--set", "resources_per_trial.gpu=0.25"],
+            "hold 4 trials at a time, but the CPUs only 2",
+        ),
+    ],
+)
+def test_what_is_allowed_but_probably_not_meant_gets_a_warning(lab, arguments, warning):
+    lab.configure("noop", program=None, mode="min", num_samples=8)
+    assert warning in lab.tune("check", lab.config, "--cpus", 2, *arguments).stderr
+    assert warning in lab.run("--quiet", *arguments).stderr
+
+
 def test_a_config_saved_on_windows_runs(lab):
     text = """// typed by hand
     {"trainable": "noop", "metric": "score", "mode": "max", "num_samples": 3.0,

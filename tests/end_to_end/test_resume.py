@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -118,7 +119,10 @@ def test_however_a_run_ends_nothing_outlives_it_and_resuming_costs_no_retry(lab,
     else:
         process.terminate()
     if how == "second_signal":
-        wait_for(lambda: process.terminate() or process.poll() is not None)
+        while "interrupt again" not in (line := process.stderr.readline()):
+            assert line
+        time.sleep(0.1)  # two signals in the same instant count as one
+        process.terminate()
     lab.finish(process, -signal.SIGKILL if how.startswith("kill") else 130)
     lab.expect_no_processes()
     assert "not live" in lab.tune("status", lab.dir).stdout
@@ -184,7 +188,15 @@ def test_a_raised_time_budget_takes_up_the_trials_that_it_ended(lab):
 
 
 @pytest.mark.parametrize(
-    "change", ["param_space.x=1", "seed=1", "mode=min", "scheduler=asha", "trainable=noop"]
+    "change",
+    [
+        "param_space.x=1",
+        "seed=1",
+        "metric=position",
+        "mode=min",
+        "scheduler=asha",
+        "trainable=noop",
+    ],
 )
 def test_a_change_that_would_make_old_results_meaningless_is_refused(lab, change):
     walk(lab).run()

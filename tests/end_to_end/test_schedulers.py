@@ -51,6 +51,10 @@ def test_a_misspelt_metric_fails_early_and_lists_the_names_reported(lab, metric,
     assert f'no trial has reported a number for "{metric}"' in message
     assert '"pid", "position", "score", "t"' in message
     assert len(lab.trials()) <= 5
+    lab.resume(
+        "--set", "metric=score", "--set", "num_samples=6", "--set", "stop.training_iteration=3"
+    )
+    assert lab.best()["metrics"]["score"] > 0
 
 
 def test_a_stop_condition_that_never_comes_is_warned_of(lab):

@@ -14,6 +14,7 @@ TEST_CASE("a bad config is refused with the place, the cause and the nearest wor
        R"(test.json: scheduler.grace_perod: unknown key. Did you mean "grace_period"?)"},
       {R"("num_sample": 3)", R"(num_sample: unknown key. Did you mean "num_samples"?)"},
       {R"("metric": null, "metrc": "loss")", R"(metrc: unknown key. Did you mean "metric"?)"},
+      {R"("search_alg": "random")", R"(Did you mean "search"?)"},
       {R"("mode": null)", "mode: missing"},
       {R"("mode": "maxx")", R"(Did you mean "max"?)"},
       {R"("trainable": "nop")", R"(Did you mean "noop"?)"},

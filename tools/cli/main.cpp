@@ -101,7 +101,7 @@ class CommandLine {
   void takes_changes(CLI::App* command) {
     command
         ->add_option("--set", arguments_.assignments,
-                     "Change the config, as in --set scheduler.max_t=81; may be repeated")
+                     "Change the config, as in --set stop.training_iteration=50; may be repeated")
         ->type_name("KEY=VALUE")
         ->allow_extra_args(false);
     command
@@ -111,7 +111,7 @@ class CommandLine {
         ->add_option_function<std::string>(
             "--gpus",
             [this](const std::string& ids) { arguments_.run.gpus = CLI::detail::split(ids, ','); },
-            "The GPUs to use, in place of those detected")
+            "The ids of the GPUs to use, in place of those detected")
         ->type_name("ID,...");
   }
 

@@ -135,6 +135,9 @@ int check_command(const Arguments& arguments) {
     std::cerr << fmt::format(
         "This machine runs {} at a time.\n",
         count_slots(capacity, experiment.resources, experiment.max_concurrent_trials));
+    for (const std::string& doubt : find_doubts(experiment, capacity, arguments.run)) {
+      std::cerr << "tune: " << doubt << '\n';
+    }
   } catch (const UsageError& error) {
     std::cerr << "tune: it cannot run on this machine: " << error.what() << '\n';
   }

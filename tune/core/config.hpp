@@ -30,6 +30,10 @@ class Config {
     return contains(path) ? get<T>(path) : std::move(fallback);
   }
 
+  [[nodiscard]] std::string get(std::string_view path, const char* fallback) const {
+    return get<std::string>(path, fallback);
+  }
+
   [[nodiscard]] bool contains(std::string_view path) const;
 
   /// Throws if there is a parameter outside `known`, so that a typo is never tuned in vain.

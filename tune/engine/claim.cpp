@@ -22,12 +22,23 @@ Json brought_up_to_date(const Description& description, const Registry& registry
   }
 }
 
-bool has_started_a_trial(const ExperimentDir& dir) {
-  bool has_started = false;
+bool has_fact(const ExperimentDir& dir, const std::function<bool(const Fact&)>& is_sought) {
+  bool is_found = false;
   read_journal(local_disk(), dir.journal(), [&](const Fact& fact, double /*elapsed_s*/) {
-    has_started = has_started || std::holds_alternative<TrialStarted>(fact);
+    is_found = is_found || is_sought(fact);
   });
-  return has_started;
+  return is_found;
+}
+
+bool has_started_a_trial(const ExperimentDir& dir) {
+  return has_fact(dir, [](const Fact& fact) { return std::holds_alternative<TrialStarted>(fact); });
+}
+
+bool has_ranked_a_result(const ExperimentDir& dir, const Objective& objective) {
+  return has_fact(dir, [&](const Fact& fact) {
+    const auto* reported = std::get_if<ResultReported>(&fact);
+    return reported != nullptr && objective.score(reported->result);
+  });
 }
 
 }  // namespace
@@ -50,13 +61,19 @@ Claim::Claim(ExperimentDir dir, const Experiment& experiment, const Registry& re
   found_ = find_description(disk, dir_);
   if (!found_) return;
 
-  Changes changes = compare_configs(brought_up_to_date(*found_, registry), description_.config);
+  Json before = brought_up_to_date(*found_, registry);
+  // A misspelt metric decided nothing, so it may be corrected.
+  const Json& metric = description_.config.at("metric");
+  if (before.at("metric") != metric && !has_ranked_a_result(dir_, found_->objective())) {
+    before["metric"] = metric;
+  }
+  Changes changes = compare_configs(before, description_.config);
   if (changes.breaking.empty()) {
     changes_ = std::move(changes.harmless);
   } else if (has_started_a_trial(dir_)) {
     throw UsageError(fmt::format(
         "{} holds another experiment. Its results would lose their meaning with:\n  {}\n"
-        "To start a new experiment, give it another --dir or name.",
+        "To start a new experiment, give it another --dir or name, or delete that directory.",
         dir_.root().string(), fmt::join(changes.breaking, "\n  ")));
   } else {
     disk.open(dir_.journal())->truncate(0);

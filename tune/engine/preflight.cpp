@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
+#include "tune/core/text.hpp"
+#include "tune/pool/allocator.hpp"
 #include "tune/pool/cpus.hpp"
 #include "tune/pool/gpus.hpp"
 #include "tune/pool/program.hpp"
@@ -57,6 +60,36 @@ Capacity find_capacity(const Resources& request, const RunOptions& options) {
                                  : visible_gpus(query_nvml(), environment);
   }
   return capacity;
+}
+
+std::vector<std::string> find_doubts(const Experiment& experiment, const Capacity& capacity,
+                                     const RunOptions& options) {
+  std::vector<std::string> doubts;
+  const Objective& objective = experiment.problem.objective;
+  for (const StopCondition& stop : experiment.stop) {
+    if (stop.metric != objective.metric || objective.maximise || stop.is_upper_bound) continue;
+    doubts.push_back(fmt::format(
+        R"(stop.{0} ends a trial when it is at least {1}. For at most, write {{"below": {1}}}.)",
+        printable(stop.metric), stop.bound));
+  }
+  Resources request = experiment.resources;
+  if (!request.wants_gpu()) {
+    if (options.gpus && !options.gpus->empty()) {
+      doubts.emplace_back(
+          "--gpus has no effect: trials ask for none. Set resources_per_trial.gpu.");
+    }
+    return doubts;
+  }
+  const std::int64_t limit = std::min(experiment.max_concurrent_trials, experiment.max_trials);
+  const std::int64_t slots = count_slots(capacity, request, limit);
+  request.cpu = 0;
+  if (const std::int64_t on_gpus = count_slots(capacity, request, limit); on_gpus > slots) {
+    doubts.push_back(
+        fmt::format("the GPUs hold {} trials at a time, but the CPUs only {}. To fill the GPUs, "
+                    "lower resources_per_trial.cpu.",
+                    on_gpus, slots));
+  }
+  return doubts;
 }
 
 }  // namespace tune

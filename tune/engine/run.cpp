@@ -95,6 +95,9 @@ Results run(const Spec& spec, const Registry& registry, const RunOptions& option
   try {
     claim.describe();
     progress.begin(store.state(), dir.root(), slots, claim.changes());
+    for (const std::string& doubt : find_doubts(experiment, capacity, options)) {
+      ProgressLines::warn(doubt);
+    }
     assembly->controller().start(options.retry_errored);
     host->run();
   } catch (const std::exception& error) {

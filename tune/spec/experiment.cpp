@@ -82,7 +82,8 @@ std::vector<StopCondition> read_stop(Options& config) {
     if (bound.is_null()) continue;
     // Any name can be a metric's, but these two misspelt would let a trial run for ever.
     const auto meant = nearest(metric, {"training_iteration", "time_total_s"});
-    if (meant && *meant != metric) options.fail(metric, suggestion(metric, {*meant}));
+    if (meant && *meant != metric)
+      options.fail(metric, "this looks misspelt. " + suggestion(metric, {*meant}));
     if (bound.is_object()) {
       Options below(bound, options.place_of(metric));
       const auto value = below.number("below", at_least(-forever));

@@ -3,11 +3,27 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "tune/core/text.hpp"
 
 namespace tune {
+
+namespace {
+
+// Ray Tune's names that are too unlike ours for a spelling check to lead there.
+std::string advice_for(const std::string& key, const std::vector<std::string>& known) {
+  static const std::map<std::string, std::string> ours{{"config", "param_space"},
+                                                       {"search_alg", "search"},
+                                                       {"checkpoint_config", "checkpoint"},
+                                                       {"checkpoint_frequency", "frequency"},
+                                                       {"checkpoint_at_end", "at_end"}};
+  const auto found = ours.find(key);
+  return suggestion(found != ours.end() ? found->second : key, known);
+}
+
+}  // namespace
 
 void reject_config(std::string_view place, std::string_view cause) {
   throw UsageError(fmt::format("{}: {}", printable(place), cause));
@@ -106,7 +122,7 @@ void Options::resolve(const std::string& key, Json value) { resolved_[key] = std
 Json Options::finish() {
   for (const auto& entry : object_->get_ref<const Json::object_t&>()) {
     if (std::ranges::find(known_, entry.first) == known_.end()) {
-      fail(entry.first, "unknown key. " + suggestion(entry.first, known_));
+      fail(entry.first, "unknown key. " + advice_for(entry.first, known_));
     }
   }
   return std::move(resolved_);

@@ -45,6 +45,7 @@ bool is_domain_name(const std::string& key) {
 
 std::optional<std::string> intended_domain(std::string_view key) {
   if (key.starts_with("tune.")) key.remove_prefix(5);
+  if (key == "normal") return "randn";
   return folded(key) == "grid" ? "grid_search" : nearest(key, domain_names());
 }
 

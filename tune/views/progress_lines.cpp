@@ -25,10 +25,11 @@ void ProgressLines::begin(const ExperimentState& state, const std::filesystem::p
                           std::int64_t slots, const std::vector<std::string>& changes) {
   has_begun_ = true;
   begun_at_ = printed_at_ = state.elapsed_s();
-  note(fmt::format("{} {}: {}, {} at a time, in {}",
-                   state.trials().empty() ? "Running" : "Resuming", printable(experiment_->name),
-                   count_of(experiment_->max_trials), std::min(slots, experiment_->max_trials),
-                   printable(dir.string(), 1000)));
+  note(fmt::format(
+      "{} {}: {}, {} at a time, in {}", state.trials().empty() ? "Running" : "Resuming",
+      printable(experiment_->name),
+      count_of(std::max<std::int64_t>(experiment_->max_trials, std::ssize(state.trials()))),
+      std::min(slots, experiment_->max_trials), printable(dir.string(), 1000)));
   for (const std::string& change : changes) note("  " + change);
   if (!state.trials().empty()) note("  so far: " + status_counts(state, false));
 }

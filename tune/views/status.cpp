@@ -33,7 +33,7 @@ std::set<std::string> varying_parameters(const std::vector<TrialState>& trials) 
 
 void write_status_table(std::ostream& out, const Snapshot& snapshot) {
   const ExperimentState& state = snapshot.state;
-  out << fmt::format("{} is {} after {}: {}\n\n", printable(snapshot.name),
+  out << fmt::format("{} ({}), after {}: {}\n\n", printable(snapshot.name),
                      snapshot.is_live ? "live" : "not live", duration(state.elapsed_s()),
                      status_counts(state, snapshot.is_live));
   const std::set<std::string> parameters = varying_parameters(state.trials());
