@@ -127,7 +127,7 @@ class TorchState {
   static T decode(const Json& saved) {
     if constexpr (std::uniform_random_bit_generator<T>) {
       std::istringstream text(saved.get<std::string>() + ' ');
-      T value;
+      T value;  // NOLINT(bugprone-random-generator-seed): its state is read next
       if (!(text >> value)) throw Error("it is another kind of generator");
       return value;
     } else {
