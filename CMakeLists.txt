@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(tune VERSION 0.1.0 LANGUAGES CXX)
 
-option(TUNE_ENGINE "Build the controller and the command; they need Boost, CLI11 and zlib" ${PROJECT_IS_TOP_LEVEL})
+option(TUNE_ENGINE "Build the controller and the command; they need Boost, CLI11, Eigen and zlib" ${PROJECT_IS_TOP_LEVEL})
 option(TUNE_TORCH "Build TorchState and the libtorch trainables" ON)
 option(TUNE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 set(TUNE_OUTPUT_DIR ${PROJECT_BINARY_DIR} CACHE PATH "Where bin/, libexec/ and share/ go")
@@ -21,7 +21,9 @@ endif()
 add_subdirectory(tune)
 add_subdirectory(trainables)
 if(TUNE_ENGINE)
+  find_package(Eigen3 3.4 REQUIRED CONFIG)
   tune_layer(search DIRS search USES spec)
+  target_link_libraries(tune_search PRIVATE Eigen3::Eigen)
   tune_layer(schedulers DIRS schedulers USES search)
   tune_precompile(tune_search tune_schedulers)
 
@@ -32,7 +34,7 @@ endif()
 if(TUNE_ENGINE AND PROJECT_IS_TOP_LEVEL)
   find_package(CLI11 2.4 REQUIRED)
   file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.cpp)
-  tune_program(tune bin SOURCES ${cli_sources} LINKS tune::engine CLI11::CLI11)
+  tune_program(tune bin SOURCES ${cli_sources} LINKS tune::engine tune_rehearsal CLI11::CLI11)
   set_source_files_properties(tools/cli/main.cpp PROPERTIES
     COMPILE_DEFINITIONS TUNE_VERSION="${PROJECT_VERSION}")
   # So that it runs from the GPU kit too, which carries its libraries.

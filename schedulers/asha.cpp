@@ -1,13 +1,11 @@
 #include "schedulers/asha.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <cmath>
 #include <map>
-#include <string>
+#include <utility>
 #include <vector>
 
+#include "schedulers/promotion_asha.hpp"
 #include "schedulers/ranking.hpp"
 
 namespace tune {
@@ -15,23 +13,10 @@ namespace {
 
 class Asha final : public Scheduler {
  public:
-  explicit Asha(Options& options)
-      : time_attr_(options.text("time_attr", "training_iteration")),
-        max_t_(options.number("max_t", above(0), 100)) {
-    const double grace_period = options.number("grace_period", above(0), 1);
-    const double reduction_factor = options.number("reduction_factor", above(1), 4);
-    if (grace_period > max_t_) {
-      options.fail("grace_period", fmt::format("{} is more than max_t, {}.", grace_period, max_t_));
-    }
-    constexpr std::size_t most_rungs = 1000;
-    const auto next_t = [&] { return grace_period * std::pow(reduction_factor, rungs_.size()); };
-    while (next_t() < max_t_) {
-      if (rungs_.size() == most_rungs) {
-        options.fail("reduction_factor", "it is so near 1 that there are over 1000 rungs.");
-      }
-      rungs_.push_back({.t = next_t(), .values = RunningCutoff(reduction_factor), .entries = {}});
-    }
-  }
+  explicit Asha(Ladder ladder)
+      : ladder_(std::move(ladder)),
+        rungs_(ladder_.size(),
+               {.values = RunningCutoff(ladder_.reduction_factor()), .entries = {}}) {}
 
   void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
     if (fact.attempt == 0) return;
@@ -62,7 +47,7 @@ class Asha final : public Scheduler {
 
   Decision decide(const TrialState& trial, const ExperimentState& /*state*/) override {
     const Result& result = *trial.progress.last;
-    if (result.number(time_attr_).value_or(0) >= max_t_) return Stop{};
+    if (ladder_.is_at_top(result)) return Stop{};
     const Rung* rung = highest_rung_at(result);
     if (rung == nullptr) return Continue{};
     const auto found = rung->entries.find(trial.id);
@@ -74,7 +59,7 @@ class Asha final : public Scheduler {
     return Continue{};
   }
 
-  [[nodiscard]] std::vector<std::string> needed_metrics() const override { return {time_attr_}; }
+  [[nodiscard]] Traits traits() const override { return {.metrics = {ladder_.time_attr()}}; }
 
  private:
   // A superseded entry still counts for other trials, until its own trial repeats it.
@@ -86,27 +71,25 @@ class Asha final : public Scheduler {
   };
 
   struct Rung {
-    double t;
     RunningCutoff values;
     std::map<TrialId, Entry> entries;
   };
 
   Rung* highest_rung_at(const Result& result) {
-    const auto t = result.number(time_attr_);
-    if (!t || std::isnan(*t)) return nullptr;
-    const auto beyond = std::ranges::upper_bound(rungs_, *t, {}, &Rung::t);
-    return beyond == rungs_.begin() ? nullptr : &*std::prev(beyond);
+    const auto index = ladder_.rung_at(result);
+    return index ? &rungs_[*index] : nullptr;
   }
 
-  std::string time_attr_;
-  double max_t_;
+  Ladder ladder_;
   std::vector<Rung> rungs_;
 };
 
 }  // namespace
 
 std::unique_ptr<Scheduler> make_asha(Options& options, const Problem& /*problem*/) {
-  return std::make_unique<Asha>(options);
+  Ladder ladder(options);
+  if (options.flag("promotion", false)) return make_promotion_asha(std::move(ladder));
+  return std::make_unique<Asha>(std::move(ladder));
 }
 
 }  // namespace tune

@@ -6,8 +6,8 @@
 
 namespace tune {
 
-/// Asynchronous successive halving (Li et al. 2020), in the form that stops trials and never
-/// pauses them. docs/schedulers.md has the rule.
+/// Asynchronous successive halving (Li et al. 2020), which stops trials at a rung or, with
+/// "promotion", pauses them there. docs/schedulers.md has the rules.
 std::unique_ptr<Scheduler> make_asha(Options& options, const Problem& problem);
 
 }  // namespace tune

@@ -72,7 +72,7 @@ class MedianStopping final : public Scheduler {
     return Continue{};
   }
 
-  [[nodiscard]] std::vector<std::string> needed_metrics() const override { return {time_attr_}; }
+  [[nodiscard]] Traits traits() const override { return {.metrics = {time_attr_}}; }
 
  private:
   // `best` is over the curve up to this point; `count` and `sum` leave out the grace period.

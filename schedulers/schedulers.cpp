@@ -2,6 +2,8 @@
 
 #include "schedulers/asha.hpp"
 #include "schedulers/median.hpp"
+#include "schedulers/pb2.hpp"
+#include "schedulers/pbt.hpp"
 
 namespace tune {
 
@@ -10,6 +12,8 @@ void add_schedulers(Registry& registry) {
                           [](Options&, const Problem&) { return std::make_unique<Scheduler>(); });
   registry.schedulers.add("asha", make_asha, {"AsyncHyperBand"});
   registry.schedulers.add("median", make_median_stopping, {"MedianStopping", "MedianStoppingRule"});
+  registry.schedulers.add("pbt", make_pbt, {"PopulationBasedTraining"});
+  registry.schedulers.add("pb2", make_pb2);
 }
 
 }  // namespace tune

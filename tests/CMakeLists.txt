@@ -34,7 +34,10 @@ tune_program(simulate tests SOURCES ${simulation_sources} LINKS tune::engine)
 
 tune_program(test_worker tests SOURCES end_to_end/programs/test_worker.cpp LINKS tune::worker)
 tune_program(embedded tests SOURCES end_to_end/programs/embedded.cpp LINKS tune::engine)
-tune_precompile(unit_tests simulate test_worker embedded fuzz_targets)
+tune_program(population_worker tests SOURCES end_to_end/programs/population_worker.cpp LINKS tune::worker)
+tune_program(fit_gaussian_process tests SOURCES end_to_end/programs/fit_gaussian_process.cpp LINKS tune_search)
+tune_program(pb2_proposal tests SOURCES ../tools/benchmarks/pb2_proposal.cpp LINKS tune::engine)
+tune_precompile(unit_tests simulate test_worker embedded population_worker pb2_proposal fuzz_targets)
 
 add_library(stand_in_nvml SHARED end_to_end/programs/stand_in_nvml.cpp)
 target_include_directories(stand_in_nvml SYSTEM PRIVATE ${NVML_INCLUDE_DIR})

@@ -44,9 +44,9 @@ class Chronicle {
     observer_->observe(fact, state_);
   }
 
-  const TrialState& start_new() {
+  const TrialState& start_new(Config config = {}) {
     const TrialId trial{std::ssize(state_.trials())};
-    record(TrialCreated{.trial = trial});
+    record(TrialCreated{.trial = trial, .config = std::move(config)});
     record(TrialStarted{.trial = trial});
     return state_.trial(trial);
   }
@@ -54,8 +54,13 @@ class Chronicle {
   /// As after a kill.
   void restart(const TrialState& trial) {
     record(TrialPaused{trial.id});
-    TrialStarted started{.trial = trial.id, .attempt = trial.attempts};
-    if (!trial.checkpoints.empty()) started.checkpoint = trial.checkpoints.back().id;
+    start(trial);
+  }
+
+  void start(const TrialState& trial) {
+    const RestorePoint point = state_.restore_point(trial);
+    TrialStarted started{.trial = trial.id, .attempt = trial.attempts, .donor = point.donor};
+    if (point.checkpoint) started.checkpoint = point.checkpoint->id;
     record(started);
   }
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import time
 import uuid
@@ -112,10 +113,16 @@ class Lab:
     def best(self, *arguments):
         return strict_json(self.tune("best", self.dir, "--json", *arguments).stdout)
 
-    def facts(self, kind):
+    def facts(self, kind=None):
         journal = self.dir / "journal.jsonl"
         lines = journal.read_bytes().split(b"\n")[:-1] if journal.exists() else []
-        return [fact for fact in map(json.loads, lines) if fact["type"] == kind]
+        return [fact for fact in map(json.loads, lines) if kind in (None, fact["type"])]
+
+    def copy_experiment(self, other, lines):
+        """Takes another's directory, as a kill after so many journal lines would have left it."""
+        shutil.copytree(other.dir, self.dir)
+        journal = self.dir / "journal.jsonl"
+        journal.write_bytes(b"".join(journal.read_bytes().splitlines(keepends=True)[:lines]))
 
     def trial_dir(self, trial):
         return self.dir / "trials" / f"{trial:05}"

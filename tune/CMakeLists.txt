@@ -36,4 +36,5 @@ target_compile_definitions(tune_pool PRIVATE
 tune_layer(controller DIRS tune/controller USES pool spec)
 tune_layer(views DIRS tune/views USES spec store)
 tune_layer(engine DIRS tune/engine HEADERS tune/engine.hpp USES controller views worker)
-tune_precompile(tune_spec tune_store tune_controller tune_views)
+tune_layer(rehearsal DIRS tune/rehearsal USES engine)
+tune_precompile(tune_spec tune_store tune_controller tune_views tune_rehearsal)

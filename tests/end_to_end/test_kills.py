@@ -52,6 +52,22 @@ def test_a_toy_ends_the_same(new_lab, scheduler, cpus, kills):
     check(new_lab, lambda lab: lab.configure("walk", params, **settings), kills, cpus, 0.05)
 
 
+@pytest.mark.parametrize("kills", [6, pytest.param(100, marks=FULL)])
+@pytest.mark.parametrize(
+    ("kind", "key"), [("pbt", "hyperparam_mutations"), ("pb2", "hyperparam_bounds")]
+)
+def test_a_synchronous_population_on_two_slots_ends_the_same(new_lab, kind, key, kills):
+    params = {"track": True, "step_s": 0.005, "steps": 5 * kills}
+    scheduler = {
+        "type": kind,
+        key: {"x": {"uniform": [0, 1]}},
+        "perturbation_interval": 3,
+        "synch": True,
+    }
+    settings = {"scheduler": scheduler, "num_samples": 6, "checkpoint": {"frequency": 2}}
+    check(new_lab, lambda lab: lab.configure("walk", params, **settings), kills, 2, 0.05)
+
+
 @pytest.mark.parametrize("kills", [2, pytest.param(20, marks=[FULL, pytest.mark.unsanitized])])
 def test_fashion_mlp_with_adam_ends_the_same(new_lab, kills):
     params = {"lr": {"loguniform": [1e-3, 1e-2]}, "lr_decay": 0.9, "epochs": 3 + kills}

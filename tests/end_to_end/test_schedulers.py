@@ -77,3 +77,34 @@ def test_stop_takes_any_metric_from_either_side(lab):
         "walk", {"curve": {"grid_search": curves}}, stop={"score": {"below": 1}, "t": 3}
     ).run()
     assert lab.trials("training_iteration") == [3, 2, 3]
+
+
+def promotion(lab, xs, **settings):
+    scheduler = {"type": "asha", "promotion": True, "reduction_factor": 3, "max_t": 27}
+    params = {"curve": {"grid_search": [[x] * 27 for x in xs]}, "track": True, "log_steps": True}
+    return lab.configure("walk", params, scheduler=scheduler, **settings)
+
+
+@pytest.mark.parametrize("cpus", [1, 4])
+@pytest.mark.parametrize("xs", [range(27), range(26, -1, -1)])
+def test_promotion_lets_a_third_go_on_at_each_rung_from_checkpoints(lab, xs, cpus):
+    promotion(lab, xs).run(cpus=cpus)
+    ends = lab.trials("training_iteration")
+    reached = [sum(end >= rung for end in ends) for rung in (1, 3, 9, 27)]
+    # On several slots the best may come after the last place has gone, and gets one more.
+    assert reached == pytest.approx([27, 9, 3, 1], abs=0 if cpus == 1 else 1)
+    assert ends[list(xs).index(26)] == 27
+    for trial, end in enumerate(ends):
+        assert (lab.trial_dir(trial) / "steps").read_text().split() == [
+            str(step + 1) for step in range(end)
+        ]
+
+
+def test_more_trials_open_places_for_those_that_were_passed_over(lab):
+    scheduler = {"type": "asha", "promotion": True, "reduction_factor": 2, "max_t": 2}
+    search = {"points_to_evaluate": [{"x": 9}, {"x": 8}]}
+    params = {"x": {"choice": [9, 8] + [0] * 1000}, "track": True}
+    lab.configure("walk", params, scheduler=scheduler, search=search, num_samples=2).run(cpus=1)
+    assert lab.trials("training_iteration") == [2, 1]
+    lab.resume("--set", "num_samples=4")
+    assert lab.trials("training_iteration") == [2, 2, 1, 1]

@@ -70,7 +70,9 @@ void journal(std::string_view bytes) {
     }
   }
   for (const TrialState& trial : state.trials()) {
-    expect(policy.surplus(trial, state).size() <= trial.checkpoints.size() + 1, "few are surplus");
+    for (const CheckpointName& name : policy.surplus(trial, state, Scheduler())) {
+      expect(state.find(name) != nullptr, "what is surplus exists");
+    }
     expect(trial.end_reason != EndReason::stop_condition || trial.progress.last,
            "a trial that met `stop` has a result");
     if (!trial.progress.last) continue;

@@ -49,6 +49,25 @@ def test_an_experiment_goes_on_on_another_kind_of_device(new_lab, first, then):
     assert moved.metric("first_weight") == pytest.approx(whole.metric("first_weight"), abs=1e-4)
 
 
+def test_a_clone_on_a_gpu_has_its_perturbed_rate_and_its_donors_moments(lab):
+    scheduler = {
+        "type": "pbt",
+        "hyperparam_mutations": {"lr": {"loguniform": [1e-4, 1e-1]}},
+        "synch": True,
+    }
+    settings = {"stop": {"training_iteration": 6}, "resources_per_trial": {"gpu": 0.5}}
+    lab.configure(
+        "regress", {"lr_decay": 1}, "torch_worker", num_samples=4, scheduler=scheduler, **settings
+    ).run()
+    rows = lab.results()
+    assert len(lab.facts("trial_exploited")) == 5
+    assert all(row["metrics"]["lr"] == row["config"]["lr"] for row in rows)
+    assert {row["metrics"]["moments_before"] for row in rows if row["training_iteration"] > 1} <= {
+        row["metrics"]["moments"] for row in rows
+    }
+    assert set(lab.metric("device")) == {"cuda:0"}
+
+
 def test_a_worker_that_leaks_device_memory_is_replaced(lab):
     params = {"mb": {"grid_search": [0, 1, 512, 0]}}
     lab.configure("leak_on_device", params, "torch_worker", resources_per_trial={"gpu": 1}).run(

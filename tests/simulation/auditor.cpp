@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tests/simulation/scenario.hpp"
+#include "tune/core/lineage.hpp"
 #include "tune/store/checkpoint_files.hpp"
 #include "tune/store/journal_line.hpp"
 
@@ -30,13 +31,18 @@ void Auditor::after_event(double now) {
   }
 }
 
-void Auditor::result_answered(TrialId trial, std::int64_t iteration, std::int64_t seed) {
-  const Progress& progress = state().trial(trial).progress;
-  require(progress.last && progress.last->iteration == iteration,
-          "an answered result is in the journal");
-  std::int64_t expected = seed;
-  for (std::int64_t i = 0; i < iteration; ++i) expected = next_state(expected);
-  require(progress.last->metrics.at("state") == expected, "each iteration is run once, in order");
+void Auditor::result_answered(TrialId trial, std::int64_t iteration) {
+  const TrialState& reporter = state().trial(trial);
+  const Result* last = reporter.progress.last.get();
+  require(last != nullptr && last->iteration == iteration, "an answered result is in the journal");
+  const auto stretches = lineage({.trial = &reporter, .result = last}, state_);
+  std::int64_t expected = seed_for(experiment_->problem.seed, stretches.front().trial, 0);
+  for (const Stretch& stretch : stretches) {
+    for (std::int64_t i = stretch.from; i < stretch.to; ++i)
+      expected = next_state(expected, stretch.config->get<double>("x"));
+  }
+  require(last->metrics.at("state") == expected,
+          "each iteration of a lineage is run once, in order, under its config");
 }
 
 void Auditor::save_answered(TrialId trial, std::int64_t iteration) {
@@ -87,6 +93,7 @@ void Auditor::damage_a_checkpoint(Random& random) {
 void Auditor::at_end() {
   const CheckpointSettings& settings = experiment_->checkpoint;
   std::int64_t beyond_own = 0;
+  std::int64_t pinned = 0;
   for (const TrialState& trial : state().trials()) {
     const bool is_terminated = trial.status == TrialStatus::terminated;
     require(is_terminated || trial.status == TrialStatus::error, "every trial ends");
@@ -94,13 +101,14 @@ void Auditor::at_end() {
                                  ? settings.num_to_keep.value_or(1)
                                  : std::max<std::int64_t>(settings.num_to_keep.value_or(1), 1);
     beyond_own += std::max<std::int64_t>(std::ssize(trial.checkpoints) - own, 0);
+    if (!is_terminated && state_.restore_point(trial).donor) ++pinned;
     for (const Disk::Entry& entry : disk_->list(dir_->trial(trial.id))) {
       require(!entry.name.starts_with(ExperimentDir::staging_prefix) &&
                   !dropped_at_.contains(dir_->trial(trial.id) / entry.name),
               "nothing is left of a dropped or half-written checkpoint");
     }
   }
-  require(beyond_own <= settings.keep_best.value_or(1),
+  require(beyond_own <= settings.keep_best.value_or(1) + pinned,
           "no more checkpoints are kept than asked for");
   require(std::ssize(state_.trials()) == experiment_->max_trials, "every trial is created");
 }
@@ -117,6 +125,8 @@ void Auditor::catch_up() {
         live_[dir_->checkpoint(committed->trial, committed->checkpoint)] = {committed->trial,
                                                                             committed->checkpoint};
         committed_at_[committed->trial] = end + 1;
+      } else if (const auto* exploited = std::get_if<TrialExploited>(&line.fact)) {
+        check_exploit(*exploited);
       } else if (const auto* dropped = std::get_if<CheckpointDropped>(&line.fact)) {
         check_drop(*dropped);
         const std::string path = dir_->checkpoint(dropped->trial, dropped->checkpoint);
@@ -131,16 +141,29 @@ void Auditor::catch_up() {
   }
 }
 
+void Auditor::check_exploit(const TrialExploited& fact) {
+  const Checkpoint* source = state_.find({.trial = fact.donor, .id = fact.checkpoint});
+  require(source != nullptr && fact.donor != fact.trial,
+          "a donor is another trial, with a checkpoint");
+  const Objective& objective = state_.objective();
+  require(!objective.beats(*state_.trial(fact.trial).progress.last, source->progress.last.get()) &&
+              objective.beats(*source->progress.last, nullptr),
+          "a donor is no worse than its clone, and is not NaN");
+}
+
 void Auditor::check_drop(const CheckpointDropped& fact) {
   const TrialState& trial = state_.trial(fact.trial);
   if (damaged_.contains({fact.trial, fact.checkpoint})) return;
-  const bool is_finished =
-      trial.status == TrialStatus::terminated && trial.end_reason != EndReason::time_budget;
-  require(is_finished || trial.checkpoints.back().id != fact.checkpoint,
-          "an unfinished trial keeps its latest checkpoint");
+  for (const TrialState& each : state_.trials()) {
+    const bool is_finished =
+        each.status == TrialStatus::terminated && each.end_reason != EndReason::time_budget;
+    require(is_finished || state_.restore_point(each).checkpoint !=
+                               CheckpointName{fact.trial, fact.checkpoint},
+            "an unfinished trial keeps its restore point");
+  }
   const auto best = state_.best(Scope::checkpointed);
   if (!best || experiment_->checkpoint.keep_best == 0 || best->trial != &trial) return;
-  require(trial.checkpoint_at(best->result)->id != fact.checkpoint, "the best checkpoint is kept");
+  require(best->checkpoint()->id != fact.checkpoint, "the best checkpoint is kept");
 }
 
 void Auditor::check_removal(const std::filesystem::path& path) {

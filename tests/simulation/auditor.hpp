@@ -34,7 +34,7 @@ class Auditor {
 
   void after_event(double now);
   /// A worker was answered for a result, or for the checkpoint saved at it.
-  void result_answered(TrialId trial, std::int64_t iteration, std::int64_t seed);
+  void result_answered(TrialId trial, std::int64_t iteration);
   void save_answered(TrialId trial, std::int64_t iteration);
   /// The run is over, so the next one's clock starts anew.
   void after_run(double now, bool cuts_power);
@@ -43,14 +43,13 @@ class Auditor {
   void at_end();
 
  private:
-  using Name = std::pair<TrialId, CheckpointId>;
-
   struct Line {
     std::size_t end;
     double written_at;
   };
 
   void catch_up();
+  void check_exploit(const TrialExploited& fact);
   void check_drop(const CheckpointDropped& fact);
   void check_removal(const std::filesystem::path& path);
 
@@ -62,9 +61,9 @@ class Auditor {
   std::vector<Line> lines_;
   double now_ = 0;
   // By path: the checkpoints that are live, and where in the journal the others were dropped.
-  std::map<std::string, Name> live_;
+  std::map<std::string, CheckpointName> live_;
   std::map<std::string, std::size_t> dropped_at_;
-  std::set<Name> damaged_;
+  std::set<CheckpointName> damaged_;
   std::map<TrialId, std::size_t> committed_at_;
   // The journal up to here holds a checkpoint that was answered for.
   std::size_t promised_bytes_ = 0;

@@ -47,19 +47,26 @@ class Life {
     for (std::uint64_t runs = random_.below(6); runs > 0; --runs) {
       run(static_cast<Mishap>(random_.below(static_cast<std::uint64_t>(Mishap::count))),
           scenario_->fault_rate, random_.below(4) == 0);
-      if (random_.below(6) == 0) auditor_->damage_a_checkpoint(random_);
+      if (random_.below(6) == 0) {
+        auditor_->damage_a_checkpoint(random_);
+        is_comparable_ = is_comparable_ && !scenario_->decides_on_checkpoints;
+      }
     }
   }
 
-  // Runs to the end, and returns the iteration at which each trial ended.
-  std::vector<std::int64_t> finish() {
+  // Runs to the end, and returns how each trial ended.
+  std::vector<Json> finish() {
     run(Mishap::none, 0, false);
     const std::size_t lines = auditor_->lines();
     run(Mishap::none, 0, false);
     require(auditor_->lines() == lines, "resuming a finished experiment changes nothing");
     auditor_->at_end();
-    std::vector<std::int64_t> ends;
-    for (const TrialState& trial : auditor_->state().trials()) ends.push_back(trial.iteration());
+    std::vector<Json> ends;
+    for (const TrialState& trial : auditor_->state().trials()) {
+      const Result* last = trial.progress.last.get();
+      ends.push_back(
+          {trial.iteration(), trial.config.json(), last != nullptr ? last->metrics : Json()});
+    }
     return ends;
   }
 

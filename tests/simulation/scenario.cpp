@@ -1,5 +1,6 @@
 #include "tests/simulation/scenario.hpp"
 
+#include <bit>
 #include <vector>
 
 namespace tune::simulation {
@@ -11,15 +12,29 @@ Scenario::Scenario(Random random)
   const auto one_of = [&](const std::vector<Json>& values) {
     return values[random.below(values.size())];
   };
+  std::vector<Json> schedulers{"fifo",
+                               {{"type", "asha"}, {"max_t", 6}, {"reduction_factor", 2}},
+                               {{"type", "median"}, {"min_samples_required", 1}}};
+  if (tracks) {
+    schedulers.push_back(
+        {{"type", "asha"}, {"max_t", 6}, {"reduction_factor", 2}, {"promotion", true}});
+    for (const auto& [type, key] :
+         {std::pair("pbt", "hyperparam_mutations"), std::pair("pb2", "hyperparam_bounds")}) {
+      schedulers.push_back({{"type", type},
+                            {key, {{"x", {{"uniform", {0, 1}}}}}},
+                            {"perturbation_interval", 1 + random.below(3)},
+                            {"quantile_fraction", one_of({0.25, 0.5})},
+                            {"burn_in_period", one_of({0, 0, 3})},
+                            {"synch", random.below(2) == 0}});
+    }
+  }
   config = {{"trainable", {{"command", {"/simulated"}}}},
             {"metric", "score"},
             {"mode", one_of({"max", "min"})},
             {"seed", random.below(1000)},
             {"param_space", {{"x", {{"uniform", {0, 1}}}}}},
             {"num_samples", 1 + random.below(7)},
-            {"scheduler", one_of({"fifo",
-                                  {{"type", "asha"}, {"max_t", 6}, {"reduction_factor", 2}},
-                                  {{"type", "median"}, {"min_samples_required", 1}}})},
+            {"scheduler", one_of(schedulers)},
             {"stop", one_of({nullptr, {{"training_iteration", 3 + random.below(5)}}})},
             {"resources_per_trial",
              one_of({{{"cpu", 1}}, {{"cpu", 0.5}, {"gpu", 0.25}}, {{"gpu", 0.5}}})},
@@ -36,11 +51,23 @@ Scenario::Scenario(Random random)
   capacity = {.cpu = whole_share * static_cast<std::int64_t>(1 + random.below(3)),
               .gpus = {{.id = "0"}, {.id = "1"}}};
   capacity.gpus.resize(1 + random.below(2));
-  is_deterministic = config["scheduler"] == "fifo" || config["max_concurrent_trials"] == 1;
+  const Json& scheduler = config["scheduler"];
+  const bool is_population = scheduler.contains("synch");
+  const bool is_synchronous = is_population && scheduler["synch"] == true;
+  is_deterministic = scheduler == "fifo" || is_synchronous || config["max_concurrent_trials"] == 1;
+  decides_on_checkpoints = is_population || scheduler.contains("promotion");
+  // Half of the others get room for every member, or they would take turns.
+  if (is_population && !is_deterministic && random.below(2) == 0) {
+    config["num_samples"] = 2 + random.below(3);
+    config["resources_per_trial"] = {{"cpu", 0.25}};
+    config["max_concurrent_trials"] = nullptr;
+  }
 }
 
-std::int64_t next_state(std::int64_t state) {
-  return static_cast<std::int64_t>(Random(static_cast<std::uint64_t>(state)).below(1U << 30U));
+std::int64_t next_state(std::int64_t state, double x) {
+  return static_cast<std::int64_t>(Random(static_cast<std::uint64_t>(state))
+                                       .split(std::bit_cast<std::uint64_t>(x))
+                                       .below(1U << 30U));
 }
 
 }  // namespace tune::simulation

@@ -19,11 +19,13 @@ struct Scenario {
   std::int64_t steps;
   /// The chance that a worker goes wrong at each thing it does.
   double fault_rate;
-  /// Whether every run of it must end with each trial at the same iteration.
+  /// Whether every run of it must end with the same results.
   bool is_deterministic;
+  /// If so, a damaged checkpoint can change the end.
+  bool decides_on_checkpoints;
 };
 
-/// A trial's state after one more step. It depends on every step before.
-std::int64_t next_state(std::int64_t state);
+/// A trial's state after one more step. It depends on every step before, and on the config.
+std::int64_t next_state(std::int64_t state, double x);
 
 }  // namespace tune::simulation

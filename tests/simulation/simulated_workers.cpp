@@ -29,7 +29,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     }
     if (is_rogue_) return;
     require(order.attempt == attempt_, "an order names the worker's attempt");
-    setting_.auditor.result_answered(attempt_.trial, iteration_, seed_);
+    setting_.auditor.result_answered(attempt_.trial, iteration_);
     if (std::exchange(has_saved_, false)) {
       setting_.auditor.save_answered(attempt_.trial, iteration_);
     }
@@ -60,7 +60,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     const std::int64_t asked = setting_.experiment.resources.gpu;
     gpu_share_ = std::min(asked * (std::int64_t{1} << trial.enlargements), whole_share);
     attempt_ = attempt;
-    seed_ = state_ = start.seed;
+    state_ = start.seed;
     iteration_ = first_iteration_ = start.iteration;
     x_ = start.config.get<double>("x");
     is_closing_ = has_saved_ = false;
@@ -83,7 +83,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
   void step() {
     if (iteration_ < setting_.scenario.steps) {
       ++iteration_;
-      state_ = next_state(state_);
+      state_ = next_state(state_, x_);
       const Json score =
           state_ % 23 == 0 ? Json("NaN") : Json(x_ + (static_cast<double>(state_ % 4) / 4));
       send(protocol::Report{{{"score", score}, {"state", state_}}});
@@ -188,7 +188,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
   std::int64_t gpu_share_ = setting_.experiment.resources.gpu;
 
   protocol::AttemptId attempt_;
-  std::int64_t seed_ = 0;
+
   std::int64_t state_ = 0;
   std::int64_t iteration_ = 0;
   std::int64_t first_iteration_ = 0;

@@ -62,6 +62,19 @@ struct Learner {
     return torch::cat(flat);
   }
 
+  /// Adam's first moments, in a row on the host.
+  [[nodiscard]] torch::Tensor moments() const {
+    std::vector<torch::Tensor> flat{torch::zeros({1})};
+    for (const torch::Tensor& parameter : net->parameters()) {
+      const auto found = optimizer->state().find(parameter.unsafeGetTensorImpl());
+      if (found == optimizer->state().end()) continue;
+      if (const auto* adam = dynamic_cast<torch::optim::AdamParamState*>(found->second.get())) {
+        flat.push_back(adam->exp_avg().to(torch::kCPU).flatten());
+      }
+    }
+    return torch::cat(flat);
+  }
+
   [[nodiscard]] double lr() const { return optimizer->param_groups().back().options().get_lr(); }
   void set_lr(double lr) const {
     for (auto& group : optimizer->param_groups()) group.options().set_lr(lr);

@@ -2,9 +2,15 @@
 
 import argparse
 
-from tools.benchmarks import gpu, overhead, resume
+from tools.benchmarks import gpu, overhead, perturb, population, resume
 
-BENCHMARKS = {"overhead": overhead, "resume": resume, "gpu": gpu}
+BENCHMARKS = {
+    "overhead": overhead,
+    "resume": resume,
+    "perturb": perturb,
+    "population": population,
+    "gpu": gpu,
+}
 
 
 def main() -> None:

@@ -9,8 +9,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 TUNE = BUILD / "bin/tune"
@@ -34,7 +35,9 @@ def noop_config(trials: int, steps: int) -> dict[str, object]:
     }
 
 
-def run_command(folder: Path, config: dict[str, object], cpus: int = WORKERS) -> list[str | Path]:
+def run_command(
+    folder: Path, config: Mapping[str, object], cpus: int = WORKERS
+) -> list[str | Path]:
     """The command that runs `config` in `folder`/experiment."""
     (folder / "config.json").write_text(json.dumps(config))
     return [TUNE, "run", folder / "config.json", "--dir", folder / "experiment", f"--cpus={cpus}"]
@@ -46,6 +49,14 @@ def seconds_to_run(command: Sequence[str | Path]) -> float:
     if finished.returncode != 0:
         sys.exit(f"bench: {command[0]} failed:\n{finished.stderr}")
     return time.perf_counter() - start
+
+
+def results_of(config: Mapping[str, object]) -> list[dict[str, Any]]:
+    """Runs `config`, and returns what `tune export` gives."""
+    with scratch() as folder:
+        seconds_to_run(run_command(folder, config))
+        lines = subprocess.check_output([TUNE, "export", folder / "experiment", "--format=jsonl"])
+    return [json.loads(line) for line in lines.splitlines()]
 
 
 def figure(value: float) -> str:

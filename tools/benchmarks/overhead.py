@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import subprocess
 import sys
 import time
 from collections import defaultdict
-from pathlib import Path
 from statistics import median
 
+from tools.benchmarks import peers
 from tools.benchmarks.measuring import (
     BUILD,
     WORKERS,
@@ -21,20 +20,6 @@ from tools.benchmarks.measuring import (
     seconds_to_run,
     spread,
 )
-
-HERE = Path(__file__).parent
-PEERS = BUILD / "peers"
-
-
-def install_ray() -> str:
-    python = PEERS / "bin/python"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
-    subprocess.run(
-        [python, "-m", "pip", "install", "--quiet", "--upgrade", "ray[tune]"], check=True
-    )
-    ask = "from importlib.metadata import version; print(version('ray'))"
-    return subprocess.check_output([python, "-c", ask], text=True).strip()
 
 
 def our_rate(trials: int, steps: int) -> float:
@@ -58,20 +43,12 @@ def our_first_result_s() -> float:
             return time.perf_counter() - start
 
 
-def under_ray(kind: str, trials: int, steps: int) -> dict[str, float]:
-    with scratch() as folder:
-        peer = [HERE / "isolated", PEERS / "bin/python", HERE / "ray_noop.py"]
-        seconds_to_run([*peer, folder, kind, str(WORKERS), str(trials), str(steps)])
-        figures: dict[str, float] = json.loads((folder / "figures.json").read_text())
-        return figures
-
-
 def bare_rate() -> float:
     return float(subprocess.check_output([BUILD / "tests/bare_echo", str(WORKERS), "50000"]))
 
 
 def run(runs: int) -> None:
-    version = install_ray()
+    version = peers.install("ray[tune]")
     taken: dict[str, list[float]] = defaultdict(list)
     for number in range(runs):
         print(f"run {number + 1} of {runs}", file=sys.stderr)
@@ -80,10 +57,11 @@ def run(runs: int) -> None:
         taken["first"].append(1000 * our_first_result_s())
         taken["bare"].append(bare_rate())
         for kind in ("function", "class"):
-            many_trials = under_ray(kind, 400, 1)
+            many_trials = peers.under_ray("ray_noop.py", kind, WORKERS, 400, 1)
             taken[f"{kind} trials"].append(many_trials["rate"])
             taken[f"{kind} first"].append(1000 * many_trials["first_result_s"])
-            taken[f"{kind} results"].append(under_ray(kind, WORKERS, 1500)["rate"])
+            many_results = peers.under_ray("ray_noop.py", kind, WORKERS, WORKERS, 1500)
+            taken[f"{kind} results"].append(many_results["rate"])
 
     rows = [["measure", "tune", f"Ray {version}, function", "Ray, class", "against the better"]]
     for key, label in [

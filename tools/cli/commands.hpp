@@ -22,11 +22,15 @@ struct Arguments {
   std::string scope = "all";
   std::string format = "csv";
   std::string trial;
+  std::int64_t steps = 6;
 };
 
 int run_command(const Arguments& arguments);
 int resume_command(const Arguments& arguments);
 int check_command(const Arguments& arguments);
+
+int verify_command(const Arguments& arguments);
+int replay_command(const Arguments& arguments);
 
 int status_command(const Arguments& arguments);
 int best_command(const Arguments& arguments);

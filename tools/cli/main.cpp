@@ -36,17 +36,25 @@ class CommandLine {
     takes_config(check);
     takes_changes(check);
 
+    CLI::App* verify =
+        add("verify", "Test a config's trainable: reuse, restoring, and each mutated value",
+            verify_command);
+    takes_config(verify);
+    takes_changes(verify);
+    verify->add_option("--steps", arguments_.steps, "The iterations of each test run")
+        ->check(CLI::Range(2, 1'000'000))
+        ->type_name("N")
+        ->capture_default_str();
+
     CLI::App* status = add("status", "Show every trial", status_command);
     takes_dir(status);
-    status->add_flag("--json", arguments_.json, "Print JSON");
+    takes_json(status);
 
     CLI::App* best =
         add("best", "Show the best result, with its config and checkpoint", best_command);
     takes_dir(best);
-    best->add_flag("--json", arguments_.json, "Print JSON");
-    best->add_option("--scope", arguments_.scope, "Among all results, or each trial's last")
-        ->check(CLI::IsMember({"all", "last"}))
-        ->capture_default_str();
+    takes_json(best);
+    takes_scope(best, "Among all results, or each trial's last");
 
     CLI::App* results = add("export", "Print every result", export_command);
     takes_dir(results);
@@ -57,7 +65,16 @@ class CommandLine {
     CLI::App* logs =
         add("logs", "Print what a trial wrote to its standard output and error", logs_command);
     takes_dir(logs);
-    logs->add_option("TRIAL", arguments_.trial, "The trial's id")->required()->type_name("");
+    takes_trial(logs);
+
+    CLI::App* replay =
+        add("replay", "Train a trial's schedule again, through all its ancestors", replay_command);
+    takes_dir(replay);
+    takes_trial(replay);
+    takes_json(replay);
+    takes_scope(replay, "Up to the best of all its results, or to its last");
+    takes_changes(replay);
+    takes_quiet(replay);
   }
 
   int run(int argc, char** argv) {
@@ -98,6 +115,22 @@ class CommandLine {
         ->type_name("");
   }
 
+  void takes_trial(CLI::App* command) {
+    command->add_option("TRIAL", arguments_.trial, "The trial's id")->required()->type_name("");
+  }
+
+  void takes_json(CLI::App* command) { command->add_flag("--json", arguments_.json, "Print JSON"); }
+
+  void takes_quiet(CLI::App* command) {
+    command->add_flag("--quiet", arguments_.run.quiet, "Print no progress");
+  }
+
+  void takes_scope(CLI::App* command, const std::string& description) {
+    command->add_option("--scope", arguments_.scope, description)
+        ->check(CLI::IsMember({"all", "last"}))
+        ->capture_default_str();
+  }
+
   void takes_changes(CLI::App* command) {
     command
         ->add_option("--set", arguments_.assignments,
@@ -118,7 +151,7 @@ class CommandLine {
   void takes_run_options(CLI::App* command) {
     takes_changes(command);
     command->add_flag("--retry-errored", arguments_.run.retry_errored, "Run failed trials again");
-    command->add_flag("--quiet", arguments_.run.quiet, "Print no progress");
+    takes_quiet(command);
   }
 
   CLI::App app_{"Tunes hyperparameters on a pool of reused processes.", "tune"};
@@ -136,6 +169,8 @@ int main(int argc, char** argv) {
     return status;
   } catch (const std::exception& error) {
     std::cerr << "tune: " << error.what() << '\n';
+    if (dynamic_cast<const tune::Interrupted*>(&error) != nullptr)
+      return tune::cli::exit_interrupted;
     const bool is_usage = dynamic_cast<const tune::UsageError*>(&error) != nullptr;
     return is_usage ? tune::cli::exit_bad_usage : tune::cli::exit_failed;
   }

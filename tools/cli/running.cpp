@@ -6,37 +6,16 @@
 #include <cctype>
 #include <iostream>
 
-#include "schedulers/schedulers.hpp"
-#include "search/searchers.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/operands.hpp"
 #include "tune/core/text.hpp"
 #include "tune/engine/preflight.hpp"
 #include "tune/pool/allocator.hpp"
-#include "tune/store/description.hpp"
 #include "tune/views/summary.hpp"
 #include "tune/views/wording.hpp"
 
 namespace tune::cli {
 namespace {
-
-namespace fs = std::filesystem;
-
-// Each built-in trainable is a program of its name, so that this one links no libtorch.
-Registry built_in_registry() {
-  Registry registry;
-  add_searchers(registry);
-  add_schedulers(registry);
-  const fs::path folder = this_program().parent_path().parent_path() / "libexec/tune";
-  for (const Disk::Entry& entry : local_disk().list(folder)) {
-    registry.trainables[entry.name] = folder / entry.name;
-  }
-  return registry;
-}
-
-Spec with_assignments(Spec spec, const Arguments& arguments) {
-  for (const std::string& assignment : arguments.assignments) spec.set(assignment);
-  return spec;
-}
 
 std::string shell_word(const std::string& text) {
   const auto is_plain = [](char letter) {
@@ -89,23 +68,15 @@ int run_and_report(const Spec& spec, const RunOptions& options) {
 }  // namespace
 
 int run_command(const Arguments& arguments) {
-  return run_and_report(with_assignments(Spec::from_file(arguments.config), arguments),
-                        arguments.run);
+  return run_and_report(spec_from_config(arguments), arguments.run);
 }
 
 int resume_command(const Arguments& arguments) {
-  const ExperimentDir dir(arguments.run.dir);
-  Description description = read_description(local_disk(), dir);
-  if (!fs::is_directory(description.base_dir)) {
-    std::cerr << "tune: the config's folder is gone, so relative paths start at this one.\n";
-    description.base_dir = ".";
-  }
-  const Spec spec(description.config, description.base_dir, dir.description());
-  return run_and_report(with_assignments(spec, arguments), arguments.run);
+  return run_and_report(spec_from_dir(arguments), arguments.run);
 }
 
 int check_command(const Arguments& arguments) {
-  const Spec spec = with_assignments(Spec::from_file(arguments.config), arguments);
+  const Spec spec = spec_from_config(arguments);
   const Experiment experiment = prepare_experiment(spec, built_in_registry());
   const std::int64_t trials = experiment.max_trials;
   std::cout << fmt::format(
@@ -118,24 +89,17 @@ int check_command(const Arguments& arguments) {
       printable(experiment.problem.objective.metric));
 
   constexpr std::int64_t most_shown = 5;
-  ExperimentState state(experiment.problem.objective);
-  for (TrialId trial; trial.value < std::min(trials, most_shown); ++trial.value) {
-    const Suggestion suggestion = experiment.searcher->suggest(trial, state);
-    const auto* config = std::get_if<Config>(&suggestion);
-    if (config == nullptr) break;
-    std::cout << fmt::format("  trial {}: {}\n", trial, printable(to_text(config->json()), 2000));
-    const Fact created = TrialCreated{.trial = trial, .config = *config};
-    state.apply(created, 0);
-    experiment.searcher->observe(created, state);
+  for (int trial = 0; const Config& config : first_configs(experiment, most_shown)) {
+    std::cout << fmt::format("  trial {}: {}\n", trial++, printable(to_text(config.json()), 2000));
   }
 
   // A config is often checked on one machine and run on another.
   const Capacity capacity = find_capacity(experiment.resources, arguments.run);
   try {
-    std::cerr << fmt::format(
-        "This machine runs {} at a time.\n",
-        count_slots(capacity, experiment.resources, experiment.max_concurrent_trials));
-    for (const std::string& doubt : find_doubts(experiment, capacity, arguments.run)) {
+    const std::int64_t slots =
+        count_slots(capacity, experiment.resources, experiment.max_concurrent_trials);
+    std::cerr << fmt::format("This machine runs {} at a time.\n", slots);
+    for (const std::string& doubt : find_doubts(experiment, slots, capacity, arguments.run)) {
       std::cerr << "tune: " << doubt << '\n';
     }
   } catch (const UsageError& error) {

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <iostream>
 
 #include "tools/cli/commands.hpp"
+#include "tools/cli/operands.hpp"
 #include "tune/core/text.hpp"
 #include "tune/store/disk.hpp"
 #include "tune/views/export.hpp"
@@ -43,16 +43,7 @@ int export_command(const Arguments& arguments) {
 
 int logs_command(const Arguments& arguments) {
   const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir));
-  // Read by hand, since 00012, as the folder is named, must not be taken for octal.
-  const std::string& text = arguments.trial;
-  TrialId trial{-1};
-  const char* end = std::from_chars(text.data(), text.data() + text.size(), trial.value).ptr;
-  const std::int64_t count = std::ssize(snapshot.state.trials());
-  if (end != text.data() + text.size() || trial.value < 0 || trial.value >= count) {
-    throw UsageError(fmt::format("there is no trial \"{}\". {}", printable(text),
-                                 count == 0 ? "None has been created yet."
-                                            : fmt::format("The ids are 0 to {}.", count - 1)));
-  }
+  const TrialId trial = trial_of(arguments, snapshot);
   if (std::filesystem::exists(snapshot.dir.log(trial))) {
     local_disk().read(snapshot.dir.log(trial), [](std::string_view piece) { std::cout << piece; });
   } else {

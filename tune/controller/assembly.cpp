@@ -11,6 +11,8 @@ std::vector<Observer*> joined(std::vector<Observer*> first, const std::vector<Ob
   return first;
 }
 
+}  // namespace
+
 PoolSettings pool_settings(const Experiment& experiment, const Capacity& capacity) {
   return {.launch = {.command = experiment.trainable.command,
                      .working_dir = experiment.base_dir,
@@ -21,8 +23,6 @@ PoolSettings pool_settings(const Experiment& experiment, const Capacity& capacit
           .reuse = experiment.reuse_actors,
           .exit_grace_s = std::min(experiment.shutdown_grace_s, experiment.iteration_timeout_s)};
 }
-
-}  // namespace
 
 Assembly::Assembly(const Experiment& experiment, const ExperimentDir& dir, const Capacity& capacity,
                    World world, const std::vector<Observer*>& observers,

@@ -15,6 +15,8 @@ struct World {
   Disk& disk;
 };
 
+PoolSettings pool_settings(const Experiment& experiment, const Capacity& capacity);
+
 /// A controller with its store and pool, wired together.
 class Assembly {
  public:

@@ -11,12 +11,10 @@
 
 namespace tune {
 
-/// The run is ending, and the trial is to go on in a later one.
-struct Pause {};
 /// The trainable is returning by itself.
 struct LetReturn {};
 /// What becomes of a trial after a result.
-using Verdict = std::variant<Continue, Pause, LetReturn, EndReason>;
+using Verdict = std::variant<Continue, Save, Pause, LetReturn, EndReason>;
 
 /// The controller's side of one attempt at a trial, from getting a worker to giving it back.
 ///

@@ -67,7 +67,7 @@ void TuneController::fail(Attempt& attempt, const Failure& failure) {
     throw SystemError("write to " + store_->dir().trial(trial.id).string(), ENOSPC);
   }
   // A paused trial is safe, whatever then became of its worker.
-  if (attempt.phase != Phase::cleaning_up || trial.status != TrialStatus::paused) {
+  if (attempt.phase != Phase::cleaning_up || !std::holds_alternative<Pause>(attempt.verdict)) {
     constexpr std::size_t longest_in_journal = 2000;
     const AttemptFailed fact{.trial = trial.id,
                              .error = failure.error.substr(0, longest_in_journal),
@@ -75,10 +75,10 @@ void TuneController::fail(Attempt& attempt, const Failure& failure) {
     store_->write_error(trial.id, error_report(attempt, trial.iteration(), failure));
     store_->record(fact);
     sanity_.note_failure(fact);
+    if (fact.sequel != Sequel::give_up) offer_to_scheduler(trial.id);
     drop_surplus(trial.id);
-    if (fact.sequel != Sequel::give_up) waiting_.push_front(trial.id);
   }
-  attempts_.erase(trial.id);
+  retire(attempt);
 }
 
 Sequel TuneController::sequel_to(const Failure& failure, const TrialState& trial) const {

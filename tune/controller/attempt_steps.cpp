@@ -6,54 +6,48 @@
 #include <utility>
 
 #include "tune/controller/tune_controller.hpp"
+#include "tune/core/lineage.hpp"
 #include "tune/core/overloaded.hpp"
-#include "tune/core/random.hpp"
 
 namespace tune {
 namespace {
 
-// An odd stride modulo 2^31 gives each trial a seed of its own that every generator accepts.
-std::int64_t seed_for(std::uint64_t experiment_seed, TrialId trial) {
-  const std::uint64_t first = Random(experiment_seed).split("trial seeds").bits();
-  return static_cast<std::int64_t>(
-      (first + (static_cast<std::uint64_t>(trial.value) * 0x4F1BBCDDU)) % (1U << 31U));
-}
-
 CheckpointPolicy::Occasion occasion_of(const Verdict& verdict) {
   using enum CheckpointPolicy::Occasion;
-  if (std::holds_alternative<Continue>(verdict)) return going_on;
-  const auto* reason = std::get_if<EndReason>(&verdict);
-  // A larger time budget takes the trial up again, so for saving it is as good as paused.
-  const bool may_go_on = reason != nullptr ? *reason == EndReason::time_budget
-                                           : std::holds_alternative<Pause>(verdict);
-  return may_go_on ? pausing : ending;
+  return std::visit(Overloaded{[](Continue) { return going_on; }, [](Save) { return needed; },
+                               [](Pause pause) { return pause.saves ? needed : going_on; },
+                               [](LetReturn) { return ending; },
+                               // A larger time budget takes the trial up again.
+                               [](EndReason reason) {
+                                 return reason == EndReason::time_budget ? needed : ending;
+                               }},
+                    verdict);
 }
 
 }  // namespace
 
 void TuneController::on_ready(TrialId trial) { choose_checkpoint(attempts_.at(trial)); }
 
-// Goes back through the trial's checkpoints until one is sound.
+// Goes back through the trial's restore points until one is sound.
 void TuneController::choose_checkpoint(Attempt& attempt) {
-  const TrialState& trial = trial_of(attempt);
+  const auto latest = store_->state().restore_point(trial_of(attempt)).checkpoint;
   if (attempt.loss) {
     enter(attempt, Phase::launching);
     lose(attempt, *std::exchange(attempt.loss, {}));
   } else if (outcome_) {
     abandon(attempt);
-  } else if (trial.checkpoints.empty()) {
+  } else if (!latest) {
     begin(attempt);
   } else {
     enter(attempt, Phase::verifying);
-    const CheckpointId latest = trial.checkpoints.back().id;
-    store_->verify(trial.id, latest, [this, id = trial.id, latest](const auto& damage) {
+    store_->verify(*latest, [this, id = attempt.id.trial, name = *latest](const auto& damage) {
       Attempt& verified = attempts_.at(id);
       if (damage) {
-        store_->drop(id, latest);
-        callbacks_.warn(
-            fmt::format("{} is damaged: {}. Trial {} goes back to {}.",
-                        store_->dir().checkpoint(id, latest).string(), *damage, id,
-                        trial_of(verified).checkpoints.empty() ? "its start" : "the one before"));
+        const bool has_earlier =
+            store_->state().restore_point(trial_of(verified)).checkpoint.has_value();
+        callbacks_.warn(fmt::format("{} is damaged: {}. Trial {} goes back to {}.",
+                                    store_->dir().checkpoint(name.trial, name.id).string(), *damage,
+                                    id, has_earlier ? "the one before" : "its start"));
       }
       if (damage || verified.loss || outcome_) {
         choose_checkpoint(verified);
@@ -67,28 +61,31 @@ void TuneController::choose_checkpoint(Attempt& attempt) {
 
 void TuneController::begin(Attempt& attempt) {
   const TrialState& trial = trial_of(attempt);
+  const RestorePoint point = store_->state().restore_point(trial);
   Pool::Seat seat = pool_->seat(trial.id);
   TrialStarted started{.trial = trial.id,
                        .attempt = attempt.id.number,
                        .checkpoint = std::nullopt,
+                       .donor = point.donor,
                        .pid = seat.pid,
-                       .gpus = std::move(seat.gpus)};
+                       .gpus = seat.gpus};
   protocol::Start start;
-  if (!trial.checkpoints.empty()) {
-    started.checkpoint = trial.checkpoints.back().id;
-    start.reason = protocol::StartReason::resumed;
-    start.checkpoint = store_->dir().checkpoint(trial.id, *started.checkpoint);
+  if (point.checkpoint) {
+    started.checkpoint = point.checkpoint->id;
+    start.reason = point.donor ? protocol::StartReason::cloned : protocol::StartReason::resumed;
+    start.checkpoint = store_->dir().checkpoint(point.checkpoint->trial, point.checkpoint->id);
   } else if (experiment_->restore) {
     start.reason = protocol::StartReason::restored;
     start.checkpoint = *experiment_->restore;
   }
   store_->record(started);
   start.config = trial.config;
-  start.seed = seed_for(experiment_->problem.seed, trial.id);
+  start.seed = seed_for(experiment_->problem.seed, trial.id,
+                        point.inheritance != nullptr ? point.inheritance->iteration() : 0);
   start.dir = store_->dir().trial(trial.id);
   start.iteration = trial.iteration();
   start.trainable = std::move(seat.trainable);
-  start.device = started.gpus.empty() ? "cpu" : "cuda:0";
+  start.device = seat.device();
   order(attempt, Phase::training, std::move(start));
 }
 
@@ -109,7 +106,7 @@ void TuneController::on_message(TrialId trial, protocol::Message message) {
                           if (is_during(Phase::training)) save_then(attempt, LetReturn{});
                         },
                         [&](protocol::Saved) {
-                          if (is_during(Phase::saving)) commit(attempt);
+                          if (is_during(Phase::saving)) seal(attempt);
                         },
                         [&](const protocol::Finished& finished) {
                           if ((finished.error && attempt.phase == Phase::saving) ||
@@ -134,18 +131,24 @@ void TuneController::on_report(Attempt& attempt, Json metrics) {
   for (const std::string& warning : sanity_.note_result(*trial.progress.last)) {
     callbacks_.warn(warning);
   }
-  save_then(attempt, judge(trial));
+  save_then(attempt, judge(attempt));
 }
 
-Verdict TuneController::judge(const TrialState& trial) {
+Verdict TuneController::judge(const Attempt& attempt) {
+  const TrialState& trial = trial_of(attempt);
   const Result& result = *trial.progress.last;
-  const Json* done = find_path(result.metrics, "done");
-  if (done != nullptr && *done == true) return EndReason::finished;
+  if (result.is_done()) return EndReason::finished;
   if (experiment_->meets_stop(result)) return EndReason::stop_condition;
-  if (std::holds_alternative<Stop>(experiment_->scheduler->decide(trial, store_->state()))) {
-    return EndReason::scheduler;
+  const Verdict verdict =
+      std::visit(Overloaded{[](Stop) -> Verdict { return EndReason::scheduler; },
+                            [](auto other) -> Verdict { return other; }},
+                 experiment_->scheduler->decide(trial, store_->state()));
+  if (std::holds_alternative<EndReason>(verdict)) return verdict;
+  if (!attempt.can_save &&
+      (experiment_->traits.needs_checkpoints || !std::holds_alternative<Continue>(verdict))) {
+    wind_down({.ending = Ending::failed, .error = experiment_->describe_missing_state()});
   }
-  if (!outcome_) return Continue{};
+  if (!outcome_) return verdict;
   if (outcome_->ending == Ending::time_budget) return EndReason::time_budget;
   return Pause{};
 }
@@ -161,33 +164,51 @@ void TuneController::save_then(Attempt& attempt, Verdict verdict) {
           protocol::Save{store_->dir().staging(attempt.id.trial, attempt.id.number)});
   } else {
     record_verdict(attempt);
-    drop_surplus(attempt.id.trial);
+    if (!std::holds_alternative<Continue>(verdict)) drop_surplus(attempt.id.trial);
     carry_out(attempt);
   }
 }
 
-void TuneController::commit(Attempt& attempt) {
-  const TrialId trial = attempt.id.trial;
+void TuneController::seal(Attempt& attempt) {
+  const auto fall_short = [this](Attempt& unsaved) {
+    enter(unsaved, Phase::saving);
+    if (unsaved.loss) {
+      lose(unsaved, *std::exchange(unsaved.loss, {}));
+    } else {
+      expel(unsaved, "said that it had saved, but the checkpoint is not there");
+    }
+  };
   // A trainable may not notice that its writes failed.
-  if (store_->is_disk_full() || !store_->has_unsealed(trial, attempt.id.number)) {
-    expel(attempt, "said that it had saved, but the checkpoint is not there");
+  if (store_->is_disk_full()) {
+    fall_short(attempt);
     return;
   }
   const double saving_since = attempt.since;
   enter(attempt, Phase::committing);
-  store_->seal(trial, attempt.id.number, [this, trial, saving_since](CheckpointId checkpoint) {
-    // An end goes first: resumed from its last checkpoint without it, a trial would go a step too
-    // far.
-    const bool is_end = std::holds_alternative<EndReason>(attempts_.at(trial).verdict);
-    if (is_end) record_verdict(attempts_.at(trial));
-    store_->record(CheckpointCommitted{.trial = trial, .checkpoint = checkpoint});
-    if (!is_end) record_verdict(attempts_.at(trial));
-    drop_surplus(trial);
-    store_->sync([this, trial, saving_since] {
-      policy_->count_saving(loop_->now() - saving_since);
-      carry_out(attempts_.at(trial));
-      advance();
-    });
+  store_->seal(attempt.id.trial, attempt.id.number,
+               [this, trial = attempt.id.trial, saving_since,
+                fall_short](std::optional<CheckpointId> checkpoint) {
+                 if (checkpoint) {
+                   commit(attempts_.at(trial), *checkpoint, saving_since);
+                 } else {
+                   fall_short(attempts_.at(trial));
+                   advance();
+                 }
+               });
+}
+
+void TuneController::commit(Attempt& attempt, CheckpointId checkpoint, double saving_since) {
+  // An end goes first: resumed from its last checkpoint without it, a trial would go a step too
+  // far.
+  const bool is_end = std::holds_alternative<EndReason>(attempt.verdict);
+  if (is_end) record_verdict(attempt);
+  store_->record(CheckpointCommitted{.trial = attempt.id.trial, .checkpoint = checkpoint});
+  if (!is_end) record_verdict(attempt);
+  drop_surplus(attempt.id.trial);
+  store_->sync([this, trial = attempt.id.trial, saving_since] {
+    policy_->count_saving(loop_->now() - saving_since);
+    carry_out(attempts_.at(trial));
+    advance();
   });
 }
 
@@ -196,11 +217,13 @@ void TuneController::record_verdict(const Attempt& attempt) {
     end_trial(attempt.id.trial, *reason);
   } else if (std::holds_alternative<Pause>(attempt.verdict)) {
     store_->record(TrialPaused{attempt.id.trial});
+    offer_to_scheduler(attempt.id.trial);
   }
 }
 
 void TuneController::carry_out(Attempt& attempt) {
-  const bool goes_on = std::holds_alternative<Continue>(attempt.verdict);
+  const bool goes_on = std::holds_alternative<Continue>(attempt.verdict) ||
+                       std::holds_alternative<Save>(attempt.verdict);
   const Phase next = goes_on ? Phase::training : Phase::cleaning_up;
   if (attempt.loss) {
     enter(attempt, next);
@@ -223,7 +246,7 @@ void TuneController::on_finished(Attempt& attempt, const protocol::Finished& fin
     end_trial(trial, EndReason::finished);
     drop_surplus(trial);
   }
-  attempts_.erase(trial);
+  retire(attempt);
 }
 
 void TuneController::end_trial(TrialId trial, EndReason reason) {
@@ -233,8 +256,9 @@ void TuneController::end_trial(TrialId trial, EndReason reason) {
 
 void TuneController::drop_surplus(TrialId trial) {
   const ExperimentState& state = store_->state();
-  for (const auto& [owner, checkpoint] : policy_->surplus(state.trial(trial), state)) {
-    store_->drop(owner, checkpoint);
+  for (const CheckpointName& name :
+       policy_->surplus(state.trial(trial), state, *experiment_->scheduler)) {
+    store_->drop(name);
   }
 }
 

@@ -18,6 +18,10 @@ std::optional<double> loss_of(const Result& result, const Objective& objective) 
   return score && !std::isnan(*score) ? std::optional(-*score) : std::nullopt;
 }
 
+bool may_go_on(const TrialState& trial) {
+  return trial.status != TrialStatus::terminated || trial.end_reason == EndReason::time_budget;
+}
+
 }  // namespace
 
 // By default an unfinished trial keeps a spare, to fall back on if its latest is damaged.
@@ -33,7 +37,7 @@ bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
   const Result* saved =
       trial.checkpoints.empty() ? nullptr : trial.checkpoints.back().progress.last.get();
   if (result == nullptr || result == saved) return false;
-  if (occasion == Occasion::pausing) return true;
+  if (occasion == Occasion::needed) return true;
 
   const double unsaved_s = result->time_total_s - (saved != nullptr ? saved->time_total_s : 0);
   const bool is_due =
@@ -44,7 +48,8 @@ bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
   if (is_asked_for && (occasion == Occasion::going_on || keep_finished_ > 0)) return true;
 
   const auto loss = loss_of(*result, objective);
-  if (!loss || !is_among_best({*loss, {trial.id, trial.next_checkpoint}})) return false;
+  if (!loss || !is_among_best({*loss, {.trial = trial.id, .id = trial.next_checkpoint}}))
+    return false;
   return is_asked_for || settings_.keep_best ||
          saving_s_ + last_save_s_ <= free_saving_s + (affordable_fraction * training_s_);
 }
@@ -54,23 +59,32 @@ void CheckpointPolicy::count_saving(double seconds) {
   last_save_s_ = seconds;
 }
 
-std::set<CheckpointPolicy::Name> CheckpointPolicy::surplus(const TrialState& trial,
-                                                           const ExperimentState& state) const {
-  std::set<Name> names;
-  for (const Checkpoint& checkpoint : trial.checkpoints) {
-    if (!is_needed(trial, checkpoint.id)) names.emplace(trial.id, checkpoint.id);
-  }
+std::set<CheckpointName> CheckpointPolicy::surplus(const TrialState& trial,
+                                                   const ExperimentState& state,
+                                                   const Scheduler& scheduler) {
+  std::set<CheckpointName> names = std::exchange(spared_, {});
+  for (const Checkpoint& checkpoint : trial.checkpoints)
+    names.insert({.trial = trial.id, .id = checkpoint.id});
   // A new checkpoint may have pushed another trial's out of the best.
-  if (std::ssize(ranking_) > keep_best_) {
-    const Name runner_up = std::next(ranking_.begin(), keep_best_)->second;
-    if (!is_needed(state.trial(runner_up.first), runner_up.second)) names.insert(runner_up);
+  if (std::ssize(ranking_) > keep_best_)
+    names.insert(std::next(ranking_.begin(), keep_best_)->second);
+  std::erase_if(names,
+                [&](CheckpointName name) { return is_needed(state.trial(name.trial), name.id); });
+  if (names.empty()) return names;
+
+  for (const CheckpointName& name : scheduler.pinned(state)) spared_.insert(names.extract(name));
+  // A donor's checkpoint is pinned until its clone has saved one of its own.
+  for (const TrialId id : clones_) {
+    const TrialState& clone = state.trial(id);
+    const auto source = state.restore_point(clone).checkpoint;
+    if (source && may_go_on(clone)) spared_.insert(names.extract(*source));
   }
   return names;
 }
 
 void CheckpointPolicy::on_checkpoint_committed(const CheckpointCommitted& fact,
                                                const ExperimentState& state) {
-  const Name name{fact.trial, fact.checkpoint};
+  const CheckpointName name{.trial = fact.trial, .id = fact.checkpoint};
   if (const auto loss = loss_of(*state.trial(fact.trial).progress.last, state.objective())) {
     losses_[name] = *loss;
     ranking_.emplace(*loss, name);
@@ -79,9 +93,14 @@ void CheckpointPolicy::on_checkpoint_committed(const CheckpointCommitted& fact,
 
 void CheckpointPolicy::on_checkpoint_dropped(const CheckpointDropped& fact,
                                              const ExperimentState& /*state*/) {
-  if (const auto entry = losses_.extract({fact.trial, fact.checkpoint})) {
-    ranking_.erase({entry.mapped(), entry.key()});
-  }
+  const CheckpointName name{.trial = fact.trial, .id = fact.checkpoint};
+  if (const auto entry = losses_.extract(name)) ranking_.erase({entry.mapped(), name});
+  spared_.erase(name);
+}
+
+void CheckpointPolicy::on_trial_exploited(const TrialExploited& fact,
+                                          const ExperimentState& /*state*/) {
+  clones_.insert(fact.trial);
 }
 
 bool CheckpointPolicy::is_among_best(const Rank& rank) const {
@@ -90,17 +109,15 @@ bool CheckpointPolicy::is_among_best(const Rank& rank) const {
 }
 
 std::int64_t CheckpointPolicy::own_allowance(const TrialState& trial) const {
-  const bool has_ended = trial.status == TrialStatus::terminated;
-  if (!has_ended && trial.status != TrialStatus::error) return keep_unfinished_;
-  const bool may_go_on = !has_ended || trial.end_reason == EndReason::time_budget;
-  return std::max<std::int64_t>(keep_finished_, may_go_on ? 1 : 0);
+  if (!trial.has_ended()) return keep_unfinished_;
+  return std::max<std::int64_t>(keep_finished_, may_go_on(trial) ? 1 : 0);
 }
 
 bool CheckpointPolicy::is_needed(const TrialState& trial, CheckpointId checkpoint) const {
   const auto newer = trial.checkpoints.end() -
                      std::ranges::upper_bound(trial.checkpoints, checkpoint, {}, &Checkpoint::id);
   if (newer < own_allowance(trial)) return true;
-  const auto loss = losses_.find({trial.id, checkpoint});
+  const auto loss = losses_.find({.trial = trial.id, .id = checkpoint});
   return loss != losses_.end() && is_among_best({loss->second, loss->first});
 }
 

@@ -19,7 +19,8 @@ std::optional<EndReason> reason_to_rest(const TrialState& trial, const Experimen
 void reconsider(const TrialState& trial, const Experiment& experiment, Store& store) {
   const auto reason = reason_to_rest(trial, experiment, store.state());
   if (!reason) {
-    if (store.state().elapsed_s() < experiment.time_budget_s) store.record(TrialReopened{trial.id});
+    if (!experiment.is_out_of_time(store.state().elapsed_s()))
+      store.record(TrialReopened{trial.id});
   } else if (reason != trial.end_reason || trial.status == TrialStatus::error) {
     // Where only the clean-up failed, the training is whole, and is not thrown away to redo that.
     store.record(TrialEnded{.trial = trial.id, .reason = *reason});
@@ -28,28 +29,22 @@ void reconsider(const TrialState& trial, const Experiment& experiment, Store& st
 
 }  // namespace
 
-std::vector<TrialId> take_up_trials(const Experiment& experiment, Store& store,
-                                    bool retry_errored) {
+void take_up_trials(const Experiment& experiment, Store& store, bool retry_errored) {
   using enum TrialStatus;
 
-  std::vector<TrialId> waiting;
   for (const TrialState& trial : store.state().trials()) {
     if (trial.status == running) {
       store.record(TrialPaused{trial.id});
     } else if (trial.status == terminated || (trial.status == error && retry_errored)) {
       reconsider(trial, experiment, store);
     }
-    if (trial.status != pending && trial.status != paused) continue;
 
     // With a lowered `stop`, it may be there already.
-    if (trial.checkpoint_at(trial.progress.last.get()) != nullptr &&
+    if (!trial.has_ended() && trial.checkpoint_at(trial.iteration()) != nullptr &&
         experiment.meets_stop(*trial.progress.last)) {
       store.record(TrialEnded{.trial = trial.id, .reason = EndReason::stop_condition});
-    } else {
-      waiting.push_back(trial.id);
     }
   }
-  return waiting;
 }
 
 }  // namespace tune

@@ -41,7 +41,7 @@ SanityWatch::SanityWatch(const Experiment& experiment, const ExperimentState& st
   }
   if (!state.best()) awaited_.insert(metric_);
   for (const StopCondition& condition : experiment.stop) awaited_.insert(condition.metric);
-  for (const std::string& name : experiment.scheduler->needed_metrics()) awaited_.insert(name);
+  for (const std::string& name : experiment.traits.metrics) awaited_.insert(name);
 }
 
 std::vector<std::string> SanityWatch::note_result(const Result& result) {

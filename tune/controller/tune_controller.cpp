@@ -31,11 +31,19 @@ TuneController::TuneController(const Experiment& experiment, CheckpointPolicy& p
 }
 
 void TuneController::start(bool retry_errored) {
-  for (const TrialId trial : take_up_trials(*experiment_, *store_, retry_errored)) {
-    waiting_.push_back(trial);
+  const std::int64_t slots = pool_->slots(experiment_->resources);
+  experiment_->scheduler->prepare(
+      {.trials =
+           std::max<std::int64_t>(experiment_->max_trials, std::ssize(store_->state().trials())),
+       .slots = slots});
+  take_up_trials(*experiment_, *store_, retry_errored);
+  for (const TrialState& trial : store_->state().trials()) {
+    if (trial.has_ended() && trial.end_reason != EndReason::passed_over) continue;
+    offer_to_scheduler(trial.id);
+    if (!trial.has_ended() && !held_.contains(trial.id)) waiting_.push_back(trial.id);
   }
   for (const TrialState& trial : store_->state().trials()) drop_surplus(trial.id);
-  if (store_->state().elapsed_s() >= experiment_->time_budget_s) {
+  if (experiment_->is_out_of_time(store_->state().elapsed_s())) {
     callbacks_.warn(
         "the time budget is spent. To go on, raise it with --set time_budget_s=SECONDS.");
   }
@@ -68,7 +76,7 @@ void TuneController::tick() {
 
 // Follows every event that may free a slot or end the run.
 void TuneController::advance() {
-  if (store_->elapsed_s() >= experiment_->time_budget_s) {
+  if (experiment_->is_out_of_time(store_->elapsed_s())) {
     wind_down({.ending = Ending::time_budget, .error = ""});
   }
   if (auto error = sanity_.missing_metric(false)) {
@@ -80,6 +88,7 @@ void TuneController::advance() {
 }
 
 void TuneController::fill_slots() {
+  consult_scheduler();
   while (has_trials_left() && !sanity_.only_failures() && make_room()) {
     if (!waiting_.empty()) {
       launch_next();
@@ -87,10 +96,11 @@ void TuneController::fill_slots() {
       return;
     }
   }
-  if (!attempts_.empty()) return;
+  if (!attempts_.empty() || is_computing_) return;
   if (auto error = has_trials_left() ? sanity_.only_failures() : sanity_.missing_metric(true)) {
     wind_down({.ending = Ending::failed, .error = std::move(*error)});
   } else if (!has_trials_left()) {
+    pass_over_held();
     wind_down({.ending = Ending::completed, .error = ""});
   }
 }
@@ -133,7 +143,8 @@ bool TuneController::create_trial() {
     is_search_over_ = true;
     callbacks_.warn(fmt::format("the search space is spent after {}.",
                                 counted(static_cast<double>(trial.value), "trial")));
-  } else if (attempts_.empty()) {
+    consult_scheduler();
+  } else if (attempts_.empty() && !is_computing_) {
     throw Error("the searcher waits for results, but no trial is running.");
   }
   return !std::holds_alternative<Wait>(suggestion);
@@ -169,7 +180,7 @@ void TuneController::close() {
   if (!pool_->is_empty() || std::exchange(is_closing_, true)) return;
   if (outcome_ && outcome_->ending == Ending::time_budget) {
     for (const TrialState& trial : store_->state().trials()) {
-      if (trial.status == TrialStatus::pending || trial.status == TrialStatus::paused) {
+      if (!trial.has_ended()) {
         end_trial(trial.id, EndReason::time_budget);
         drop_surplus(trial.id);
       }

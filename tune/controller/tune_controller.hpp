@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "tune/controller/attempt.hpp"
@@ -55,6 +56,15 @@ class TuneController final : private Pool::Listener {
   void close();
   void finish();
 
+  // Trials between attempts: held_trials.cpp
+  void offer_to_scheduler(TrialId trial);
+  void retire(Attempt& attempt);
+  void consult_scheduler();
+  void perform(const Wake& wake);
+  void perform(const Exploit& exploit);
+  void perform(const Compute& compute);
+  void pass_over_held();
+
   // One attempt: attempt_steps.cpp
   void on_ready(TrialId trial) override;
   void on_message(TrialId trial, protocol::Message message) override;
@@ -65,9 +75,10 @@ class TuneController final : private Pool::Listener {
   void choose_checkpoint(Attempt& attempt);
   void begin(Attempt& attempt);
   void on_report(Attempt& attempt, Json metrics);
-  [[nodiscard]] Verdict judge(const TrialState& trial);
+  [[nodiscard]] Verdict judge(const Attempt& attempt);
   void save_then(Attempt& attempt, Verdict verdict);
-  void commit(Attempt& attempt);
+  void seal(Attempt& attempt);
+  void commit(Attempt& attempt, CheckpointId checkpoint, double saving_since);
   void record_verdict(const Attempt& attempt);
   void carry_out(Attempt& attempt);
   void on_finished(Attempt& attempt, const protocol::Finished& finished);
@@ -95,8 +106,11 @@ class TuneController final : private Pool::Listener {
   Callbacks callbacks_;
   SanityWatch sanity_;
 
+  // A trial that is not running is in line for a worker, or held by the scheduler, or has ended.
   std::deque<TrialId> waiting_;
+  std::set<TrialId> held_;
   std::map<TrialId, Attempt> attempts_;
+  bool is_computing_ = false;
   bool is_search_over_ = false;
 
   // Set once no more attempts are to begin.

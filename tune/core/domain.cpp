@@ -36,9 +36,38 @@ std::int64_t draw_evenly(Multiples range, Random& random) {
   return range.first + static_cast<std::int64_t>(random.below(count));
 }
 
+RealRange span_of(const Domain& domain) {
+  return std::visit(Overloaded{[](const RealRange& range) { return range; },
+                               [](const IntegerRange& range) {
+                                 return RealRange{.low = static_cast<double>(range.low),
+                                                  .high = static_cast<double>(range.high),
+                                                  .step = static_cast<double>(range.step),
+                                                  .log = range.log};
+                               },
+                               [](const Normal& normal) {
+                                 return RealRange{.low = normal.mean - (3 * normal.deviation),
+                                                  .high = normal.mean + (3 * normal.deviation)};
+                               }},
+                    domain);
+}
+
+std::int64_t nearest_multiple(double number, const RealRange& span, Multiples grid) {
+  return std::clamp<std::int64_t>(std::llround(std::clamp(number, span.low, span.high) / span.step),
+                                  grid.first, grid.last);
+}
+
+double nearest_real(const RealRange& range, double number) {
+  if (range.step == 0) return std::clamp(number, range.low, range.high);
+  return without_noise(static_cast<double>(nearest_multiple(number, range, multiples(range))) *
+                       range.step);
+}
+
+double log_lerp(double low, double high, double place) {
+  return std::clamp(std::exp(std::lerp(std::log(low), std::log(high), place)), low, high);
+}
+
 double draw_log(double low, double high, Random& random) {
-  return std::clamp(std::exp(std::lerp(std::log(low), std::log(high), random.uniform())), low,
-                    high);
+  return log_lerp(low, high, random.uniform());
 }
 
 double draw_real(const RealRange& range, Random& random) {
@@ -46,12 +75,9 @@ double draw_real(const RealRange& range, Random& random) {
     return range.log ? draw_log(range.low, range.high, random)
                      : std::lerp(range.low, range.high, random.uniform());
   }
-  const Multiples grid = multiples(range);
-  const std::int64_t multiple =
-      range.log ? std::llround(draw_log(range.low, range.high, random) / range.step)
-                : draw_evenly(grid, random);
-  return without_noise(static_cast<double>(std::clamp(multiple, grid.first, grid.last)) *
-                       range.step);
+  return nearest_real(
+      range, range.log ? draw_log(range.low, range.high, random)
+                       : static_cast<double>(draw_evenly(multiples(range), random)) * range.step);
 }
 
 std::int64_t draw_integer(const IntegerRange& range, Random& random) {
@@ -103,6 +129,35 @@ Json admit(const Domain& domain, const Json& value) {
   };
   return std::visit(
       Overloaded{admit_real, admit_integer, [&](const Normal&) { return Json(real); }}, domain);
+}
+
+Json nearest_in(const Domain& domain, double number) {
+  return std::visit(
+      Overloaded{[&](const RealRange& range) { return Json(nearest_real(range, number)); },
+                 [&](const IntegerRange& range) {
+                   return Json(nearest_multiple(number, span_of(range), multiples(range)) *
+                               range.step);
+                 },
+                 [&](const Normal&) { return from_number(number); }},
+      domain);
+}
+
+double step_of(const Domain& domain) { return span_of(domain).step; }
+
+double to_unit(const Domain& domain, double number) {
+  const RealRange span = span_of(domain);
+  if (span.low == span.high) return 0.5;
+  // Halved, so that the width of the widest range is finite too.
+  const auto scaled = [&](double value) { return span.log ? std::log(value) : value / 2; };
+  return (scaled(std::clamp(number, span.low, span.high)) - scaled(span.low)) /
+         (scaled(span.high) - scaled(span.low));
+}
+
+Json from_unit(const Domain& domain, double place) {
+  const RealRange span = span_of(domain);
+  if (place <= 0 || place >= 1) return nearest_in(domain, place <= 0 ? span.low : span.high);
+  return nearest_in(domain, span.log ? log_lerp(span.low, span.high, place)
+                                     : std::lerp(span.low, span.high, place));
 }
 
 }  // namespace tune

@@ -40,4 +40,17 @@ using Domain = std::variant<RealRange, IntegerRange, Normal>;
 /// `value` with the domain's type, or null where it is not in the domain.
 [[nodiscard]] Json admit(const Domain& domain, const Json& value);
 
+/// The value of the domain that is nearest to a finite `number`.
+[[nodiscard]] Json nearest_in(const Domain& domain, double number);
+
+/// The distance between neighbouring values; 0 where the domain is continuous.
+[[nodiscard]] double step_of(const Domain& domain);
+
+/// Where `number` lies on the domain's own scale, from 0 to 1. A normal spans three deviations
+/// each way.
+[[nodiscard]] double to_unit(const Domain& domain, double number);
+
+/// The domain's value at that place.
+[[nodiscard]] Json from_unit(const Domain& domain, double place);
+
 }  // namespace tune

@@ -10,8 +10,19 @@ namespace {
 
 using enum TrialStatus;
 
+[[noreturn]] void reject(TrialId trial, std::string_view fault) {
+  throw Error(fmt::format("trial {} {}", trial, fault));
+}
+
 void expect(bool holds, TrialId trial, std::string_view otherwise) {
-  if (!holds) throw Error(fmt::format("trial {} {}", trial, otherwise));
+  if (!holds) reject(trial, otherwise);
+}
+
+void put_under(TrialState& trial, const Inheritance* inheritance) {
+  if (inheritance == trial.inheritance) return;
+  if (!trial.first_config) trial.first_config = trial.config;
+  trial.config = trial.config_under(inheritance);
+  trial.inheritance = inheritance;
 }
 
 }  // namespace
@@ -21,10 +32,21 @@ std::string_view to_string(TrialStatus status) {
   return names.at(static_cast<std::size_t>(status));
 }
 
-const Checkpoint* TrialState::checkpoint_at(const Result* result) const {
+const Checkpoint* TrialState::checkpoint_at(std::int64_t iteration) const {
   const auto found = std::ranges::find(
-      checkpoints, result, [](const Checkpoint& each) { return each.progress.last.get(); });
+      checkpoints, iteration, [](const Checkpoint& each) { return each.progress.last->iteration; });
   return found == checkpoints.end() ? nullptr : &*found;
+}
+
+const Inheritance* TrialState::inheritance_at(std::int64_t iteration) const {
+  const Inheritance* found = inheritance;
+  while (found != nullptr && found->iteration() >= iteration) found = found->previous;
+  return found;
+}
+
+const Config& TrialState::config_under(const Inheritance* inherited) const {
+  if (inherited != nullptr) return inherited->config;
+  return first_config ? *first_config : config;
 }
 
 void ExperimentState::apply(const Fact& fact, double elapsed_s) {
@@ -58,6 +80,31 @@ std::optional<Moment> ExperimentState::best(Scope scope) const {
   return leader;
 }
 
+const Checkpoint* ExperimentState::find(CheckpointName name) const {
+  const auto& checkpoints = trial(name.trial).checkpoints;
+  const auto found = std::ranges::find(checkpoints, name.id, &Checkpoint::id);
+  return found == checkpoints.end() ? nullptr : &*found;
+}
+
+RestorePoint ExperimentState::restore_point(const TrialState& trial) const {
+  const Checkpoint* own = trial.checkpoints.empty() ? nullptr : &trial.checkpoints.back();
+  const std::int64_t saved_at = own != nullptr ? own->progress.last->iteration : 0;
+  const Inheritance* inherited = trial.inheritance;
+  for (; inherited != nullptr && inherited->iteration() >= saved_at;
+       inherited = inherited->previous) {
+    if (find(inherited->source) == nullptr) continue;
+    return {.checkpoint = inherited->source,
+            .donor = inherited->source.trial,
+            .inheritance = inherited,
+            .progress = inherited->progress};
+  }
+  if (own == nullptr) return {};
+  return {.checkpoint = CheckpointName{.trial = trial.id, .id = own->id},
+          .donor = std::nullopt,
+          .inheritance = inherited,
+          .progress = own->progress};
+}
+
 void ExperimentState::take(const TrialCreated& fact) {
   expect(std::cmp_equal(fact.trial.value, trials_.size()), fact.trial, "is created out of turn");
   TrialState& trial = trials_.emplace_back();
@@ -69,10 +116,12 @@ void ExperimentState::take(const TrialCreated& fact) {
 void ExperimentState::take(const TrialStarted& fact) {
   TrialState& trial = edit(fact.trial, {pending, paused});
   expect(fact.attempt == trial.attempts, trial.id, "skips or repeats an attempt");
-  const Checkpoint* latest = trial.checkpoints.empty() ? nullptr : &trial.checkpoints.back();
-  expect(latest != nullptr ? fact.checkpoint == latest->id : !fact.checkpoint, trial.id,
-         "does not start from its latest checkpoint");
-  trial.progress = latest != nullptr ? latest->progress : Progress{};
+  RestorePoint point = restore_point(trial);
+  expect(fact.donor == point.donor &&
+             (point.checkpoint ? fact.checkpoint == point.checkpoint->id : !fact.checkpoint),
+         trial.id, "does not start from its latest checkpoint");
+  trial.progress = std::move(point.progress);
+  put_under(trial, point.inheritance);
   ++trial.attempts;
   set_status(trial, running);
 }
@@ -104,10 +153,41 @@ void ExperimentState::take(const TrialPaused& fact) {
   set_status(edit(fact.trial, {running}), paused);
 }
 
+void ExperimentState::take(const TrialExploited& fact) {
+  TrialState& trial = edit(fact.trial, {pending, paused});
+  expect(trial.progress.last != nullptr, trial.id, "exploits another before any result");
+  const CheckpointName source{.trial = fact.donor, .id = fact.checkpoint};
+  const Checkpoint* checkpoint = find(source);
+  if (checkpoint == nullptr) reject(trial.id, "exploits a checkpoint that does not exist");
+  const std::int64_t source_iteration = checkpoint->progress.last->iteration;
+  inheritances_.push_back({.config = fact.config,
+                           .progress = trial.progress,
+                           .source = source,
+                           .source_iteration = source_iteration,
+                           .donors = this->trial(fact.donor).inheritance_at(source_iteration),
+                           .previous = trial.inheritance});
+  put_under(trial, &inheritances_.back());
+}
+
+void ExperimentState::take(const TrialsWoken& fact) {
+  for (const TrialId id : fact.trials) {
+    const TrialState& trial = edit(id, {pending, paused, terminated});
+    expect(trial.status != terminated || trial.end_reason == EndReason::passed_over, id,
+           "is woken after its end");
+  }
+  for (const TrialId id : fact.trials) {
+    TrialState& trial = edit(id, {pending, paused, terminated});
+    trial.end_reason.reset();
+    set_status(trial, pending);
+  }
+}
+
 void ExperimentState::take(const TrialEnded& fact) {
   TrialState& trial = edit(fact.trial, {pending, running, paused, terminated, error});
   expect(fact.reason != EndReason::stop_condition || trial.progress.last, trial.id,
          "meets `stop` before any result");
+  // A clone that had no step left to take ends with the config that its results came from.
+  if (fact.reason == EndReason::finished) put_under(trial, trial.inheritance_at(trial.iteration()));
   trial.end_reason = fact.reason;
   trial.error.clear();
   set_status(trial, terminated);

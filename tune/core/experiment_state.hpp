@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,9 +30,38 @@ struct Checkpoint {
   Progress progress;
 };
 
+/// What a trial got by an exploit. The pointers are null where there was no such exploit.
+struct Inheritance {
+  Config config;
+  /// The trial's own, at that moment. `last` is never null.
+  Progress progress;
+  CheckpointName source;
+  std::int64_t source_iteration = 0;
+  /// The one that the donor was training under at `source`.
+  const Inheritance* donors = nullptr;
+  /// The trial's own before this one.
+  const Inheritance* previous = nullptr;
+
+  [[nodiscard]] std::int64_t iteration() const { return progress.last->iteration; }
+};
+
+/// Where a trial's next attempt begins.
+struct RestorePoint {
+  std::optional<CheckpointName> checkpoint;
+  /// The donor, if the checkpoint comes from `inheritance`.
+  std::optional<TrialId> donor;
+  const Inheritance* inheritance = nullptr;
+  Progress progress;
+};
+
 struct TrialState {
   TrialId id;
+  /// The one in force. An exploit changes it: see `config_at`.
   Config config;
+  /// Its latest, or null.
+  const Inheritance* inheritance = nullptr;
+  /// The config that it was created with, once an exploit has replaced that.
+  std::optional<Config> first_config;
   TrialStatus status = TrialStatus::pending;
   Progress progress;
   /// Those that still exist, oldest first.
@@ -50,23 +80,40 @@ struct TrialState {
   [[nodiscard]] std::int64_t iteration() const {
     return progress.last ? progress.last->iteration : 0;
   }
-  /// The checkpoint that was saved at `result`, or null.
-  [[nodiscard]] const Checkpoint* checkpoint_at(const Result* result) const;
+  [[nodiscard]] bool has_ended() const {
+    return status == TrialStatus::terminated || status == TrialStatus::error;
+  }
+  /// The checkpoint that was saved at that iteration, or null.
+  [[nodiscard]] const Checkpoint* checkpoint_at(std::int64_t iteration) const;
+  /// The inheritance that the result of that iteration was trained under, or null.
+  [[nodiscard]] const Inheritance* inheritance_at(std::int64_t iteration) const;
+  [[nodiscard]] const Config& config_under(const Inheritance* inherited) const;
+  [[nodiscard]] const Config& config_at(std::int64_t iteration) const {
+    return config_under(inheritance_at(iteration));
+  }
 };
 
 /// One result and the trial that it belongs to. Valid until the state changes.
 struct Moment {
   const TrialState* trial;
   const Result* result;
+
+  [[nodiscard]] const Config& config() const { return trial->config_at(result->iteration); }
+  /// Null if it was not saved.
+  [[nodiscard]] const Checkpoint* checkpoint() const {
+    return trial->checkpoint_at(result->iteration);
+  }
 };
 
 /// Which of each trial's results compete to be the best.
 enum class Scope : std::uint8_t { all, last, checkpointed };
 
-/// What the facts so far add up to. It grows with the trials, not with their results.
+/// What the facts so far add up to. It grows with the trials and exploits, not with the results.
 class ExperimentState {
  public:
   explicit ExperimentState(Objective objective) : objective_(std::move(objective)) {}
+  ExperimentState(ExperimentState&&) = default;
+  ExperimentState& operator=(ExperimentState&&) = default;
 
   /// Throws an Error, and changes nothing, if `fact` cannot follow those before it.
   void apply(const Fact& fact, double elapsed_s);
@@ -80,6 +127,10 @@ class ExperimentState {
   [[nodiscard]] double elapsed_s() const { return elapsed_s_; }
   /// The best result; among equals, the earliest of the lowest trial.
   [[nodiscard]] std::optional<Moment> best(Scope scope = Scope::all) const;
+  /// Null if it does not exist, or no longer.
+  [[nodiscard]] const Checkpoint* find(CheckpointName name) const;
+  /// The later of the trial's latest checkpoint and its latest exploit whose source still exists.
+  [[nodiscard]] RestorePoint restore_point(const TrialState& trial) const;
 
  private:
   void take(const TrialCreated& fact);
@@ -88,6 +139,8 @@ class ExperimentState {
   void take(const CheckpointCommitted& fact);
   void take(const CheckpointDropped& fact);
   void take(const TrialPaused& fact);
+  void take(const TrialExploited& fact);
+  void take(const TrialsWoken& fact);
   void take(const TrialEnded& fact);
   void take(const AttemptFailed& fact);
   void take(const TrialReopened& fact);
@@ -97,6 +150,8 @@ class ExperimentState {
 
   Objective objective_;
   std::vector<TrialState> trials_;
+  // A deque, since trials and later entries point into it.
+  std::deque<Inheritance> inheritances_;
   std::array<std::int64_t, 5> counts_{};
   double elapsed_s_ = 0;
 };

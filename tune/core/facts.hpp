@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "tune/core/config.hpp"
 #include "tune/core/ids.hpp"
@@ -18,12 +19,13 @@ struct TrialCreated {
   Config config;
 };
 
-/// An attempt begins, from the trial's latest checkpoint or from nothing. The trial's results
-/// after that point are superseded.
+/// An attempt begins from the trial's restore point, which supersedes its results after that.
 struct TrialStarted {
   TrialId trial;
   std::int64_t attempt = 0;
   std::optional<CheckpointId> checkpoint;
+  /// Whose checkpoint that is, if the trial has it from an exploit.
+  std::optional<TrialId> donor;
   /// The worker's process id and CUDA_VISIBLE_DEVICES.
   std::int64_t pid = 0;
   std::string gpus;
@@ -45,12 +47,33 @@ struct CheckpointDropped {
   CheckpointId checkpoint;
 };
 
-/// The run ended before the trial did.
+/// The scheduler has paused the trial, or the run ended before it did.
 struct TrialPaused {
   TrialId trial;
 };
 
-enum class EndReason : std::uint8_t { finished, stop_condition, scheduler, time_budget };
+/// The donor's checkpoint and a new config become the trial's restore point.
+struct TrialExploited {
+  TrialId trial;
+  TrialId donor;
+  CheckpointId checkpoint;
+  Config config;
+};
+
+/// The scheduler lets these trials go on. It is one fact, so that no kill can split a barrier.
+struct TrialsWoken {
+  std::vector<TrialId> trials;
+};
+
+/// A trial is `passed_over` if the scheduler still held it when nothing else was left to run. An
+/// extended experiment may yet wake it.
+enum class EndReason : std::uint8_t {
+  finished,
+  stop_condition,
+  scheduler,
+  time_budget,
+  passed_over
+};
 
 /// It may come again for one trial, when a later run extends or retries it.
 struct TrialEnded {
@@ -73,6 +96,7 @@ struct TrialReopened {
 };
 
 using Fact = std::variant<TrialCreated, TrialStarted, ResultReported, CheckpointCommitted,
-                          CheckpointDropped, TrialPaused, TrialEnded, AttemptFailed, TrialReopened>;
+                          CheckpointDropped, TrialPaused, TrialExploited, TrialsWoken, TrialEnded,
+                          AttemptFailed, TrialReopened>;
 
 }  // namespace tune

@@ -23,4 +23,11 @@ using WorkerId = Id<struct WorkerKind>;
 /// Counts within one trial, and is never used again.
 using CheckpointId = Id<struct CheckpointKind>;
 
+/// Names a checkpoint within the experiment.
+struct CheckpointName {
+  TrialId trial;
+  CheckpointId id;
+  auto operator<=>(const CheckpointName&) const = default;
+};
+
 }  // namespace tune

@@ -143,6 +143,10 @@ const Json* find_path(const Json& root, std::string_view path) {
   return nullptr;
 }
 
+Json* find_path(Json& root, std::string_view path) {
+  return const_cast<Json*>(find_path(std::as_const(root), path));
+}
+
 std::map<std::string, const Json*> leaves(const Json& root) {
   std::map<std::string, const Json*> found;
   if (root.is_object()) collect_leaves(root, "", found);

@@ -36,6 +36,7 @@ std::string to_excerpt(const Json& value);
 
 /// The value at `path`, such as "model/width", or null. A key may itself hold slashes.
 const Json* find_path(const Json& root, std::string_view path);
+Json* find_path(Json& root, std::string_view path);
 
 /// Everything in `root` that is not an object, by path.
 std::map<std::string, const Json*> leaves(const Json& root);

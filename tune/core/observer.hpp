@@ -20,6 +20,8 @@ class Observer {
   virtual void on_checkpoint_committed(const CheckpointCommitted&, const ExperimentState&) {}
   virtual void on_checkpoint_dropped(const CheckpointDropped&, const ExperimentState&) {}
   virtual void on_trial_paused(const TrialPaused&, const ExperimentState&) {}
+  virtual void on_trial_exploited(const TrialExploited&, const ExperimentState&) {}
+  virtual void on_trials_woken(const TrialsWoken&, const ExperimentState&) {}
   virtual void on_trial_ended(const TrialEnded&, const ExperimentState&) {}
   virtual void on_attempt_failed(const AttemptFailed&, const ExperimentState&) {}
   virtual void on_trial_reopened(const TrialReopened&, const ExperimentState&) {}

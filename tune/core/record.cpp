@@ -36,9 +36,4 @@ bool FieldReader::take(Json& json, std::string& text) {
   return true;
 }
 
-bool FieldReader::take(Json& json, std::vector<std::string>& texts) {
-  return json.is_array() &&
-         std::ranges::all_of(json, [&](Json& item) { return take(item, texts.emplace_back()); });
-}
-
 }  // namespace tune

@@ -57,6 +57,16 @@ class FieldWriter {
   }
 
   template <class T>
+  void put(const std::vector<T>& items) {
+    *out_ += '[';
+    for (const T& item : items) {
+      if (&item != items.data()) *out_ += ',';
+      put(item);
+    }
+    *out_ += ']';
+  }
+
+  template <class T>
   void put(const T& value) {
     if constexpr (std::is_enum_v<T>) {
       *out_ += fmt::format("\"{}\"", Layout<T>::names.at(static_cast<std::size_t>(value)));
@@ -100,7 +110,12 @@ class FieldReader {
   static bool take(Json& json, std::int64_t& count);
   static bool take(Json& json, double& amount);
   static bool take(Json& json, std::string& text);
-  static bool take(Json& json, std::vector<std::string>& texts);
+
+  template <class T>
+  static bool take(Json& json, std::vector<T>& items) {
+    return json.is_array() &&
+           std::ranges::all_of(json, [&](Json& item) { return take(item, items.emplace_back()); });
+  }
 
   template <class Kind>
   static bool take(Json& json, Id<Kind>& id) {

@@ -11,6 +11,11 @@ std::optional<double> Result::number(std::string_view path) const {
   return value != nullptr ? as_number(*value) : std::nullopt;
 }
 
+bool Result::is_done() const {
+  const Json* done = find_path(metrics, "done");
+  return done != nullptr && *done == true;
+}
+
 std::optional<double> Objective::score(const Result& result) const {
   const auto value = result.number(metric);
   if (!value) return std::nullopt;

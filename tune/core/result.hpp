@@ -19,6 +19,8 @@ struct Result {
 
   /// The metric at `path`, or "training_iteration" or "time_total_s", if it is a number.
   [[nodiscard]] std::optional<double> number(std::string_view path) const;
+  /// Whether the trainable has ended the trial with the metric "done".
+  [[nodiscard]] bool is_done() const;
 };
 
 /// What the experiment optimises.

@@ -1,28 +1,97 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "tune/core/observer.hpp"
+#include "tune/core/space.hpp"
 
 namespace tune {
 
 struct Continue {};
+/// Go on, after a checkpoint of this result.
+struct Save {};
+/// Give up the worker. A trial that is about to exploit another needs no checkpoint.
+struct Pause {
+  bool saves = true;
+};
 struct Stop {};
-using Decision = std::variant<Continue, Stop>;
+/// What a running trial does after a result.
+using Decision = std::variant<Continue, Save, Pause, Stop>;
 
-/// Decides how long trials run. It builds its state in the Observer hooks only: `decide` is not
-/// called again on resume. As it stands, it lets every trial run to its end.
+/// Lets held trials go on.
+struct Wake {
+  std::vector<TrialId> trials;
+};
+/// Gives a held trial another's state and a new config. It stays held until it is woken.
+struct Exploit {
+  TrialId trial;
+  CheckpointName source;
+  Config config;
+};
+/// Runs `work` off the event loop, and asks again when that is done. Facts go on arriving
+/// meanwhile, so `work` must own all that it touches.
+struct Compute {
+  std::function<void()> work;
+};
+/// What a scheduler does about the trials that it holds.
+using Action = std::variant<Wake, Exploit, Compute>;
+
+/// A parameter that a scheduler changes while trials run.
+struct Mutation {
+  std::string path;
+  /// A domain or a choice. Where param_space lacks the parameter, first values come from here.
+  Space values;
+};
+
+/// Decides how long trials run, and in what order. What it must know after a resume it builds in
+/// the Observer hooks: no decision is replayed. As it stands, it lets every trial run to its end.
 class Scheduler : public Observer {
  public:
+  struct Traits {
+    /// Those it reads besides the objective. The user is warned of one that never comes.
+    std::vector<std::string> metrics;
+    /// If so, a trainable that saves nothing is refused at its first result.
+    bool needs_checkpoints = false;
+    std::vector<Mutation> mutations;
+    /// About its options.
+    std::vector<std::string> warnings;
+  };
+
+  /// How many trials this run has in all, and at a time.
+  struct Scale {
+    std::int64_t trials = 0;
+    std::int64_t slots = 0;
+  };
+
+  [[nodiscard]] virtual Traits traits() const { return {}; }
+
+  /// Called once a run, before any of the calls below.
+  virtual void prepare(Scale /*scale*/) {}
+
   /// What `trial` does after its latest result, which has already been observed.
   virtual Decision decide(const TrialState& /*trial*/, const ExperimentState& /*state*/) {
     return Continue{};
   }
 
-  /// The metrics it reads besides the objective. The user is warned of one that never comes.
-  [[nodiscard]] virtual std::vector<std::string> needed_metrics() const { return {}; }
+  /// Offers a trial that could run but does not: it was paused, is to be retried, or is found by a
+  /// resume. True keeps it out of the line for workers until `act` wakes it.
+  virtual bool hold(const TrialState& /*trial*/, const ExperimentState& /*state*/) { return false; }
+
+  /// Asked after each event while it holds trials, until it returns nothing. `is_settled` means
+  /// that no trial is running or still to come; if it then does nothing, those that it holds end.
+  virtual std::optional<Action> act(const ExperimentState& /*state*/, bool /*is_settled*/) {
+    return std::nullopt;
+  }
+
+  /// The checkpoints that it may yet exploit, which are therefore kept.
+  [[nodiscard]] virtual std::vector<CheckpointName> pinned(const ExperimentState& /*state*/) const {
+    return {};
+  }
 };
 
 }  // namespace tune

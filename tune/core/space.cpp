@@ -127,6 +127,28 @@ Space pin(const Space& space, const Json& point, const std::string& path) {
       space.node());
 }
 
+// The rest of `path` below `key`, if it leads through that key.
+std::optional<std::string_view> below(std::string_view path, const std::string& key) {
+  if (!path.starts_with(key + '/')) return std::nullopt;
+  return path.substr(key.size() + 1);
+}
+
+Space::Object with_member(Space::Object object, std::string_view path, const Space& part) {
+  for (std::size_t i = 0; i < object.keys.size(); ++i) {
+    if (const auto rest = below(path, object.keys[i])) {
+      object.members[i] = object.members[i].with_default(*rest, part);
+      return object;
+    }
+  }
+  const std::string key(path.substr(0, path.find('/')));
+  const auto rest = below(path, key);
+  const auto place = std::ranges::lower_bound(object.keys, key) - object.keys.begin();
+  object.keys.insert(object.keys.begin() + place, key);
+  object.members.insert(object.members.begin() + place,
+                        rest ? Space(with_member({}, *rest, part)) : part);
+  return object;
+}
+
 }  // namespace
 
 std::int64_t saturating_sum(std::int64_t a, std::int64_t b) {
@@ -172,5 +194,33 @@ Json Space::sample(std::int64_t grid_point, Random random) const {
 }
 
 Space Space::pinned(const Json& point) const { return pin(*this, point, ""); }
+
+bool Space::admits(const Json& point) const { return try_pin(*this, point).has_value(); }
+
+const Space* Space::find(std::string_view path) const {
+  if (const auto* choice = std::get_if<Choice>(&node_)) {
+    for (const Space& option : choice->options) {
+      if (const Space* found = option.find(path)) return found;
+    }
+  } else if (const auto* object = std::get_if<Object>(&node_)) {
+    for (std::size_t i = 0; i < object->keys.size(); ++i) {
+      if (object->keys[i] == path) return &object->members[i];
+      const auto rest = below(path, object->keys[i]);
+      if (const Space* found = rest ? object->members[i].find(*rest) : nullptr) return found;
+    }
+  }
+  return nullptr;
+}
+
+Space Space::with_default(std::string_view path, const Space& part) const {
+  if (find(path) != nullptr) return *this;
+  if (const auto* object = std::get_if<Object>(&node_))
+    return Space(with_member(*object, path, part));
+  const auto* choice = std::get_if<Choice>(&node_);
+  if (choice == nullptr) throw Error("in param_space, what should hold it is not an object.");
+  Choice widened = *choice;
+  for (Space& option : widened.options) option = option.with_default(path, part);
+  return Space(std::move(widened));
+}
 
 }  // namespace tune

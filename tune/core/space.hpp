@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -54,6 +55,16 @@ class Space {
   /// This space with the parameters in `point` fixed. Throws an Error that names a parameter
   /// which is not in the space or is outside its domain.
   [[nodiscard]] Space pinned(const Json& point) const;
+
+  /// Whether `pinned` would take `point`.
+  [[nodiscard]] bool admits(const Json& point) const;
+
+  /// The part at `path`, such as "model/width", in the first option that has one; or null.
+  [[nodiscard]] const Space* find(std::string_view path) const;
+
+  /// This space with `part` at `path`, unless it has something there. Throws an Error if the path
+  /// leads through anything but objects.
+  [[nodiscard]] Space with_default(std::string_view path, const Space& part) const;
 
  private:
   Node node_;

@@ -48,6 +48,21 @@ Experiment prepare_experiment(const Spec& spec, const Registry& registry) {
   return experiment;
 }
 
+std::vector<Config> first_configs(const Experiment& experiment, std::int64_t most) {
+  std::vector<Config> configs;
+  ExperimentState state(experiment.problem.objective);
+  for (TrialId trial; trial.value < std::min(experiment.max_trials, most); ++trial.value) {
+    const Suggestion suggestion = experiment.searcher->suggest(trial, state);
+    const auto* config = std::get_if<Config>(&suggestion);
+    if (config == nullptr) break;
+    configs.push_back(*config);
+    const Fact created = TrialCreated{.trial = trial, .config = *config};
+    state.apply(created, 0);
+    experiment.searcher->observe(created, state);
+  }
+  return configs;
+}
+
 Capacity find_capacity(const Resources& request, const RunOptions& options) {
   const double cpus = options.cpus ? *options.cpus : usable_cpus();
   if (std::isnan(cpus) || cpus <= 0 || cpus > 1e6) {
@@ -62,9 +77,9 @@ Capacity find_capacity(const Resources& request, const RunOptions& options) {
   return capacity;
 }
 
-std::vector<std::string> find_doubts(const Experiment& experiment, const Capacity& capacity,
-                                     const RunOptions& options) {
-  std::vector<std::string> doubts;
+std::vector<std::string> find_doubts(const Experiment& experiment, std::int64_t slots,
+                                     const Capacity& capacity, const RunOptions& options) {
+  std::vector<std::string> doubts = experiment.traits.warnings;
   const Objective& objective = experiment.problem.objective;
   for (const StopCondition& stop : experiment.stop) {
     if (stop.metric != objective.metric || objective.maximise || stop.is_upper_bound) continue;
@@ -81,7 +96,7 @@ std::vector<std::string> find_doubts(const Experiment& experiment, const Capacit
     return doubts;
   }
   const std::int64_t limit = std::min(experiment.max_concurrent_trials, experiment.max_trials);
-  const std::int64_t slots = count_slots(capacity, request, limit);
+
   request.cpu = 0;
   if (const std::int64_t on_gpus = count_slots(capacity, request, limit); on_gpus > slots) {
     doubts.push_back(

@@ -4,8 +4,6 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <array>
-#include <csignal>
 #include <utility>
 
 #include "tune/controller/assembly.hpp"
@@ -17,27 +15,6 @@
 
 namespace tune {
 namespace {
-
-// Gives the caller its signal handlers back. Meanwhile a closed pipe or a file size limit is an
-// error to handle, not the end of the process.
-class SignalScope {
- public:
-  SignalScope() {
-    for (auto& [signal, action] : saved_) ::sigaction(signal, nullptr, &action);
-    std::signal(SIGPIPE, SIG_IGN);
-    std::signal(SIGXFSZ, SIG_IGN);
-    std::signal(SIGCHLD, SIG_DFL);
-  }
-  SignalScope(const SignalScope&) = delete;
-  SignalScope& operator=(const SignalScope&) = delete;
-  ~SignalScope() {
-    for (const auto& [signal, action] : saved_) ::sigaction(signal, &action, nullptr);
-  }
-
- private:
-  std::array<std::pair<int, struct sigaction>, 6> saved_{
-      {{SIGINT, {}}, {SIGTERM, {}}, {SIGHUP, {}}, {SIGCHLD, {}}, {SIGPIPE, {}}, {SIGXFSZ, {}}}};
-};
 
 // The usual soft limit of 1024 would end a run at a few hundred workers.
 void allow_descriptors_for(std::int64_t workers) {
@@ -73,7 +50,7 @@ Results run(const Spec& spec, const Registry& registry, const RunOptions& option
   const Claim claim(dir, experiment, registry);
 
   allow_descriptors_for(slots);
-  const SignalScope signals;
+
   const auto host = LocalHost::create();
   ProgressLines progress(experiment, options.quiet);
   Outcome outcome;
@@ -95,7 +72,7 @@ Results run(const Spec& spec, const Registry& registry, const RunOptions& option
   try {
     claim.describe();
     progress.begin(store.state(), dir.root(), slots, claim.changes());
-    for (const std::string& doubt : find_doubts(experiment, capacity, options)) {
+    for (const std::string& doubt : find_doubts(experiment, slots, capacity, options)) {
       ProgressLines::warn(doubt);
     }
     assembly->controller().start(options.retry_errored);

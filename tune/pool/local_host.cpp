@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <array>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
@@ -21,6 +22,27 @@ namespace {
 
 namespace asio = boost::asio;
 using Clock = std::chrono::steady_clock;
+
+// Gives the caller its signal handlers back. Meanwhile a closed pipe or a file size limit is an
+// error to handle, not the end of the process.
+class SignalScope {
+ public:
+  SignalScope() {
+    for (auto& [signal, action] : saved_) ::sigaction(signal, nullptr, &action);
+    std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
+    std::signal(SIGCHLD, SIG_DFL);
+  }
+  SignalScope(const SignalScope&) = delete;
+  SignalScope& operator=(const SignalScope&) = delete;
+  ~SignalScope() {
+    for (const auto& [signal, action] : saved_) ::sigaction(signal, &action, nullptr);
+  }
+
+ private:
+  std::array<std::pair<int, struct sigaction>, 6> saved_{
+      {{SIGINT, {}}, {SIGTERM, {}}, {SIGHUP, {}}, {SIGCHLD, {}}, {SIGPIPE, {}}, {SIGXFSZ, {}}}};
+};
 
 class AsioHost final : public LocalHost {
  public:
@@ -73,7 +95,10 @@ class AsioHost final : public LocalHost {
     await_signal(std::move(handler), -1);
   }
 
-  void run() override { context_.run(); }
+  void run() override {
+    context_.restart();
+    context_.run();
+  }
   void stop() override { context_.stop(); }
 
  private:
@@ -89,6 +114,7 @@ class AsioHost final : public LocalHost {
     });
   }
 
+  SignalScope signal_scope_;
   Clock::time_point start_ = Clock::now();
   std::string mark_ = fmt::format("{}.{}.", ::getpid(), start_.time_since_epoch().count());
   std::int64_t launched_ = 0;

@@ -8,7 +8,8 @@
 
 namespace tune {
 
-/// This machine's clock, threads, processes and signals, on one Boost.Asio loop.
+/// This machine's clock, threads, processes and signals, on one Boost.Asio loop. When it is
+/// destroyed, the process has its own signal handlers back.
 class LocalHost : public Loop, public Launcher {
  public:
   static std::unique_ptr<LocalHost> create();

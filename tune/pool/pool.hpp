@@ -60,6 +60,8 @@ class Pool {
     std::int64_t pid;
     std::string gpus;
     std::string trainable;
+
+    [[nodiscard]] const char* device() const { return gpus.empty() ? "cpu" : "cuda:0"; }
   };
 
   Pool(Launcher& launcher, Loop& loop, Disk& disk, PoolSettings settings);
@@ -70,6 +72,10 @@ class Pool {
   void set_listener(Listener& listener) { listener_ = &listener; }
   [[nodiscard]] const Allocator& allocator() const { return allocator_; }
   [[nodiscard]] bool is_empty() const { return workers_.empty(); }
+  /// How many trials with this request can run at a time.
+  [[nodiscard]] std::int64_t slots(const Resources& request) const {
+    return count_slots(settings_.capacity, request, settings_.max_workers);
+  }
 
   /// Whether `acquire` would succeed. If not, idle workers that are in the way start to leave.
   bool make_room(const Resources& request);

@@ -150,9 +150,19 @@ Experiment read(const Spec& spec, const Registry& registry) {
   }
   problem.objective = read_objective(config);
   problem.seed = static_cast<std::uint64_t>(config.integer("seed", at_least(-forever), 0));
-  experiment.searcher = read_algorithm(config, "search", registry.searchers, "random", problem);
+  problem.num_samples = read_limit(config, "num_samples", 1);
   experiment.scheduler = read_algorithm(config, "scheduler", registry.schedulers, "fifo", problem);
-  experiment.max_trials = experiment.searcher->trial_count(read_limit(config, "num_samples", 1));
+  experiment.traits = experiment.scheduler->traits();
+  for (const Mutation& mutation : experiment.traits.mutations) {
+    try {
+      problem.space = problem.space.with_default(mutation.path, mutation.values);
+    } catch (const Error& error) {
+      reject_config("scheduler", fmt::format("cannot mutate \"{}\": {}", printable(mutation.path),
+                                             error.what()));
+    }
+  }
+  experiment.searcher = read_algorithm(config, "search", registry.searchers, "random", problem);
+  experiment.max_trials = experiment.searcher->trial_count(problem.num_samples);
 
   experiment.stop = read_stop(config);
   experiment.resources = read_resources(config);
@@ -183,6 +193,13 @@ bool Experiment::meets_stop(const Result& result) const {
     return value &&
            (condition.is_upper_bound ? *value <= condition.bound : *value >= condition.bound);
   });
+}
+
+std::string Experiment::describe_missing_state() const {
+  return fmt::format(
+      "the scheduler {} needs checkpoints, but the trainable saves nothing. Call trial.track() "
+      "before the first report, or give a class save_checkpoint and load_checkpoint.",
+      to_text(resolved.at("scheduler").at("type")));
 }
 
 Experiment read_experiment(const Spec& spec, const Registry& registry) {

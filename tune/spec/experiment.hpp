@@ -42,6 +42,7 @@ struct Experiment {
   Problem problem;
   std::unique_ptr<Searcher> searcher;
   std::unique_ptr<Scheduler> scheduler;
+  Scheduler::Traits traits;
   std::int64_t max_trials = 0;
   std::vector<StopCondition> stop;
   Resources resources;
@@ -57,6 +58,9 @@ struct Experiment {
   Json resolved;
 
   [[nodiscard]] bool meets_stop(const Result& result) const;
+  /// The error for a trainable that saves nothing, under a scheduler that needs it to.
+  [[nodiscard]] std::string describe_missing_state() const;
+  [[nodiscard]] bool is_out_of_time(double elapsed_s) const { return elapsed_s >= time_budget_s; }
 };
 
 /// Throws a UsageError that names the file, the place and the cause. It looks at no other file.

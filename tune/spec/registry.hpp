@@ -20,6 +20,8 @@ struct Problem {
   Space space{Space::Object{}};
   Objective objective;
   std::uint64_t seed = 0;
+  /// `countless` for no limit.
+  std::int64_t num_samples = 1;
 };
 
 /// Makes a scheduler or searcher. It reads and checks its own options.

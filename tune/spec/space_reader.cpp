@@ -91,8 +91,6 @@ Domain read_range(const RangeKind& kind, const Json& list, const std::string& pl
   return domain;
 }
 
-Space read_node(const Json& node, const std::string& place);
-
 std::vector<Space> read_members(const Json& list, const std::string& place) {
   std::vector<Space> members;
   for (const Json& item : list) {
@@ -143,6 +141,14 @@ Space read_object(const Json::object_t& members, const std::string& place) {
   return Space(std::move(object));
 }
 
+bool yields_objects(const Space& space) {
+  const auto* choice = std::get_if<Space::Choice>(&space.node());
+  return choice != nullptr ? std::ranges::all_of(choice->options, yields_objects)
+                           : std::holds_alternative<Space::Object>(space.node());
+}
+
+}  // namespace
+
 Space read_node(const Json& node, const std::string& place) {
   if (node.is_object()) return read_object(node.get_ref<const Json::object_t&>(), place);
   const auto is_structured = [](const Json& item) { return item.is_structured(); };
@@ -151,14 +157,6 @@ Space read_node(const Json& node, const std::string& place) {
   }
   return Space(Space::Constant{node});
 }
-
-bool yields_objects(const Space& space) {
-  const auto* choice = std::get_if<Space::Choice>(&space.node());
-  return choice != nullptr ? std::ranges::all_of(choice->options, yields_objects)
-                           : std::holds_alternative<Space::Object>(space.node());
-}
-
-}  // namespace
 
 Space read_space(const Json& description, const std::string& place) {
   Space space = read_node(description, place);

@@ -39,15 +39,20 @@ void sync_and_list(Disk& disk, const fs::path& root, const std::string& prefix, 
 
 }  // namespace
 
-CheckpointId seal_checkpoint(Disk& disk, const ExperimentDir& dir, TrialId trial,
-                             const fs::path& staging, CheckpointId id) {
+std::optional<CheckpointId> seal_checkpoint(Disk& disk, const ExperimentDir& dir, TrialId trial,
+                                            const fs::path& staging, CheckpointId id) {
+  const auto contents = disk.list(dir.trial(trial));
+  if (std::ranges::find(contents, staging.filename().string(), &Disk::Entry::name) ==
+      contents.end())
+    return std::nullopt;
+
   Json files = Json::object();
   sync_and_list(disk, staging, "", files);
   disk.write(staging / manifest_name, to_text(Json{{"files", files}}) + '\n');
   disk.sync(staging / manifest_name);
   disk.sync(staging);
 
-  for (const Disk::Entry& entry : disk.list(dir.trial(trial))) {
+  for (const Disk::Entry& entry : contents) {
     const auto taken = ExperimentDir::checkpoint_named(entry.name);
     if (taken && *taken >= id) id = {taken->value + 1};
   }

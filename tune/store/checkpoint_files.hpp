@@ -16,9 +16,9 @@ namespace tune {
 inline constexpr std::string_view manifest_name = ".tune-manifest.json";
 
 /// Gives the folder `staging` a manifest, syncs it, and renames it to the trial's first free
-/// checkpoint from `id` on, which it returns.
-CheckpointId seal_checkpoint(Disk& disk, const ExperimentDir& dir, TrialId trial,
-                             const std::filesystem::path& staging, CheckpointId id);
+/// checkpoint from `id` on, which it returns; or nothing, if there is no such folder.
+std::optional<CheckpointId> seal_checkpoint(Disk& disk, const ExperimentDir& dir, TrialId trial,
+                                            const std::filesystem::path& staging, CheckpointId id);
 
 /// What is wrong with a sealed checkpoint, if anything. Files that were added to it are no harm.
 std::optional<std::string> find_damage(Disk& disk, const std::filesystem::path& checkpoint);

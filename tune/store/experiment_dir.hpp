@@ -19,6 +19,7 @@ class ExperimentDir {
   static constexpr std::string_view journal_name = "journal.jsonl";
   static constexpr std::string_view trials_name = "trials";
   static constexpr std::string_view params_name = "params.json";
+  static constexpr std::string_view log_name = "output.log";
   static constexpr std::string_view staging_prefix = ".saving_";
 
   /// The paths that this gives are absolute.
@@ -29,11 +30,14 @@ class ExperimentDir {
   [[nodiscard]] Path journal() const { return root_ / journal_name; }
   [[nodiscard]] Path trials() const { return root_ / trials_name; }
   [[nodiscard]] Path trial(TrialId id) const;
-  [[nodiscard]] Path log(TrialId id) const { return trial(id) / "output.log"; }
+  [[nodiscard]] Path log(TrialId id) const { return trial(id) / log_name; }
   [[nodiscard]] Path error(TrialId id) const { return trial(id) / "error.txt"; }
   [[nodiscard]] Path checkpoint(TrialId id, CheckpointId checkpoint) const;
   /// Where an attempt writes a checkpoint until it is committed. No other attempt writes there.
   [[nodiscard]] Path staging(TrialId id, std::int64_t attempt) const;
+
+  /// Where `tune replay` trains a trial again. The journal knows nothing of it.
+  [[nodiscard]] Path replay(TrialId id) const { return trial(id) / "replay"; }
 
   /// The checkpoint that a folder of this name holds, if it is one.
   static std::optional<CheckpointId> checkpoint_named(std::string_view name);

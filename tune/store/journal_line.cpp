@@ -9,7 +9,8 @@ namespace tune {
 
 template <>
 struct Layout<EndReason> {
-  static constexpr std::array names{"finished", "stop_condition", "scheduler", "time_budget"};
+  static constexpr std::array names{"finished", "stop_condition", "scheduler", "time_budget",
+                                    "passed_over"};
 };
 
 template <>
@@ -33,6 +34,7 @@ struct Layout<TrialStarted> {
     field("trial", fact.trial);
     field("attempt", fact.attempt);
     field("checkpoint", fact.checkpoint);
+    field("donor", fact.donor);
     field("pid", fact.pid);
     field("gpus", fact.gpus);
   }
@@ -74,6 +76,23 @@ template <>
 struct Layout<TrialPaused> {
   static constexpr std::string_view name = "trial_paused";
   static void fields(auto& field, auto& fact) { field("trial", fact.trial); }
+};
+
+template <>
+struct Layout<TrialExploited> {
+  static constexpr std::string_view name = "trial_exploited";
+  static void fields(auto& field, auto& fact) {
+    field("trial", fact.trial);
+    field("donor", fact.donor);
+    field("checkpoint", fact.checkpoint);
+    field("config", fact.config);
+  }
+};
+
+template <>
+struct Layout<TrialsWoken> {
+  static constexpr std::string_view name = "trials_woken";
+  static void fields(auto& field, auto& fact) { field("trials", fact.trials); }
 };
 
 template <>

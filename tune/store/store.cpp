@@ -30,8 +30,12 @@ void Store::record(const Fact& fact) {
   const double now = elapsed_s();
   apply(fact, now);
   journal_->append(fact, now);
-  const auto* started = std::get_if<TrialStarted>(&fact);
-  if (started != nullptr && started->attempt == 0) unwritten_params_.push_back(started->trial);
+  if (const auto* started = std::get_if<TrialStarted>(&fact)) {
+    const bool may_have_changed = state_.trial(started->trial).first_config.has_value();
+    if (started->attempt == 0 || may_have_changed) unwritten_params_.insert(started->trial);
+  } else if (const auto* ended = std::get_if<TrialEnded>(&fact)) {
+    if (state_.trial(ended->trial).first_config) unwritten_params_.insert(ended->trial);
+  }
 }
 
 void Store::sync(Loop::Task then) {
@@ -70,15 +74,12 @@ void Store::close(Loop::Task then) {
   sync({});
 }
 
-bool Store::has_unsealed(TrialId trial, std::int64_t attempt) const {
-  return disk_->holds(dir_.trial(trial), dir_.staging(trial, attempt).filename().string());
-}
-
-void Store::seal(TrialId trial, std::int64_t attempt, std::function<void(CheckpointId)> then) {
-  const auto id = std::make_shared<CheckpointId>(state_.trial(trial).next_checkpoint);
+void Store::seal(TrialId trial, std::int64_t attempt,
+                 std::function<void(std::optional<CheckpointId>)> then) {
+  const auto id = std::make_shared<std::optional<CheckpointId>>();
   in_background(
-      [disk = disk_, dir = dir_, trial, attempt, id] {
-        *id = seal_checkpoint(*disk, dir, trial, dir.staging(trial, attempt), *id);
+      [disk = disk_, dir = dir_, trial, attempt, id, first = state_.trial(trial).next_checkpoint] {
+        *id = seal_checkpoint(*disk, dir, trial, dir.staging(trial, attempt), first);
       },
       [id, then = std::move(then)] { then(*id); });
 }
@@ -87,16 +88,18 @@ void Store::discard_unsealed(TrialId trial, std::int64_t attempt) {
   in_background([disk = disk_, staging = dir_.staging(trial, attempt)] { disk->remove(staging); });
 }
 
-void Store::drop(TrialId trial, CheckpointId checkpoint) {
-  record(CheckpointDropped{.trial = trial, .checkpoint = checkpoint});
-  doomed_.push_back(dir_.checkpoint(trial, checkpoint));
+void Store::drop(CheckpointName name) {
+  record(CheckpointDropped{.trial = name.trial, .checkpoint = name.id});
+  doomed_.push_back(dir_.checkpoint(name.trial, name.id));
 }
 
-void Store::verify(TrialId trial, CheckpointId checkpoint,
-                   std::function<void(const std::optional<std::string>&)> then) {
+void Store::verify(CheckpointName name, Verified then) {
+  auto& waiting = verifying_[name];
+  waiting.push_back(std::move(then));
+  if (waiting.size() > 1) return;
   const auto damage = std::make_shared<std::optional<std::string>>();
   in_background(
-      [disk = disk_, folder = dir_.checkpoint(trial, checkpoint), damage] {
+      [disk = disk_, folder = dir_.checkpoint(name.trial, name.id), damage] {
         *damage = find_damage(*disk, folder);
         if (*damage && disk->holds(folder.parent_path(), folder.filename().string())) {
           const std::string aside = folder.string() + ".damaged";
@@ -104,7 +107,11 @@ void Store::verify(TrialId trial, CheckpointId checkpoint,
           disk->rename(folder, aside);
         }
       },
-      [damage, then = std::move(then)] { then(*damage); });
+      [this, name, damage] {
+        if (*damage) drop(name);
+        const auto entry = verifying_.extract(name);
+        for (const Verified& each : entry.mapped()) each(*damage);
+      });
 }
 
 void Store::write_error(TrialId trial, std::string_view text) {
@@ -125,20 +132,19 @@ void Store::tidy() {
     const bool has_params = std::ranges::any_of(contents, [](const Disk::Entry& entry) {
       return entry.name == ExperimentDir::params_name && entry.bytes > 0;
     });
-    if (trial.attempts > 0 && !has_params) unwritten_params_.push_back(trial.id);
+    if ((trial.attempts > 0 && !has_params) || trial.first_config)
+      unwritten_params_.insert(trial.id);
   }
 }
 
 void Store::write_params() {
   constexpr std::size_t batch_size = 1000;
   if (is_writing_params_ || unwritten_params_.empty()) return;
-  const auto batch_end = unwritten_params_.begin() + static_cast<std::ptrdiff_t>(std::min(
-                                                         unwritten_params_.size(), batch_size));
   std::vector<std::pair<TrialId, std::string>> files;
-  for (auto trial = unwritten_params_.begin(); trial != batch_end; ++trial) {
-    files.emplace_back(*trial, to_text(state_.trial(*trial).config.json(), 2) + '\n');
+  while (!unwritten_params_.empty() && files.size() < batch_size) {
+    const TrialId trial = unwritten_params_.extract(unwritten_params_.begin()).value();
+    files.emplace_back(trial, to_text(state_.trial(trial).config.json(), 2) + '\n');
   }
-  unwritten_params_.erase(unwritten_params_.begin(), batch_end);
   is_writing_params_ = true;
   in_background(
       [disk = disk_, dir = dir_, files = std::move(files)] {

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,6 +23,8 @@ namespace tune {
 /// to, and whatever may wait for the disk happens off the loop. The caller holds the lock.
 class Store {
  public:
+  using Verified = std::function<void(const std::optional<std::string>& damage)>;
+
   /// Replays the journal to the state and to `observers`, which hear every later fact too, and
   /// clears away what a killed run left half done.
   Store(Disk& disk, Loop& loop, ExperimentDir dir, Objective objective,
@@ -45,16 +49,17 @@ class Store {
   /// Finishes all writing, and calls `then`.
   void close(Loop::Task then);
 
-  [[nodiscard]] bool has_unsealed(TrialId trial, std::int64_t attempt) const;
   /// Makes what an attempt has saved into a durable checkpoint, which the caller then records.
-  void seal(TrialId trial, std::int64_t attempt, std::function<void(CheckpointId)> then);
+  /// `then` gets nothing if the attempt has saved nothing.
+  void seal(TrialId trial, std::int64_t attempt,
+            std::function<void(std::optional<CheckpointId>)> then);
   /// Removes whatever an attempt that is over had begun to save.
   void discard_unsealed(TrialId trial, std::int64_t attempt);
   /// Records that a checkpoint is dropped, and deletes it once that is synced.
-  void drop(TrialId trial, CheckpointId checkpoint);
-  /// Reads a checkpoint through. One that is damaged is set aside, and `then` is told how.
-  void verify(TrialId trial, CheckpointId checkpoint,
-              std::function<void(const std::optional<std::string>& damage)> then);
+  void drop(CheckpointName name);
+  /// Reads a checkpoint through. One that is damaged is set aside and dropped, and `then` is told
+  /// how.
+  void verify(CheckpointName name, Verified then);
 
   /// Appends to the trial's error.txt.
   void write_error(TrialId trial, std::string_view text);
@@ -79,7 +84,9 @@ class Store {
   std::int64_t synced_lines_ = 0;
   double synced_at_ = 0;
   std::vector<std::filesystem::path> doomed_;
-  std::vector<TrialId> unwritten_params_;
+  // Clones of one donor share a reading of its checkpoint.
+  std::map<CheckpointName, std::vector<Verified>> verifying_;
+  std::set<TrialId> unwritten_params_;
   bool is_writing_params_ = false;
 };
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tune/core/lineage.hpp"
 #include "tune/views/snapshot.hpp"
 
 namespace tune {
@@ -39,16 +40,27 @@ class History final : public Observer {
   std::vector<std::vector<Row>> rows_;
 };
 
+// Calls `write` with each result of `trial`, and with the config in force as `spell` gives it.
+void for_each_row(const TrialState& trial, History& history, const auto& spell, const auto& write) {
+  const auto& rows = history.rows_of(trial.id);
+  for (const Stretch& stretch : own_stretches(trial)) {
+    const std::string config = spell(stretch.config->json());
+    for (std::int64_t done = stretch.from; done < stretch.to; ++done) {
+      write(done + 1, rows[static_cast<std::size_t>(done)], config);
+    }
+  }
+}
+
 void write_jsonl(std::ostream& out, const ExperimentState& state, History& history) {
   for (const TrialState& trial : state.trials()) {
-    const std::string config = to_text(trial.config.json());
-    std::int64_t iteration = 0;
-    for (const History::Row& row : history.rows_of(trial.id)) {
-      out << fmt::format(
-                 R"({{"trial":{},"training_iteration":{},"time_total_s":{},"config":{},"metrics":{}}})",
-                 trial.id, ++iteration, row.time_total_s, config, row.metrics)
-          << '\n';
-    }
+    for_each_row(
+        trial, history, [](const Json& config) { return to_text(config); },
+        [&](std::int64_t iteration, const History::Row& row, const std::string& config) {
+          out << fmt::format(
+                     R"({{"trial":{},"training_iteration":{},"time_total_s":{},"config":{},"metrics":{}}})",
+                     trial.id, iteration, row.time_total_s, config, row.metrics)
+              << '\n';
+        });
   }
 }
 
@@ -91,19 +103,20 @@ void write_csv(std::ostream& out, const ExperimentState& state, History& history
     for (const auto& leaf : leaves(object)) paths.insert(leaf.first);
   };
   for (const TrialState& trial : state.trials()) {
-    add_paths(parameters, trial.config.json());
+    for (const Stretch& stretch : own_stretches(trial))
+      add_paths(parameters, stretch.config->json());
     for (const History::Row& row : history.rows_of(trial.id)) {
       add_paths(metrics, parse_json(row.metrics));
     }
   }
   out << csv_header(parameters, metrics) << '\n';
   for (const TrialState& trial : state.trials()) {
-    const std::string config = csv_cells(trial.config.json(), parameters);
-    std::int64_t iteration = 0;
-    for (const History::Row& row : history.rows_of(trial.id)) {
-      out << fmt::format("{},{},{}{}{}\n", trial.id, ++iteration, row.time_total_s, config,
-                         csv_cells(parse_json(row.metrics), metrics));
-    }
+    for_each_row(
+        trial, history, [&](const Json& config) { return csv_cells(config, parameters); },
+        [&](std::int64_t iteration, const History::Row& row, const std::string& config) {
+          out << fmt::format("{},{},{}{}{}\n", trial.id, iteration, row.time_total_s, config,
+                             csv_cells(parse_json(row.metrics), metrics));
+        });
   }
 }
 

@@ -12,21 +12,11 @@
 namespace tune {
 namespace {
 
-std::set<std::string> varying_parameters(const std::vector<TrialState>& trials) {
-  constexpr std::size_t most = 8;
-  std::set<std::string> paths;
-  const auto add_differences = [&](const Json& config, const Json& other) {
-    for (const auto& [path, value] : leaves(config)) {
-      const Json* counterpart = find_path(other, path);
-      const bool varies = trials.size() == 1 || counterpart == nullptr || *counterpart != *value;
-      if (varies && paths.size() < most) paths.insert(path);
-    }
-  };
-  for (const TrialState& trial : trials) {
-    add_differences(trial.config.json(), trials.front().config.json());
-    add_differences(trials.front().config.json(), trial.config.json());
-  }
-  return paths;
+std::set<std::string> parameters_to_show(const std::vector<TrialState>& trials) {
+  std::vector<const Config*> configs;
+  configs.reserve(trials.size());
+  for (const TrialState& trial : trials) configs.push_back(&trial.config);
+  return varying_parameters(configs);
 }
 
 }  // namespace
@@ -36,7 +26,7 @@ void write_status_table(std::ostream& out, const Snapshot& snapshot) {
   out << fmt::format("{} ({}), after {}: {}\n\n", printable(snapshot.name),
                      snapshot.is_live ? "live" : "not live", duration(state.elapsed_s()),
                      status_counts(state, snapshot.is_live));
-  const std::set<std::string> parameters = varying_parameters(state.trials());
+  const std::set<std::string> parameters = parameters_to_show(state.trials());
   std::vector<std::vector<std::string>> rows{
       {"trial", "status", "iteration", "time", printable(state.objective().metric, 40), "best"}};
   for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));

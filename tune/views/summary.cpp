@@ -9,14 +9,16 @@
 #include <span>
 #include <vector>
 
+#include "tune/core/lineage.hpp"
 #include "tune/core/text.hpp"
+#include "tune/views/schedule.hpp"
 #include "tune/views/wording.hpp"
 
 namespace tune {
 namespace {
 
 std::optional<std::string> checkpoint_of(const Moment& moment, const ExperimentDir& dir) {
-  const Checkpoint* checkpoint = moment.trial->checkpoint_at(moment.result);
+  const Checkpoint* checkpoint = moment.checkpoint();
   if (checkpoint == nullptr) return std::nullopt;
   return dir.checkpoint(moment.trial->id, checkpoint->id);
 }
@@ -25,8 +27,8 @@ std::string describe(const Moment& moment, const Objective& objective, const Exp
   std::string text =
       fmt::format("{} {}, from trial {} at iteration {}\n  config:     {}\n  metrics:    {}\n",
                   printable(objective.metric), brief_metric(moment.result, objective),
-                  moment.trial->id, moment.result->iteration,
-                  brief_pairs(moment.trial->config.json()), brief_pairs(moment.result->metrics));
+                  moment.trial->id, moment.result->iteration, brief_pairs(moment.config().json()),
+                  brief_pairs(moment.result->metrics));
   if (const auto path = checkpoint_of(moment, dir)) {
     text += fmt::format("  checkpoint: {}\n", printable(*path, 1000));
   }
@@ -36,14 +38,14 @@ std::string describe(const Moment& moment, const Objective& objective, const Exp
 Json as_json(const Moment& moment, const ExperimentDir& dir) {
   const auto checkpoint = checkpoint_of(moment, dir);
   return {{"trial", moment.trial->id.value},
-          {"config", moment.trial->config.json()},
+          {"config", moment.config().json()},
           {"training_iteration", moment.result->iteration},
           {"metrics", moment.result->metrics},
           {"checkpoint", checkpoint ? Json(*checkpoint) : Json()}};
 }
 
 std::optional<Moment> stand_in_for(const Moment& best, const ExperimentState& state) {
-  if (best.trial->checkpoint_at(best.result) != nullptr) return std::nullopt;
+  if (best.checkpoint() != nullptr) return std::nullopt;
   return state.best(Scope::checkpointed);
 }
 
@@ -52,6 +54,12 @@ std::optional<Moment> stand_in_for(const Moment& best, const ExperimentState& st
 std::string describe_best(const Moment& best, const ExperimentState& state,
                           const ExperimentDir& dir) {
   std::string text = "Best: " + describe(best, state.objective(), dir);
+  if (const auto stretches = lineage(best, state); stretches.size() > 1) {
+    text +=
+        "That config alone does not give this result. It comes from a schedule, which `tune "
+        "replay` trains again:\n" +
+        describe_schedule(stretches);
+  }
   if (const auto saved = stand_in_for(best, state)) {
     text += "Best with a checkpoint: " + describe(*saved, state.objective(), dir);
   }
@@ -60,6 +68,8 @@ std::string describe_best(const Moment& best, const ExperimentState& state,
 
 Json best_as_json(const Moment& best, const ExperimentState& state, const ExperimentDir& dir) {
   Json json = as_json(best, dir);
+  if (const auto stretches = lineage(best, state); stretches.size() > 1)
+    json["schedule"] = schedule_as_json(stretches);
   if (const auto saved = stand_in_for(best, state)) {
     json["best_with_checkpoint"] = as_json(*saved, dir);
   }

@@ -7,8 +7,8 @@
 
 namespace tune {
 
-/// The best result with its config and checkpoint. Where it has no checkpoint, the best result that
-/// has one follows.
+/// The best result with its config, checkpoint and any schedule. Where it has no checkpoint, the
+/// best result that has one follows.
 std::string describe_best(const Moment& best, const ExperimentState& state,
                           const ExperimentDir& dir);
 

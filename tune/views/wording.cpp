@@ -55,6 +55,23 @@ std::string headline(std::string_view text) {
   return printable(text.substr(0, text.find('\n')), 300);
 }
 
+std::set<std::string> varying_parameters(const std::vector<const Config*>& configs) {
+  constexpr std::size_t most = 8;
+  std::set<std::string> paths;
+  const auto add_differences = [&](const Config& config, const Config& other) {
+    for (const auto& [path, value] : leaves(config.json())) {
+      const Json* counterpart = find_path(other.json(), path);
+      const bool varies = configs.size() == 1 || counterpart == nullptr || *counterpart != *value;
+      if (varies && paths.size() < most) paths.insert(path);
+    }
+  };
+  for (const Config* config : configs) {
+    add_differences(*config, *configs.front());
+    add_differences(*configs.front(), *config);
+  }
+  return paths;
+}
+
 std::string table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {

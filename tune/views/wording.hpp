@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,9 @@ std::string status_counts(const ExperimentState& state, bool is_live);
 
 /// The first line of `text`.
 std::string headline(std::string_view text);
+
+/// The paths of the first few parameters that differ among `configs`; of a single config, any.
+std::set<std::string> varying_parameters(const std::vector<const Config*>& configs);
 
 /// Rows of cells in aligned columns.
 std::string table(const std::vector<std::vector<std::string>>& rows);

@@ -7,6 +7,11 @@
 
 namespace {
 
+std::string digest(const torch::Tensor& flat) {
+  const std::string_view bytes(static_cast<const char*>(flat.const_data_ptr()), flat.nbytes());
+  return fmt::format("{:016x}", std::hash<std::string_view>()(bytes));
+}
+
 void regress(tune::Trial& trial) {
   const tune::Config& config = trial.config();
   const torch::Device device(trial.device());
@@ -19,14 +24,15 @@ void regress(tune::Trial& trial) {
       trial.track("model", learner.state().add("steps", steps).add("own", own_generator));
 
   while (true) {
+    const std::string moments_before = digest(learner.moments());
     const torch::Tensor loss = learner.step();
     const torch::Tensor weights = learner.weights();
-    const std::string_view bytes(static_cast<const char*>(weights.const_data_ptr()),
-                                 weights.nbytes());
     const double lr = learner.lr();
-    learner.set_lr(lr * 0.9);
+    learner.set_lr(lr * config.get<double>("lr_decay", 0.9));
     trial.report({{"score", -loss},
-                  {"weights", fmt::format("{:016x}", std::hash<std::string_view>()(bytes))},
+                  {"weights", digest(weights)},
+                  {"moments_before", moments_before},
+                  {"moments", digest(learner.moments())},
                   {"first_weight", weights[0]},
                   {"constant", constant},
                   {"lr", lr},

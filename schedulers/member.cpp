@@ -1,0 +1,72 @@
+#include "schedulers/member.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+namespace tune {
+
+Rhythm::Rhythm(Options& options)
+    : time_attr(options.text("time_attr", "training_iteration")),
+      interval(
+          options.number("perturbation_interval", above(0), time_attr == "time_total_s" ? 60 : 1)),
+      burn_in(options.number("burn_in_period", at_least(0), 0)) {}
+
+const Point* Member::open_point() const {
+  return points_.empty() || points_.back().is_passed ? nullptr : &points_.back();
+}
+
+// While its latest point is being saved, a member stands on the one before.
+const Point* Member::standing(const TrialState& trial) const {
+  for (const Point& point : points_ | std::views::reverse | std::views::take(2)) {
+    if (point.inherited) break;
+    if (trial.checkpoint_at(point.iteration) != nullptr) return &point;
+  }
+  return nullptr;
+}
+
+void Member::take_result(const Result& result, const Objective& objective, const Rhythm& rhythm) {
+  pass();
+  const auto t = result.number(rhythm.time_attr);
+  if (!t || !std::isfinite(*t)) return;
+  if (!points_.empty() && points_.back().inherited) {
+    // A count that the trainable keeps, such as timesteps, goes on from the donor's. One that it
+    // derives from the iteration goes on from the clone's own, as tune's two counts do.
+    Point& last = points_.back();
+    const double own_pace = last.mark.t / static_cast<double>(last.iteration);
+    const bool is_own = rhythm.time_attr == "time_total_s" || *t <= last.inherited->t ||
+                        std::abs(*t - last.mark.t - own_pace) <= 1e-9 * own_pace;
+    if (is_own && result.iteration == last.iteration + 1) last.inherited->t = last.mark.t;
+  }
+
+  const auto start = interval_start();
+  const double since = start ? start->t : 0;
+  const double interval = rhythm.interval * (1 - 1e-9);
+  const bool ends_burn_in = since < rhythm.burn_in && *t >= std::max(rhythm.burn_in, interval);
+  const auto score = objective.score(result);
+  if (!score || (*t - since < interval && !ends_burn_in)) return;
+  points_.push_back(
+      {.iteration = result.iteration, .mark = {.t = *t, .score = *score}, .start = start});
+}
+
+void Member::go_back(std::int64_t iteration, bool is_cloned) {
+  while (!points_.empty() && points_.back().iteration > iteration) points_.pop_back();
+  if (!points_.empty() && points_.back().iteration == iteration && !is_cloned)
+    points_.back().inherited.reset();
+  pass();
+}
+
+void Member::inherit(Mark donors) {
+  if (!points_.empty()) points_.back().inherited = donors;
+}
+
+void Member::pass() {
+  if (!points_.empty()) points_.back().is_passed = true;
+}
+
+std::optional<Mark> Member::interval_start() const {
+  if (points_.empty()) return std::nullopt;
+  return points_.back().inherited.value_or(points_.back().mark);
+}
+
+}  // namespace tune

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/core/experiment_state.hpp"
+#include "tune/spec/options.hpp"
+
+namespace tune {
+
+/// When the members of a population come to a perturbation point.
+struct Rhythm {
+  explicit Rhythm(Options& options);
+
+  std::string time_attr;
+  double interval;
+  double burn_in;
+};
+
+/// A time and the score there. Higher is better, and it may be NaN.
+struct Mark {
+  double t = 0;
+  double score = 0;
+};
+
+/// The end of one interval.
+struct Point {
+  std::int64_t iteration = 0;
+  Mark mark;
+  /// Where the interval began, unless it was the first.
+  std::optional<Mark> start;
+  /// The donor's mark, if the member was exploited here.
+  std::optional<Mark> inherited;
+  /// Whether the member has been let go on.
+  bool is_passed = false;
+};
+
+/// One member's perturbation points, as its facts give them.
+class Member {
+ public:
+  [[nodiscard]] const std::vector<Point>& points() const { return points_; }
+
+  /// The point that the member has come to and not yet passed, or null.
+  [[nodiscard]] const Point* open_point() const;
+  /// The point whose checkpoint others may take, or null. A clone has none until its next point.
+  [[nodiscard]] const Point* standing(const TrialState& trial) const;
+
+  void take_result(const Result& result, const Objective& objective, const Rhythm& rhythm);
+  /// For an attempt that begins after `iteration`.
+  void go_back(std::int64_t iteration, bool is_cloned);
+  void inherit(Mark donors);
+  void pass();
+
+ private:
+  [[nodiscard]] std::optional<Mark> interval_start() const;
+
+  std::vector<Point> points_;
+};
+
+}  // namespace tune

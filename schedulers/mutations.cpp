@@ -1,0 +1,124 @@
+#include "schedulers/mutations.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <utility>
+
+#include "tune/core/text.hpp"
+#include "tune/spec/space_reader.hpp"
+
+namespace tune {
+namespace {
+
+// Reads the tree of one option, and leaves it in the resolved config as it was understood.
+class MutationReader {
+ public:
+  /// Turns a bare list into a domain, and may put the list in order.
+  using ReadList =
+      std::function<Space(Json& list, const std::string& path, const std::string& place)>;
+
+  explicit MutationReader(ReadList read_list) : read_list_(std::move(read_list)) {}
+
+  std::vector<Mutation> read(Options& options, const std::string& key, std::string_view example) {
+    Json tree =
+        options.required(key, fmt::format("names the parameters to change, as in {}", example));
+    const std::string place = options.place_of(key);
+    if (!tree.is_object() || tree.empty() ||
+        !std::holds_alternative<Space::Object>(read_node(tree, place).node())) {
+      reject_value(place, fmt::format("the parameters to change, as in {}", example), tree);
+    }
+    read_members(tree, "", place);
+    options.resolve(key, std::move(tree));
+    return std::move(mutations_);
+  }
+
+ private:
+  void read_members(Json& object, const std::string& prefix, const std::string& place) {
+    for (auto& [key, value] : object.get_ref<Json::object_t&>()) {
+      read_member(value, prefix + key, fmt::format("{}.{}", place, printable(key)));
+    }
+  }
+
+  void read_member(Json& value, const std::string& path, const std::string& place) {
+    Space values = value.is_array() ? read_list_(value, path, place) : read_node(value, place);
+    if (std::holds_alternative<Space::Object>(values.node()) && !value.empty()) {
+      read_members(value, path + '/', place);
+      return;
+    }
+    const auto* choice = std::get_if<Space::Choice>(&values.node());
+    if (choice != nullptr && choice->is_grid) {
+      reject_config(place, R"(a grid cannot be mutated. Write {"choice": […]}.)");
+    }
+    if (choice == nullptr && !std::holds_alternative<Domain>(values.node())) {
+      reject_value(place, "a domain or a list; a constant belongs in param_space", value);
+    }
+    if (std::ranges::find(mutations_, path, &Mutation::path) != mutations_.end()) {
+      reject_config(place, "this parameter is named twice.");
+    }
+    mutations_.push_back({.path = path, .values = std::move(values)});
+  }
+
+  ReadList read_list_;
+  std::vector<Mutation> mutations_;
+};
+
+Space as_choice(const Json& list, const std::string& place) {
+  if (list.empty()) reject_value(place, "a list of at least one value", list);
+  return read_node({{"choice", list}}, place);
+}
+
+bool is_integer(const Space* space) {
+  const auto* domain = space != nullptr ? std::get_if<Domain>(&space->node()) : nullptr;
+  return domain != nullptr && std::holds_alternative<IntegerRange>(*domain);
+}
+
+Space as_range(const Json& bounds, bool has_integers, const std::string& place) {
+  const auto low = bounds[0].get<double>();
+  const auto high = bounds[1].get<double>();
+  if (low == high) reject_value(place, "two different bounds", bounds);
+  // The margin keeps exactly two decades, such as 1e-5 to 1e-3, linear however they round.
+  const bool is_log = low > 0 && high / low > 100 * (1 + 1e-9);
+  if (!has_integers)
+    return Space(Domain(RealRange{.low = low, .high = high, .step = 0, .log = is_log}));
+  return read_node({{is_log ? "lograndint" : "randint", {std::ceil(low), std::floor(high) + 1}}},
+                   place);
+}
+
+}  // namespace
+
+std::vector<Mutation> read_mutations(Options& options) {
+  MutationReader reader([](Json& list, const std::string& /*path*/, const std::string& place) {
+    return as_choice(list, place);
+  });
+  return reader.read(options, "hyperparam_mutations", R"({"lr": {"loguniform": [1e-5, 1e-1]}})");
+}
+
+std::vector<Mutation> read_bounds(Options& options, const Space& space,
+                                  std::vector<std::string>& warnings) {
+  MutationReader reader([&](Json& list, const std::string& path, const std::string& place) {
+    const auto is_number = [](const Json& item) { return item.is_number(); };
+    if (!std::ranges::all_of(list, is_number)) return as_choice(list, place);
+    if (list.size() != 2)
+      reject_value(place, R"([low, high], or {"choice": […]} for a list of values)", list);
+    if (list[0] > list[1]) {
+      std::swap(list[0], list[1]);
+      warnings.push_back(
+          fmt::format("{}: the bounds are written high then low, and are read as {}.", place,
+                      to_excerpt(list)));
+    }
+    return as_range(list, is_integer(space.find(path)), place);
+  });
+  return reader.read(options, "hyperparam_bounds", R"({"lr": [1e-5, 1e-1]})");
+}
+
+std::optional<std::size_t> index_in(const Space::Choice& choice, const Json& value) {
+  const auto found = std::ranges::find_if(
+      choice.options, [&](const Space& option) { return option.admits(value); });
+  if (found == choice.options.end()) return std::nullopt;
+  return found - choice.options.begin();
+}
+
+}  // namespace tune

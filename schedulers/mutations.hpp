@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/core/scheduler.hpp"
+#include "tune/spec/options.hpp"
+
+// The parameters that PBT and PB2 change, as a config gives them.
+
+namespace tune {
+
+/// Reads `hyperparam_mutations`: domains, where a bare list is a choice.
+std::vector<Mutation> read_mutations(Options& options);
+
+/// Reads `hyperparam_bounds`: domains, where two bare numbers are a range. It is of integers if the
+/// parameter's domain in `space` is.
+std::vector<Mutation> read_bounds(Options& options, const Space& space,
+                                  std::vector<std::string>& warnings);
+
+/// Which of the options `value` is.
+std::optional<std::size_t> index_in(const Space::Choice& choice, const Json& value);
+
+}  // namespace tune

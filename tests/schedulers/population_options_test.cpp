@@ -1,0 +1,71 @@
+#include <doctest/doctest.h>
+
+#include "tests/experiments.hpp"
+#include "tests/fixtures.hpp"
+
+using namespace tune;
+using doctest::Contains;
+
+namespace {
+
+Experiment with_scheduler(const std::string& options, const std::string& space = "{}") {
+  return test::experiment_with(R"("num_samples": 50, "param_space": )" + space +
+                               R"(, "scheduler": {)" + options + '}');
+}
+
+Domain bounds_as_read(const std::string& bounds, const std::string& space = "{}") {
+  const auto options = R"("type": "pb2", "hyperparam_bounds": {"x": )" + bounds + '}';
+  return std::get<Domain>(with_scheduler(options, space).traits.mutations.at(0).values.node());
+}
+
+}  // namespace
+
+TEST_CASE("bare bounds are on a log scale where they span over two decades") {
+  CHECK(std::get<RealRange>(bounds_as_read("[1e-5, 1e-2]")).log);
+  CHECK_FALSE(std::get<RealRange>(bounds_as_read("[1e-5, 1e-3]")).log);
+  CHECK_FALSE(std::get<RealRange>(bounds_as_read("[0, 1000]")).log);
+}
+
+TEST_CASE("bare bounds hold integers only where param_space does") {
+  const auto range =
+      std::get<IntegerRange>(bounds_as_read("[128, 8192]", R"({"x": {"randint": [200, 300]}})"));
+  CHECK(range.low == 128);
+  CHECK(range.high == 8192);
+  CHECK(std::holds_alternative<RealRange>(bounds_as_read("[0, 1]", R"({"x": 0})")));
+}
+
+TEST_CASE("a mutated key is drawn where param_space lacks it, but stays conditional where it is") {
+  const Experiment experiment = with_scheduler(
+      R"("type": "pbt", "hyperparam_mutations": {"opt": {"lr": [1, 2], "momentum": [3, 4]}})",
+      R"({"opt": {"choice": [{"kind": "adam"}, {"kind": "sgd", "momentum": 0}]}})");
+  for (const Json& config : test::configs_of(experiment)) {
+    const Json& optimizer = config.at("opt");
+    CHECK((optimizer.at("lr") == 1 || optimizer.at("lr") == 2));
+    CHECK(optimizer.contains("momentum") == (optimizer.at("kind") == "sgd"));
+  }
+}
+
+TEST_CASE("a bad option of a population is named") {
+  const std::string pbt = R"("type": "pbt", "hyperparam_mutations": )";
+  const std::string pb2 = R"("type": "pb2", "hyperparam_bounds": )";
+  for (const auto& [options, message] : std::vector<std::pair<std::string, const char*>>{
+           {R"("type": "pbt")", "scheduler.hyperparam_mutations: missing"},
+           {pbt + "{}", "the parameters to change"},
+           {pbt + R"({"uniform": [0, 1]})", "the parameters to change"},
+           {pbt + R"({"x": 1})", "hyperparam_mutations.x: expected a domain or a list"},
+           {pbt + R"({"x": []})", "at least one value"},
+           {pbt + R"({"x": {"grid_search": [1, 2]}})", "a grid cannot be mutated"},
+           {pbt + R"({"x": {"unifrom": [0, 1]}})", R"(Did you mean "uniform"?)"},
+           {pbt + R"({"a/b": [1], "a": {"b": [2]}})", "named twice"},
+           {pbt + R"({"fixed": {"x": [1]}})", R"(cannot mutate "fixed/x")"},
+           {pbt + R"({"x": [1]}, "quantile_fraction": 0.6)", "from 0 to 0.5"},
+           {pbt + R"({"x": [1]}, "resample_probability": 2)", "from 0 to 1"},
+           {pbt + R"({"x": [1]}, "perturbation_factors": [0])", "numbers above 0"},
+           {pb2 + R"({"x": [1, 1]})", "two different bounds"},
+           {pb2 + R"({"x": [1, 2, 3]})", "[low, high]"}}) {
+    CHECK(test::error_of([&] { with_scheduler(options, R"({"fixed": 1})"); }) == Contains(message));
+  }
+  CHECK(test::error_of([&] {
+          test::experiment_with(R"("num_samples": -1, "scheduler": {)" + pbt + R"({"x": [1]}})");
+        }) == Contains("it needs a limit"));
+}

@@ -1,0 +1,31 @@
+"""Other tools, installed into build/peers to be measured beside tune."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from tools.benchmarks.measuring import BUILD, scratch, seconds_to_run
+
+HERE = Path(__file__).parent
+PYTHON = BUILD / "peers/bin/python"
+
+
+def install(package: str, *companions: str) -> str:
+    """Installs the newest release of each, and returns the version of the first."""
+    if not PYTHON.exists():
+        subprocess.run([sys.executable, "-m", "venv", BUILD / "peers"], check=True)
+    pip: list[str | Path] = [PYTHON, "-m", "pip", "install", "--quiet", "--upgrade"]
+    subprocess.run([*pip, package, *companions], check=True)
+    ask = f"from importlib.metadata import version; print(version({package.split('[')[0]!r}))"
+    return subprocess.check_output([PYTHON, "-c", ask], text=True).strip()
+
+
+def under_ray(script: str, *arguments: object) -> Any:
+    """Runs a script that leaves figures.json in the folder it is given, with no network."""
+    with scratch() as folder:
+        seconds_to_run([HERE / "isolated", PYTHON, HERE / script, folder, *map(str, arguments)])
+        return json.loads((folder / "figures.json").read_text())

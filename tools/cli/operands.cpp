@@ -1,0 +1,66 @@
+#include "tools/cli/operands.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <iostream>
+
+#include "schedulers/schedulers.hpp"
+#include "search/searchers.hpp"
+#include "tune/core/text.hpp"
+#include "tune/store/description.hpp"
+
+namespace tune::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+Spec with_assignments(Spec spec, const Arguments& arguments) {
+  for (const std::string& assignment : arguments.assignments) spec.set(assignment);
+  return spec;
+}
+
+}  // namespace
+
+// Each built-in trainable is a program of its name, so that this one links no libtorch.
+Registry built_in_registry() {
+  Registry registry;
+  add_searchers(registry);
+  add_schedulers(registry);
+  const fs::path folder = this_program().parent_path().parent_path() / "libexec/tune";
+  for (const Disk::Entry& entry : local_disk().list(folder)) {
+    registry.trainables[entry.name] = folder / entry.name;
+  }
+  return registry;
+}
+
+Spec spec_from_config(const Arguments& arguments) {
+  return with_assignments(Spec::from_file(arguments.config), arguments);
+}
+
+Spec spec_from_dir(const Arguments& arguments) {
+  const ExperimentDir dir(arguments.run.dir);
+  Description description = read_description(local_disk(), dir);
+  if (!fs::is_directory(description.base_dir)) {
+    std::cerr << "tune: the config's folder is gone, so relative paths start at this one.\n";
+    description.base_dir = ".";
+  }
+  const Spec spec(description.config, description.base_dir, dir.description());
+  return with_assignments(spec, arguments);
+}
+
+TrialId trial_of(const Arguments& arguments, const Snapshot& snapshot) {
+  // Read by hand, since 00012, as the folder is named, must not be taken for octal.
+  const std::string& text = arguments.trial;
+  TrialId trial{-1};
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), trial.value).ptr;
+  const std::int64_t count = std::ssize(snapshot.state.trials());
+  if (end != text.data() + text.size() || trial.value < 0 || trial.value >= count) {
+    throw UsageError(fmt::format("there is no trial \"{}\". {}", printable(text),
+                                 count == 0 ? "None has been created yet."
+                                            : fmt::format("The ids are 0 to {}.", count - 1)));
+  }
+  return trial;
+}
+
+}  // namespace tune::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "tools/cli/commands.hpp"
+#include "tune/views/snapshot.hpp"
+
+// What the words of a command line stand for. Each throws a UsageError.
+
+namespace tune::cli {
+
+Registry built_in_registry();
+
+/// The config in CONFIG, or of the experiment in DIR, with each --set applied.
+Spec spec_from_config(const Arguments& arguments);
+Spec spec_from_dir(const Arguments& arguments);
+
+TrialId trial_of(const Arguments& arguments, const Snapshot& snapshot);
+
+}  // namespace tune::cli

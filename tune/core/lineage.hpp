@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tune/core/experiment_state.hpp"
+
+namespace tune {
+
+/// The iterations of one trial after `from` and up to `to`, all under one config. Unless `from` is
+/// 0, it begins with an exploit.
+struct Stretch {
+  TrialId trial;
+  const Config* config;
+  std::int64_t from;
+  std::int64_t to;
+};
+
+/// The stretches that trained the state behind a result, through all its ancestors, oldest first.
+std::vector<Stretch> lineage(const Moment& moment, const ExperimentState& state);
+
+/// The stretches of the trial's own results, oldest first. The last may be empty.
+std::vector<Stretch> own_stretches(const TrialState& trial);
+
+/// The seed of the stretch that begins after iteration `from`. It is below 2^31, and no two trials
+/// have the same one there.
+std::int64_t seed_for(std::uint64_t experiment_seed, TrialId trial, std::int64_t from);
+
+}  // namespace tune

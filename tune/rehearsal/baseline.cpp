@@ -1,0 +1,83 @@
+#include "tune/rehearsal/baseline.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "tune/core/text.hpp"
+
+namespace tune {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+struct Gap {
+  double size = 0;
+  std::string description;
+};
+
+Json value_of(const Result& result, const std::string& metric) {
+  const Json* value = find_path(result.metrics, metric);
+  return value != nullptr ? *value : Json();
+}
+
+// The widest gap in one metric, described by the first.
+Gap gap_between(const Curve& run, const Curve& reference, const std::string& metric) {
+  Gap gap;
+  for (const Result& result : run) {
+    const auto counterpart = std::ranges::find(reference, result.iteration, &Result::iteration);
+    if (counterpart == reference.end()) continue;
+    const Json ours = value_of(result, metric);
+    const Json theirs = value_of(*counterpart, metric);
+    if (ours == theirs) continue;
+    const bool are_numbers = ours.is_number() && theirs.is_number();
+    gap.size = std::max(
+        gap.size, are_numbers ? std::abs(ours.get<double>() - theirs.get<double>()) : infinity);
+    if (gap.description.empty()) {
+      gap.description = fmt::format("\"{}\" is {} at iteration {}, not {}", printable(metric),
+                                    to_excerpt(ours), result.iteration, to_excerpt(theirs));
+    }
+  }
+  return gap;
+}
+
+}  // namespace
+
+Baseline::Baseline(std::vector<Curve> runs, std::string objective)
+    : runs_(std::move(runs)), objective_(std::move(objective)) {
+  for (const Result& result : reference()) {
+    for (const auto& leaf : leaves(result.metrics)) spreads_[leaf.first] = 0;
+  }
+  for (auto& [metric, spread] : spreads_) {
+    for (const Curve& one : runs_) {
+      for (const Curve& other : runs_)
+        spread = std::max(spread, gap_between(one, other, metric).size);
+    }
+  }
+}
+
+bool Baseline::is_exact() const {
+  const auto found = spreads_.find(objective_);
+  return found == spreads_.end() || found->second == 0;
+}
+
+Departure Baseline::departure_of(const Curve& run, const std::set<std::string>& ignored) const {
+  Departure furthest;
+  for (const auto& [metric, spread] : spreads_) {
+    const bool is_objective = metric == objective_;
+    // Among metrics that vary, only the objective is sure to be about the training.
+    if (!is_objective && (spread > 0 || ignored.contains(metric))) continue;
+    Gap gap = gap_between(run, reference(), metric);
+    if (gap.size == 0 || spread == infinity) continue;
+    const double size = spread == 0 ? infinity : gap.size / spread;
+    if (size > furthest.size || (is_objective && size == furthest.size)) {
+      furthest = {.size = size, .description = std::move(gap.description)};
+    }
+  }
+  return furthest;
+}
+
+}  // namespace tune

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "tune/pool/local_host.hpp"
+#include "tune/pool/pool.hpp"
+#include "tune/spec/experiment.hpp"
+
+namespace tune {
+
+/// The trainable threw, crashed or timed out.
+class TrainableFailed : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Some steps of one trial, set out in full.
+struct Stint {
+  TrialId trial;
+  /// The soloist fills in `trainable` and `device`. Output goes to output.log in `dir`.
+  protocol::Start start;
+  std::int64_t last_iteration = 0;
+  /// The iteration to save at, if any, and where to.
+  std::int64_t save_at = 0;
+  std::filesystem::path save_to;
+};
+
+/// A trial's beginning as the controller would order it. It still lacks its last iteration.
+Stint first_stint(const Experiment& experiment, TrialId trial, const Config& config,
+                  const std::filesystem::path& dir);
+
+/// Makes it begin with an exploit of `checkpoint` after `iteration` instead.
+void begin_as_clone(Stint& stint, const Experiment& experiment,
+                    const std::filesystem::path& checkpoint, std::int64_t iteration);
+
+struct Performance {
+  /// Fewer than were asked for, if the trainable ended by itself.
+  std::vector<Result> results;
+  bool can_save = false;
+};
+
+/// One worker of an experiment's trainable, driven by hand: with no journal and no scheduler.
+class Soloist final : private Pool::Listener {
+ public:
+  Soloist(const Experiment& experiment, const Capacity& capacity);
+
+  /// Runs the stint in the process of the one before, where the pool would reuse that.
+  Performance run(Stint stint);
+
+  /// Lets the process exit, so that the next stint gets a new one.
+  void dismiss();
+
+ private:
+  void on_ready(TrialId trial) override;
+  void on_message(TrialId trial, protocol::Message message) override;
+  void on_lost(TrialId trial, Failure failure) override;
+  void on_leak(TrialId /*trial*/) override {}
+  void on_room() override { host_->stop(); }
+
+  void answer();
+  void order(const protocol::Order& order);
+  void watch_the_clock();
+  void end(std::optional<Failure> failure);
+  void run_until(const std::function<bool()>& is_reached);
+
+  const Experiment* experiment_;
+  std::unique_ptr<LocalHost> host_;
+  Pool pool_;
+  std::int64_t attempts_ = 0;
+
+  // The stint in hand.
+  std::optional<Stint> stint_;
+  Performance performance_;
+  std::optional<Failure> failure_;
+  double waiting_since_ = 0;
+};
+
+}  // namespace tune

@@ -1,0 +1,281 @@
+#include "tune/rehearsal/verify.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <utility>
+
+#include "tune/core/descriptor.hpp"
+#include "tune/core/text.hpp"
+#include "tune/engine/preflight.hpp"
+#include "tune/rehearsal/baseline.hpp"
+#include "tune/rehearsal/soloist.hpp"
+
+namespace tune {
+namespace {
+
+namespace fs = std::filesystem;
+using enum Finding::Kind;
+
+// For a trainable that is not deterministic. By chance, a run lies this many times further from
+// the first than any two of five lie apart less than once in a thousand.
+constexpr std::size_t noisy_runs = 5;
+constexpr double beyond_chance = 5;
+
+class ScratchFolder {
+ public:
+  ScratchFolder() {
+    std::string name = fs::absolute(fs::temp_directory_path() / "tune-verify-XXXXXX");
+    if (::mkdtemp(name.data()) == nullptr) throw SystemError("make " + name, errno);
+    path_ = name;
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+// A moderate change first; then the ends of the range, since some values only matter there.
+std::vector<Json> other_values(const Space& values, const Json& value) {
+  std::vector<Json> candidates;
+  if (const auto* domain = std::get_if<Domain>(&values.node())) {
+    const double place = value.is_number() ? to_unit(*domain, value.get<double>()) : 0;
+    for (const double other : {place + (place < 0.5 ? 0.3 : -0.3), 0.0, 1.0})
+      candidates.push_back(from_unit(*domain, other));
+  } else {
+    for (const Space& option : std::get<Space::Choice>(values.node()).options)
+      candidates.push_back(option.sample(0, Random(0)));
+  }
+  std::vector<Json> others;
+  for (Json& candidate : candidates) {
+    if (candidate != value && others.size() < 3 && std::ranges::count(others, candidate) == 0)
+      others.push_back(std::move(candidate));
+  }
+  return others;
+}
+
+// The metrics that only repeat a parameter, and so prove nothing about its effect.
+std::set<std::string> echoes_of(const Json& value, const Curve& run) {
+  std::set<std::string> echoes;
+  for (const Result& result : run) {
+    for (const auto& [metric, reported] : leaves(result.metrics)) {
+      const bool are_numbers = reported->is_number() && value.is_number();
+      // A value may have been through a float.
+      if (are_numbers ? reported->get<float>() == value.get<float>() : *reported == value)
+        echoes.insert(metric);
+    }
+  }
+  return echoes;
+}
+
+class Verifier {
+ public:
+  Verifier(const Experiment& experiment, const Capacity& capacity, std::int64_t steps)
+      : experiment_(&experiment),
+        configs_(first_configs(experiment, 2)),
+        steps_(steps),
+        soloist_(experiment, capacity) {
+    if (configs_.empty()) throw UsageError("the search gives no config to try.");
+  }
+
+  void run(const std::function<void(const Finding&)>& report) {
+    const auto check = [&](const std::string& name, const std::function<Outcome()>& make) {
+      Outcome outcome;
+      try {
+        outcome = make();
+      } catch (const TrainableFailed& failure) {
+        outcome = {failed, failure.what()};
+      }
+      report({.kind = outcome.first, .check = name, .detail = outcome.second});
+      return outcome.first != failed;
+    };
+    if (check("it trains and reports", [this] { return check_training(); })) {
+      check("a reused worker equals a fresh one", [this] { return check_reuse(); });
+      check("a restored trial equals an uninterrupted one", [this] { return check_restoring(); });
+      for (const Mutation& mutation : experiment_->traits.mutations) {
+        check(fmt::format("a mutated \"{}\" takes effect", printable(mutation.path)),
+              [&] { return check_mutation(mutation); });
+      }
+    }
+    soloist_.dismiss();
+  }
+
+ private:
+  using Outcome = std::pair<Finding::Kind, std::string>;
+
+  Outcome check_training() {
+    const Performance first = run_alone(fresh(configs_.front()));
+    const std::string& metric = experiment_->problem.objective.metric;
+    if (first.results.empty()) return {failed, "it ended without a result."};
+    can_save_ = first.can_save;
+    steps_ = std::ssize(first.results);
+
+    // This one is saved on its way, and is what the others are compared with.
+    Stint saved = fresh(configs_.front());
+    saved.save_at = steps_ / 2;
+    saved.save_to = checkpoint();
+    saved_dir_ = saved.start.dir;
+    fresh_ = repeated({run_alone(saved).results, first.results},
+                      [this] { return fresh(configs_.front()); });
+
+    const auto has_score = [&](const Result& result) { return result.number(metric).has_value(); };
+    if (std::ranges::none_of(first.results, has_score)) {
+      const auto names = keys_of(leaves(first.results.back().metrics));
+      return {nearest(metric, names) == metric || !nearest(metric, names) ? unclear : failed,
+              fmt::format("none of its first {} has a number for \"{}\". {}",
+                          counted(static_cast<double>(steps_), "result"), printable(metric),
+                          suggestion(metric, names))};
+    }
+    if (baseline().is_exact()) return {passed, ""};
+    return {
+        passed,
+        fmt::format(
+            "it is not deterministic, so only faults well beyond the spread of {} runs show below.",
+            noisy_runs)};
+  }
+
+  Outcome check_reuse() {
+    if (!experiment_->reuse_actors) return {skipped, "reuse_actors is false."};
+    Stint before = first_stint(*experiment_, TrialId{1}, configs_.back(), new_folder());
+    before.last_iteration = std::max<std::int64_t>(steps_ / 2, 1);
+    run_alone(before);
+    return compare(soloist_.run(fresh(configs_.front())).results, 0,
+                   "after another trial in the same process",
+                   "State outlives a trial: look for a static or global variable, or for what "
+                   "reset_config leaves as it was.");
+  }
+
+  Outcome check_restoring() {
+    if (!can_save_) {
+      if (experiment_->traits.needs_checkpoints)
+        return {failed, experiment_->describe_missing_state()};
+      return {skipped, "the trainable tracks no state, so a killed trial starts over."};
+    }
+    if (steps_ < 2) return {skipped, "the trainable ends after one result."};
+    Stint resumed = fresh(configs_.front());
+    resumed.start.dir = saved_dir_;
+    resumed.start.reason = protocol::StartReason::resumed;
+    resumed.start.iteration = steps_ / 2;
+    resumed.start.checkpoint = checkpoint();
+    return compare(run_alone(resumed).results, steps_ / 2,
+                   fmt::format("restored from iteration {}", steps_ / 2),
+                   "Some state is not in the checkpoint: track the optimizer, and every counter, "
+                   "schedule and generator that the loop uses.");
+  }
+
+  Outcome check_mutation(const Mutation& mutation) {
+    if (!can_save_ || steps_ < 2) return {skipped, "there is no checkpoint to clone."};
+    const Json* value = find_path(configs_.front().json(), mutation.path);
+    if (value == nullptr) return {skipped, "the first config does not have it."};
+    if (!cloned_) {
+      const auto make = [this] { return clone(configs_.front()); };
+      cloned_ = repeated({run_alone(make()).results, run_alone(make()).results}, make);
+    }
+    const auto effect = [&](const Baseline& unchanged, const Json& other, Stint stint) {
+      Json config = stint.start.config.json();
+      *find_path(config, mutation.path) = other;
+      stint.start.config = Config(std::move(config));
+      try {
+        const Curve run = run_alone(stint).results;
+        return unchanged.departure_of(run, echoes_of(other, run)).size;
+      } catch (const TrainableFailed& failure) {
+        throw TrainableFailed(fmt::format("changed from {} to {}, it fails: {}", to_excerpt(*value),
+                                          to_excerpt(other), failure.what()));
+      }
+    };
+    const std::vector<Json> others = other_values(mutation.values, *value);
+    if (others.empty()) return {skipped, "it has only one value."};
+    double after_restore = 0;
+    for (const Json& other : others) {
+      after_restore = std::max(after_restore, effect(*cloned_, other, clone(configs_.front())));
+      if (after_restore > beyond_chance) return {passed, ""};
+    }
+
+    const std::string seen = fmt::format("a clone trains the same with {} as with {}",
+                                         to_excerpt(others.front()), to_excerpt(*value));
+    const double from_the_start = effect(baseline(), others.front(), fresh(configs_.front()));
+    if (from_the_start > beyond_chance * beyond_chance * std::max(after_restore, 1.0)) {
+      return {failed,
+              seen +
+                  ", though a fresh trial does not. Loading the checkpoint overwrites it, or it is "
+                  "used only before that. Apply the config's value after loading."};
+    }
+    if (!cloned_->is_exact())
+      return {unclear,
+              seen + ", as far as the trainable's own spread lets one see. More --steps may tell."};
+    return {failed, seen +
+                        ", and so does a fresh trial. The trainable does not use it, or not yet: "
+                        "if it acts later, raise --steps."};
+  }
+
+  [[nodiscard]] Outcome compare(const Curve& run, std::int64_t from,
+                                const std::string& circumstance, const std::string& advice) const {
+    const std::int64_t reached = from + std::ssize(run);
+    const Departure departure = baseline().departure_of(run);
+    if (departure.size > beyond_chance)
+      return {failed, fmt::format("{}, {}. {}", circumstance, departure.description, advice)};
+    if (reached < steps_ && baseline().is_exact()) {
+      return {failed, fmt::format("{}, it ends after iteration {}, not {}. {}", circumstance,
+                                  reached, steps_, advice)};
+    }
+    return {passed, ""};
+  }
+
+  // Two runs are enough where they agree.
+  Baseline repeated(std::vector<Curve> runs, const std::function<Stint()>& make) {
+    const std::string& metric = experiment_->problem.objective.metric;
+    if (Baseline pair(runs, metric); pair.is_exact()) return pair;
+    while (runs.size() < noisy_runs) runs.push_back(run_alone(make()).results);
+    return {std::move(runs), metric};
+  }
+
+  Performance run_alone(const Stint& stint) {
+    soloist_.dismiss();
+    return soloist_.run(stint);
+  }
+
+  Stint fresh(const Config& config) {
+    Stint stint = first_stint(*experiment_, TrialId{0}, config, new_folder());
+    stint.last_iteration = steps_;
+    return stint;
+  }
+
+  Stint clone(const Config& config) {
+    Stint stint = fresh(config);
+    begin_as_clone(stint, *experiment_, checkpoint(), steps_ / 2);
+    return stint;
+  }
+
+  fs::path new_folder() { return scratch_.path() / fmt::to_string(folders_++); }
+  [[nodiscard]] fs::path checkpoint() const { return scratch_.path() / "checkpoint"; }
+  [[nodiscard]] const Baseline& baseline() const { return fresh_.value(); }
+
+  const Experiment* experiment_;
+  std::vector<Config> configs_;
+  std::int64_t steps_;
+  ScratchFolder scratch_;
+  Soloist soloist_;
+  int folders_ = 0;
+  bool can_save_ = false;
+  fs::path saved_dir_;
+  std::optional<Baseline> fresh_;
+  std::optional<Baseline> cloned_;
+};
+
+}  // namespace
+
+void verify(const Experiment& experiment, const Capacity& capacity, std::int64_t steps,
+            const std::function<void(const Finding&)>& report) {
+  Verifier(experiment, capacity, steps).run(report);
+}
+
+}  // namespace tune
