@@ -39,7 +39,11 @@ if(TUNE_ENGINE AND PROJECT_IS_TOP_LEVEL)
     COMPILE_DEFINITIONS TUNE_VERSION="${PROJECT_VERSION}")
   # So that it runs from the GPU kit too, which carries its libraries.
   set_property(TARGET tune APPEND PROPERTY BUILD_RPATH $ORIGIN/../lib)
-  add_dependencies(products tune)
+  
+  file(GLOB script_sources CONFIGURE_DEPENDS tools/script_worker/*.cpp)
+  tune_program(tune-script libexec SOURCES ${script_sources} LINKS tune_script tune_pool tune::worker util)
+  tune_precompile(tune-script)
+  add_dependencies(products tune tune-script)
 endif()
 if(TUNE_TESTS)
   add_subdirectory(tests)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <utility>
 
 namespace tune {
 
@@ -29,13 +30,16 @@ void Member::take_result(const Result& result, const Objective& objective, const
   pass();
   const auto t = result.number(rhythm.time_attr);
   if (!t || !std::isfinite(*t)) return;
+  const double pace = *t - std::exchange(latest_t_, *t);
   if (!points_.empty() && points_.back().inherited) {
     // A count that the trainable keeps, such as timesteps, goes on from the donor's. One that it
-    // derives from the iteration goes on from the clone's own, as tune's two counts do.
+    // derives from the iteration goes on from the clone's own, as tune's two counts do; it shows by
+    // not passing the donor's, or by taking just the step that it took before.
     Point& last = points_.back();
-    const double own_pace = last.mark.t / static_cast<double>(last.iteration);
-    const bool is_own = rhythm.time_attr == "time_total_s" || *t <= last.inherited->t ||
-                        std::abs(*t - last.mark.t - own_pace) <= 1e-9 * own_pace;
+
+    const bool is_own = rhythm.time_attr == "training_iteration" ||
+                        rhythm.time_attr == "time_total_s" || *t <= last.inherited->t ||
+                        *t - last.mark.t == last.pace;
     if (is_own && result.iteration == last.iteration + 1) last.inherited->t = last.mark.t;
   }
 
@@ -45,11 +49,14 @@ void Member::take_result(const Result& result, const Objective& objective, const
   const bool ends_burn_in = since < rhythm.burn_in && *t >= std::max(rhythm.burn_in, interval);
   const auto score = objective.score(result);
   if (!score || (*t - since < interval && !ends_burn_in)) return;
-  points_.push_back(
-      {.iteration = result.iteration, .mark = {.t = *t, .score = *score}, .start = start});
+  points_.push_back({.iteration = result.iteration,
+                     .mark = {.t = *t, .score = *score},
+                     .pace = pace,
+                     .start = start});
 }
 
-void Member::go_back(std::int64_t iteration, bool is_cloned) {
+void Member::go_back(std::int64_t iteration, double t, bool is_cloned) {
+  latest_t_ = t;
   while (!points_.empty() && points_.back().iteration > iteration) points_.pop_back();
   if (!points_.empty() && points_.back().iteration == iteration && !is_cloned)
     points_.back().inherited.reset();

@@ -29,6 +29,8 @@ struct Mark {
 struct Point {
   std::int64_t iteration = 0;
   Mark mark;
+  /// The time that its last iteration took.
+  double pace = 0;
   /// Where the interval began, unless it was the first.
   std::optional<Mark> start;
   /// The donor's mark, if the member was exploited here.
@@ -48,8 +50,8 @@ class Member {
   [[nodiscard]] const Point* standing(const TrialState& trial) const;
 
   void take_result(const Result& result, const Objective& objective, const Rhythm& rhythm);
-  /// For an attempt that begins after `iteration`.
-  void go_back(std::int64_t iteration, bool is_cloned);
+  /// For an attempt that begins after `iteration`, whose time was `t`.
+  void go_back(std::int64_t iteration, double t, bool is_cloned);
   void inherit(Mark donors);
   void pass();
 
@@ -57,6 +59,7 @@ class Member {
   [[nodiscard]] std::optional<Mark> interval_start() const;
 
   std::vector<Point> points_;
+  double latest_t_ = 0;
 };
 
 }  // namespace tune

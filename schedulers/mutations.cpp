@@ -70,18 +70,29 @@ Space as_choice(const Json& list, const std::string& place) {
   return read_node({{"choice", list}}, place);
 }
 
-bool is_integer(const Space* space) {
-  const auto* domain = space != nullptr ? std::get_if<Domain>(&space->node()) : nullptr;
+bool is_whole_constant(const Space& space) {
+  const auto* constant = std::get_if<Space::Constant>(&space.node());
+  return constant != nullptr && constant->value.is_number_integer();
+}
+
+// A choice of 0 and 1 within [0, 1] more likely names the ends of a range of reals.
+bool has_integers(const Space& space, const Json& bounds) {
+  if (const auto* choice = std::get_if<Space::Choice>(&space.node())) {
+    return std::ranges::all_of(choice->options, is_whole_constant) &&
+           bounds[0].is_number_integer() && bounds[1].is_number_integer() &&
+           bounds[1].get<double>() - bounds[0].get<double>() > 1;
+  }
+  const auto* domain = std::get_if<Domain>(&space.node());
   return domain != nullptr && std::holds_alternative<IntegerRange>(*domain);
 }
 
-Space as_range(const Json& bounds, bool has_integers, const std::string& place) {
+Space as_range(const Json& bounds, bool is_integer, const std::string& place) {
   const auto low = bounds[0].get<double>();
   const auto high = bounds[1].get<double>();
   if (low == high) reject_value(place, "two different bounds", bounds);
   // The margin keeps exactly two decades, such as 1e-5 to 1e-3, linear however they round.
   const bool is_log = low > 0 && high / low > 100 * (1 + 1e-9);
-  if (!has_integers)
+  if (!is_integer)
     return Space(Domain(RealRange{.low = low, .high = high, .step = 0, .log = is_log}));
   return read_node({{is_log ? "lograndint" : "randint", {std::ceil(low), std::floor(high) + 1}}},
                    place);
@@ -109,7 +120,15 @@ std::vector<Mutation> read_bounds(Options& options, const Space& space,
           fmt::format("{}: the bounds are written high then low, and are read as {}.", place,
                       to_excerpt(list)));
     }
-    return as_range(list, is_integer(space.find(path)), place);
+    const Space* own = space.find(path);
+    const bool may_be_a_count =
+        list[0] >= 1 && list[0].is_number_integer() && list[1].is_number_integer();
+    if (may_be_a_count && (own == nullptr || is_whole_constant(*own))) {
+      warnings.push_back(fmt::format(
+          R"({}: these bounds give reals. For integers, write {{"randint": [{}, {}]}}.)", place,
+          to_text(list[0]), list[1].get<double>() + 1));
+    }
+    return as_range(list, own != nullptr && has_integers(*own, list), place);
   });
   return reader.read(options, "hyperparam_bounds", R"({"lr": [1e-5, 1e-1]})");
 }

@@ -11,7 +11,7 @@
 namespace tune {
 namespace {
 
-struct Standing {
+struct Ranked {
   std::pair<double, std::uint64_t> value_and_lot;
   const TrialState* trial;
   const Point* point;
@@ -45,8 +45,11 @@ void Population::on_trial_created(const TrialCreated& /*fact*/, const Experiment
 }
 
 void Population::on_trial_started(const TrialStarted& fact, const ExperimentState& state) {
-  edit(fact.trial).go_back(state.trial(fact.trial).iteration(), fact.donor.has_value());
-  donors_.erase(fact.trial);
+  const TrialState& trial = state.trial(fact.trial);
+  const auto t =
+      trial.progress.last ? trial.progress.last->number(rhythm_.time_attr) : std::nullopt;
+  edit(fact.trial).go_back(trial.iteration(), t.value_or(0), fact.donor.has_value());
+  donor_of_.erase(fact.trial);
 }
 
 void Population::on_result_reported(const ResultReported& fact, const ExperimentState& state) {
@@ -58,7 +61,7 @@ void Population::on_trial_exploited(const TrialExploited& fact, const Experiment
   edit(fact.trial)
       .inherit({.t = scored.number(rhythm_.time_attr).value_or(0),
                 .score = state.objective().score(scored).value_or(0)});
-  donors_.erase(fact.trial);
+  donor_of_.erase(fact.trial);
 }
 
 void Population::on_trials_woken(const TrialsWoken& fact, const ExperimentState& /*state*/) {
@@ -69,10 +72,10 @@ void Population::on_trials_woken(const TrialsWoken& fact, const ExperimentState&
 }
 
 Decision Population::decide(const TrialState& trial, const ExperimentState& state) {
-  if (scale_.trials < 2 || member(trial.id).open_point() == nullptr) return Continue{};
+  if (is_alone() || member(trial.id).open_point() == nullptr) return Continue{};
   if (is_in_step()) return Pause{};
   choose_donors({trial.id}, state);
-  if (donors_.contains(trial.id)) return Pause{.saves = false};
+  if (donor_of_.contains(trial.id)) return Pause{.saves = false};
   return Save{};
 }
 
@@ -80,8 +83,8 @@ Decision Population::decide(const TrialState& trial, const ExperimentState& stat
 // replaced anyway.
 bool Population::hold(const TrialState& trial, const ExperimentState& /*state*/) {
   const Point* point = member(trial.id).open_point();
-  if (scale_.trials < 2 || point == nullptr) return false;
-  const bool has_donor = donors_.contains(trial.id);
+  if (is_alone() || point == nullptr) return false;
+  const bool has_donor = donor_of_.contains(trial.id);
   if (!has_donor && !point->inherited && trial.checkpoint_at(point->iteration) == nullptr)
     return false;
   held_.insert(trial.id);
@@ -94,16 +97,16 @@ bool Population::hold(const TrialState& trial, const ExperimentState& /*state*/)
 std::optional<Action> Population::act(const ExperimentState& state, bool is_settled) {
   if (is_in_step() && !is_settled) return std::nullopt;
   if (!unranked_.empty()) choose_donors(std::exchange(unranked_, {}), state);
-  std::erase_if(donors_,
+  std::erase_if(donor_of_,
                 [&](const auto& entry) { return state.find(entry.second.source) == nullptr; });
 
   if (const auto proposal = std::exchange(proposal_, {});
-      proposal && donors_.contains(proposal->trial)) {
+      proposal && donor_of_.contains(proposal->trial)) {
     return Exploit{.trial = proposal->trial,
-                   .source = donors_.at(proposal->trial).source,
+                   .source = donor_of_.at(proposal->trial).source,
                    .config = *proposal->config};
   }
-  for (const auto& [trial, donor] : donors_) {
+  for (const auto& [trial, donor] : donor_of_) {
     if (held_.contains(trial)) return exploit(trial, donor, state);
   }
   return Wake{{held_.begin(), held_.end()}};
@@ -116,7 +119,7 @@ std::vector<CheckpointName> Population::pinned(const ExperimentState& state) con
     if (const Point* point = member(trial.id).standing(trial)) {
       names.push_back({.trial = trial.id, .id = trial.checkpoint_at(point->iteration)->id});
     }
-    if (const auto chosen = donors_.find(trial.id); chosen != donors_.end())
+    if (const auto chosen = donor_of_.find(trial.id); chosen != donor_of_.end())
       names.push_back(chosen->second.source);
   }
   return names;
@@ -137,7 +140,7 @@ Random Population::random_at(TrialId trial, const Point& point) const {
 
 // `arrivals` are ranked by the points that they have come to, and the rest by their standings.
 void Population::choose_donors(const std::set<TrialId>& arrivals, const ExperimentState& state) {
-  std::vector<Standing> ranking;
+  std::vector<Ranked> ranking;
   for (const TrialState& trial : state.trials()) {
     const Member& each = member(trial.id);
     const Point* point = arrivals.contains(trial.id) ? each.open_point() : each.standing(trial);
@@ -147,26 +150,26 @@ void Population::choose_donors(const std::set<TrialId>& arrivals, const Experime
                        .trial = &trial,
                        .point = point});
   }
-  std::ranges::sort(ranking, {}, &Standing::value_and_lot);
+  std::ranges::sort(ranking, {}, &Ranked::value_and_lot);
   const double share = std::ceil((static_cast<double>(ranking.size()) * quantile_fraction_) - 1e-9);
   const std::size_t quantile =
       std::min(static_cast<std::size_t>(std::max(share, 0.0)), ranking.size() / 2);
 
-  std::vector<Standing> best;
-  for (const Standing& each : std::span(ranking).last(quantile)) {
+  std::vector<Ranked> best;
+  for (const Ranked& each : std::span(ranking).last(quantile)) {
     if (!each.has_diverged() && each.trial->checkpoint_at(each.point->iteration) != nullptr)
       best.push_back(each);
   }
   for (std::size_t place = 0; place < ranking.size() && !best.empty(); ++place) {
-    const Standing& loser = ranking[place];
+    const Ranked& loser = ranking[place];
     if (place >= quantile && !loser.has_diverged()) break;
     if (!arrivals.contains(loser.trial->id) || loser.point->inherited ||
         loser.point->mark.t < rhythm_.burn_in)
       continue;
-    const Standing& donor =
+    const Ranked& donor =
         best[random_at(loser.trial->id, *loser.point).split("donor").below(best.size())];
     const std::int64_t iteration = donor.point->iteration;
-    donors_[loser.trial->id] = {
+    donor_of_[loser.trial->id] = {
         .source = {.trial = donor.trial->id, .id = donor.trial->checkpoint_at(iteration)->id},
         .config = donor.trial->config_at(iteration),
         .mark = donor.point->mark};

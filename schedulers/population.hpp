@@ -51,7 +51,7 @@ class Population : public Scheduler {
   [[nodiscard]] const Member& member(TrialId trial) const;
   /// Whether the trial will train on under the config that it has now.
   [[nodiscard]] bool keeps_its_config(const TrialState& trial) const {
-    return !trial.has_ended() && !donors_.contains(trial.id);
+    return !trial.has_ended() && !donor_of_.contains(trial.id);
   }
 
  private:
@@ -61,6 +61,7 @@ class Population : public Scheduler {
   };
 
   Member& edit(TrialId trial);
+  [[nodiscard]] bool is_alone() const { return scale_.trials < 2; }
   [[nodiscard]] bool is_in_step() const { return is_synchronous_ || scale_.trials > scale_.slots; }
   [[nodiscard]] Random random_at(TrialId trial, const Point& point) const;
   void choose_donors(const std::set<TrialId>& arrivals, const ExperimentState& state);
@@ -77,7 +78,7 @@ class Population : public Scheduler {
   // Decisions in hand. A resume makes them again from the points.
   std::set<TrialId> held_;
   std::set<TrialId> unranked_;
-  std::map<TrialId, Donor> donors_;
+  std::map<TrialId, Donor> donor_of_;
   std::optional<Proposal> proposal_;
 };
 

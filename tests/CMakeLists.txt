@@ -7,8 +7,9 @@ target_link_libraries(doctest_main PUBLIC doctest::doctest)
 target_compile_options(doctest_main INTERFACE $<$<CXX_COMPILER_ID:Clang>:-Wno-c2y-extensions>)
 
 if(TUNE_TORCH)
-  tune_program(torch_tests tests SOURCES trainables/torch_state_test.cpp gpu/torch_state_gpu_test.cpp
-               LINKS tune::torch doctest_main)
+  tune_program(torch_tests tests SOURCES trainables/torch_state_test.cpp trainables/rl_test.cpp
+               gpu/torch_state_gpu_test.cpp LINKS tune::rl doctest_main)
+  tune_program(rl_worker tests SOURCES end_to_end/programs/rl_worker.cpp LINKS tune::rl)
   tune_program(torch_worker tests SOURCES end_to_end/programs/torch_worker.cpp LINKS tune::torch)
   target_precompile_headers(torch_worker REUSE_FROM tune_torch)
   target_precompile_headers(torch_tests REUSE_FROM tune_torch)
@@ -20,7 +21,7 @@ endif()
 
 file(GLOB unit_sources CONFIGURE_DEPENDS
      core/*.cpp spec/*.cpp search/*.cpp schedulers/*.cpp store/*.cpp pool/*.cpp worker/*.cpp
-     controller/*.cpp)
+     controller/*.cpp script/*.cpp)
 add_library(fuzz_targets STATIC fuzz/targets.cpp ../trainables/torch/safetensors.cpp)
 target_link_libraries(fuzz_targets PUBLIC tune::engine)
 tune_warnings(fuzz_targets)

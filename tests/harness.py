@@ -5,11 +5,13 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import time
 import uuid
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+PROGRAMS = ROOT / "tests/end_to_end/programs"
 # Only a test that has already failed waits this long.
 PATIENCE_S = 240
 
@@ -42,7 +44,10 @@ class Lab:
         self.build = build
         self.config = folder / "config.json"
         self.dir = folder / "experiment"
-        self.environment = {"TUNE_TEST_MARK": uuid.uuid4().hex}
+        self.environment = {
+            "TUNE_TEST_MARK": uuid.uuid4().hex,
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        }
         self.started = []
 
     def configure(self, trainable, params=None, program="test_worker", **settings):
@@ -51,6 +56,10 @@ class Lab:
         config = {"trainable": trainable, "metric": "score", "mode": "max"}
         self.config.write_text(json.dumps({**config, "param_space": params or {}, **settings}))
         return self
+
+    def configure_python(self, name, params=None, file="python_worker.py", **settings):
+        trainable = {"python": f"{PROGRAMS / file}:{name}", "interpreter": sys.executable}
+        return self.configure(trainable, params, None, **settings)
 
     def spawn(self, *command, **options):
         environment = {**os.environ, **self.environment}

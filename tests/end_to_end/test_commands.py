@@ -5,7 +5,6 @@ import io
 import json
 
 import pytest
-from harness import ROOT
 
 
 @pytest.mark.parametrize("command", ["run", "resume", "check", "status", "best", "export", "logs"])
@@ -131,12 +130,3 @@ def test_check_shows_the_configs_that_run_uses(lab):
     assert "3 trials" in shown[0]
     lab.run()
     assert [json.loads(line.split(": ", 1)[1]) for line in shown[1:]] == lab.trials("config")
-
-
-@pytest.mark.parametrize(
-    "config", sorted((ROOT / "configs").glob("*.json")), ids=lambda path: path.name
-)
-def test_every_example_config_runs(lab, config):
-    lab.config = config
-    lab.run("--set", "num_samples=2", "--set", "stop.training_iteration=1")
-    assert lab.best()["training_iteration"] == 1

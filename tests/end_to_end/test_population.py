@@ -352,7 +352,14 @@ def test_an_interrupted_and_extended_run_equals_a_longer_one(new_lab, kind):
     params = {"luck": 1, "step_s": 0.005}
     whole, lab = (
         population(
-            new_lab(), params, {"x": UNIT}, kind, steps=steps, synch=True, perturbation_interval=4
+            new_lab(),
+            params,
+            {"x": UNIT},
+            kind,
+            steps=steps,
+            synch=True,
+            perturbation_interval=4,
+            settings={"checkpoint": {"keep_best": 1}},
         )
         for steps in (20, 12)
     )
@@ -395,6 +402,15 @@ def test_intervals_count_the_time_gained_since_the_donors_point(lab):
             timesteps, batch = latest[fact["trial"]]
             assert 200 <= timesteps - starts[fact["trial"]] < 200 + batch
             starts[fact["trial"]] = timesteps
+
+
+def test_a_function_that_returns_at_a_point_is_saved_there(lab):
+    population(lab, {"steps": 6, "step_s": 0.01}, {"x": UNIT}, quantile_fraction=0.5).run(
+        "--set", "stop=null", cpus=4
+    )
+    for trial in lab.trials():
+        saved = json.loads((lab.folder / trial["checkpoint"] / "state").read_text())
+        assert saved["score"] == trial["metrics"]["score"]
 
 
 def test_a_clone_with_no_step_left_ends_with_the_config_of_its_results(lab):

@@ -56,6 +56,23 @@ def test_a_sound_trainable_passes_however_noisy(lab, noise):
     assert findings[RATE][0] == "ok" or noise > 1
 
 
+def test_a_static_config_is_caught_though_every_member_begins_with_the_same(lab):
+    assert list(failed(verify(descend(lab, fault="static_config", lr=0.01), status=1))) == [REUSE]
+
+
+def test_what_may_be_a_clock_is_no_failure(lab):
+    verdict, detail = verify(descend(lab, clock=True), status=0)[RESTORE]
+    assert verdict == "unclear"
+    assert '"seconds" is 1 at iteration 4, not 4' in detail
+
+
+def test_nothing_passes_or_fails_before_the_metric_has_come(lab):
+    descend(lab, fault="untracked_optimizer", scored_from=9)
+    findings = verify(lab, status=0)
+    assert findings[RESTORE][0] == findings[REUSE][0] == "unclear"
+    assert list(failed(verify(lab, "--steps", 12, status=1))) == [RESTORE]
+
+
 def test_a_mutated_value_that_is_never_read_is_named(lab):
     scheduler = {"type": "pb2", "hyperparam_bounds": {"lr": [0.01, 0.3], "momentun": [0, 1]}}
     failures = failed(verify(descend(lab, scheduler), status=1))

@@ -3,7 +3,9 @@
 import subprocess
 
 import pytest
+import pytorch_checks
 from harness import wait_for
+from rl_settings import SMALL, check_exploits_and_a_resume
 
 
 def nvidia_smi(*arguments):
@@ -66,6 +68,33 @@ def test_a_clone_on_a_gpu_has_its_perturbed_rate_and_its_donors_moments(lab):
         row["metrics"]["moments"] for row in rows
     }
     assert set(lab.metric("device")) == {"cuda:0"}
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_each_rl_algorithm_goes_through_exploits_and_a_resume_on_a_gpu(new_lab, name):
+    check_exploits_and_a_resume(new_lab, name, resources_per_trial={"gpu": 0.25})
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{}, {"adam": {"fused": True}, "schedule": "exponential"}, {"adam": {"capturable": True}}],
+    ids=str,
+)
+def test_pytorch_under_pbt_on_a_gpu_resumes_bit_for_bit_and_goes_on_on_the_cpu(new_lab, params):
+    whole, halved = (
+        pytorch_checks.population(new_lab(), steps, params, resources_per_trial={"gpu": 0.25})
+        for steps in (12, 5)
+    )
+    whole.run()
+    pytorch_checks.check_rates(whole)
+    assert set(whole.metric("device")) == {"cuda:0"}
+    halved.run()
+    halved.resume("--set", "stop.training_iteration=12")
+    assert halved.outcome() == whole.outcome()
+    if "capturable" not in params.get("adam", {}):  # which torch refuses on a CPU
+        halved.resume("--set", "stop.training_iteration=14", "--set", "resources_per_trial.gpu=0")
+        pytorch_checks.check_rates(halved)
+        assert set(halved.metric("device")) == {"cpu"}
 
 
 def test_a_worker_that_leaks_device_memory_is_replaced(lab):

@@ -31,7 +31,15 @@ TEST_CASE("bare bounds hold integers only where param_space does") {
       std::get<IntegerRange>(bounds_as_read("[128, 8192]", R"({"x": {"randint": [200, 300]}})"));
   CHECK(range.low == 128);
   CHECK(range.high == 8192);
-  CHECK(std::holds_alternative<RealRange>(bounds_as_read("[0, 1]", R"({"x": 0})")));
+  CHECK(std::holds_alternative<IntegerRange>(
+      bounds_as_read("[16, 64]", R"({"x": {"choice": [16, 32]}})")));
+  CHECK(
+      std::holds_alternative<RealRange>(bounds_as_read("[0, 1]", R"({"x": {"choice": [0, 1]}})")));
+  CHECK(std::holds_alternative<RealRange>(bounds_as_read("[0, 9]", R"({"x": 0})")));
+  const auto warnings =
+      with_scheduler(R"("type": "pb2", "hyperparam_bounds": {"x": [16, 64]})", R"({"x": 32})")
+          .traits.warnings;
+  CHECK(doctest::String(warnings.at(0).c_str()) == Contains(R"({"randint": [16, 65]})"));
 }
 
 TEST_CASE("a mutated key is drawn where param_space lacks it, but stays conditional where it is") {

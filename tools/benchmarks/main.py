@@ -2,13 +2,15 @@
 
 import argparse
 
-from tools.benchmarks import gpu, overhead, perturb, population, resume
+from tools.benchmarks import gpu, overhead, perturb, population, resume, rl_learning, rl_speed
 
 BENCHMARKS = {
     "overhead": overhead,
     "resume": resume,
     "perturb": perturb,
     "population": population,
+    "rl-learning": rl_learning,
+    "rl-speed": rl_speed,
     "gpu": gpu,
 }
 

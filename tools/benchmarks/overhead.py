@@ -21,11 +21,14 @@ from tools.benchmarks.measuring import (
     spread,
 )
 
+PYTHON_NOOP = {"python": f"{peers.HERE}/noop.py:train", "interpreter": sys.executable}
 
-def our_rate(trials: int, steps: int) -> float:
+
+def our_rate(trials: int, steps: int, trainable: object = "noop") -> float:
     """Results a second over the whole command, from its start to its exit."""
+    config = {**noop_config(trials, steps), "trainable": trainable}
     with scratch() as folder:
-        return trials * steps / seconds_to_run(run_command(folder, noop_config(trials, steps)))
+        return trials * steps / seconds_to_run(run_command(folder, config))
 
 
 def our_first_result_s() -> float:
@@ -54,6 +57,8 @@ def run(runs: int) -> None:
         print(f"run {number + 1} of {runs}", file=sys.stderr)
         taken["trials"].append(our_rate(20_000, 1))
         taken["results"].append(our_rate(WORKERS, 50_000))
+        taken["Python trials"].append(our_rate(20_000, 1, PYTHON_NOOP))
+        taken["Python results"].append(our_rate(WORKERS, 50_000, PYTHON_NOOP))
         taken["first"].append(1000 * our_first_result_s())
         taken["bare"].append(bare_rate())
         for kind in ("function", "class"):
@@ -67,9 +72,12 @@ def run(runs: int) -> None:
     for key, label in [
         ("trials", "trials/s"),
         ("results", "results/s"),
+        ("Python trials", "trials/s, Python"),
+        ("Python results", "results/s, Python"),
         ("first", "ms to the first result"),
     ]:
-        ours, theirs = taken[key], [taken[f"{kind} {key}"] for kind in ("function", "class")]
+        ours = taken[key]
+        theirs = [taken[f"{kind} {key.split()[-1]}"] for kind in ("function", "class")]
         ratios = [median(ours) / median(each) for each in theirs]
         lead = 1 / max(ratios) if key == "first" else min(ratios)
         rows.append([label, spread(ours), *map(spread, theirs), f"{figure(lead)} times"])

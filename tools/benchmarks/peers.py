@@ -17,7 +17,9 @@ PYTHON = BUILD / "peers/bin/python"
 def install(package: str, *companions: str) -> str:
     """Installs the newest release of each, and returns the version of the first."""
     if not PYTHON.exists():
-        subprocess.run([sys.executable, "-m", "venv", BUILD / "peers"], check=True)
+        # Peers then train with the very libtorch that we do.
+        venv = [sys.executable, "-m", "venv", "--system-site-packages", str(BUILD / "peers")]
+        subprocess.run(venv, check=True)
     pip: list[str | Path] = [PYTHON, "-m", "pip", "install", "--quiet", "--upgrade"]
     subprocess.run([*pip, package, *companions], check=True)
     ask = f"from importlib.metadata import version; print(version({package.split('[')[0]!r}))"

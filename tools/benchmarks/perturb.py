@@ -11,7 +11,7 @@ from typing import Any
 from tools.benchmarks import peers
 from tools.benchmarks.measuring import BUILD, figure, print_table, results_of, spread
 
-STEPS = 100
+SECONDS = 12
 STEP_S = 0.05
 ROWS = 300
 
@@ -32,7 +32,7 @@ def our_stamps(size: int) -> list[dict[str, Any]]:
         "metric": "score",
         "mode": "max",
         "num_samples": 2,
-        "stop": {"training_iteration": STEPS},
+        "stop": {"training_iteration": SECONDS / STEP_S},
         "scheduler": {
             "type": "pbt",
             "perturbation_interval": 2,
@@ -51,7 +51,7 @@ def run(runs: int) -> None:
         for name, size in [("1 KB", 1000), ("1 MB", 1_000_000)]:
             label = f"ms from exploit to next result, {name}"
             ours[label].append(exploit_ms(our_stamps(size)))
-            stamps = peers.under_ray("ray_population.py", "exploit", size, STEPS, STEP_S)
+            stamps = peers.under_ray("ray_population.py", "exploit", size, SECONDS, STEP_S)
             theirs[label].append(exploit_ms(stamps))
         label = f"ms for a PB2 proposal at {ROWS} rows"
         seconds = subprocess.check_output([BUILD / "tests/pb2_proposal", str(ROWS)])

@@ -9,13 +9,13 @@ from typing import Any
 
 from tools.benchmarks.measuring import BUILD, print_table, results_of
 
-DRIFT = {
+DRIFT: dict[str, Any] = {
     "trainable": {"command": [str(BUILD / "tests/population_worker")], "name": "drift"},
     "param_space": {"lr": {"loguniform": [1e-5, 1e-1]}, "mix": {"uniform": [0, 1]}},
     "metric": "score",
     "stop": {"training_iteration": 100},
 }
-FASHION = {
+FASHION: dict[str, Any] = {
     "trainable": "fashion_mlp",
     "param_space": {
         "lr": {"loguniform": [1e-5, 1e-1]},

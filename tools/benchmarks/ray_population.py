@@ -1,6 +1,6 @@
 """PBT and PB2 under Ray Tune.
 
-Usage: ray_population.py FOLDER exploit BYTES STEPS STEP_S
+Usage: ray_population.py FOLDER exploit BYTES SECONDS STEP_S
        ray_population.py FOLDER proposal ROWS
 
 Run it only through `isolated`. It leaves its figures in FOLDER/figures.json.
@@ -21,7 +21,7 @@ from ray import tune
 from ray.tune.schedulers import PopulationBasedTraining, pb2
 
 
-def exploit(folder: Path, size: int, steps: int, step_s: float) -> list[dict[str, Any]]:
+def exploit(folder: Path, size: int, seconds: int, step_s: float) -> list[dict[str, Any]]:
     """The twin of `stamp` in population_worker.cpp: a class, since that is Ray's faster kind."""
     stamps = folder / "stamps.jsonl"
 
@@ -59,9 +59,14 @@ def exploit(folder: Path, size: int, steps: int, step_s: float) -> list[dict[str
     tune.Tuner(
         Stamp,
         tune_config=tune.TuneConfig(
-            metric="score", mode="max", num_samples=2, scheduler=scheduler, reuse_actors=True
+            metric="score",
+            mode="max",
+            num_samples=2,
+            scheduler=scheduler,
+            reuse_actors=True,
+            time_budget_s=seconds,
         ),
-        run_config=tune.RunConfig(storage_path=str(folder), stop={"training_iteration": steps}),
+        run_config=tune.RunConfig(storage_path=str(folder)),
     ).fit()
     ray.shutdown()
     return [json.loads(line) for line in stamps.read_text().splitlines()]

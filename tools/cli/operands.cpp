@@ -27,7 +27,10 @@ Registry built_in_registry() {
   Registry registry;
   add_searchers(registry);
   add_schedulers(registry);
-  const fs::path folder = this_program().parent_path().parent_path() / "libexec/tune";
+  const fs::path prefix = this_program().parent_path().parent_path();
+  registry.python_worker = prefix / "share/tune/python/serve.py";
+  registry.script_worker = prefix / "libexec/tune-script";
+  const fs::path folder = prefix / "libexec/tune";
   for (const Disk::Entry& entry : local_disk().list(folder)) {
     registry.trainables[entry.name] = folder / entry.name;
   }

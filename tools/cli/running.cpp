@@ -89,7 +89,8 @@ int check_command(const Arguments& arguments) {
       printable(experiment.problem.objective.metric));
 
   constexpr std::int64_t most_shown = 5;
-  for (int trial = 0; const Config& config : first_configs(experiment, most_shown)) {
+  for (int trial = 0;
+       const Config& config : first_configs(experiment, std::min(trials, most_shown))) {
     std::cout << fmt::format("  trial {}: {}\n", trial++, printable(to_text(config.json()), 2000));
   }
 

@@ -47,18 +47,10 @@ Data load_data(const fs::path& folder, torch::Device device) {
           .classes = std::ranges::max(images.labels) + 1};
 }
 
-template <class T>
-T get_between(const tune::Config& config, const char* name, T fallback, T least, T most) {
-  const T value = config.get<T>(name, fallback);
-  if (value >= least && value <= most) return value;
-  throw tune::Error(
-      fmt::format("parameter \"{}\" is {}, but must be from {} to {}.", name, value, least, most));
-}
-
 nn::Sequential make_net(const tune::Config& config, const Data& data) {
-  const int width = get_between(config, "model/width", 128, 1, 65536);
-  const int depth = get_between(config, "model/depth", 1, 0, 1000);
-  const double dropout = get_between(config, "model/dropout", 0.0, 0.0, 1.0);
+  const int width = config.get("model/width", 128, 1, 65536);
+  const int depth = config.get("model/depth", 1, 0, 1000);
+  const double dropout = config.get("model/dropout", 0.0, 0.0, 1.0);
   nn::Sequential net;
   std::int64_t inputs = data.training.pixels.size(1);
   for (int layer = 0; layer < depth; ++layer) {
@@ -129,9 +121,9 @@ void train(tune::Trial& trial) {
   const torch::Device device(trial.device());
   const auto folder = config.get<std::string>("data_dir", installed_data());
   const Data& data = trial.cached(folder, [&] { return load_data(folder, device); });
-  const int batch_size = get_between(config, "batch_size", 128, 1, 1 << 30);
-  const int epochs = get_between(config, "epochs", 100, 1, 1 << 30);
-  const double lr_decay = get_between(config, "lr_decay", 1.0, 0.0, 1.0);
+  const int batch_size = config.get("batch_size", 128, 1, 1 << 30);
+  const int epochs = config.get("epochs", 100, 1, 1 << 30);
+  const double lr_decay = config.get("lr_decay", 1.0, 0.0, 1.0);
 
   nn::Sequential net = make_net(config, data);
   net->to(device);

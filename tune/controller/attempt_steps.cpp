@@ -139,10 +139,13 @@ Verdict TuneController::judge(const Attempt& attempt) {
   const Result& result = *trial.progress.last;
   if (result.is_done()) return EndReason::finished;
   if (experiment_->meets_stop(result)) return EndReason::stop_condition;
-  const Verdict verdict =
-      std::visit(Overloaded{[](Stop) -> Verdict { return EndReason::scheduler; },
-                            [](auto other) -> Verdict { return other; }},
-                 experiment_->scheduler->decide(trial, store_->state()));
+  const Verdict verdict = std::visit(
+      Overloaded{
+          [](Stop) -> Verdict { return EndReason::scheduler; },
+          // With no `stop`, the trainable ends by itself, and any result may be its last.
+          [&](Pause pause) -> Verdict { return Pause{pause.saves || experiment_->stop.empty()}; },
+          [](auto other) -> Verdict { return other; }},
+      experiment_->scheduler->decide(trial, store_->state()));
   if (std::holds_alternative<EndReason>(verdict)) return verdict;
   if (!attempt.can_save &&
       (experiment_->traits.needs_checkpoints || !std::holds_alternative<Continue>(verdict))) {

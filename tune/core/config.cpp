@@ -34,4 +34,8 @@ void Config::reject(std::string_view path, const Json& value, std::string_view e
                           expected, to_excerpt(value)));
 }
 
+void Config::reject_range(std::string_view path, const Json& value, double least, double most) {
+  reject(path, value, fmt::format("a number from {} to {}", least, most));
+}
+
 }  // namespace tune

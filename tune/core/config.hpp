@@ -34,6 +34,14 @@ class Config {
     return get<std::string>(path, fallback);
   }
 
+  /// The same for a number that must be from `least` to `most`.
+  template <class T>
+  [[nodiscard]] T get(std::string_view path, T fallback, T least, T most) const {
+    const T value = get<T>(path, fallback);
+    if (value >= least && value <= most) return value;
+    reject_range(path, value, static_cast<double>(least), static_cast<double>(most));
+  }
+
   [[nodiscard]] bool contains(std::string_view path) const;
 
   /// Throws if there is a parameter outside `known`, so that a typo is never tuned in vain.
@@ -45,6 +53,9 @@ class Config {
   [[nodiscard]] const Json& at(std::string_view path) const;
   [[noreturn]] static void reject(std::string_view path, const Json& value,
                                   std::string_view expected);
+
+  [[noreturn]] static void reject_range(std::string_view path, const Json& value, double least,
+                                        double most);
 
   template <class T>
   static T convert(std::string_view path, const Json& value) {

@@ -164,7 +164,7 @@ void ExperimentState::take(const TrialExploited& fact) {
                            .progress = trial.progress,
                            .source = source,
                            .source_iteration = source_iteration,
-                           .donors = this->trial(fact.donor).inheritance_at(source_iteration),
+                           .of_donor = this->trial(fact.donor).inheritance_at(source_iteration),
                            .previous = trial.inheritance});
   put_under(trial, &inheritances_.back());
 }

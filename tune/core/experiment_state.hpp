@@ -38,7 +38,7 @@ struct Inheritance {
   CheckpointName source;
   std::int64_t source_iteration = 0;
   /// The one that the donor was training under at `source`.
-  const Inheritance* donors = nullptr;
+  const Inheritance* of_donor = nullptr;
   /// The trial's own before this one.
   const Inheritance* previous = nullptr;
 

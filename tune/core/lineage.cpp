@@ -19,8 +19,8 @@ Stretch stretch_under(const TrialState& trial, const Inheritance* inherited, std
 std::vector<Stretch> lineage(const Moment& moment, const ExperimentState& state) {
   const Inheritance* inherited = moment.trial->inheritance_at(moment.result->iteration);
   std::vector stretches{stretch_under(*moment.trial, inherited, moment.result->iteration)};
-  for (; inherited != nullptr; inherited = inherited->donors) {
-    stretches.push_back(stretch_under(state.trial(inherited->source.trial), inherited->donors,
+  for (; inherited != nullptr; inherited = inherited->of_donor) {
+    stretches.push_back(stretch_under(state.trial(inherited->source.trial), inherited->of_donor,
                                       inherited->source_iteration));
   }
   std::ranges::reverse(stretches);

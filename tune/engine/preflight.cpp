@@ -34,13 +34,30 @@ void check_restorable(const std::filesystem::path& checkpoint) {
   }
 }
 
+std::filesystem::path find(const TrainableSource::Reference& reference,
+                           const std::filesystem::path& base_dir) {
+  try {
+    if (reference.is_program) return find_program(reference.path, base_dir);
+  } catch (const UsageError& error) {
+    reject_config(reference.place, error.what());
+  }
+  std::filesystem::path file = base_dir / reference.path;
+  if (std::error_code gone; !std::filesystem::is_regular_file(file, gone)) {
+    reject_config(reference.place,
+                  fmt::format("there is no file {}.", printable(file.string(), 1000)));
+  }
+  return file;
+}
+
 }  // namespace
 
 Experiment prepare_experiment(const Spec& spec, const Registry& registry) {
   Experiment experiment = read_experiment(spec, registry);
   try {
-    std::string& program = experiment.trainable.command.front();
-    program = find_program(program, experiment.base_dir);
+    TrainableSource& trainable = experiment.trainable;
+    trainable.command.front() =
+        find({.place = trainable.place, .path = trainable.command.front()}, experiment.base_dir);
+    for (const auto& reference : trainable.references) find(reference, experiment.base_dir);
     if (experiment.restore) check_restorable(*experiment.restore);
   } catch (const Error& error) {
     throw UsageError(fmt::format("{}: {}", spec.origin(), error.what()));
@@ -51,7 +68,7 @@ Experiment prepare_experiment(const Spec& spec, const Registry& registry) {
 std::vector<Config> first_configs(const Experiment& experiment, std::int64_t most) {
   std::vector<Config> configs;
   ExperimentState state(experiment.problem.objective);
-  for (TrialId trial; trial.value < std::min(experiment.max_trials, most); ++trial.value) {
+  for (TrialId trial; trial.value < most; ++trial.value) {
     const Suggestion suggestion = experiment.searcher->suggest(trial, state);
     const auto* config = std::get_if<Config>(&suggestion);
     if (config == nullptr) break;

@@ -13,7 +13,7 @@ namespace tune {
 /// restore. Throws a UsageError.
 Experiment prepare_experiment(const Spec& spec, const Registry& registry);
 
-/// The configs that the search begins with. It uses the searcher up.
+/// The configs that the search begins with, whatever `num_samples` is. It uses the searcher up.
 std::vector<Config> first_configs(const Experiment& experiment, std::int64_t most);
 
 /// What this machine offers, or `options` declare. GPUs are looked for only if `request` wants one.

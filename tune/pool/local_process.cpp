@@ -96,15 +96,6 @@ class WorkerSetup {
   std::vector<const char*> pointers_;
 };
 
-std::string describe_exit(int status) {
-  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
-  const int signal = WTERMSIG(status);
-  return fmt::format("died of signal {} ({}){}", signal, ::strsignal(signal),
-                     signal == SIGKILL ? ", which is also how the system ends a process when "
-                                         "memory runs out"
-                                       : "");
-}
-
 // What the pending handlers share with the process's owner. They are silent once it has let go.
 class Child : public std::enable_shared_from_this<Child> {
  public:

@@ -193,6 +193,12 @@ void Pool::on_input(Worker& worker, std::string_view bytes) {
 }
 
 void Pool::greet(Worker& worker, const protocol::Hello& hello) {
+  if (hello.error) {
+    // Once a worker has run, it is no fault of the config, but of an edit or of the machine.
+    if (!has_ever_started_) throw UsageError("trainable: " + *hello.error);
+    expel(worker, "could not start: " + *hello.error);
+    return;
+  }
   settings_.trainable = choose_trainable(settings_, hello);
   worker.has_greeted = has_ever_started_ = true;
   listener_->on_ready(worker.attempt.value().trial);

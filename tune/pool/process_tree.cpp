@@ -2,26 +2,32 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
 
 #include "tune/core/descriptor.hpp"
 
-// The warden runs this in a forked child, so it keeps to system calls and malloc: no streams, no
-// locale, no exceptions.
+// The warden signals trees in a forked child, so it keeps to system calls and malloc: no streams,
+// no locale, no exceptions.
 
 namespace tune {
 namespace {
 
-std::set<pid_t> find_trees(const std::vector<pid_t>& workers, const std::string& mark) {
-  const std::string entry = std::string(worker_mark_variable) + '=' + mark;
+using Selector = std::function<bool(const char* pid, pid_t parent, pid_t session)>;
+
+// The processes that `is_root` selects, and all their descendants.
+std::set<pid_t> find_trees(const Selector& is_root) {
   std::multimap<pid_t, pid_t> children;
   std::vector<pid_t> frontier;
   const std::unique_ptr<DIR, int (*)(DIR*)> proc(::opendir("/proc"), ::closedir);
@@ -39,10 +45,7 @@ std::set<pid_t> find_trees(const std::vector<pid_t>& workers, const std::string&
     const auto [parent, group, session] = fields;
     children.emplace(parent, pid);
     const bool is_kernel_thread = group == 0 && (parent == 2 || pid == 2);
-    if (std::ranges::find(workers, session) != workers.end() ||
-        (!is_kernel_thread && read_proc(name, "environ").find(entry) != std::string::npos)) {
-      frontier.push_back(pid);
-    }
+    if (!is_kernel_thread && is_root(name, parent, session)) frontier.push_back(pid);
   }
   std::set<pid_t> found;
   while (!frontier.empty()) {
@@ -53,6 +56,18 @@ std::set<pid_t> find_trees(const std::vector<pid_t>& workers, const std::string&
     for (auto child = first; child != last; ++child) frontier.push_back(child->second);
   }
   return found;
+}
+
+void signal_all(const Selector& is_root, int signal) {
+  // A process can fork between the search and the signal, so KILL goes on until none is new.
+  std::set<pid_t> signalled;
+  for (bool found_more = true; found_more;) {
+    found_more = false;
+    for (const pid_t pid : find_trees(is_root)) {
+      if (!signalled.insert(pid).second) continue;
+      found_more |= ::kill(pid, signal) == 0 && signal == SIGKILL;
+    }
+  }
 }
 
 }  // namespace
@@ -69,15 +84,28 @@ std::string read_proc(const char* pid, const char* name) {
 }
 
 void signal_trees(const std::vector<pid_t>& workers, const std::string& mark, int signal) {
-  // A process can fork between the search and the signal, so KILL goes on until none is new.
-  std::set<pid_t> signalled;
-  for (bool found_more = true; found_more;) {
-    found_more = false;
-    for (const pid_t pid : find_trees(workers, mark)) {
-      if (!signalled.insert(pid).second) continue;
-      found_more |= ::kill(pid, signal) == 0 && signal == SIGKILL;
-    }
-  }
+  const std::string entry = std::string(worker_mark_variable) + '=' + mark;
+  signal_all(
+      [&](const char* pid, pid_t /*parent*/, pid_t session) {
+        return std::ranges::find(workers, session) != workers.end() ||
+               read_proc(pid, "environ").find(entry) != std::string::npos;
+      },
+      signal);
+}
+
+void signal_descendants(int signal) {
+  signal_all([self = ::getpid()](const char* /*pid*/, pid_t parent,
+                                 pid_t /*session*/) { return parent == self; },
+             signal);
+}
+
+std::string describe_exit(int status) {
+  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  const int signal = WTERMSIG(status);
+  return fmt::format("died of signal {} ({}){}", signal, ::strsignal(signal),
+                     signal == SIGKILL ? ", which is also how the system ends a process when "
+                                         "memory runs out"
+                                       : "");
 }
 
 }  // namespace tune

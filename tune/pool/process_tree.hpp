@@ -18,4 +18,10 @@ std::string read_proc(const char* pid, const char* name);
 /// a daemon that has left both its session and its parent.
 void signal_trees(const std::vector<pid_t>& workers, const std::string& mark, int signal);
 
+/// Signals all descendants of this process.
+void signal_descendants(int signal);
+
+/// A status from wait(2), as in "exited with status 1".
+std::string describe_exit(int status);
+
 }  // namespace tune

@@ -26,7 +26,7 @@ fs::path find_program(const std::string& word, const fs::path& base_dir) {
   if (word.find('/') != std::string::npos) {
     if (can_run(local)) return local;
     const bool exists = ::access(local.c_str(), F_OK) == 0;
-    throw UsageError(fmt::format("trainable.command: {} {}.", printable(local.string(), 1000),
+    throw UsageError(fmt::format("{} {}.", printable(local.string(), 1000),
                                  exists ? "is not an executable file" : "does not exist"));
   }
   const char* path = std::getenv("PATH");
@@ -36,7 +36,7 @@ fs::path find_program(const std::string& word, const fs::path& base_dir) {
     if (can_run(candidate)) return candidate;
   }
   throw UsageError(fmt::format(
-      "trainable.command: \"{}\" is not on PATH.{}", printable(word),
+      "\"{}\" is not on PATH.{}", printable(word),
       can_run(local) ? fmt::format(" For the one beside the config, write \"./{}\".", word) : ""));
 }
 

@@ -17,6 +17,7 @@ struct Layout<protocol::Hello> {
   static void fields(auto& field, auto& hello) {
     field("protocol", hello.protocol);
     field("trainables", hello.trainables);
+    field("error", hello.error);
   }
 };
 

@@ -37,6 +37,8 @@ enum class StartReason : std::uint8_t { fresh, resumed, cloned, restored };
 struct Hello {
   std::int64_t protocol = version;
   std::vector<std::string> trainables;
+  /// Why it can run no trial at all.
+  std::optional<std::string> error;
 };
 
 /// The trial has state that it can save. Not answered.

@@ -65,19 +65,23 @@ bool Baseline::is_exact() const {
 }
 
 Departure Baseline::departure_of(const Curve& run, const std::set<std::string>& ignored) const {
-  Departure furthest;
+  const auto has_moved = [&](const Result& result) {
+    return value_of(result, objective_) != value_of(run.front(), objective_);
+  };
+  Departure departure;
   for (const auto& [metric, spread] : spreads_) {
-    const bool is_objective = metric == objective_;
-    // Among metrics that vary, only the objective is sure to be about the training.
-    if (!is_objective && (spread > 0 || ignored.contains(metric))) continue;
     Gap gap = gap_between(run, reference(), metric);
     if (gap.size == 0 || spread == infinity) continue;
-    const double size = spread == 0 ? infinity : gap.size / spread;
-    if (size > furthest.size || (is_objective && size == furthest.size)) {
-      furthest = {.size = size, .description = std::move(gap.description)};
+    if (metric == objective_) {
+      departure.size = spread == 0 ? infinity : gap.size / spread;
+      departure.description = std::move(gap.description);
+    } else if (spread == 0 && !ignored.contains(metric) && departure.aside.empty()) {
+      departure.aside = std::move(gap.description);
     }
   }
-  return furthest;
+  if (departure.size > 0 || departure.aside.empty() || std::ranges::any_of(run, has_moved))
+    return departure;
+  return {.size = infinity, .description = departure.aside, .aside = ""};
 }
 
 }  // namespace tune

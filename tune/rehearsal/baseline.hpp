@@ -13,12 +13,14 @@ namespace tune {
 /// The results of one run, in order.
 using Curve = std::vector<Result>;
 
-/// How far a run lies from a baseline, in the metric where it is furthest.
+/// How a run differs from a baseline. A description reads `"loss" is 0.5 at iteration 4, not 0.4`.
 struct Departure {
-  /// In multiples of the distance between the baseline's own runs; infinite where they agree.
+  /// In the objective, as a multiple of the distance between the baseline's own runs: infinite
+  /// where those agree. Where the objective stands still, in any metric that they agree on.
   double size = 0;
-  /// Such as `"loss" is 0.5 at iteration 4, not 0.4`.
   std::string description;
+  /// A difference in another metric, which may be a clock or be worked out from the config.
+  std::string aside;
 };
 
 /// Runs that should be the same, and so show how much a trainable varies by itself.

@@ -127,13 +127,16 @@ class Verifier {
     fresh_ = repeated({run_alone(saved).results, first.results},
                       [this] { return fresh(configs_.front()); });
 
-    const auto has_score = [&](const Result& result) { return result.number(metric).has_value(); };
-    if (std::ranges::none_of(first.results, has_score)) {
+    has_scores_ = std::ranges::any_of(
+        first.results, [&](const Result& result) { return result.number(metric).has_value(); });
+    if (!has_scores_) {
       const auto names = keys_of(leaves(first.results.back().metrics));
-      return {nearest(metric, names) == metric || !nearest(metric, names) ? unclear : failed,
-              fmt::format("none of its first {} has a number for \"{}\". {}",
-                          counted(static_cast<double>(steps_), "result"), printable(metric),
-                          suggestion(metric, names))};
+      const std::string seen =
+          fmt::format("none of its first {} has a number for \"{}\".",
+                      counted(static_cast<double>(steps_), "result"), printable(metric));
+      if (nearest(metric, names).value_or(metric) != metric)
+        return {failed, seen + ' ' + suggestion(metric, names)};
+      return {unclear, seen + " If it comes later, raise --steps."};
     }
     if (baseline().is_exact()) return {passed, ""};
     return {
@@ -145,13 +148,26 @@ class Verifier {
 
   Outcome check_reuse() {
     if (!experiment_->reuse_actors) return {skipped, "reuse_actors is false."};
-    Stint before = first_stint(*experiment_, TrialId{1}, configs_.back(), new_folder());
+    Stint before = first_stint(*experiment_, TrialId{1}, another_config(), new_folder());
     before.last_iteration = std::max<std::int64_t>(steps_ / 2, 1);
     run_alone(before);
     return compare(soloist_.run(fresh(configs_.front())).results, 0,
                    "after another trial in the same process",
                    "State outlives a trial: look for a static or global variable, or for what "
                    "reset_config leaves as it was.");
+  }
+
+  // The search's second config, with each mutated value changed too.
+  [[nodiscard]] Config another_config() const {
+    Json config = configs_.back().json();
+    for (const Mutation& mutation : experiment_->traits.mutations) {
+      Json* value = find_path(config, mutation.path);
+      const Json* first = find_path(configs_.front().json(), mutation.path);
+      if (value == nullptr || first == nullptr || *value != *first) continue;
+      if (const auto others = other_values(mutation.values, *value); !others.empty())
+        *value = others.front();
+    }
+    return Config(std::move(config));
   }
 
   Outcome check_restoring() {
@@ -186,7 +202,7 @@ class Verifier {
       stint.start.config = Config(std::move(config));
       try {
         const Curve run = run_alone(stint).results;
-        return unchanged.departure_of(run, echoes_of(other, run)).size;
+        return unchanged.departure_of(run, echoes_of(other, run));
       } catch (const TrainableFailed& failure) {
         throw TrainableFailed(fmt::format("changed from {} to {}, it fails: {}", to_excerpt(*value),
                                           to_excerpt(other), failure.what()));
@@ -195,20 +211,26 @@ class Verifier {
     const std::vector<Json> others = other_values(mutation.values, *value);
     if (others.empty()) return {skipped, "it has only one value."};
     double after_restore = 0;
+    std::string aside;
     for (const Json& other : others) {
-      after_restore = std::max(after_restore, effect(*cloned_, other, clone(configs_.front())));
-      if (after_restore > beyond_chance) return {passed, ""};
+      const Departure departure = effect(*cloned_, other, clone(configs_.front()));
+      if (departure.size > beyond_chance) return {passed, ""};
+      after_restore = std::max(after_restore, departure.size);
+      if (aside.empty()) aside = departure.aside;
     }
 
     const std::string seen = fmt::format("a clone trains the same with {} as with {}",
                                          to_excerpt(others.front()), to_excerpt(*value));
-    const double from_the_start = effect(baseline(), others.front(), fresh(configs_.front()));
-    if (from_the_start > beyond_chance * beyond_chance * std::max(after_restore, 1.0)) {
+    const Departure from_the_start = effect(baseline(), others.front(), fresh(configs_.front()));
+    if (from_the_start.size > beyond_chance * beyond_chance * std::max(after_restore, 1.0)) {
       return {failed,
               seen +
                   ", though a fresh trial does not. Loading the checkpoint overwrites it, or it is "
                   "used only before that. Apply the config's value after loading."};
     }
+    if (!aside.empty())
+      return {unclear, fmt::format("{}, by the experiment's metric. Only {}.", seen, aside)};
+    if (!has_scores_) return {unclear, seen + ", by the metrics that it has so far."};
     if (!cloned_->is_exact())
       return {unclear,
               seen + ", as far as the trainable's own spread lets one see. More --steps may tell."};
@@ -221,12 +243,20 @@ class Verifier {
                                 const std::string& circumstance, const std::string& advice) const {
     const std::int64_t reached = from + std::ssize(run);
     const Departure departure = baseline().departure_of(run);
-    if (departure.size > beyond_chance)
+    if (departure.size > beyond_chance) {
       return {failed, fmt::format("{}, {}. {}", circumstance, departure.description, advice)};
+    }
     if (reached < steps_ && baseline().is_exact()) {
       return {failed, fmt::format("{}, it ends after iteration {}, not {}. {}", circumstance,
                                   reached, steps_, advice)};
     }
+    if (!departure.aside.empty()) {
+      return {
+          unclear,
+          fmt::format("{}, the experiment's metric is the same, but {}. If that is no clock: {}",
+                      circumstance, departure.aside, advice)};
+    }
+    if (!has_scores_) return {unclear, "the metrics that it has so far are the same."};
     return {passed, ""};
   }
 
@@ -266,6 +296,7 @@ class Verifier {
   Soloist soloist_;
   int folders_ = 0;
   bool can_save_ = false;
+  bool has_scores_ = false;
   fs::path saved_dir_;
   std::optional<Baseline> fresh_;
   std::optional<Baseline> cloned_;

@@ -60,7 +60,8 @@ Changes compare_configs(const Json& before, const Json& after) {
     list_differences(member(before, key), member(after, key), key, lines);
     const auto reason = defining_keys().find(key);
     for (const std::string& line : lines) {
-      if (reason == defining_keys().end()) {
+      // An interpreter is where the trainable runs, and moves with the machine.
+      if (reason == defining_keys().end() || line.starts_with("trainable.interpreter")) {
         changes.harmless.push_back(line);
       } else {
         changes.breaking.push_back(fmt::format("{} ({})", line, reason->second));

@@ -15,34 +15,6 @@ namespace {
 
 constexpr double forever = std::numeric_limits<double>::infinity();
 
-TrainableSource read_trainable(Options& config, const Registry& registry) {
-  const Json& given = config.required(
-      "trainable", R"(names a built-in trainable, or your program: {"command": ["./my_worker"]})");
-  if (given.is_string()) {
-    const auto name = given.get<std::string>();
-    const auto found = registry.trainables.find(name);
-    if (found != registry.trainables.end()) return {.command = {found->second}, .name = name};
-    const auto names = keys_of(registry.trainables);
-    config.fail("trainable",
-                fmt::format(R"(unknown trainable {0}. {1} For a program of your own, write )"
-                            R"({{"command": [{0}]}}.)",
-                            to_excerpt(given), suggestion(name, names)));
-  }
-  Options options = config.nested("trainable");
-  const Json& command = options.required("command", "lists the program and its arguments");
-  const auto is_word = [](const Json& word) {
-    return word.is_string() && word.get_ref<const std::string&>().find('\0') == std::string::npos;
-  };
-  if (!command.is_array() || command.empty() || !std::ranges::all_of(command, is_word)) {
-    reject_value(options.place_of("command"), R"(a list of strings, such as ["./my_worker"])",
-                 command);
-  }
-  TrainableSource source{.command = command.get<std::vector<std::string>>(),
-                         .name = options.text("name").value_or("")};
-  config.resolve("trainable", options.finish());
-  return source;
-}
-
 Objective read_objective(Options& config) {
   config.required("metric", "names the reported value to optimise");
   config.required("mode", R"(says whether the metric should be "max" or "min")");
@@ -134,13 +106,23 @@ CheckpointSettings read_checkpoint(Options& config) {
   return settings;
 }
 
+void refuse_state(const Experiment& experiment) {
+  const bool is_scheduler =
+      experiment.traits.needs_checkpoints || !experiment.traits.mutations.empty();
+  if (!is_scheduler && !experiment.restore) return;
+  reject_config(
+      is_scheduler ? "scheduler" : "restore",
+      R"(this starts trials from checkpoints, and a script has no way to save or load one. Use "asha" without "promotion", or "median"; or make it a Python or C++ trainable that tracks its state.)");
+}
+
 Experiment read(const Spec& spec, const Registry& registry) {
   Options config(spec.document(), "");
   Experiment experiment;
   const std::string stem = std::filesystem::path(spec.origin()).stem();
   experiment.name = config.text("name", stem.empty() ? "experiment" : stem);
   experiment.base_dir = spec.base_dir();
-  experiment.trainable = read_trainable(config, registry);
+  config.required("trainable",
+                  R"(names a built-in trainable, or yours: {"python": "train.py:train"})");
 
   Problem& problem = experiment.problem;
   if (const Json* space = config.raw("param_space")) {
@@ -163,6 +145,7 @@ Experiment read(const Spec& spec, const Registry& registry) {
   }
   experiment.searcher = read_algorithm(config, "search", registry.searchers, "random", problem);
   experiment.max_trials = experiment.searcher->trial_count(problem.num_samples);
+  experiment.trainable = read_trainable(config, registry, problem);
 
   experiment.stop = read_stop(config);
   experiment.resources = read_resources(config);
@@ -171,12 +154,14 @@ Experiment read(const Spec& spec, const Registry& registry) {
   experiment.reuse_actors = config.flag("reuse_actors", true);
   experiment.max_failures = read_limit(config, "max_failures", 0);
   experiment.checkpoint = read_checkpoint(config);
+  experiment.checkpoint.are_ends_needed = experiment.traits.needs_checkpoints;
   if (const auto path = config.text("restore")) experiment.restore = spec.base_dir() / *path;
   experiment.time_budget_s = config.number("time_budget_s", above(0)).value_or(forever);
   experiment.iteration_timeout_s = config.number("iteration_timeout_s", above(0)).value_or(forever);
   experiment.shutdown_grace_s = config.number("shutdown_grace_s", at_least(0), 30);
   experiment.resolved = config.finish();
 
+  if (experiment.trainable.is_script) refuse_state(experiment);
   if (experiment.resources.cpu == 0 && !experiment.resources.wants_gpu() &&
       experiment.max_concurrent_trials == countless) {
     reject_config("resources_per_trial.cpu",

@@ -10,14 +10,9 @@
 #include "tune/core/resources.hpp"
 #include "tune/spec/registry.hpp"
 #include "tune/spec/spec.hpp"
+#include "tune/spec/trainable_source.hpp"
 
 namespace tune {
-
-struct TrainableSource {
-  std::vector<std::string> command;
-  /// Empty for the only one that the program serves.
-  std::string name;
-};
 
 struct StopCondition {
   std::string metric;
@@ -31,6 +26,8 @@ struct CheckpointSettings {
   bool at_end = true;
   std::optional<std::int64_t> num_to_keep;
   std::optional<std::int64_t> keep_best;
+  /// Whether the scheduler may have a use for a finished trial, should the experiment be extended.
+  bool are_ends_needed = false;
 };
 
 /// A config that has been read and checked. "No limit" is `countless` or infinity.

@@ -54,6 +54,10 @@ struct Registry {
   Catalogue<Searcher> searchers;
   /// Each trainable's name, and the program that serves it under that name.
   std::map<std::string, std::filesystem::path> trainables;
+  /// What serves {"python": …} and {"script": …}: share/tune/python/serve.py and
+  /// libexec/tune-script.
+  std::filesystem::path python_worker;
+  std::filesystem::path script_worker;
 };
 
 }  // namespace tune

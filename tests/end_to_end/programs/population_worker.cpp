@@ -112,13 +112,19 @@ void descend(Trial& trial) {
   if (fault == "untracked_optimizer") state["velocity"] = 0.0;
   if (fault != "overwritten_rate") state["lr"] = lr;
   std::random_device entropy;
+  int seconds = 0;
   while (true) {
     const auto position = state["position"].get<double>();
     const double gradient =
         position + (config.get<double>("noise", 0) * std::normal_distribution()(entropy));
     state["velocity"] = leftover = (momentum * state["velocity"].get<double>()) + gradient;
     state["position"] = position - (state["lr"].get<double>() * leftover);
-    trial.report({{"score", -position}, {"lr", lr}, {"pid", ::getpid()}});
+    const bool is_scored = trial.iteration() >= config.get<int>("scored_from", 0);
+    trial.report({{"score", is_scored ? Json(-position) : Json()},
+                  {"lr", lr},
+                  {"decayed_lr", lr * std::pow(0.9, trial.iteration())},
+                  {"seconds", config.get<bool>("clock", false) ? ++seconds : 0},
+                  {"pid", ::getpid()}});
   }
 }
 

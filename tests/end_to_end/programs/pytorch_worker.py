@@ -1,0 +1,49 @@
+"""A PyTorch trainable whose every result depends on all of its state and generators."""
+
+import os
+import random
+import zlib
+
+import numpy as np
+import torch
+from torch.optim import lr_scheduler
+
+SCHEDULES = {
+    "exponential": lambda optimizer: lr_scheduler.ExponentialLR(optimizer, 0.9),
+    "lambda": lambda optimizer: lr_scheduler.LambdaLR(optimizer, lambda step: step / (step + 2)),
+}
+
+
+def regress(trial):
+    config = trial.config
+    layers = [torch.nn.Linear(4, 8), torch.nn.BatchNorm1d(8), torch.nn.Dropout(0.2)]
+    model = torch.nn.Sequential(*layers, torch.nn.Linear(8, 1)).to(trial.device)
+    optimizer = torch.optim.Adam(model.parameters(), config["lr"], **config.get("adam", {}))
+    own = np.random.default_rng(trial.seed)
+    schedule = SCHEDULES[config["schedule"]](optimizer) if config.get("schedule") else None
+    trial.track(
+        model=model, optimizer=optimizer, own=own, **({"schedule": schedule} if schedule else {})
+    )
+    while True:
+        inputs = torch.randn(16, 4) * random.uniform(1, 2) + np.random.rand() + own.random()
+        inputs = inputs.to(trial.device)
+        loss = torch.nn.functional.mse_loss(model(inputs), inputs.sum(1, keepdim=True))
+        optimizer.zero_grad()
+        loss.backward()
+        lr = optimizer.param_groups[0]["lr"]
+        told_lr = schedule.get_last_lr()[0] if schedule else lr
+        optimizer.step()
+        if schedule:
+            schedule.step()
+        weights = torch.nn.utils.parameters_to_vector(model.parameters()).detach().cpu()
+        trial.report(
+            {
+                "score": -loss.detach(),
+                "lr": np.float64(lr),
+                "told_lr": told_lr,
+                "steps": next(iter(optimizer.state.values()))["step"],
+                "weights": np.uint32(zlib.crc32(weights.numpy().tobytes())),
+                "device": str(loss.device),
+                "pid": os.getpid(),
+            }
+        )

@@ -1,0 +1,78 @@
+// The algorithms on an environment of a user's own. Run by hand, it instead takes steps of the
+// built-in environments: a JSON line in, with "env", "saved" and "action", and a line out.
+
+#include <iostream>
+
+#include "tune/rl.hpp"
+
+namespace {
+
+namespace rl = tune::rl;
+using tune::Json;
+
+// Each episode is one step, which ends as "ending" says. It pays 1, less "penalty" times the
+// distance of the second action from 11.5.
+class Dart final : public rl::Environment {
+ public:
+  explicit Dart(const tune::Config& config)
+      : is_truncated_(config.get("ending", "terminated") == "truncated"),
+        penalty_(config.get<double>("penalty", 0)) {}
+
+  [[nodiscard]] rl::ActionSpace actions() const override {
+    return rl::Box{.low = {-1, 10}, .high = {0, 12}};
+  }
+  [[nodiscard]] std::vector<float> observe() const override { return {1}; }
+  void reset(rl::Generator& /*generator*/) override {}
+
+  rl::Step step(std::span<const double> action, rl::Generator& /*generator*/) override {
+    if (action[0] < -1 || action[0] > 0 || action[1] < 10 || action[1] > 12)
+      throw tune::Error("out of bounds");
+    return {.reward = 1 - (penalty_ * std::abs(action[1] - 11.5)),
+            .terminated = !is_truncated_,
+            .truncated = is_truncated_};
+  }
+
+  [[nodiscard]] Json save() const override { return {}; }
+  void load(const Json& /*saved*/) override {}
+
+ private:
+  bool is_truncated_;
+  double penalty_;
+};
+
+void take_steps() {
+  rl::Generator generator(0);  // NOLINT(bugprone-random-generator-seed): tests are repeatable
+  for (std::string line; std::getline(std::cin, line);) {
+    const Json order = Json::parse(line);
+    const auto environment = rl::classic_control().at(order.at("env"))({});
+    rl::Step step;
+    if (order.contains("saved")) {
+      environment->load(order.at("saved"));
+      step = environment->step(std::vector{order.at("action").get<double>()}, generator);
+    } else {
+      environment->reset(generator);
+    }
+    std::cout << Json{{"saved", environment->save()},
+                      {"observation", environment->observe()},
+                      {"reward", step.reward},
+                      {"terminated", step.terminated},
+                      {"truncated", step.truncated}}
+              << '\n';
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (!tune::is_worker()) {
+    take_steps();
+    return 0;
+  }
+  const rl::Environments own{
+      {"Dart", [](const tune::Config& config) { return std::make_unique<Dart>(config); }}};
+  return tune::serve(argc, argv,
+                     {{"ppo", rl::ppo(own)}, {"ddpg", rl::ddpg(own)}, {"sac", rl::sac(own)}});
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,161 @@
+"""Programs that were never written for tune."""
+
+import json
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from harness import lines_of, wait_for
+
+
+def shell(lab, code, *arguments, params=None, **settings):
+    return lab.configure(
+        {"script": ["bash", "-c", code, "script", *arguments]}, params, None, **settings
+    )
+
+
+def is_gone(pid):
+    return not Path(f"/proc/{pid}").exists()
+
+
+def test_values_reach_the_script_with_no_shell_between(lab):
+    hostile = "$(touch pwned) `x` ; * 'a\" {x}\n-é"
+    code = "import json, os, sys; config = json.loads(os.environ['TUNE_CONFIG']); "
+    code += "print(json.dumps(dict(score=1, words=sys.argv[1:], config=config)))"
+    params = {"text": hostile, "model": {"width": {"grid_search": [8, 16]}}, "x": 1e-7}
+    lab.configure(
+        {
+            "script": [
+                sys.executable,
+                "-c",
+                code,
+                "{text}",
+                "--width={model/width}",
+                "{x}",
+                10,
+                "{trial_dir}",
+            ]
+        },
+        params,
+        None,
+    ).run()
+    assert lab.metric("words") == [
+        [hostile, f"--width={width}", "1e-07", "10", str(lab.trial_dir(trial))]
+        for trial, width in enumerate([8, 16])
+    ]
+    assert lab.metric("config") == lab.trials("config")
+    assert not (lab.folder / "pwned").exists()
+
+
+def test_any_line_end_and_any_bytes_are_fine_and_the_log_is_whole(lab):
+    output = (
+        b"score=1\nscore=2\r\nscore=3\r\x00\xff\xfe score: 4\n"
+        + b"x" * 3_000_000
+        + b" score=5\n\nscore=6"
+    )
+    (lab.folder / "output").write_bytes(output)
+    lab.configure({"script": ["cat", "output"]}, {}, None).run()
+    assert [row["metrics"]["score"] for row in lab.results()] == [1, 2, 3, 4, 5, 6]
+    assert (lab.trial_dir(0) / "output.log").read_bytes() == output
+
+
+def test_results_come_on_standard_error_and_through_a_tee_too(lab):
+    shell(lab, "exec > >(sleep 0.05; cat); echo score=1 >&2; echo score=2").run()
+    assert [row["metrics"]["score"] for row in lab.results()] == [1, 2]
+
+
+def test_a_program_that_buffers_its_output_in_a_pipe_can_still_be_stopped_early(lab):
+    code = "import time; print('score=1'); time.sleep(1000)"
+    lab.configure(
+        {"script": [sys.executable, "-E", "-c", code]}, {}, None, stop={"training_iteration": 1}
+    ).run()
+    assert lab.metric("score") == [1]
+
+
+def test_early_stopping_ends_the_whole_tree_before_the_next_trial(lab):
+    code = """
+        for pid in $(cat pids 2>/dev/null); do [ -e /proc/$pid ] && exit 9; done
+        (trap '' TERM; exec sleep 1000) & echo $! >> pids
+        (setsid env -i sleep 1000 & echo $! >> pids)
+        trap 'echo tidied; exit' TERM
+        while true; do echo score=$1; sleep 0.01; done
+    """
+    shell(
+        lab,
+        code,
+        "{x}",
+        params={"x": {"grid_search": [2, 1]}},
+        scheduler={"type": "asha", "max_t": 3},
+    ).run(cpus=1)
+    assert lab.trials("training_iteration") == [3, 1]
+    assert "tidied" in lab.tune("logs", lab.dir, 0).stdout
+    assert all(map(is_gone, lines_of(lab.folder / "pids")))
+
+
+def test_a_script_that_exits_does_not_wait_for_what_it_left_running(lab):
+    shell(lab, "sleep 1000 & echo $! > pids; echo score=1").run()
+    assert is_gone(lines_of(lab.folder / "pids")[0])
+
+
+def test_a_killed_run_leaves_no_script_and_starts_it_again(lab):
+    process = shell(lab, "echo score=1; [ -e go ] || sleep 1000; echo score=2").start()
+    wait_for(lambda: lab.facts("result_reported"))
+    process.kill()
+    lab.finish(process, -signal.SIGKILL)
+    lab.expect_no_processes()
+    (lab.folder / "go").touch()
+    lab.run()
+    assert [row["metrics"]["score"] for row in lab.results()] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("echo score=1; echo why; exit 3", "the script exited with status 3"),
+        ("echo why; kill -SEGV $$", "the script died of signal 11"),
+        ("echo why; echo scor=1", 'no line of the script\'s output held "score"'),
+        ("echo why; sleep 1000", "timed out"),
+    ],
+)
+def test_a_failure_names_its_cause_with_the_last_output(lab, code, cause):
+    assert cause in shell(lab, code, iteration_timeout_s=1).run(status=1).stderr
+    assert "why" in (lab.trial_dir(0) / "error.txt").read_text()
+
+
+def test_a_pattern_takes_the_place_of_the_usual_forms(lab):
+    shell(lab, "echo score=9; echo round 3 got 75%").run(
+        "--set", r"trainable.pattern=round (?<round>\d+) got (\S+)"
+    )
+    assert [row["metrics"] for row in lab.results()] == [{"score": 75, "round": 3}]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            {"trainable": {"script": ["echo", "{lrr}"]}},
+            '{lrr} is not in param_space. Choose from "lr"',
+        ),
+        ({"trainable": {"script": ["./missing"]}}, "trainable.script: "),
+        ({"trainable": {"script": "echo 1"}}, "a list of strings"),
+        ({"trainable": {"scrpit": ["echo"]}}, 'Did you mean "script"?'),
+        (
+            {"trainable": {"script": ["echo"], "pattern": "[0-9"}},
+            "trainable.pattern: it is no regular expression",
+        ),
+        (
+            {"scheduler": {"type": "pbt", "hyperparam_mutations": {"lr": [1, 2]}}},
+            "a script has no way to save",
+        ),
+        (
+            {"scheduler": {"type": "pb2", "hyperparam_bounds": {"lr": [0, 1]}}},
+            "a script has no way to save",
+        ),
+        ({"scheduler": {"type": "asha", "promotion": True}}, "a script has no way to save"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_anything_runs(lab, change, message):
+    shell(lab, "echo score=1", params={"lr": 1})
+    lab.config.write_text(json.dumps({**json.loads(lab.config.read_text()), **change}))
+    assert message in lab.tune("check", lab.config, status=2).stderr

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <chrono>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/core/descriptor.hpp"
+
+namespace tune {
+
+/// A running script. Its output is copied to this process's own. Destroying this ends the script
+/// and all that it started, which must be all of this process's descendants.
+class ScriptProcess {
+ public:
+  /// `environment` is on top of this process's own.
+  ScriptProcess(const std::vector<std::string>& command,
+                const std::map<std::string, std::string>& environment);
+  ScriptProcess(const ScriptProcess&) = delete;
+  ScriptProcess& operator=(const ScriptProcess&) = delete;
+  ~ScriptProcess();
+
+  /// Waits for a line of its standard output or error. Nothing means that it has exited.
+  std::optional<std::string> next_line();
+
+  /// How it failed, as in "exited with status 1", once it has exited.
+  [[nodiscard]] std::optional<std::string> failure() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Stream {
+    Descriptor source;
+    std::string unfinished;
+  };
+
+  void read_some(int timeout_ms);
+  void take(Stream& stream, std::string_view bytes);
+  /// Returns whether any child is left.
+  bool reap();
+
+  std::array<Stream, 2> streams_;
+  std::deque<std::string> lines_;
+  pid_t pid_ = 0;
+  int status_ = 0;
+  std::optional<Clock::time_point> exited_at_;
+};
+
+}  // namespace tune

@@ -1,0 +1,47 @@
+"""The socket to tune. docs/protocol.md has the messages."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+from typing import Any
+
+PROTOCOL = 1
+DESCRIPTOR_VARIABLE = "TUNE_FD"
+
+_to_text = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+
+def encode(message: dict[str, Any]) -> bytes:
+    return _to_text(message).encode(errors="replace") + b"\n"
+
+
+class Channel:
+    def __init__(self) -> None:
+        """The trainable's own child processes get neither the socket nor the variable."""
+        self._socket = socket.socket(fileno=int(os.environ.pop(DESCRIPTOR_VARIABLE)))
+        self._socket.set_inheritable(False)
+        self._socket.settimeout(None)
+        self._lines = self._socket.makefile("rb")
+        os.register_at_fork(after_in_child=self._close)
+
+    def send(self, line: bytes) -> None:
+        try:
+            self._socket.sendall(line)
+        except OSError:
+            os._exit(1)  # tune is gone, and no result can be kept
+
+    def receive(self) -> dict[str, Any] | None:
+        """The next order, or None when there will be no more."""
+        try:
+            line = self._lines.readline()
+        except ConnectionError:
+            return None
+        order: dict[str, Any] | None = json.loads(line) if line.endswith(b"\n") else None
+        return order
+
+    def _close(self) -> None:
+        # Not through the reader, whose lock the parent may have held at the fork.
+        if self._socket.fileno() >= 0:
+            os.close(self._socket.detach())

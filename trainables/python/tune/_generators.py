@@ -1,0 +1,130 @@
+"""The process's random generators: those of `random`, and of NumPy and torch once loaded."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import random
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, NamedTuple
+
+
+class _Library(NamedTuple):
+    """Each takes the module. A state is JSON."""
+
+    seed: Callable[[Any, int], object]
+    save: Callable[[Any], Any]
+    load: Callable[[Any, Any], object]
+
+
+def _save_numpy(module: Any) -> Any:
+    name, words, *rest = module.get_state()
+    return [name, words.tolist(), *rest]
+
+
+def _save_torch(torch: Any) -> Any:
+    # Asking for a CUDA generator's state would start CUDA.
+    on_gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    return [bytes(state.tolist()).hex() for state in (torch.get_rng_state(), *on_gpus)]
+
+
+def _load_torch(torch: Any, saved: Any) -> None:
+    on_host, *on_gpus = (
+        torch.frombuffer(bytearray.fromhex(each), dtype=torch.uint8) for each in saved
+    )
+    torch.set_rng_state(on_host)
+    if on_gpus and torch.cuda.is_available():
+        torch.cuda.init()
+        torch.cuda.set_rng_state_all(on_gpus[: torch.cuda.device_count()])
+
+
+_LIBRARIES = {
+    random.__name__: _Library(
+        lambda module, seed: module.seed(seed),
+        lambda module: module.getstate(),
+        lambda module, saved: module.setstate((saved[0], tuple(saved[1]), saved[2])),
+    ),
+    "numpy.random": _Library(
+        lambda module, seed: module.seed(seed),
+        _save_numpy,
+        lambda module, saved: module.set_state(tuple(saved)),
+    ),
+    "torch": _Library(lambda module, seed: module.manual_seed(seed), _save_torch, _load_torch),
+}
+
+
+class Generators:
+    """A library that is imported in the middle of a trial is set as if it had been there at the
+    start, so that a worker's first trial equals its hundredth."""
+
+    def __init__(self) -> None:
+        self._wanted: dict[str, Any] = {"seed": 0}
+        self._importing: set[str] = set()
+        sys.meta_path.insert(0, self)
+
+    def seed(self, seed: int) -> None:
+        self.load({"seed": seed})
+
+    def save(self) -> dict[str, Any]:
+        return {
+            **self._wanted,
+            **{name: _LIBRARIES[name].save(sys.modules[name]) for name in self._loaded()},
+        }
+
+    def load(self, saved: dict[str, Any]) -> None:
+        self._wanted = {"seed": 0, **saved}
+        for name in self._loaded():
+            self._set(name)
+
+    @contextlib.contextmanager
+    def untouched(self) -> Iterator[dict[str, Any]]:
+        """Gives their state, and puts it back afterwards."""
+        saved = self.save()
+        try:
+            yield saved
+        finally:
+            self.load(saved)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in _LIBRARIES or name in self._importing:
+            return None
+        with self._busy_with(name):
+            spec = importlib.util.find_spec(name)
+        if spec is None or spec.loader is None:
+            return spec
+        execute = spec.loader.exec_module
+
+        def execute_and_set(module: ModuleType) -> None:
+            if module.__name__ != name:  # a loader may serve many modules
+                execute(module)
+                return
+            with self._busy_with(name):
+                execute(module)
+            self._set(name)
+
+        spec.loader.exec_module = execute_and_set  # type: ignore[method-assign]
+        return spec
+
+    @contextlib.contextmanager
+    def _busy_with(self, name: str) -> Iterator[None]:
+        self._importing.add(name)
+        try:
+            yield
+        finally:
+            self._importing.discard(name)
+
+    def _loaded(self) -> list[str]:
+        return [
+            name for name in _LIBRARIES if sys.modules.get(name) and name not in self._importing
+        ]
+
+    def _set(self, name: str) -> None:
+        library, module = _LIBRARIES[name], sys.modules[name]
+        library.seed(module, self._wanted["seed"])
+        if name in self._wanted:
+            library.load(module, self._wanted[name])

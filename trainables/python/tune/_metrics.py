@@ -1,0 +1,40 @@
+"""What a trial reports, as JSON can hold it."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+_DEEPEST = 60
+
+
+def plain(value: Any, path: str = "", depth: int = 0) -> Any:
+    """`value` with NumPy and torch scalars as numbers, and NaN and infinity as their strings."""
+    if isinstance(value, float):
+        if math.isfinite(value):
+            return float(value)
+        return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if value is None or isinstance(value, (int, str)):
+        return value
+    if depth > _DEEPEST:
+        raise ValueError(f'the metric "{path[:80]}" is nested more than {_DEEPEST} deep.')
+    if isinstance(value, Mapping):
+        prefix = f"{path}/" if path else ""
+        return {str(key): plain(item, f"{prefix}{key}", depth + 1) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [plain(item, path, depth + 1) for item in value]
+    if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
+        return plain(float(value))
+    if hasattr(value, "item") and hasattr(value, "shape"):
+        if math.prod(value.shape) != 1:
+            raise ValueError(
+                f'the metric "{path}" has the shape {tuple(value.shape)}, but must have one '
+                "element. Report its mean, or its tolist()."
+            )
+        return plain(value.item(), path, depth + 1)
+    raise TypeError(
+        f'the metric "{path}" is a {type(value).__name__}. Report numbers, strings, booleans, '
+        "None, or dicts and lists of those."
+    )

@@ -1,0 +1,157 @@
+"""A checkpoint does not overrule the config: PyTorch's optimizers and LR schedulers.
+
+Each is saved twice, as it was declared when it was tracked and as it stands. What is declared as
+before goes on from its saved value; a changed rate keeps its decay; anything else that changed
+takes the new value.
+"""
+
+from __future__ import annotations
+
+import copy
+import sys
+from typing import Any
+
+from tune._safetensors import is_tensor
+
+# The moments that an option, once it is switched on, makes an optimizer expect.
+_NEEDED_MOMENTS = {
+    "Adam": {"amsgrad": "max_exp_avg_sq"},
+    "AdamW": {"amsgrad": "max_exp_avg_sq"},
+    "RMSprop": {"momentum": "momentum_buffer", "centered": "grad_avg"},
+}
+
+
+def is_optimizer(value: object) -> bool:
+    optim = sys.modules.get("torch.optim")
+    return optim is not None and isinstance(value, optim.Optimizer)
+
+
+def is_scheduler(value: object) -> bool:
+    module = sys.modules.get("torch.optim.lr_scheduler")
+    # Schedulers of other libraries and of old versions have no common base.
+    has_marks = hasattr(value, "base_lrs") or (
+        module is not None and type(value).__module__ == module.__name__
+    )
+    is_derived = module is not None and isinstance(value, getattr(module, "LRScheduler", ()))
+    return (has_marks or is_derived) and is_optimizer(getattr(value, "optimizer", None))
+
+
+def _as_numbers(value: Any) -> Any:
+    """A rate may be a tensor, which changes in place and has a device."""
+    if is_tensor(value):
+        return value.tolist()
+    if type(value) is dict:
+        return {key: _as_numbers(item) for key, item in value.items()}
+    return (
+        type(value)(map(_as_numbers, value)) if type(value) in (list, tuple) else copy.copy(value)
+    )
+
+
+def _options_of(groups: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [
+        _as_numbers(
+            {key: value for key, value in group.items() if key not in ("params", "param_names")}
+        )
+        for group in groups
+    ]
+
+
+def _merge(now: Any, then: Any, saved: Any) -> Any:
+    if now == then:
+        return saved
+    if all(type(each) is dict for each in (now, then, saved)):
+        changed = {
+            key: _merge(value, then[key], saved[key]) if key in then and key in saved else value
+            for key, value in now.items()
+        }
+        return {**saved, **changed}
+    if all(type(each) is list and len(each) == len(now) for each in (now, then, saved)):
+        return list(map(_merge, now, then, saved))
+    return now
+
+
+def _carry_rate(now: dict[str, Any], then: dict[str, Any], saved: float) -> float:
+    # A scheduler has already moved "lr" when the optimizer is tracked, perhaps to 0.
+    new, old = (float(group.get("initial_lr", group["lr"])) for group in (now, then))
+    if new == old:
+        return saved
+    return new * (saved / old) if old != 0 else float(now["lr"])
+
+
+class OptimizerState:
+    def __init__(self, optimizer: Any) -> None:
+        self._optimizer = optimizer
+        self._declared = _options_of(optimizer.param_groups)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            **self._optimizer.state_dict(),
+            "declared": self._declared,
+            "kind": type(self._optimizer).__name__,
+        }
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        optimizer, kind = self._optimizer, type(self._optimizer).__name__
+        if "declared" not in saved:
+            raise ValueError("it holds no optimizer that Python saved")
+        if saved["kind"] != kind:
+            raise ValueError(f"it is {saved['kind']} in the checkpoint, but {kind} here")
+        groups = saved["param_groups"]
+        for group, live, now, then in zip(
+            groups, optimizer.param_groups, self._declared, saved["declared"]
+        ):
+            [current] = _options_of([group])
+            # With `fused` and `capturable` as they are here, torch puts each step count where
+            # this optimizer needs it.
+            group.update(_merge(now, then, current))
+            if "lr" in now:
+                group["lr"] = _carry_rate(now, then, current["lr"])
+            for key, value in live.items():
+                if is_tensor(value) and key in group:
+                    group[key] = value.new_tensor(group[key])
+        optimizer.load_state_dict(
+            {key: value for key, value in saved.items() if key not in ("declared", "kind")}
+        )
+
+        for group in optimizer.param_groups:
+            needed = [
+                moment
+                for option, moment in _NEEDED_MOMENTS.get(kind, {}).items()
+                if group.get(option)
+            ]
+            for parameter in group["params"]:
+                state = optimizer.state.get(parameter)
+                for moment in needed if state else ():
+                    state.setdefault(moment, sys.modules["torch"].zeros_like(parameter))
+
+
+class SchedulerState:
+    def __init__(self, scheduler: Any) -> None:
+        self._scheduler = scheduler
+        self._declared = _as_numbers(scheduler.state_dict())
+        self._groups = _options_of(scheduler.optimizer.param_groups)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "state": _as_numbers(self._scheduler.state_dict()),
+            "declared": self._declared,
+            "groups": self._groups,
+            "kind": type(self._scheduler).__name__,
+        }
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        kind = type(self._scheduler).__name__
+        if saved.get("kind") != kind:
+            raise ValueError(f"it is {saved.get('kind')} in the checkpoint, but {kind} here")
+        merged = _merge(copy.deepcopy(self._declared), saved["declared"], saved["state"])
+        self._carry_last_rates(merged, saved["state"], saved["groups"])
+        self._scheduler.load_state_dict(merged)
+
+    def _carry_last_rates(
+        self, merged: dict[str, Any], saved: dict[str, Any], groups: list[dict[str, Any]]
+    ) -> None:
+        """They are what get_last_lr() gives, so they follow the optimizer's."""
+        if saved.get("_last_lr"):
+            merged["_last_lr"] = list(map(_carry_rate, self._groups, groups, saved["_last_lr"]))
+        for inner in zip(merged.get("_schedulers", ()), saved.get("_schedulers", ())):
+            self._carry_last_rates(*inner, groups)

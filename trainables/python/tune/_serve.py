@@ -1,0 +1,96 @@
+"""The worker's loop: finds the trainable, and runs trials until tune has no more."""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+
+from tune._attempt import Attempt, Worker, describe
+from tune._channel import PROTOCOL, encode
+from tune._trainable import ClassRunner
+from tune._trial import Trial
+
+
+class _NoTrainableError(Exception):
+    """Needs no traceback."""
+
+
+def _import(source: str) -> ModuleType:
+    """A file finds its neighbours as it would if it were run; a module, the working directory."""
+    sys.argv[:] = [source]
+    if not source.endswith(".py") and "/" not in source:
+        sys.path.insert(0, os.getcwd())
+        return importlib.import_module(source)
+    file = Path(source).resolve()
+    sys.path.insert(0, str(file.parent))
+    name = file.stem.replace(".", "_")
+    if name in sys.modules:
+        name += "_trainable"
+    loader = SourceFileLoader(name, str(file))
+    spec = importlib.util.spec_from_file_location(name, file, loader=loader)
+    assert spec is not None
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+def _find(source: str, name: str) -> Callable[[Attempt], object]:
+    module = _import(source)
+    found = getattr(module, name, None)
+    if isinstance(found, type):
+        return ClassRunner(found)
+    if callable(found):
+        return lambda attempt: _refuse_lazy(found(Trial(attempt)))
+    own = [
+        f'"{key}"'
+        for key, value in vars(module).items()
+        if callable(value) and getattr(value, "__module__", None) == module.__name__
+    ]
+    raise _NoTrainableError(
+        f'{source} has no function or class "{name}". It has {", ".join(own) or "none"}.'
+    )
+
+
+def _refuse_lazy(returned: object) -> None:
+    if hasattr(returned, "send") and hasattr(returned, "throw"):
+        raise TypeError(
+            "the trainable is a generator or a coroutine. Make it a plain function that calls "
+            "trial.report()."
+        )
+
+
+def serve(target: str) -> int:
+    faulthandler.enable()
+    worker = Worker()
+    source, _, name = target.rpartition(":")
+    hello: dict[str, object] = {"type": "hello", "protocol": PROTOCOL, "trainables": [name]}
+    try:
+        worker.generators.seed(0)  # so that what the import draws is the same in every worker
+        train = _find(source, name)
+    except BaseException as error:
+        cause = (
+            str(error)
+            if isinstance(error, _NoTrainableError)
+            else f"{sys.executable} cannot load {source}: {describe(error)}"
+        )
+        worker.channel.send(encode({**hello, "error": cause}))
+        worker.channel.receive()
+        return 1
+    worker.channel.send(encode(hello))
+
+    folder, streams = os.open(".", os.O_PATH), (sys.stdout, sys.stderr)
+    while (order := worker.channel.receive()) is not None:
+        if order["type"] == "start" and not Attempt(worker, order).run(train):
+            break
+        os.fchdir(folder)
+        sys.stdout, sys.stderr = streams
+    if isinstance(train, ClassRunner):
+        train.close()
+    return 0

@@ -1,0 +1,151 @@
+"""Objects with a state_dict, in and out of checkpoints."""
+
+from __future__ import annotations
+
+import json
+import os
+import random
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tune import _safetensors, _tree
+from tune._optimizers import OptimizerState, SchedulerState, is_optimizer, is_scheduler
+
+_FILE = "state.safetensors"
+_KEY = "tune_python"
+_FORMAT = 1
+
+
+def folder_for(checkpoint: Path, name: str) -> Path:
+    """Any name becomes one plain folder name, as on the C++ side."""
+    return (
+        checkpoint / re.sub(rb"[^\w-]", lambda odd: b"%%%02X" % odd[0][0], name.encode()).decode()
+    )
+
+
+class _GeneratorState:
+    """A random.Random, a NumPy Generator or RandomState, or a torch.Generator."""
+
+    def __init__(self, generator: Any) -> None:
+        self._generator = generator
+        # The state of a CUDA generator means nothing to a CPU one, which then keeps its own.
+        self._device = getattr(getattr(generator, "device", None), "type", "cpu")
+
+    @staticmethod
+    def fits(value: object) -> bool:
+        is_library = type(value).__module__.startswith(("numpy.random", "torch"))
+        return isinstance(value, random.Random) or (
+            is_library and (hasattr(value, "bit_generator") or hasattr(value, "get_state"))
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        generator = self._generator
+        if hasattr(generator, "bit_generator"):
+            return {self._device: generator.bit_generator.state}
+        return {self._device: (getattr(generator, "getstate", None) or generator.get_state)()}
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        generator = self._generator
+        if self._device not in saved:
+            return
+        if hasattr(generator, "bit_generator"):
+            generator.bit_generator.state = saved[self._device]
+        else:
+            (getattr(generator, "setstate", None) or generator.set_state)(saved[self._device])
+
+
+def _on_devices_of(present: Any, saved: Any) -> Any:
+    """`saved`, with each tensor on the device of the one that has its place now."""
+    if _safetensors.is_tensor(saved) and _safetensors.is_tensor(present):
+        return saved.to(present.device)
+    if isinstance(saved, dict) and isinstance(present, Mapping):
+        for key in saved.keys() & present.keys():
+            saved[key] = _on_devices_of(present[key], saved[key])
+    elif isinstance(saved, (list, tuple)) and isinstance(present, (list, tuple)):
+        return type(saved)([*map(_on_devices_of, present, saved), *saved[len(present) :]])
+    return saved
+
+
+class Part:
+    """One named object. Its options, as they stand now, count as the declared ones."""
+
+    def __init__(self, name: str, target: Any, restores_generator: bool) -> None:
+        self._name = name
+        self._is_loaded = True
+        # A module and an optimizer copy into tensors of their own, with no second copy on the GPU.
+        self._places_itself = is_optimizer(target) or hasattr(target, "named_parameters")
+        if is_optimizer(target):
+            target = OptimizerState(target)
+        elif is_scheduler(target):
+            target = SchedulerState(target)
+        elif not (hasattr(target, "state_dict") and hasattr(target, "load_state_dict")):
+            if not _GeneratorState.fits(target):
+                raise TypeError(
+                    f'"{name}" is a {type(target).__name__}, which has no state_dict and '
+                    "load_state_dict. Track it with save and load callbacks."
+                )
+            target, self._is_loaded = _GeneratorState(target), restores_generator
+        self._target = target
+
+    def save(self, folder: Path) -> None:
+        tensors: dict[str, Any] = {}
+        tree = _tree.flatten(self._target.state_dict(), self._name, tensors)
+        _safetensors.write(
+            folder / _FILE,
+            tensors,
+            {_KEY: json.dumps({"format": _FORMAT, "name": self._name, "state": tree})},
+        )
+
+    def _read(self, path: Path) -> Any:
+        """The saved state, from a file or its folder; None if that holds none of this name."""
+        archive = _safetensors.Archive(path / _FILE if path.is_dir() else path)
+        if _KEY in archive.metadata:
+            description = json.loads(archive.metadata[_KEY])
+            if description["format"] > _FORMAT:
+                raise ValueError(f"{path} is from a newer tune.")
+            return (
+                _tree.rebuild(description["state"], archive)
+                if description["name"] == self._name
+                else None
+            )
+        # From TorchState in C++, or from elsewhere: a module's tensors, and no more.
+        prefix = f"{self._name}."
+        keys = [key for key in archive.names() if key.startswith(prefix)]
+        return {key[len(prefix) :]: archive.tensor(key) for key in keys} or None
+
+    def load(self, *places: Path) -> None:
+        """From the first place that holds this name."""
+        if not self._is_loaded:
+            return
+        for place in places:
+            saved = self._read(place)
+            if saved is None:
+                continue
+            try:
+                self._target.load_state_dict(
+                    saved
+                    if self._places_itself
+                    else _on_devices_of(self._target.state_dict(), saved)
+                )
+            except (ValueError, RuntimeError) as error:
+                raise ValueError(f'cannot load "{self._name}" from {place}: {error}') from error
+            return
+        raise ValueError(
+            f'there is no state named "{self._name}" in {", ".join(map(str, places))}.'
+        )
+
+
+def load(path: str | os.PathLike[str], **objects: Any) -> None:
+    """Loads each of `objects` from a checkpoint, onto the device where it is.
+
+    The names are those that were tracked, and the checkpoint may hold more. `path` may also be one
+    name's folder, or a safetensors file.
+    """
+    path = Path(path)
+    files = [path] if path.is_file() else sorted([*path.glob(_FILE), *path.glob(f"*/{_FILE}")])
+    if not files:
+        raise FileNotFoundError(f"{path} is no checkpoint: it holds no {_FILE}.")
+    for name, target in objects.items():
+        Part(name, target, restores_generator=True).load(*files)

@@ -1,0 +1,75 @@
+"""A trainable's view of the trial that it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tune._attempt import Attempt, StateCallback
+from tune._state import Part
+
+T = TypeVar("T")
+
+
+class Trial:
+    """Use it from the thread that it was handed to."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        start = attempt.start
+        self.config: dict[str, Any] = start["config"]
+        self.id: int = start["trial"]
+        #: Below 2**31. The generators of `random`, NumPy and torch start from it.
+        self.seed: int = start["seed"]
+        #: "cuda:0" or "cpu".
+        self.device: str = start["device"]
+        #: "fresh", "resumed", "cloned" or "restored".
+        self.start_reason: str = start["reason"]
+
+    @property
+    def iteration(self) -> int:
+        """The number of results this trial has reported, restored ones included."""
+        return self._attempt.iteration
+
+    @property
+    def dir(self) -> Path:
+        """The trial's own folder, which this creates."""
+        folder = Path(self._attempt.start["dir"])
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def report(self, metrics: Mapping[str, Any]) -> None:
+        """Ends an iteration. Checkpoints are saved in here, so call it last in the loop's body.
+
+        When the trial is to stop, it raises something that `except Exception` lets pass.
+        """
+        self._attempt.report(metrics)
+
+    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make()` returns, made once per process and key.
+
+        `make` finds the generators seeded by the key alone, and the trial finds them untouched.
+        """
+        value: T = self._attempt.worker.memory.cached(key, make)
+        return value
+
+    def track(
+        self, save: StateCallback | None = None, load: StateCallback | None = None, **objects: Any
+    ) -> None:
+        """Loads state now if the trial has a checkpoint, and saves it whenever one is due.
+
+        Each of `objects` has `state_dict` and `load_state_dict`, or is a random generator. For
+        anything else, `save(dir)` and `load(dir)` get the checkpoint's folder. Call it before the
+        first `report`.
+        """
+        if save is not None or load is not None or not objects:
+            if not (callable(save) and callable(load)) or hasattr(save, "state_dict"):
+                raise TypeError(
+                    "track() takes objects by name, as in track(model=model, optimizer=adam), or "
+                    "both of the callbacks save(dir) and load(dir)."
+                )
+            self._attempt.track("", save, load)
+        for name, target in objects.items():
+            part = Part(name, target, restores_generator=self.start_reason == "resumed")
+            self._attempt.track(name, part.save, part.load)

@@ -1,0 +1,69 @@
+#include "tune/script/command_template.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <functional>
+#include <string_view>
+
+namespace tune {
+namespace {
+
+bool is_name(std::string_view text) {
+  const auto is_letter = [](char each) {
+    const auto byte = static_cast<unsigned char>(each);
+    return std::isalpha(byte) != 0 || each == '_' || byte >= 0x80;
+  };
+  const auto is_inner = [&](char each) {
+    return is_letter(each) ||
+           std::string_view("0123456789/.-").find(each) != std::string_view::npos;
+  };
+  return !text.empty() && is_letter(text.front()) && std::ranges::all_of(text, is_inner);
+}
+
+std::string replace_placeholders(std::string_view word,
+                                 const std::function<std::string(const std::string&)>& value_of) {
+  std::string text;
+  for (std::size_t at = 0; at < word.size(); ++at) {
+    const bool is_doubled = word.substr(at).starts_with("{{");
+    const std::size_t first = at + (is_doubled ? 2 : 1);
+    const std::size_t end =
+        word[at] == '{' ? word.find(is_doubled ? "}}" : "}", first) : std::string_view::npos;
+    if (end == std::string_view::npos || (at > 0 && word[at - 1] == '$') ||
+        !is_name(word.substr(first, end - first))) {
+      text += word[at];
+      continue;
+    }
+    const std::string name(word.substr(first, end - first));
+    text += is_doubled ? '{' + name + '}' : value_of(name);
+    at = is_doubled ? end + 1 : end;
+  }
+  return text;
+}
+
+}  // namespace
+
+std::vector<std::string> placeholders_in(const std::string& word) {
+  std::vector<std::string> names;
+  replace_placeholders(word, [&](const std::string& name) { return names.emplace_back(name); });
+  return names;
+}
+
+std::vector<std::string> fill_in(const std::vector<std::string>& words, const Json& values) {
+  std::vector<std::string> filled;
+  bool follows_option = false;
+  for (const std::string& word : words) {
+    bool is_whole = true;
+    std::string text = replace_placeholders(word, [&](const std::string& name) {
+      const Json* value = find_path(values, name);
+      is_whole = is_whole && value != nullptr;
+      if (value == nullptr) return std::string();
+      return value->is_string() ? value->get<std::string>() : to_text(*value);
+    });
+    if (!is_whole && follows_option && word.starts_with('{')) filled.pop_back();
+    follows_option = word.starts_with('-') && word == text && word.find('=') == std::string::npos;
+    if (is_whole) filled.push_back(std::move(text));
+  }
+  return filled;
+}
+
+}  // namespace tune
