@@ -70,3 +70,23 @@ TEST_CASE("FusedAdam takes the steps of libtorch's Adam, with and without clippi
               .allclose(torch::nn::utils::parameters_to_vector(theirs.parameters()), 1e-4, 1e-5));
   }
 }
+
+TEST_CASE("an Mlp has the values and gradients of libtorch's own layers") {
+  for (const bool is_tanh : {true, false}) {
+    const Mlp net(3, Shape(Config(), 5, is_tanh ? "tanh" : "relu"), 2);
+    const Tensor inputs = torch::randn({8, 3}).requires_grad_();
+    std::vector<Tensor> leaves = net.parameters();
+    Tensor expected = inputs;
+    for (std::size_t i = 0; i < leaves.size(); i += 2) {
+      if (i > 0) expected = is_tanh ? expected.tanh() : expected.relu();
+      expected = torch::linear(expected, leaves[i], leaves[i + 1]);
+    }
+    leaves.push_back(inputs);
+    const auto gradients = [&](const Tensor& outputs) {
+      return torch::nn::utils::parameters_to_vector(
+          torch::autograd::grad({outputs.square().sum()}, leaves));
+    };
+    CHECK(net(inputs).allclose(expected, 1e-4, 1e-6));
+    CHECK(gradients(net(inputs)).allclose(gradients(expected), 1e-4, 1e-5));
+  }
+}

@@ -17,7 +17,7 @@ TASKS: list[tuple[str, int, int, dict[str, Any]]] = [
 
 
 def run(runs: int) -> None:
-    rows = [["algorithm", "settings", "steps", "return", "seconds"]]
+    rows = [["algorithm", "settings", "steps", "return"]]
     for algorithm, steps, steps_each, params in TASKS:
         evaluation = {"evaluation_interval": steps // steps_each, "evaluation_duration": 100}
         config = {
@@ -41,7 +41,7 @@ def run(runs: int) -> None:
                 settings,
                 f"{steps:,}",
                 spread(returns),
-                spread([row["time_total_s"] for row in ends]),
+                
             ]
         )
     print_table(rows)

@@ -1,51 +1,10 @@
 #include "trainables/rl/networks.hpp"
 
-#include <fmt/format.h>
 #include <torch/torch.h>
 
 #include <algorithm>
-#include <numbers>
 
 namespace tune::rl {
-
-Shape::Shape(const Config& config, std::int64_t default_width, const char* default_activation)
-    : widths(config.get("model/fcnet_hiddens", std::vector(2, default_width))) {
-  if (std::ranges::any_of(widths, [](std::int64_t width) { return width < 1; })) {
-    throw Error("parameter \"model/fcnet_hiddens\" must list widths of at least 1.");
-  }
-  const std::string activation = config.get("model/fcnet_activation", default_activation);
-  is_tanh = activation == "tanh";
-  if (!is_tanh && activation != "relu") {
-    throw Error(
-        fmt::format(R"(parameter "model/fcnet_activation" is "{}", but must be "tanh" or "relu".)",
-                    activation));
-  }
-}
-
-Mlp::Mlp(std::int64_t inputs, const Shape& shape, std::int64_t outputs) : is_tanh_(shape.is_tanh) {
-  std::vector<std::int64_t> widths = shape.widths;
-  widths.push_back(outputs);
-  for (const std::int64_t width : widths) {
-    layers_.emplace_back(register_module(std::to_string(layers_.size()),
-                                         torch::nn::Linear(std::exchange(inputs, width), width)));
-  }
-}
-
-torch::Tensor Mlp::operator()(torch::Tensor values) const {
-  for (const torch::nn::Linear& layer : layers_) {
-    values = torch::linear(values, layer->weight, layer->bias);
-    if (&layer != &output()) is_tanh_ ? values.tanh_() : values.relu_();
-  }
-  return values;
-}
-
-void Mlp::make_orthogonal(double output_gain) {
-  for (const torch::nn::Linear& layer : layers_) {
-    torch::nn::init::orthogonal_(layer->weight,
-                                 &layer == &output() ? output_gain : std::numbers::sqrt2);
-    torch::nn::init::zeros_(layer->bias);
-  }
-}
 
 ActionScale::ActionScale(const Box& box) {
   const torch::Tensor low = torch::tensor(box.low, torch::kFloat);

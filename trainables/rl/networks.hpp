@@ -1,7 +1,6 @@
 #pragma once
 
 #include <torch/nn/module.h>
-#include <torch/nn/modules/linear.h>
 #include <torch/optim/adam.h>
 
 #include <cstdint>
@@ -9,32 +8,12 @@
 #include <vector>
 
 #include "trainables/rl/env_runner.hpp"
+#include "trainables/rl/mlp.hpp"
 
 // Every tensor here is a registered parameter or buffer, so `to` moves it and a checkpoint holds
 // it.
 
 namespace tune::rl {
-
-/// The hidden layers, from the parameters under "model".
-struct Shape {
-  Shape(const Config& config, std::int64_t default_width, const char* default_activation);
-
-  std::vector<std::int64_t> widths;
-  bool is_tanh;
-};
-
-class Mlp : public torch::nn::Module {
- public:
-  Mlp(std::int64_t inputs, const Shape& shape, std::int64_t outputs);
-
-  torch::Tensor operator()(torch::Tensor values) const;
-  [[nodiscard]] const torch::nn::Linear& output() const { return layers_.back(); }
-  void make_orthogonal(double output_gain);
-
- private:
-  std::vector<torch::nn::Linear> layers_;
-  bool is_tanh_;
-};
 
 /// Learners act between -1 and 1. This takes that to a Box.
 class ActionScale : public torch::nn::Module {
