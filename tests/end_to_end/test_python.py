@@ -171,3 +171,58 @@ def test_term_to_every_process_saves_the_trial(lab):
     process.terminate()
     lab.finish(process, 130)
     assert lab.trials("checkpoint")[0]
+
+
+@pytest.mark.parametrize(
+    ("source", "hint"),
+    [
+        ("def train(config): config['lr']", "use trial.config"),
+        ("def train(config): config.get('lr')", "use trial.config"),
+        ("def train(trial): tune.report({})", "use trial.report(metrics)"),
+        ("class train(tune.Trainable):\n def step(self): self.config", "Use self.trial.config"),
+        (
+            "class train:\n step = lambda self: {'score': 1}\n"
+            " save_checkpoint = load_checkpoint = lambda self, folder: {}",
+            "returned a dict, which would be lost",
+        ),
+    ],
+)
+def test_a_habit_from_ray_gets_a_hint(lab, source, hint):
+    assert hint in program(lab, f"import tune\n{source}").run(status=1).stderr
+
+
+def test_a_returned_dict_is_the_result_of_a_function_that_reports_none(lab):
+    program(lab, "def train(trial): return {'score': 10**400}")
+    lab.run("--set", f'trainable.interpreter=["{sys.executable}", "-I"]')
+    assert lab.metric("score") == ["Infinity"]
+
+
+def test_neither_training_on_in_a_handler_nor_a_thread_left_running_holds_up_the_end(lab):
+    source = """
+        import threading, time
+        def loop(trial):
+            while trial.iteration < 100:
+                trial.report({"score": 1})
+        def train(trial):
+            threading.Thread(target=time.sleep, args=[1000]).start()
+            try:
+                loop(trial)
+            except BaseException:
+                if trial.id == 0:
+                    loop(trial)
+                raise
+    """
+    program(lab, source, num_samples=2, stop={"training_iteration": 2}, shutdown_grace_s=1000).run()
+    assert lab.trials("training_iteration") == [2, 2]
+
+
+def test_verify_catches_a_loop_that_starts_over(lab):
+    source = """
+        def train(trial):
+            trial.track(print, print)
+            for epoch in range(4):
+                trial.report({"score": trial.iteration})
+    """
+    assert (
+        "goes on past its end" in lab.tune("verify", program(lab, source).config, status=1).stdout
+    )

@@ -171,6 +171,7 @@ def test_a_diverged_run_reports_on(lab, name):
         ("ppo", {"clip_parm": 0.1}, 'unknown parameter "clip_parm". Did you mean "clip_param"?'),
         ("sac", {"num_epochs": 3}, 'unknown parameter "num_epochs"'),
         ("ddpg", {"env": "Pendulum-v0"}, 'must be one of "CartPole-v1", "Pendulum-v1"'),
+        ("ddpg", {"lr": 1, "actor_lr": 1, "critic_lr": 1}, '"lr" has no effect'),
         ("sac", {"env": "CartPole-v1"}, "discrete actions"),
         ("ppo", {"gamma": 1.5}, 'parameter "gamma": the trainable expects a number from 0 to 1'),
         ("ppo", {"train_batch_size": 99.5}, "a whole number"),

@@ -108,3 +108,13 @@ def test_more_trials_open_places_for_those_that_were_passed_over(lab):
     assert lab.trials("training_iteration") == [2, 1]
     lab.resume("--set", "num_samples=4")
     assert lab.trials("training_iteration") == [2, 2, 1, 1]
+
+
+def test_resuming_a_run_that_never_had_its_metric_is_no_success(lab):
+    lab.configure("walk", {"steps": 2}, metric="scoer").run(status=1)
+    assert "--set metric=NAME" in lab.resume(status=1).stderr
+    assert "Best: score" in lab.resume("--set", "metric=score").stdout
+
+
+def test_a_run_with_no_best_result_says_so(lab):
+    assert "always null or NaN" in lab.configure("walk", {"curve": [None, "NaN"]}).run().stderr

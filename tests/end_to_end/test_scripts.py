@@ -41,7 +41,7 @@ def test_values_reach_the_script_with_no_shell_between(lab):
         None,
     ).run()
     assert lab.metric("words") == [
-        [hostile, f"--width={width}", "1e-07", "10", str(lab.trial_dir(trial))]
+        [hostile, f"--width={width}", "0.0000001", "10", str(lab.trial_dir(trial))]
         for trial, width in enumerate([8, 16])
     ]
     assert lab.metric("config") == lab.trials("config")
@@ -112,7 +112,7 @@ def test_a_killed_run_leaves_no_script_and_starts_it_again(lab):
 @pytest.mark.parametrize(
     ("code", "cause"),
     [
-        ("echo score=1; echo why; exit 3", "the script exited with status 3"),
+        ("echo score=1; echo why; exit 3", "the script exited with status 3, after: why"),
         ("echo why; kill -SEGV $$", "the script died of signal 11"),
         ("echo why; echo scor=1", 'no line of the script\'s output held "score"'),
         ("echo why; sleep 1000", "timed out"),
@@ -137,6 +137,7 @@ def test_a_pattern_takes_the_place_of_the_usual_forms(lab):
             {"trainable": {"script": ["echo", "{lrr}"]}},
             '{lrr} is not in param_space. Choose from "lr"',
         ),
+        ({"trainable": {"script": ["echo", "{lr:.3f}"]}}, "takes no format"),
         ({"trainable": {"script": ["./missing"]}}, "trainable.script: "),
         ({"trainable": {"script": "echo 1"}}, "a list of strings"),
         ({"trainable": {"scrpit": ["echo"]}}, 'Did you mean "script"?'),

@@ -28,8 +28,8 @@ class Box:
         self.state = state
 
 
-def tracked(**objects):
-    return {name: Part(name, target, restores_generator=True) for name, target in objects.items()}
+def tracked(is_resuming=True, **objects):
+    return {name: Part(name, target, is_resuming) for name, target in objects.items()}
 
 
 def save(folder, parts):
@@ -111,19 +111,22 @@ def test_a_generator_goes_on_in_a_resumed_trial_but_not_in_a_clone(tmp_path, mak
     first, resumed, cloned = make(1), make(2), make(2)
     draw(first)
     save(tmp_path, tracked(own=first))
-    Part("own", resumed, restores_generator=True).load(tmp_path / "own")
-    Part("own", cloned, restores_generator=False).load(tmp_path / "own")
+    Part("own", resumed, is_resuming=True).load(tmp_path / "own")
+    Part("own", cloned, is_resuming=False).load(tmp_path / "own")
     assert draw(resumed) == draw(first)
     assert draw(cloned) == draw(make(2))
 
 
 class Learner:
-    def __init__(self, lr, schedule=None, kind=torch.optim.Adam, device="cpu", **options):
+    def __init__(
+        self, lr, schedule=None, kind=torch.optim.Adam, device="cpu", is_resuming=False, **options
+    ):
         self.model = torch.nn.Linear(2, 1, device=device)
         groups = [{"params": [self.model.weight]}, {"params": [self.model.bias], "lr": lr / 2}]
         self.optimizer = kind(groups, lr, **options)
         self.schedule = schedule and schedule(self.optimizer)
         self.parts = tracked(
+            is_resuming,
             **({"schedule": self.schedule} if schedule else {}),
             model=self.model,
             optimizer=self.optimizer,
@@ -145,7 +148,18 @@ class Learner:
         save(folder, donor.parts)
         for name, part in self.parts.items():
             part.load(folder / name)
+        for part in self.parts.values():
+            part.settle()
         return self
+
+
+class Table(lrs.LRScheduler):
+    def __init__(self, optimizer):
+        self.factors, self.scale = np.linspace(1, 0.1, 20), torch.tensor(0.5)
+        super().__init__(optimizer)
+
+    def get_lr(self):
+        return [lr * self.factors[self.last_epoch] * self.scale.item() for lr in self.base_lrs]
 
 
 def peaks(optimizer):
@@ -158,6 +172,12 @@ SCHEDULES = {
     "milestones": lambda o: lrs.MultiStepLR(o, [2, 6], 0.5),
     "warm-up from 0": lambda o: lrs.LambdaLR(o, lambda step: step / 10),
     "cosine": lambda o: lrs.CosineAnnealingLR(o, 20),
+    "cosine with a floor": lambda o: lrs.CosineAnnealingLR(o, 6, 0.01),
+    "cosine, early": lambda o: lrs.SequentialLR(
+        o, [lrs.LinearLR(o, 0.1, total_iters=2), lrs.CosineAnnealingLR(o, 10, 0.01)], [2]
+    ),
+    "cyclic from a floor": lambda o: lrs.CyclicLR(o, 1e-4, peaks(o), 3),
+    "a table": Table,
     "restarts": lambda o: lrs.CosineAnnealingWarmRestarts(o, 3),
     "one cycle": lambda o: lrs.OneCycleLR(o, peaks(o), 20),
     "cyclic": lambda o: lrs.CyclicLR(o, peaks(o), [3 * lr for lr in peaks(o)], 3),
@@ -176,7 +196,7 @@ def test_a_clone_goes_on_as_if_it_had_always_had_its_rate(tmp_path, schedule):
     donor, always = Learner(0.1, SCHEDULES[schedule]), Learner(0.03, SCHEDULES[schedule])
     donor.rates(4)
     always.rates(4)
-    same = Learner(0.1, SCHEDULES[schedule]).take_over(donor, tmp_path)
+    same = Learner(0.1, SCHEDULES[schedule], is_resuming=True).take_over(donor, tmp_path)
     clone = Learner(0.03, SCHEDULES[schedule]).take_over(donor, tmp_path)
     assert same.rates(8) == donor.rates(8)
     assert same.model.weight.equal(donor.model.weight)
@@ -191,6 +211,15 @@ def test_other_options_take_their_new_values_with_the_moments_that_they_need(tmp
     ).take_over(donor, tmp_path)
     assert clone.rates(2)[::4] == pytest.approx([0.025, 0.0025])
     assert clone.optimizer.param_groups[0]["betas"] == (0.5, 0.99)
+
+
+def test_a_rate_that_only_a_lambda_knows_is_in_use_at_once(tmp_path):
+    def learner(rate):
+        return Learner(1, lambda o: lrs.LambdaLR(o, lambda step: rate / (step + 1)))
+
+    donor = learner(0.1)
+    donor.rates(3)
+    assert learner(0.004).take_over(donor, tmp_path).rates(1)[0] == 0.001
 
 
 def test_a_rate_that_is_a_tensor_stays_one(tmp_path):

@@ -44,6 +44,11 @@ TEST_CASE("a number is read however it is spelt") {
                                                  {"0.5.", 0.5},
                                                  {"0.5,3", 0.5},
                                                  {"2, 3", 2},
+                                                 {"2,3.5", 2},
+                                                 {"1,2,3", 1},
+                                                 {"-1.#INF", "-Infinity"},
+                                                 {"1.#QNAN", "NaN"},
+                                                 {" np.float64(0.5)}", 0.5},
                                                  {"1,epoch=200", 1}}) {
     INFO(text);
     CHECK(scan("loss=" + text).at("loss") == value);
@@ -93,8 +98,9 @@ TEST_CASE("a pattern's groups are the metrics") {
 TEST_CASE("placeholders become values, and other braces stay") {
   const Json values{{"lr", 1e-5}, {"name", "a b; {lr}"}, {"model", {{"sizes", {1, 2}}}}};
   using Words = std::vector<std::string>;
+  CHECK(fill_in({"{a}", "{b}"}, {{"a", 48.0}, {"b", -1e-30}}) == Words{"48", "-1e-30"});
   CHECK(fill_in({"--lr={lr}", "{name}", "{model/sizes}", R"({"lr":{lr}})"}, values) ==
-        Words{"--lr=1e-05", "a b; {lr}", "[1,2]", R"({"lr":1e-05})"});
+        Words{"--lr=0.00001", "a b; {lr}", "[1,2]", R"({"lr":0.00001})"});
   CHECK(fill_in({"{{lr}}", "${lr}", "{}", "{print $1}", "{lr"}, values) ==
         Words{"{lr}", "${lr}", "{}", "{print $1}", "{lr"});
   CHECK(fill_in({"run", "--beta", "{beta}", "-v", "--gamma={gamma}", "{delta}", "end"}, values) ==

@@ -41,7 +41,6 @@ def run(runs: int) -> None:
                 settings,
                 f"{steps:,}",
                 spread(returns),
-                
             ]
         )
     print_table(rows)

@@ -41,10 +41,14 @@ class Script {
                                           {"PYTHONUNBUFFERED", "1"},
                                           {"TERM", "dumb"},
                                           {"PAGER", "cat"}});
+    std::string last_words;
     while (const auto line = process.next_line()) {
+      last_words = *line;
       if (auto metrics = scanner_.scan(*line)) trial.report(std::move(*metrics));
     }
-    if (const auto failure = process.failure()) throw tune::Error("the script " + *failure);
+    if (const auto failure = process.failure())
+      throw tune::Error("the script " + *failure +
+                        (last_words.empty() ? "" : ", after: " + tune::printable(last_words)));
     if (trial.iteration() == 0) {
       const std::string name = tune::printable(metric_);
       if (has_pattern_)

@@ -96,7 +96,7 @@ ScriptProcess::~ScriptProcess() {  // NOLINT(*-exception-escape): only memory ca
 
 std::optional<std::string> ScriptProcess::next_line() {
   // What the script has left running, such as a `tee`, may still be passing its output on.
-  constexpr auto grace = 300ms;
+  const auto grace = has_spoken_ ? 300ms : 2000ms;
   const auto is_open = [](const Stream& stream) { return stream.source.is_open(); };
   while (lines_.empty()) {
     const bool has_children = reap();
@@ -129,6 +129,7 @@ void ScriptProcess::read_some(int timeout_ms) {
     Stream& stream = streams_.at(i);
     const long count = ::read(stream.source.number(), buffer.data(), buffer.size());
     if (count > 0) {
+      has_spoken_ = true;
       std::fwrite(buffer.data(), 1, static_cast<std::size_t>(count), stdout);
       take(stream, {buffer.data(), static_cast<std::size_t>(count)});
     } else if (count == 0 || errno != EINTR) {  // a terminal ends with EIO

@@ -48,6 +48,7 @@ class ScriptProcess {
   std::deque<std::string> lines_;
   pid_t pid_ = 0;
   int status_ = 0;
+  bool has_spoken_ = false;
   std::optional<Clock::time_point> exited_at_;
 };
 

@@ -2,6 +2,8 @@
 
 #include <torch/torch.h>
 
+#include <algorithm>
+
 #include "trainables/rl/replay_buffer.hpp"
 
 namespace tune::rl {
@@ -81,6 +83,12 @@ TrainFunction off_policy(
   return [environments = std::move(environments), known = std::move(own_parameters),
           make_learner = std::move(make_learner)](Trial& trial) {
     Training training(trial, environments, known, 1);
+    const auto falls_back = [&](const std::string& name) {
+      return name.ends_with("_lr") && !trial.config().contains(name);
+    };
+    if (trial.config().contains("lr") && std::ranges::none_of(known, falls_back)) {
+      throw Error("parameter \"lr\" has no effect, since each rate is given by its own name.");
+    }
     const auto* box = std::get_if<Box>(&training.runner().actions());
     if (box == nullptr)
       throw Error("this environment has discrete actions, which only ppo can learn.");

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "tune/core/text.hpp"
 
 namespace tune {
@@ -39,7 +41,14 @@ SanityWatch::SanityWatch(const Experiment& experiment, const ExperimentState& st
   for (const TrialState& trial : state.trials()) {
     if (trial.status == TrialStatus::error) failed_before_.insert(trial.id);
   }
+  const auto has_metric = [&](const TrialState& trial) {
+    return trial.progress.last && has(*trial.progress.last, metric_);
+  };
   if (!state.best()) awaited_.insert(metric_);
+  was_barren_ = std::ranges::none_of(state.trials(), has_metric) &&
+                std::ranges::any_of(state.trials(), [](const TrialState& trial) {
+                  return trial.end_reason && trial.end_reason != EndReason::time_budget;
+                });
   for (const StopCondition& condition : experiment.stop) awaited_.insert(condition.metric);
   for (const std::string& name : experiment.traits.metrics) awaited_.insert(name);
 }
@@ -73,6 +82,12 @@ void SanityWatch::note_failure(const AttemptFailed& failure) {
 
 std::optional<std::string> SanityWatch::missing_metric(bool is_run_over) const {
   if (!awaited_.contains(metric_)) return std::nullopt;
+  if (was_barren_ && is_run_over && results_ == 0) {
+    return fmt::format(
+        "metric: the trials have ended without \"{}\", and are not run again. Correct it with "
+        "--set metric=NAME, or begin anew with another --dir.",
+        printable(metric_));
+  }
   const bool is_certain = ends_ >= (looks_misspelt_ || is_run_over ? 1 : ends_without_metric) ||
                           (looks_misspelt_ && results_ >= results_with_misspelling);
   return is_certain ? std::optional("metric: " + describe_missing(metric_) +
@@ -91,7 +106,8 @@ std::string SanityWatch::describe_missing(const std::string& name) const {
   std::string text =
       fmt::format("no trial has reported a number for \"{}\". The names reported are: {}.",
                   printable(name), names.empty() ? "none" : quoted_list(names));
-  if (!reported_.contains(name) && nearest(name, names)) text += ' ' + suggestion(name, names);
+  if (reported_.contains(name)) return text + " Its value is no number.";
+  if (nearest(name, names)) text += ' ' + suggestion(name, names);
   return text;
 }
 

@@ -40,6 +40,8 @@ class SanityWatch {
   std::set<std::string> awaited_;
   std::set<std::string> warned_of_;
   std::set<std::string> reported_;
+  // Earlier runs have ended trials, and never had the metric.
+  bool was_barren_ = false;
   bool looks_misspelt_ = false;
   std::int64_t results_ = 0;
   std::int64_t ends_ = 0;

@@ -35,9 +35,13 @@ fs::path find_program(const std::string& word, const fs::path& base_dir) {
     fs::path candidate = fs::current_path() / folder / word;
     if (can_run(candidate)) return candidate;
   }
-  throw UsageError(fmt::format(
-      "\"{}\" is not on PATH.{}", printable(word),
-      can_run(local) ? fmt::format(" For the one beside the config, write \"./{}\".", word) : ""));
+  std::string hint;
+  if (can_run(local)) {
+    hint = fmt::format(" For the one beside the config, write \"./{}\".", word);
+  } else if (::access(local.c_str(), F_OK) == 0) {
+    hint = " The file beside the config is not executable: put its interpreter first.";
+  }
+  throw UsageError(fmt::format("\"{}\" is not on PATH.{}", printable(word), hint));
 }
 
 }  // namespace tune

@@ -117,6 +117,7 @@ class Verifier {
     const std::string& metric = experiment_->problem.objective.metric;
     if (first.results.empty()) return {failed, "it ended without a result."};
     can_save_ = first.can_save;
+    has_ended_ = std::ssize(first.results) < steps_;
     steps_ = std::ssize(first.results);
 
     // This one is saved on its way, and is what the others are compared with.
@@ -178,6 +179,7 @@ class Verifier {
     }
     if (steps_ < 2) return {skipped, "the trainable ends after one result."};
     Stint resumed = fresh(configs_.front());
+    if (has_ended_) ++resumed.last_iteration;
     resumed.start.dir = saved_dir_;
     resumed.start.reason = protocol::StartReason::resumed;
     resumed.start.iteration = steps_ / 2;
@@ -246,6 +248,11 @@ class Verifier {
     if (departure.size > beyond_chance) {
       return {failed, fmt::format("{}, {}. {}", circumstance, departure.description, advice)};
     }
+    if (reached > steps_ && baseline().is_exact()) {
+      return {failed, fmt::format("{}, it goes on past its end at iteration {}. Loop on the "
+                                  "trial's iteration, not on a counter that starts over.",
+                                  circumstance, steps_)};
+    }
     if (reached < steps_ && baseline().is_exact()) {
       return {failed, fmt::format("{}, it ends after iteration {}, not {}. {}", circumstance,
                                   reached, steps_, advice)};
@@ -297,6 +304,7 @@ class Verifier {
   int folders_ = 0;
   bool can_save_ = false;
   bool has_scores_ = false;
+  bool has_ended_ = false;
   fs::path saved_dir_;
   std::optional<Baseline> fresh_;
   std::optional<Baseline> cloned_;

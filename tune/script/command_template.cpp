@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <functional>
 #include <string_view>
 
@@ -18,6 +19,17 @@ bool is_name(std::string_view text) {
            std::string_view("0123456789/.-").find(each) != std::string_view::npos;
   };
   return !text.empty() && is_letter(text.front()) && std::ranges::all_of(text, is_inner);
+}
+
+// Without an exponent or a needless point: argparse takes -1e-05 for an option, and 48.0 for no
+// int.
+std::string as_word(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  if (!value.is_number_float()) return to_text(value);
+  std::array<char, 30> text{};
+  const auto [end, error] =
+      std::to_chars(text.begin(), text.end(), value.get<double>(), std::chars_format::fixed);
+  return error == std::errc() ? std::string(text.begin(), end) : to_text(value);
 }
 
 std::string replace_placeholders(std::string_view word,
@@ -57,7 +69,7 @@ std::vector<std::string> fill_in(const std::vector<std::string>& words, const Js
       const Json* value = find_path(values, name);
       is_whole = is_whole && value != nullptr;
       if (value == nullptr) return std::string();
-      return value->is_string() ? value->get<std::string>() : to_text(*value);
+      return as_word(*value);
     });
     if (!is_whole && follows_option && word.starts_with('{')) filled.pop_back();
     follows_option = word.starts_with('-') && word == text && word.find('=') == std::string::npos;

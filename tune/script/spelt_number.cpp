@@ -17,6 +17,7 @@ std::size_t count_leading(std::string_view text, std::string_view letters) {
 
 // Leaves what is inside the likes of `tensor([` and `np.float32(`.
 std::string_view unwrapped(std::string_view text) {
+  text.remove_prefix(count_leading(text, " \t"));
   for (const std::string_view wrapper :
        {"tensor(", "tf.Tensor(", "array(", "Array(", "np.", "Decimal("}) {
     const std::size_t open = text.substr(0, 16).find('(');
@@ -46,6 +47,9 @@ std::string in_c_spelling(std::string_view text) {
     if (letter == '_' && follows_digit && following > 0) continue;
     if (letter == ',' && !has_point && follows_digit && following > 0) {
       if (can_group && following == 3) continue;
+      // In "2,3.5" and "1,2,3" the comma parts two numbers.
+      const std::string_view rest = text.substr(at + 1 + following);
+      if (count_leading(rest, ".,") == 1 && count_leading(rest.substr(1), digits) > 0) break;
       spelt += '.';
     } else {
       const bool is_fortran =
@@ -65,6 +69,11 @@ std::optional<Json> leading_number(std::string_view text) {
   char* end = nullptr;
   const double number = std::strtod(spelt.c_str(), &end);
   const std::string_view used(spelt.c_str(), static_cast<std::size_t>(end - spelt.c_str()));
+  // Old Microsoft libraries print 1.#INF, 1.#QNAN and 1.#IND.
+  if (used.ends_with('.') && *end == '#') {
+    return from_number(std::string_view(end).starts_with("#INF") ? number * HUGE_VAL
+                                                                 : std::nan(""));
+  }
   // "info" and "nanny" are no numbers, though "12ms" is.
   const bool is_word = used.find_first_of(digits) == std::string_view::npos;
   if (used.empty() || (is_word && std::isalpha(static_cast<unsigned char>(*end)) != 0))

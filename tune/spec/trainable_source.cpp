@@ -82,6 +82,11 @@ TrainableSource read_python(Options& options, const Registry& registry) {
 }
 
 void check_placeholders(const std::string& word, const std::string& place, const Space& space) {
+  for (const std::string& name : keys_of(leaves(space.sample(0, Random(0))))) {
+    const std::size_t at = word.find('{' + name + ':');
+    if (at == std::string::npos || (at > 0 && word[at - 1] == '$')) continue;
+    reject_config(place, fmt::format("{{{}}} takes no format.", printable(name)));
+  }
   for (const std::string& name : placeholders_in(word)) {
     if (space.find(name) != nullptr || std::ranges::count(trial_placeholders, name) > 0) continue;
     std::vector<std::string> known = keys_of(leaves(space.sample(0, Random(0))));

@@ -16,7 +16,7 @@ from tune._channel import Channel, encode
 from tune._generators import Generators
 from tune._memory import Memory
 from tune._metrics import plain
-from tune._state import folder_for
+from tune._state import Part, folder_for
 from tune._term import DeferredTerm
 
 StateCallback = Callable[[Path], object]
@@ -62,7 +62,9 @@ class Attempt:
         self.start = start
         self.iteration: int = start["iteration"]
         self._name = {"trial": start["trial"], "attempt": start["attempt"]}
+        self.parts: list[Part] = []
         self._savers: dict[str, StateCallback] = {}
+        self._late_reports = 0
         self._is_halted = False
         self._is_over = False
         # tune awaits the answer to a save, so the attempt fails even if this is caught.
@@ -101,7 +103,8 @@ class Attempt:
         if self._is_over:
             raise RuntimeError("report() was called on a trial that is over.")
         if self._is_halted:
-            if isinstance(sys.exc_info()[1], Halted):
+            self._late_reports += 1
+            if isinstance(sys.exc_info()[1], Halted) and self._late_reports < 10:
                 return  # from a `finally` on the way out
             # The trainable swallowed its stop, and would swallow another.
             self._finish(None, is_spoilt=True)
@@ -111,7 +114,7 @@ class Attempt:
                 f"the trial is to start from {self.start['checkpoint']}, but the trainable "
                 "reported without restoring it. Call track() first."
             )
-        if not isinstance(metrics, (dict, Mapping)):
+        if not isinstance(metrics, Mapping):
             raise TypeError(
                 f'a result is a dict, such as {{"loss": 0.1}}, not a {type(metrics).__name__}.'
             )
@@ -184,6 +187,7 @@ class Attempt:
     def _finish(self, error: str | None, is_spoilt: bool) -> None:
         self._is_over = True
         self._savers.clear()
+        self.parts.clear()
         host = device = None
         try:
             host, device = self.worker.memory.held()

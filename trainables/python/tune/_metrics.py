@@ -16,6 +16,8 @@ def plain(value: Any, path: str = "", depth: int = 0) -> Any:
         if math.isfinite(value):
             return float(value)
         return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if isinstance(value, int) and value.bit_length() > 63:
+        return plain(float(str(value)))  # which, unlike float(value), may be infinite
     if value is None or isinstance(value, (int, str)):
         return value
     if depth > _DEEPEST:

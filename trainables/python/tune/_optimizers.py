@@ -8,10 +8,12 @@ takes the new value.
 from __future__ import annotations
 
 import copy
+import math
 import sys
+import warnings
 from typing import Any
 
-from tune._safetensors import is_tensor
+from tune._safetensors import is_array, is_tensor
 
 # The moments that an option, once it is switched on, makes an optimizer expect.
 _NEEDED_MOMENTS = {
@@ -19,6 +21,10 @@ _NEEDED_MOMENTS = {
     "AdamW": {"amsgrad": "max_exp_avg_sq"},
     "RMSprop": {"momentum": "momentum_buffer", "centered": "grad_avg"},
 }
+
+
+# Their rates are not in proportion to the declared one, but follow from the step alone.
+_STATELESS = {"LambdaLR", "CyclicLR", "OneCycleLR", "CosineAnnealingWarmRestarts"}
 
 
 def is_optimizer(value: object) -> bool:
@@ -38,7 +44,7 @@ def is_scheduler(value: object) -> bool:
 
 def _as_numbers(value: Any) -> Any:
     """A rate may be a tensor, which changes in place and has a device."""
-    if is_tensor(value):
+    if is_tensor(value) or is_array(value):
         return value.tolist()
     if type(value) is dict:
         return {key: _as_numbers(item) for key, item in value.items()}
@@ -57,7 +63,7 @@ def _options_of(groups: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _merge(now: Any, then: Any, saved: Any) -> Any:
-    if now == then:
+    if _as_numbers(now) == _as_numbers(then):
         return saved
     if all(type(each) is dict for each in (now, then, saved)):
         changed = {
@@ -104,7 +110,7 @@ class OptimizerState:
             # With `fused` and `capturable` as they are here, torch puts each step count where
             # this optimizer needs it.
             group.update(_merge(now, then, current))
-            if "lr" in now:
+            if now.get("lr") is not None:
                 group["lr"] = _carry_rate(now, then, current["lr"])
             for key, value in live.items():
                 if is_tensor(value) and key in group:
@@ -128,12 +134,13 @@ class OptimizerState:
 class SchedulerState:
     def __init__(self, scheduler: Any) -> None:
         self._scheduler = scheduler
-        self._declared = _as_numbers(scheduler.state_dict())
+        self._declared = copy.deepcopy(scheduler.state_dict())
+        self._follows_formula = False
         self._groups = _options_of(scheduler.optimizer.param_groups)
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "state": _as_numbers(self._scheduler.state_dict()),
+            "state": self._scheduler.state_dict(),
             "declared": self._declared,
             "groups": self._groups,
             "kind": type(self._scheduler).__name__,
@@ -145,7 +152,44 @@ class SchedulerState:
             raise ValueError(f"it is {saved.get('kind')} in the checkpoint, but {kind} here")
         merged = _merge(copy.deepcopy(self._declared), saved["declared"], saved["state"])
         self._carry_last_rates(merged, saved["state"], saved["groups"])
+        self._scheduler.load_state_dict(copy.deepcopy(saved["state"]))
+        # A cosine builds on the rate before, so another scheduler or the user may have had a hand.
+        is_stateless = type(self._active()).__name__ in _STATELESS
+        formula = [] if is_stateless else self._by_formula()
+        last = saved["state"].get("_last_lr", ())
+        self._follows_formula = is_stateless or (
+            bool(formula) and all(map(math.isclose, formula, last))
+        )
         self._scheduler.load_state_dict(merged)
+
+    def set_rates(self) -> None:
+        """For a clone whose optimizer is loaded too: the rates that its own schedule has here."""
+        if not self._follows_formula:
+            return
+        rates = self._by_formula()
+        for group, rate in zip(self._scheduler.optimizer.param_groups, rates):
+            group["lr"] = group["lr"].fill_(rate) if is_tensor(group["lr"]) else rate
+        self._scheduler._last_lr = self._active()._last_lr = rates
+
+    def _active(self) -> Any:
+        scheduler = self._scheduler
+        while type(scheduler).__name__ == "SequentialLR":
+            passed = sum(milestone <= scheduler.last_epoch for milestone in scheduler._milestones)
+            scheduler = scheduler._schedulers[passed]
+        return scheduler
+
+    def _by_formula(self) -> list[float]:
+        """Empty for a scheduler that only scales the rate."""
+        scheduler = self._active()
+        if type(scheduler).__name__ == "CosineAnnealingLR":
+            return list(map(float, scheduler._get_closed_form_lr()))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that get_lr() is meant for step() alone
+            return (
+                list(map(float, scheduler.get_lr()))
+                if type(scheduler).__name__ in _STATELESS
+                else []
+            )
 
     def _carry_last_rates(
         self, merged: dict[str, Any], saved: dict[str, Any], groups: list[dict[str, Any]]

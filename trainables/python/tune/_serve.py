@@ -7,10 +7,12 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Mapping
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from tune._attempt import Attempt, Worker, describe
 from tune._channel import PROTOCOL, encode
@@ -47,7 +49,7 @@ def _find(source: str, name: str) -> Callable[[Attempt], object]:
     if isinstance(found, type):
         return ClassRunner(found)
     if callable(found):
-        return lambda attempt: _refuse_lazy(found(Trial(attempt)))
+        return lambda attempt: _take_returned(found(Trial(attempt)), attempt)
     own = [
         f'"{key}"'
         for key, value in vars(module).items()
@@ -58,12 +60,23 @@ def _find(source: str, name: str) -> Callable[[Attempt], object]:
     )
 
 
-def _refuse_lazy(returned: object) -> None:
+def _take_returned(returned: object, attempt: Attempt) -> None:
+    if isinstance(returned, Mapping) and attempt.iteration == 0:
+        attempt.report(returned)
     if hasattr(returned, "send") and hasattr(returned, "throw"):
         raise TypeError(
             "the trainable is a generator or a coroutine. Make it a plain function that calls "
             "trial.report()."
         )
+
+
+def _bound_exit() -> None:
+    """Python would wait for ever for a thread or process that a trainable has left running."""
+    children: list[Any] = getattr(sys.modules.get("multiprocessing"), "active_children", list)()
+    if sum(not each.daemon for each in (*threading.enumerate(), *children)) > 1:
+        timer = threading.Timer(2, os._exit, [0])
+        timer.daemon = True
+        timer.start()
 
 
 def serve(target: str) -> int:
@@ -93,4 +106,5 @@ def serve(target: str) -> int:
         sys.stdout, sys.stderr = streams
     if isinstance(train, ClassRunner):
         train.close()
+    _bound_exit()
     return 0

@@ -71,8 +71,9 @@ def _on_devices_of(present: Any, saved: Any) -> Any:
 class Part:
     """One named object. Its options, as they stand now, count as the declared ones."""
 
-    def __init__(self, name: str, target: Any, restores_generator: bool) -> None:
+    def __init__(self, name: str, target: Any, is_resuming: bool) -> None:
         self._name = name
+        self._is_resuming = is_resuming
         self._is_loaded = True
         # A module and an optimizer copy into tensors of their own, with no second copy on the GPU.
         self._places_itself = is_optimizer(target) or hasattr(target, "named_parameters")
@@ -86,7 +87,7 @@ class Part:
                     f'"{name}" is a {type(target).__name__}, which has no state_dict and '
                     "load_state_dict. Track it with save and load callbacks."
                 )
-            target, self._is_loaded = _GeneratorState(target), restores_generator
+            target, self._is_loaded = _GeneratorState(target), is_resuming
         self._target = target
 
     def save(self, folder: Path) -> None:
@@ -97,6 +98,11 @@ class Part:
             tensors,
             {_KEY: json.dumps({"format": _FORMAT, "name": self._name, "state": tree})},
         )
+
+    def settle(self) -> None:
+        """Call it after any part has been loaded."""
+        if isinstance(self._target, SchedulerState) and not self._is_resuming:
+            self._target.set_rates()
 
     def _read(self, path: Path) -> Any:
         """The saved state, from a file or its folder; None if that holds none of this name."""
@@ -148,4 +154,4 @@ def load(path: str | os.PathLike[str], **objects: Any) -> None:
     if not files:
         raise FileNotFoundError(f"{path} is no checkpoint: it holds no {_FILE}.")
     for name, target in objects.items():
-        Part(name, target, restores_generator=True).load(*files)
+        Part(name, target, is_resuming=True).load(*files)

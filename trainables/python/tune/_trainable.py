@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tune._attempt import Attempt, Halted
 from tune._trial import Trial
@@ -40,6 +41,19 @@ class Trainable:
     def cleanup(self) -> None:
         """Called once, when an object that was set up is given up."""
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            hint = f" Use self.trial.{name}." if name in ("config", "iteration") else ""
+            raise AttributeError(f'{type(self).__name__} has no "{name}".{hint}')
+
+
+def _save(trainable: Any, folder: Path) -> None:
+    if isinstance(trainable.save_checkpoint(folder), Mapping):
+        raise TypeError(
+            "save_checkpoint returned a dict, which would be lost. Write the state into the folder."
+        )
+
 
 class ClassRunner:
     """Runs a class trainable as a function, and keeps its object between trials."""
@@ -62,7 +76,7 @@ class ClassRunner:
         try:
             trainable = self._set_up(trial, attempt)
             if self._overrides("save_checkpoint"):
-                trial.track(trainable.save_checkpoint, trainable.load_checkpoint)
+                trial.track(functools.partial(_save, trainable), trainable.load_checkpoint)
             while True:
                 trial.report(trainable.step())
         except Halted:

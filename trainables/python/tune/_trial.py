@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tune._attempt import Attempt, StateCallback
 from tune._state import Part
 
 T = TypeVar("T")
+
+_NO_CONFIG = "A trainable gets a trial, not a config: use trial.config."
 
 
 class Trial:
@@ -17,6 +19,7 @@ class Trial:
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
+
         start = attempt.start
         self.config: dict[str, Any] = start["config"]
         self.id: int = start["trial"]
@@ -71,5 +74,17 @@ class Trial:
                 )
             self._attempt.track("", save, load)
         for name, target in objects.items():
-            part = Part(name, target, restores_generator=self.start_reason == "resumed")
+            part = Part(name, target, is_resuming=self.start_reason == "resumed")
             self._attempt.track(name, part.save, part.load)
+            self._attempt.parts.append(part)
+        for part in self._attempt.parts:
+            part.settle()
+
+    if not TYPE_CHECKING:
+
+        def __getitem__(self, key):
+            raise TypeError(_NO_CONFIG)
+
+        def __getattr__(self, name):
+            hint = f" {_NO_CONFIG}" if hasattr(dict, name) else ""
+            raise AttributeError(f'a Trial has no "{name}".{hint}')
