@@ -41,7 +41,7 @@ class Pb2 final : public Population {
   Pb2(Options& options, const Problem& problem)
       : Population(options, problem, read_traits(options, problem)) {}
 
- private:
+ protected:
   Exploration explore(const Donor& donor, const ExperimentState& state, Random random) override {
     DriftingBandit bandit{.rounds = recent_rounds(state),
                           .time = donor.mark.t / rhythm().interval,
@@ -64,6 +64,7 @@ class Pb2 final : public Population {
     };
   }
 
+ private:
   [[nodiscard]] std::vector<double> codes_of(const Config& config) const {
     std::vector<double> codes;
     for (const Mutation& mutation : mutations()) {

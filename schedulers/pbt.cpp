@@ -43,7 +43,7 @@ class Pbt final : public Population {
     }
   }
 
- private:
+ protected:
   Exploration explore(const Donor& donor, const ExperimentState& /*state*/,
                       Random random) override {
     Json config = donor.config.json();
@@ -55,6 +55,7 @@ class Pbt final : public Population {
     return Config(std::move(config));
   }
 
+ private:
   [[nodiscard]] Json perturbed(const Space& values, const Json& value, Random random) const {
     const Random anew = random.split("anew");
     if (random.uniform() < resample_probability_) return values.sample(0, anew);

@@ -60,6 +60,7 @@ double draw_option(const DriftingBandit& bandit, std::size_t coordinate,
     sums[option] += weight * rewards[i];
   }
   std::vector<double> draws;
+  draws.reserve(pulls.size());
   for (std::size_t option = 0; option < pulls.size(); ++option) {
     draws.push_back((sums[option] / pulls[option]) + (random.normal() / std::sqrt(pulls[option])));
   }
@@ -102,6 +103,7 @@ class Model {
   // was, and takes the doubt away around that arm.
   [[nodiscard]] GaussianProcess believing_pending(std::vector<double> rewards) const {
     std::vector<Input> inputs;
+    inputs.reserve(bandit_->rounds.size());
     for (const Round& round : bandit_->rounds)
       inputs.push_back(input_for(round.arm, round.context, round.time));
     GaussianProcess::Kernel guess{.length_scales = std::vector(inputs.front().x.size(), 0.5),

@@ -56,7 +56,7 @@ TEST_CASE("a mutated key is drawn where param_space lacks it, but stays conditio
 TEST_CASE("a bad option of a population is named") {
   const std::string pbt = R"("type": "pbt", "hyperparam_mutations": )";
   const std::string pb2 = R"("type": "pb2", "hyperparam_bounds": )";
-  for (const auto& [options, message] : std::vector<std::pair<std::string, const char*>>{
+  for (const auto& mistake : std::vector<std::pair<std::string, const char*>>{
            {R"("type": "pbt")", "scheduler.hyperparam_mutations: missing"},
            {pbt + "{}", "the parameters to change"},
            {pbt + R"({"uniform": [0, 1]})", "the parameters to change"},
@@ -71,7 +71,8 @@ TEST_CASE("a bad option of a population is named") {
            {pbt + R"({"x": [1]}, "perturbation_factors": [0])", "numbers above 0"},
            {pb2 + R"({"x": [1, 1]})", "two different bounds"},
            {pb2 + R"({"x": [1, 2, 3]})", "[low, high]"}}) {
-    CHECK(test::error_of([&] { with_scheduler(options, R"({"fixed": 1})"); }) == Contains(message));
+    const auto error = test::error_of([&] { with_scheduler(mistake.first, R"({"fixed": 1})"); });
+    CHECK(error == Contains(mistake.second));
   }
   CHECK(test::error_of([&] {
           test::experiment_with(R"("num_samples": -1, "scheduler": {)" + pbt + R"({"x": [1]}})");

@@ -16,7 +16,7 @@ Json scan(std::string_view line, const std::string& metric = "loss",
 }  // namespace
 
 TEST_CASE("a number is read however it is spelt") {
-  for (const auto& [text, value] :
+  for (const auto& spelling :
        std::vector<std::pair<std::string, Json>>{{"3", 3},
                                                  {"+3.", 3},
                                                  {"-.5", -0.5},
@@ -50,8 +50,8 @@ TEST_CASE("a number is read however it is spelt") {
                                                  {"1.#QNAN", "NaN"},
                                                  {" np.float64(0.5)}", 0.5},
                                                  {"1,epoch=200", 1}}) {
-    INFO(text);
-    CHECK(scan("loss=" + text).at("loss") == value);
+    INFO(spelling.first);
+    CHECK(scan("loss=" + spelling.first).at("loss") == spelling.second);
   }
 }
 

@@ -122,8 +122,8 @@ void Auditor::catch_up() {
     try {
       const JournalLine line = decode_line(bytes.substr(start, end - start));
       if (const auto* committed = std::get_if<CheckpointCommitted>(&line.fact)) {
-        live_[dir_->checkpoint(committed->trial, committed->checkpoint)] = {committed->trial,
-                                                                            committed->checkpoint};
+        live_[dir_->checkpoint(committed->trial, committed->checkpoint)] = {
+            .trial = committed->trial, .id = committed->checkpoint};
         committed_at_[committed->trial] = end + 1;
       } else if (const auto* exploited = std::get_if<TrialExploited>(&line.fact)) {
         check_exploit(*exploited);
@@ -153,12 +153,12 @@ void Auditor::check_exploit(const TrialExploited& fact) {
 
 void Auditor::check_drop(const CheckpointDropped& fact) {
   const TrialState& trial = state_.trial(fact.trial);
-  if (damaged_.contains({fact.trial, fact.checkpoint})) return;
+  if (damaged_.contains({.trial = fact.trial, .id = fact.checkpoint})) return;
   for (const TrialState& each : state_.trials()) {
     const bool is_finished =
         each.status == TrialStatus::terminated && each.end_reason != EndReason::time_budget;
     require(is_finished || state_.restore_point(each).checkpoint !=
-                               CheckpointName{fact.trial, fact.checkpoint},
+                               CheckpointName{.trial = fact.trial, .id = fact.checkpoint},
             "an unfinished trial keeps its restore point");
   }
   const auto best = state_.best(Scope::checkpointed);

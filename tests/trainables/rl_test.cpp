@@ -59,7 +59,7 @@ TEST_CASE("FusedAdam takes the steps of libtorch's Adam, with and without clippi
     FusedAdam fused(ours.parameters(), 0.01);
     torch::optim::Adam plain(theirs.parameters(), 0.01);
     for (int step = 0; step < 20; ++step) {
-      const Tensor inputs = torch::randn({8, 3}) * (1 + step % 3);
+      const Tensor inputs = torch::randn({8, 3}) * (1 + (step % 3));
       fused.descend(ours(inputs).square().sum(), longest);
       plain.zero_grad();
       theirs(inputs).square().sum().backward();

@@ -46,14 +46,16 @@ class Script {
       last_words = *line;
       if (auto metrics = scanner_.scan(*line)) trial.report(std::move(*metrics));
     }
-    if (const auto failure = process.failure())
+    if (const auto failure = process.failure()) {
       throw tune::Error("the script " + *failure +
                         (last_words.empty() ? "" : ", after: " + tune::printable(last_words)));
+    }
     if (trial.iteration() == 0) {
       const std::string name = tune::printable(metric_);
-      if (has_pattern_)
+      if (has_pattern_) {
         throw tune::Error(fmt::format(
             R"(no line of the script's output matched "pattern" with a number for "{}".)", name));
+      }
       throw tune::Error(fmt::format(
           R"(no line of the script's output held "{0}", as {0}=0.5, {0}: 0.5 or in a JSON object. )"
           R"(For any other form, give a "pattern".)",

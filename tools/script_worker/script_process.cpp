@@ -75,9 +75,10 @@ ScriptProcess::ScriptProcess(const std::vector<std::string>& command,
       ::posix_spawnp(&pid_, arguments.front(), &actions, &attributes, arguments.data(), environ);
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
-  if (code != 0)
+  if (code != 0) {
     throw SystemError(
         "run " + command.front() + (code == ENOEXEC ? ", which may lack a #! line" : ""), code);
+  }
   streams_[0].source = std::move(output.ours);
   streams_[1].source = std::move(errors.ours);
 }

@@ -124,7 +124,7 @@ class Ppo {
  public:
   explicit Ppo(Training& training)
       : training_(&training),
-        settings_{training.config()},
+        settings_{.config = training.config()},
         actor_(training.runner(), settings_.shape),
         critic_(training.runner().observation_size(), settings_.shape),
         optimizer_(parameters_on(training.device(), {&actor_, &critic_}), settings_.lr) {}

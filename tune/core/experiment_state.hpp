@@ -112,8 +112,8 @@ enum class Scope : std::uint8_t { all, last, checkpointed };
 class ExperimentState {
  public:
   explicit ExperimentState(Objective objective) : objective_(std::move(objective)) {}
-  ExperimentState(ExperimentState&&) = default;
-  ExperimentState& operator=(ExperimentState&&) = default;
+  ExperimentState(ExperimentState&&) noexcept = default;
+  ExperimentState& operator=(ExperimentState&&) noexcept = default;
 
   /// Throws an Error, and changes nothing, if `fact` cannot follow those before it.
   void apply(const Fact& fact, double elapsed_s);

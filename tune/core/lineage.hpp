@@ -11,9 +11,9 @@ namespace tune {
 /// 0, it begins with an exploit.
 struct Stretch {
   TrialId trial;
-  const Config* config;
-  std::int64_t from;
-  std::int64_t to;
+  const Config* config = nullptr;
+  std::int64_t from = 0;
+  std::int64_t to = 0;
 };
 
 /// The stretches that trained the state behind a result, through all its ancestors, oldest first.

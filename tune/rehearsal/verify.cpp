@@ -233,9 +233,10 @@ class Verifier {
     if (!aside.empty())
       return {unclear, fmt::format("{}, by the experiment's metric. Only {}.", seen, aside)};
     if (!has_scores_) return {unclear, seen + ", by the metrics that it has so far."};
-    if (!cloned_->is_exact())
+    if (!cloned_->is_exact()) {
       return {unclear,
               seen + ", as far as the trainable's own spread lets one see. More --steps may tell."};
+    }
     return {failed, seen +
                         ", and so does a fresh trial. The trainable does not use it, or not yet: "
                         "if it acts later, raise --steps."};

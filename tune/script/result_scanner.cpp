@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/regex.hpp>
 #include <cctype>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -79,7 +80,7 @@ Json pairs_in(std::string_view line, const std::string& metric) {
     before = before.substr(0, before.find_last_not_of(" \t\"'") + 1);
     const bool is_metric = ends_with_name(before, metric);
     const auto length =
-        std::find_if_not(before.rbegin(), before.rend(), is_in_name) - before.rbegin();
+        std::ranges::distance(before | std::views::reverse | std::views::take_while(is_in_name));
     const std::string_view name =
         is_metric ? metric : before.substr(before.size() - static_cast<std::size_t>(length));
     // The hour of a time is no name.

@@ -26,37 +26,39 @@ std::string_view unwrapped(std::string_view text) {
   return text.substr(count_leading(text, " \t\"'["));
 }
 
-// As strtod reads it. A comma before exactly three digits groups them, unless the number begins
-// with 0; any other comma before a digit is a decimal point.
-std::string in_c_spelling(std::string_view text) {
-  constexpr std::string_view typeset_minus = "\u2212";
-  std::string spelt;
-  if (text.starts_with(typeset_minus) || text.starts_with('-')) spelt = "-";
-  text.remove_prefix(text.starts_with(typeset_minus)
-                         ? typeset_minus.size()
-                         : std::min<std::size_t>(count_leading(text, "+-"), 1));
+bool take_prefix(std::string_view& text, std::string_view prefix) {
+  const bool has_it = text.starts_with(prefix);
+  if (has_it) text.remove_prefix(prefix.size());
+  return has_it;
+}
 
-  const std::size_t first_group = count_leading(text, digits);
-  const bool can_group = first_group > 0 && first_group <= 3 && text.front() != '0';
-  bool has_point = false;
+// What a comma or an underscore after a whole number's digits stands for. A comma before exactly
+// three digits groups them, unless the number begins with 0. Before other digits it is a decimal
+// point, unless it parts two numbers, as in "2,3.5" and "1,2,3".
+std::string_view meaning_of_separator(std::string_view text, std::size_t at) {
+  const std::size_t following = count_leading(text.substr(at + 1), digits);
+  const bool can_group = count_leading(text, digits) <= 3 && text.front() != '0';
+  if (following == 0) return " ";
+  if (text[at] == '_' || (can_group && following == 3)) return "";
+  const std::string_view rest = text.substr(at + 1 + following);
+  return count_leading(rest, ".,") == 1 && count_leading(rest.substr(1), digits) > 0 ? " " : ".";
+}
+
+// As strtod reads it.
+std::string in_c_spelling(std::string_view text) {
+  std::string spelt = take_prefix(text, "\u2212") || take_prefix(text, "-") ? "-" : "";
+  if (spelt.empty()) take_prefix(text, "+");
+  const bool is_hexadecimal = text.find_first_of("xX") == 1;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char letter = text[at];
-    const std::size_t following = count_leading(text.substr(at + 1), digits);
-    const bool follows_digit =
-        at > 0 && (digits.find(text[at - 1]) != std::string_view::npos || text[at - 1] == '.');
-    if (letter == '_' && follows_digit && following > 0) continue;
-    if (letter == ',' && !has_point && follows_digit && following > 0) {
-      if (can_group && following == 3) continue;
-      // In "2,3.5" and "1,2,3" the comma parts two numbers.
-      const std::string_view rest = text.substr(at + 1 + following);
-      if (count_leading(rest, ".,") == 1 && count_leading(rest.substr(1), digits) > 0) break;
-      spelt += '.';
+    const bool has_point = spelt.find('.') != std::string::npos;
+    const bool follows_digit = at > 0 && digits.find(text[at - 1]) != std::string_view::npos;
+    if (follows_digit && (letter == '_' || (letter == ',' && !has_point))) {
+      spelt += meaning_of_separator(text, at);
     } else {
-      const bool is_fortran =
-          (letter == 'D' || letter == 'd') && follows_digit && has_point && text.find('x') != 1;
+      const bool is_fortran = (letter == 'D' || letter == 'd') && has_point && !is_hexadecimal;
       spelt += is_fortran ? 'e' : letter;
     }
-    has_point = has_point || spelt.back() == '.';
   }
   return spelt;
 }

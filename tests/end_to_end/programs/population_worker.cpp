@@ -50,8 +50,8 @@ void climb(Trial& trial) {
     while (has_role("sleeper") && !fs::exists("go")) sleep_s(0.005);
     sleep_s(config.get<double>("step_s", 0));
     const auto gain = config.get<double>(config.get("gain", "x"));
-    const double luck = config.get<double>("luck", 0) * (std::rand() % 1000) /
-                        1000;  // NOLINT(misc-predictable-rand)
+    const int draw = std::rand();  // NOLINT(misc-predictable-rand): it is to be predictable
+    const double luck = config.get<double>("luck", 0) * (draw % 1000) / 1000;
     state["score"] = state["score"].get<double>() + gain + luck;
     state["timesteps"] = state["timesteps"].get<int>() + config.get<int>("batch", 1);
     if (config.get<bool>("trace", false))
