@@ -46,10 +46,17 @@ function(tune_program target folder)
   tune_warnings(${target})
 endfunction()
 
-# tune_precompile(TARGET...) compiles nlohmann/json and fmt once for all the targets.
+# tune_precompile(TARGET... [FROM layer]) gives the targets that layer's precompiled headers: by
+# default core's, nlohmann/json and fmt.
 function(tune_precompile)
-  foreach(target IN LISTS ARGN)
-    target_precompile_headers(${target} REUSE_FROM tune_core)
+  cmake_parse_arguments(PARSE_ARGV 0 headers "" FROM "")
+  if(CMAKE_DISABLE_PRECOMPILE_HEADERS)
+    return()
+  elseif(NOT headers_FROM)
+    set(headers_FROM core)
+  endif()
+  foreach(target IN LISTS headers_UNPARSED_ARGUMENTS)
+    target_precompile_headers(${target} REUSE_FROM tune_${headers_FROM})
   endforeach()
 endfunction()
 

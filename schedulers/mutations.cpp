@@ -133,11 +133,4 @@ std::vector<Mutation> read_bounds(Options& options, const Space& space,
   return reader.read(options, "hyperparam_bounds", R"({"lr": [1e-5, 1e-1]})");
 }
 
-std::optional<std::size_t> index_in(const Space::Choice& choice, const Json& value) {
-  const auto found = std::ranges::find_if(
-      choice.options, [&](const Space& option) { return option.admits(value); });
-  if (found == choice.options.end()) return std::nullopt;
-  return found - choice.options.begin();
-}
-
 }  // namespace tune

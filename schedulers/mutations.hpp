@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,8 +17,5 @@ std::vector<Mutation> read_mutations(Options& options);
 /// parameter's domain in `space` is.
 std::vector<Mutation> read_bounds(Options& options, const Space& space,
                                   std::vector<std::string>& warnings);
-
-/// Which of the options `value` is.
-std::optional<std::size_t> index_in(const Space::Choice& choice, const Json& value);
 
 }  // namespace tune

@@ -25,7 +25,7 @@ double encode(const Space& values, const Json* value) {
     return value != nullptr && value->is_number() ? to_unit(*domain, value->get<double>()) : 0.5;
   }
   const auto index =
-      value != nullptr ? index_in(std::get<Space::Choice>(values.node()), *value) : std::nullopt;
+      value != nullptr ? std::get<Space::Choice>(values.node()).index_of(*value) : std::nullopt;
   return index ? static_cast<double>(*index) : -1;
 }
 

@@ -64,7 +64,7 @@ class Pbt final : public Population {
       return scaled(*domain, value.get<double>(), factors_[random.below(factors_.size())]);
     }
     const auto& choice = std::get<Space::Choice>(values.node());
-    const auto index = index_in(choice, value);
+    const auto index = choice.index_of(value);
     if (!index) return values.sample(0, anew);
     const std::size_t neighbour = random.below(2) == 0
                                       ? std::max<std::size_t>(*index, 1) - 1

@@ -70,10 +70,10 @@ double draw_option(const DriftingBandit& bandit, std::size_t coordinate,
 // The reward as a function of arm, context and time, with the pending arms as good as pulled.
 class Model {
  public:
-  Model(const DriftingBandit& bandit, std::vector<double> rewards)
+  Model(const DriftingBandit& bandit, const std::vector<double>& rewards)
       : bandit_(&bandit),
         contexts_(std::ranges::minmax(bandit.rounds, {}, &Round::context)),
-        process_(believing_pending(std::move(rewards))) {}
+        process_(fit(rewards)) {}
 
   [[nodiscard]] std::vector<double> upper_bounds(const std::vector<Arm>& arms) const {
     // The schedule of Bogunovic et al. (2016), with the constants of the PB2 paper.
@@ -99,9 +99,7 @@ class Model {
     return inputs;
   }
 
-  // A pending arm is entered with the reward that is expected of it. That leaves every mean as it
-  // was, and takes the doubt away around that arm.
-  [[nodiscard]] GaussianProcess believing_pending(std::vector<double> rewards) const {
+  [[nodiscard]] GaussianProcess fit(const std::vector<double>& rewards) const {
     std::vector<Input> inputs;
     inputs.reserve(bandit_->rounds.size());
     for (const Round& round : bandit_->rounds)
@@ -117,10 +115,7 @@ class Model {
 
     const auto pending = inputs_now(
         std::span(bandit_->pending).first(std::min(bandit_->pending.size(), most_pending)));
-    for (const auto& expected : GaussianProcess(kernel, inputs, rewards).predict(pending))
-      rewards.push_back(expected.mean);
-    inputs.insert(inputs.end(), pending.begin(), pending.end());
-    return {kernel, inputs, rewards};
+    return GaussianProcess(kernel, inputs, rewards).expecting(pending);
   }
 
   const DriftingBandit* bandit_;

@@ -52,6 +52,7 @@ class GaussianProcess::Posterior {
   Posterior(Kernel kernel, std::span<const Input> inputs, std::span<const double> targets)
       : kernel_(std::move(kernel)),
         coordinates_(std::ssize(kernel_.length_scales)),
+        given_(inputs.begin(), inputs.end()),
         inputs_(as_rows(inputs, coordinates_)),
         targets_(VectorXd::Map(targets.data(), std::ssize(targets))) {
     MatrixXd covariance = covariance_with(inputs_);
@@ -72,6 +73,14 @@ class GaussianProcess::Posterior {
       predictions.push_back({.mean = means[i], .deviation = std::sqrt(std::max(variance, 0.0))});
     }
     return predictions;
+  }
+
+  [[nodiscard]] GaussianProcess expecting(std::span<const Input> pending) const {
+    std::vector<Input> inputs = given_;
+    std::vector<double> targets(targets_.begin(), targets_.end());
+    inputs.insert(inputs.end(), pending.begin(), pending.end());
+    for (const Prediction& expected : predict(pending)) targets.push_back(expected.mean);
+    return {kernel_, inputs, targets};
   }
 
   [[nodiscard]] double log_likelihood() const {
@@ -140,6 +149,7 @@ class GaussianProcess::Posterior {
 
   Kernel kernel_;
   Index coordinates_;
+  std::vector<Input> given_;
   ArrayXXd inputs_;
   VectorXd targets_;
   Eigen::LLT<MatrixXd> factor_;
@@ -153,6 +163,10 @@ GaussianProcess::GaussianProcess(const Kernel& kernel, std::span<const Input> in
 std::vector<GaussianProcess::Prediction> GaussianProcess::predict(
     std::span<const Input> inputs) const {
   return posterior_->predict(inputs);
+}
+
+GaussianProcess GaussianProcess::expecting(std::span<const Input> pending) const {
+  return pending.empty() ? *this : posterior_->expecting(pending);
 }
 
 double GaussianProcess::log_likelihood() const { return posterior_->log_likelihood(); }

@@ -38,6 +38,10 @@ class GaussianProcess {
   [[nodiscard]] std::vector<Prediction> predict(std::span<const Input> inputs) const;
   [[nodiscard]] double log_likelihood() const;
 
+  /// This, as if `pending` had been observed and gave what is expected of them. That leaves every
+  /// mean as it was, and takes the doubt away around them.
+  [[nodiscard]] GaussianProcess expecting(std::span<const Input> pending) const;
+
   /// The kernel that best explains the targets, found in `steps` steps. Each parameter has a
   /// log-normal prior around its value in `guess`, with this deviation.
   static Kernel fit(const Kernel& guess, double prior_deviation, int steps,

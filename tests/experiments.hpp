@@ -39,6 +39,9 @@ class Chronicle {
 
   [[nodiscard]] const ExperimentState& state() const { return state_; }
 
+  /// From now on, in place of the observer before.
+  void tell(Observer& observer) { observer_ = &observer; }
+
   void record(const Fact& fact) {
     state_.apply(fact, 0);
     observer_->observe(fact, state_);

@@ -9,7 +9,7 @@ if(TUNE_TORCH)
 
   tune_layer(rl DIRS trainables/rl HEADERS tune/rl.hpp USES torch)
   target_include_directories(tune_rl PUBLIC rl/include)
-  target_precompile_headers(tune_rl REUSE_FROM tune_torch)
+  tune_precompile(tune_rl FROM torch)
   # Only a program that links it pays for building it.
   set_target_properties(tune_rl PROPERTIES EXCLUDE_FROM_ALL ON)
   add_library(tune::rl ALIAS tune_rl)
@@ -30,7 +30,7 @@ tune_trainable(quadratic SOURCES toy/quadratic.cpp LINKS tune::worker)
 if(TUNE_TORCH)
   find_package(ZLIB REQUIRED)
   tune_trainable(fashion_mlp SOURCES vision/fashion_mlp.cpp vision/idx.cpp LINKS tune::torch ZLIB::ZLIB)
-  target_precompile_headers(fashion_mlp REUSE_FROM tune_torch)
+  tune_precompile(fashion_mlp FROM torch)
 
   add_library(rl_main OBJECT rl/programs/main.cpp)
   target_link_libraries(rl_main PUBLIC tune::rl)

@@ -71,7 +71,7 @@ class Life {
   }
 
   // A trial that failed for good, or a `stop` that was lower for a time, changes what the
-  // scheduler sees of the others.
+  // scheduler or the searcher sees of the others.
   [[nodiscard]] bool is_comparable() const { return is_comparable_; }
 
   std::string journal() { return disk_.read_all(dir_.journal()); }
@@ -83,7 +83,8 @@ class Life {
       config["time_budget_s"] = auditor_->state().elapsed_s() + 0.01 + random_.uniform();
     } else if (mishap == Mishap::lower_stop) {
       config["stop"] = {{"training_iteration", 2}};
-      is_comparable_ = is_comparable_ && config["scheduler"] == "fifo";
+      is_comparable_ =
+          is_comparable_ && config["scheduler"] == "fifo" && config["search"] == "random";
     }
     return read_experiment(Spec(config, "/"), *registry_);
   }

@@ -51,10 +51,12 @@ Scenario::Scenario(Random random)
   capacity = {.cpu = whole_share * static_cast<std::int64_t>(1 + random.below(3)),
               .gpus = {{.id = "0"}, {.id = "1"}}};
   capacity.gpus.resize(1 + random.below(2));
+  config["search"] = one_of({"random", "random", {{"type", "tpe"}, {"n_startup_trials", 2}}});
   const Json& scheduler = config["scheduler"];
   const bool is_population = scheduler.contains("synch");
   const bool is_synchronous = is_population && scheduler["synch"] == true;
-  is_deterministic = scheduler == "fifo" || is_synchronous || config["max_concurrent_trials"] == 1;
+  is_deterministic = ((scheduler == "fifo" || is_synchronous) && config["search"] == "random") ||
+                     config["max_concurrent_trials"] == 1;
   decides_on_checkpoints = is_population || scheduler.contains("promotion");
   // Half of the others get room for every member, or they would take turns.
   if (is_population && !is_deterministic && random.below(2) == 0) {

@@ -83,7 +83,8 @@ TEST_CASE("defaults hold key by key") {
 TEST_CASE("stop is reached at its bound, from either side, and never by NaN") {
   const Experiment experiment = experiment_with(R"("stop": {"a/b": 5, "loss": {"below": 0.1}})");
   const auto meets = [&](const char* metrics) {
-    return experiment.meets_stop({.metrics = parse_json(metrics)});
+    return experiment.meets_stop(
+        {.last = std::make_shared<Result>(Result{.metrics = parse_json(metrics)})});
   };
   CHECK(meets(R"({"a": {"b": 5}})"));
   CHECK(meets(R"({"loss": 0.1})"));

@@ -138,7 +138,7 @@ Verdict TuneController::judge(const Attempt& attempt) {
   const TrialState& trial = trial_of(attempt);
   const Result& result = *trial.progress.last;
   if (result.is_done()) return EndReason::finished;
-  if (experiment_->meets_stop(result)) return EndReason::stop_condition;
+  if (experiment_->meets_stop(trial.progress)) return EndReason::stop_condition;
   const Verdict verdict = std::visit(
       Overloaded{
           [](Stop) -> Verdict { return EndReason::scheduler; },

@@ -7,8 +7,7 @@ namespace {
 std::optional<EndReason> reason_to_rest(const TrialState& trial, const Experiment& experiment,
                                         const ExperimentState& state) {
   if (trial.end_reason == EndReason::time_budget) return std::nullopt;
-  if (trial.end_reason != EndReason::stop_condition ||
-      experiment.meets_stop(*trial.progress.last)) {
+  if (trial.end_reason != EndReason::stop_condition || experiment.meets_stop(trial.progress)) {
     return trial.end_reason;
   }
   // `stop` is asked first, so the scheduler has yet to have its say on that result.
@@ -41,7 +40,7 @@ void take_up_trials(const Experiment& experiment, Store& store, bool retry_error
 
     // With a lowered `stop`, it may be there already.
     if (!trial.has_ended() && trial.checkpoint_at(trial.iteration()) != nullptr &&
-        experiment.meets_stop(*trial.progress.last)) {
+        experiment.meets_stop(trial.progress)) {
       store.record(TrialEnded{.trial = trial.id, .reason = EndReason::stop_condition});
     }
   }

@@ -131,8 +131,9 @@ void TuneController::launch_next() {
   }
 }
 
-// False if the searcher wants to wait.
+// False if the searcher is not ready.
 bool TuneController::create_trial() {
+  if (is_computing_) return false;
   const TrialId trial{std::ssize(store_->state().trials())};
   Suggestion suggestion = experiment_->searcher->suggest(trial, store_->state());
   if (auto* config = std::get_if<Config>(&suggestion)) {
@@ -144,7 +145,9 @@ bool TuneController::create_trial() {
     callbacks_.warn(fmt::format("the search space is spent after {}.",
                                 counted(static_cast<double>(trial.value), "trial")));
     consult_scheduler();
-  } else if (attempts_.empty() && !is_computing_) {
+  } else if (const auto* compute = std::get_if<Compute>(&suggestion)) {
+    perform(*compute);
+  } else if (attempts_.empty()) {
     throw Error("the searcher waits for results, but no trial is running.");
   }
   return !std::holds_alternative<Wait>(suggestion);

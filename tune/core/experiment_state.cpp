@@ -131,7 +131,12 @@ void ExperimentState::take(const ResultReported& fact) {
   expect(fact.result.iteration == trial.iteration() + 1, trial.id, "skips or repeats an iteration");
   Progress& progress = trial.progress;
   progress.last = std::make_shared<const Result>(fact.result);
-  if (objective_.beats(fact.result, progress.best.get())) progress.best = progress.last;
+  if (objective_.beats(fact.result, progress.best.get())) {
+    progress.best = progress.last;
+    progress.stalled = 0;
+  } else if (objective_.score(fact.result)) {
+    ++progress.stalled;
+  }
 }
 
 void ExperimentState::take(const CheckpointCommitted& fact) {

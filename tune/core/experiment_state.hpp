@@ -22,6 +22,8 @@ std::string_view to_string(TrialStatus status);
 struct Progress {
   std::shared_ptr<const Result> last;
   std::shared_ptr<const Result> best;
+  /// The results with a score, NaN included, that have come since the best.
+  std::int64_t stalled = 0;
 };
 
 struct Checkpoint {

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "tune/core/compute.hpp"
 #include "tune/core/observer.hpp"
 #include "tune/core/space.hpp"
 
@@ -32,11 +32,6 @@ struct Exploit {
   TrialId trial;
   CheckpointName source;
   Config config;
-};
-/// Runs `work` off the event loop, and asks again when that is done. Facts go on arriving
-/// meanwhile, so `work` must own all that it touches.
-struct Compute {
-  std::function<void()> work;
 };
 /// What a scheduler does about the trials that it holds.
 using Action = std::variant<Wake, Exploit, Compute>;

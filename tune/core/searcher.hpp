@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <variant>
 
+#include "tune/core/compute.hpp"
 #include "tune/core/config.hpp"
 #include "tune/core/observer.hpp"
 #include "tune/core/space.hpp"
@@ -13,7 +15,7 @@ namespace tune {
 struct Wait {};
 /// No config ever again.
 struct Exhausted {};
-using Suggestion = std::variant<Config, Wait, Exhausted>;
+using Suggestion = std::variant<Config, Wait, Exhausted, Compute>;
 
 /// Chooses the configs of new trials. It builds its state in the Observer hooks only: `suggest` is
 /// not called again on resume.
@@ -27,5 +29,15 @@ class Searcher : public Observer {
     return num_samples;
   }
 };
+
+/// The next trial's config, with any computing done on this thread; or nothing.
+inline std::optional<Config> suggest_now(Searcher& searcher, const ExperimentState& state) {
+  while (true) {
+    Suggestion suggestion = searcher.suggest({std::ssize(state.trials())}, state);
+    if (auto* config = std::get_if<Config>(&suggestion)) return std::move(*config);
+    if (!std::holds_alternative<Compute>(suggestion)) return std::nullopt;
+    std::get<Compute>(suggestion).work();
+  }
+}
 
 }  // namespace tune

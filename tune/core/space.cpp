@@ -159,6 +159,19 @@ std::int64_t saturating_product(std::int64_t a, std::int64_t b) {
   return b != 0 && a > countless / b ? countless : a * b;
 }
 
+std::optional<std::size_t> Space::Choice::index_of(const Json& value) const {
+  std::optional<std::size_t> admitting;
+  for (std::size_t i = 0; i < options.size(); ++i) {
+    // A constant is quicker compared than refused with an exception.
+    const auto* constant = std::get_if<Constant>(&options[i].node());
+    if (constant != nullptr && constant->value != value) continue;
+    const auto pinned = try_pin(options[i], value);
+    if (pinned && pinned->sample(0, Random(0)) == value) return i;
+    if (pinned && !admitting) admitting = i;
+  }
+  return admitting;
+}
+
 Space::Space(Node node) : node_(std::move(node)) {
   if (const auto* object = std::get_if<Object>(&node_)) {
     grid_size_ = product_of_grids(object->members);

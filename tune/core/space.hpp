@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -28,6 +29,9 @@ class Space {
   struct Choice {
     std::vector<Space> options;
     bool is_grid = false;
+
+    /// Which option `value` is: the first that spells it out, or else the first that admits it.
+    [[nodiscard]] std::optional<std::size_t> index_of(const Json& value) const;
   };
   /// `members[i]` is the value of `keys[i]`. The keys are sorted.
   struct Object {

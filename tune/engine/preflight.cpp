@@ -69,9 +69,8 @@ std::vector<Config> first_configs(const Experiment& experiment, std::int64_t mos
   std::vector<Config> configs;
   ExperimentState state(experiment.problem.objective);
   for (TrialId trial; trial.value < most; ++trial.value) {
-    const Suggestion suggestion = experiment.searcher->suggest(trial, state);
-    const auto* config = std::get_if<Config>(&suggestion);
-    if (config == nullptr) break;
+    const auto config = suggest_now(*experiment.searcher, state);
+    if (!config) break;
     configs.push_back(*config);
     const Fact created = TrialCreated{.trial = trial, .config = *config};
     state.apply(created, 0);

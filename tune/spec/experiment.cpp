@@ -148,6 +148,12 @@ Experiment read(const Spec& spec, const Registry& registry) {
   experiment.trainable = read_trainable(config, registry, problem);
 
   experiment.stop = read_stop(config);
+  experiment.patience = config.integer("patience", at_least(1)).value_or(countless);
+  if (experiment.patience != countless && !experiment.traits.mutations.empty()) {
+    reject_config(
+        "patience",
+        "it would end the very members that this scheduler replaces. Use only one of them.");
+  }
   experiment.resources = read_resources(config);
   experiment.max_concurrent_trials =
       config.integer("max_concurrent_trials", at_least(1)).value_or(countless);
@@ -172,12 +178,13 @@ Experiment read(const Spec& spec, const Registry& registry) {
 
 }  // namespace
 
-bool Experiment::meets_stop(const Result& result) const {
-  return std::ranges::any_of(stop, [&](const StopCondition& condition) {
-    const auto value = result.number(condition.metric);
-    return value &&
-           (condition.is_upper_bound ? *value <= condition.bound : *value >= condition.bound);
-  });
+bool Experiment::meets_stop(const Progress& progress) const {
+  return progress.stalled >= patience ||
+         std::ranges::any_of(stop, [&](const StopCondition& condition) {
+           const auto value = progress.last->number(condition.metric);
+           return value && (condition.is_upper_bound ? *value <= condition.bound
+                                                     : *value >= condition.bound);
+         });
 }
 
 std::string Experiment::describe_missing_state() const {

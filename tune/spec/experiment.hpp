@@ -42,6 +42,7 @@ struct Experiment {
   Scheduler::Traits traits;
   std::int64_t max_trials = 0;
   std::vector<StopCondition> stop;
+  std::int64_t patience = countless;
   Resources resources;
   std::int64_t max_concurrent_trials = countless;
   bool reuse_actors = true;
@@ -54,7 +55,8 @@ struct Experiment {
   /// The config with its defaults filled in and its words in one spelling. It reads as itself.
   Json resolved;
 
-  [[nodiscard]] bool meets_stop(const Result& result) const;
+  /// Whether `stop` or `patience` ends a trial at its latest result.
+  [[nodiscard]] bool meets_stop(const Progress& progress) const;
   /// The error for a trainable that saves nothing, under a scheduler that needs it to.
   [[nodiscard]] std::string describe_missing_state() const;
   [[nodiscard]] bool is_out_of_time(double elapsed_s) const { return elapsed_s >= time_budget_s; }

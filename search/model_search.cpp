@@ -1,0 +1,161 @@
+#include "search/model_search.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <ranges>
+#include <set>
+#include <unordered_set>
+#include <utility>
+
+#include "search/points_to_evaluate.hpp"
+#include "search/sobol_sequence.hpp"
+
+namespace tune {
+namespace {
+
+using Point = Encoding::Point;
+
+std::size_t fingerprint(const Json& config) { return std::hash<std::string>()(to_text(config)); }
+
+class ModelSearch final : public Searcher {
+ public:
+  ModelSearch(Options& options, const Problem& problem, Model model)
+      : encoding_(std::make_shared<Encoding>(problem.space)),
+        points_(read_points(options, problem.space)),
+        model_(std::move(model)),
+        startup_(model_.propose ? options.integer("n_startup_trials", at_least(2), 10) : countless),
+        random_(Random(problem.seed).split("search")) {
+    if (problem.space.grid_size() > 1) {
+      options.fail("type",
+                   R"(only "random" runs a grid. Write "choice" in place of "grid_search".)");
+    }
+  }
+
+  void on_trial_created(const TrialCreated& fact, const ExperimentState& /*state*/) override {
+    seen_.insert(fingerprint(fact.config.json()));
+    if (!model_.propose) return;
+    trials_.push_back({.point = encoding_->encode(fact.config.json())});
+    pending_.insert(fact.trial);
+  }
+
+  // A trial that was promoted or is tried again stands by what it has shown, until it shows more.
+  void on_trial_paused(const TrialPaused& fact, const ExperimentState& state) override {
+    if (state.trial(fact.trial).progress.best) settle(state.trial(fact.trial), state);
+  }
+  void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override {
+    settle(state.trial(fact.trial), state);
+  }
+  void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) override {
+    if (fact.sequel == Sequel::give_up) settle(state.trial(fact.trial), state);
+  }
+
+  Suggestion suggest(TrialId trial, const ExperimentState& /*state*/) override {
+    const Random random = random_.split(static_cast<std::uint64_t>(trial.value));
+    if (trial.value < std::ssize(points_))
+      return Config(points_[static_cast<std::size_t>(trial.value)].sample(0, random));
+    if (std::ssize(ranking_) < startup_) {
+      const auto index = static_cast<std::uint64_t>(trial.value) - points_.size();
+      return first_new({encoding_->from_cube(sobol_point(index, axes(), random_.split("sobol")))},
+                       random);
+    }
+    if (const auto proposals = std::exchange(proposals_, {})) return first_new(*proposals, random);
+    proposals_ = std::make_shared<std::vector<Point>>();
+    return Compute{[proposals = proposals_, propose = model_.propose, encoding = encoding_,
+                    evidence = std::make_shared<Evidence>(gather()),
+                    random] { *proposals = propose(*encoding, *evidence, random.split("model")); }};
+  }
+
+  [[nodiscard]] std::int64_t trial_count(std::int64_t num_samples) const override {
+    return std::max<std::int64_t>(num_samples, std::ssize(points_));
+  }
+
+ private:
+  [[nodiscard]] std::size_t axes() const { return encoding_->dimensions().size(); }
+  [[nodiscard]] const Evidence::Outcome& outcome_of(TrialId trial) const {
+    return trials_[static_cast<std::size_t>(trial.value)];
+  }
+
+  void settle(const TrialState& trial, const ExperimentState& state) {
+    if (!model_.propose) return;
+    double& score = trials_[static_cast<std::size_t>(trial.id.value)].score;
+    if (pending_.erase(trial.id) == 0) ranking_.erase({-score, trial.id});
+    const bool has_failed = trial.status == TrialStatus::error && !trial.end_reason;
+    score = has_failed || !trial.progress.best
+                ? -std::numeric_limits<double>::infinity()
+                : state.objective().score(*trial.progress.best).value();
+    ranking_.emplace(-score, trial.id);
+  }
+
+  [[nodiscard]] Evidence gather() const {
+    std::set<std::pair<double, TrialId>> chosen;
+    for (const auto& entry : ranking_ | std::views::take(model_.most_outcomes / 4))
+      chosen.insert(entry);
+    for (TrialId trial{std::ssize(trials_) - 1};
+         trial.value >= 0 && chosen.size() < model_.most_outcomes; --trial.value) {
+      if (!pending_.contains(trial)) chosen.emplace(-outcome_of(trial).score, trial);
+    }
+    Evidence evidence{.count = ranking_.size()};
+    for (const auto& entry : chosen) evidence.outcomes.push_back(outcome_of(entry.second));
+    for (const TrialId trial :
+         pending_ | std::views::reverse | std::views::take(model_.most_outcomes / 2)) {
+      evidence.pending.push_back(outcome_of(trial).point);
+    }
+    return evidence;
+  }
+
+  // Where all of `wanted` have been tried: random points, and at last each config in turn.
+  [[nodiscard]] Suggestion first_new(const std::vector<Point>& wanted, Random random) const {
+    constexpr std::int64_t draws = 100;
+    const std::int64_t size = encoding_->size();
+    const std::int64_t attempts =
+        saturating_sum(std::ssize(wanted) + draws, size == countless ? 0 : size);
+    for (std::int64_t attempt = 0; attempt < attempts; ++attempt) {
+      const std::int64_t beyond = attempt - std::ssize(wanted);
+      Point point(axes());
+      if (beyond < 0) {
+        point = wanted[static_cast<std::size_t>(attempt)];
+      } else if (beyond < draws) {
+        std::ranges::generate(point, [&] { return random.uniform(); });
+        point = encoding_->from_cube(std::move(point));
+      } else {
+        point = encoding_->nth(beyond - draws);
+      }
+      Json config = encoding_->decode(point);
+      if (!seen_.contains(fingerprint(config))) return Config(std::move(config));
+    }
+    return Exhausted{};
+  }
+
+  std::shared_ptr<const Encoding> encoding_;
+  std::vector<Space> points_;
+  Model model_;
+  std::int64_t startup_;
+  Random random_;
+
+  std::unordered_set<std::size_t> seen_;
+  std::vector<Evidence::Outcome> trials_;
+  std::set<TrialId> pending_;
+  // The others, by their negated scores.
+  std::set<std::pair<double, TrialId>> ranking_;
+  std::shared_ptr<std::vector<Point>> proposals_;
+};
+
+}  // namespace
+
+std::vector<Point> best_first(std::vector<std::pair<double, Point>> candidates) {
+  std::ranges::stable_sort(candidates, std::greater(), [](const auto& candidate) {
+    return std::isnan(candidate.first) ? -HUGE_VAL : candidate.first;
+  });
+  std::vector<Point> points;
+  points.reserve(candidates.size());
+  for (auto& candidate : candidates) points.push_back(std::move(candidate.second));
+  return points;
+}
+
+std::unique_ptr<Searcher> make_model_search(Options& options, const Problem& problem, Model model) {
+  return std::make_unique<ModelSearch>(options, problem, std::move(model));
+}
+
+}  // namespace tune

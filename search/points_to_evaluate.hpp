@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "tune/core/space.hpp"
+#include "tune/spec/options.hpp"
+
+namespace tune {
+
+/// Reads `points_to_evaluate`: for each, the space with that point's parameters fixed.
+std::vector<Space> read_points(Options& options, const Space& space);
+
+}  // namespace tune

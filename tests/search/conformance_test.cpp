@@ -1,0 +1,170 @@
+// What every searcher must do. A new one gets a place in `searchers`.
+
+#include <doctest/doctest.h>
+
+#include <set>
+
+#include "tests/fixtures.hpp"
+#include "tests/search/test_functions.hpp"
+
+using namespace tune;
+using test::search;
+
+namespace {
+
+constexpr std::array searchers{"random", "sobol", "tpe", "gp"};
+constexpr std::array never_repeating{"sobol", "tpe", "gp"};
+constexpr std::array learning{"tpe", "gp"};
+
+constexpr const char* every_domain = R"({
+    "rate": {"loguniform": [1e-5, 1]}, "share": {"quniform": [0, 0.9, 0.1]}, "shift": {"randn": [3, 2]},
+    "coarse": {"qloguniform": [0.001, 1, 0.001]}, "widths": [{"lograndint": [1, 1000]}, {"qrandint": [1, 10, 3]}],
+    "fixed": "a", "optimizer": {"choice": [{"kind": "adam"}, {"kind": "sgd", "momentum": {"uniform": [0, 1]},
+                                            "style": {"choice": [null, {"steps": {"randint": [1, 4]}}]}}]}})";
+
+Experiment searching(const std::string& type, const std::string& space, int trials,
+                     const std::string& options = "", int seed = 0) {
+  return test::experiment_with(R"("search": {"type": ")" + type + '"' + options +
+                               R"(}, "param_space": )" + space + R"(, "num_samples": )" +
+                               std::to_string(trials) + R"(, "seed": )" + std::to_string(seed));
+}
+
+Json momentum_score(const Config& config) {
+  return config.get<double>("optimizer/momentum", 0) - config.get<double>("rate");
+}
+
+}  // namespace
+
+TEST_CASE("the conformance suite has every searcher") {
+  const std::string error = test::error_of([] { searching("?", "{}", 1); }).c_str();
+  CHECK(std::ranges::count(error, '"') == 2 * (searchers.size() + 1));
+}
+
+TEST_CASE("every searcher stays in the space, runs the given points first, and follows its seed") {
+  for (const char* type : searchers) {
+    INFO(std::string(type));
+    const std::string points =
+        R"(, "points_to_evaluate": [{"rate": 0.5}, {"optimizer": {"kind": "adam"}}])";
+    const Experiment experiment = searching(type, every_domain, 25, points);
+    const auto configs = search(experiment, momentum_score);
+    REQUIRE(configs.size() == 25);
+    CHECK(configs[0].at("rate") == 0.5);
+    CHECK(configs[1].at("optimizer") == Json{{"kind", "adam"}});
+    for (const Json& config : configs) {
+      CHECK(to_text(experiment.problem.space.pinned(config).sample(0, Random(0))) ==
+            to_text(config));
+    }
+    CHECK(search(searching(type, every_domain, 25, points), momentum_score) == configs);
+    CHECK(search(searching(type, every_domain, 25, points, 1), momentum_score).back() !=
+          configs.back());
+  }
+}
+
+TEST_CASE("no score breaks a searcher: equal, failed, NaN, infinite or huge") {
+  for (const char* type : searchers) {
+    for (const Json& scores :
+         {Json{1}, Json{nullptr}, Json{"NaN"}, Json{"Infinity", 0, "-Infinity"},
+          Json{1e308, -1e308, 1e-308, nullptr}}) {
+      INFO(std::string(type), to_text(scores));
+      const Experiment experiment = searching(type, R"({"x": {"uniform": [0, 1]}})", 14);
+      std::size_t calls = 0;
+      const auto configs =
+          search(experiment, [&](const Config&) { return scores.at(calls++ % scores.size()); });
+      CHECK(std::set(configs.begin(), configs.end()).size() == 14);
+      for (const Json& config : configs) CHECK(experiment.problem.space.admits(config));
+    }
+  }
+}
+
+TEST_CASE("a finite space is tried through once, and is then spent") {
+  const std::string space =
+      R"({"n": {"lograndint": [1, 4]}, "o": {"choice": [0, 0, {"m": {"quniform": [0, 0.2, 0.1]}}]}})";
+  for (const char* type : never_repeating) {
+    const auto configs = search(searching(type, space, 50),
+                                [](const Config& config) { return config.get<Json>("n"); });
+    CHECK(configs.size() == 12);
+    CHECK(std::set(configs.begin(), configs.end()).size() == 12);
+    CHECK(search(searching(type, "{}", 50), [](const Config&) { return 0; }).size() == 1);
+    CHECK(test::error_of([&] { searching(type, R"({"x": {"grid_search": [1, 2]}})", 1); }) ==
+          doctest::Contains("runs a grid"));
+  }
+}
+
+TEST_CASE("a Sobol search puts one trial in each sixteenth of every axis") {
+  for (const int seed : {0, 1}) {
+    const auto configs = test::configs_of(searching(
+        "sobol",
+        R"({"x": {"uniform": [0, 16]}, "n": {"randint": [0, 16]}, "y": {"loguniform": [1, 65536]}})",
+        16, "", seed));
+    std::set<std::pair<char, double>> cells;
+    for (const Json& config : configs) {
+      cells.insert({{'x', std::floor(config.at("x").get<double>())},
+                    {'n', config.at("n")},
+                    {'y', std::floor(std::log2(config.at("y").get<double>()))}});
+    }
+    CHECK(cells.size() == 48);
+  }
+}
+
+TEST_CASE("a model finds a function's low ground, and a conditional parameter's best") {
+  const test::Function rosenbrock = test::standard_functions().at(2);
+  for (const char* type : learning) {
+    double log_ratio = 0;
+    for (int seed = 0; seed < 4; ++seed) {
+      log_ratio += std::log(test::regrets(rosenbrock, type, 50, seed).back() /
+                            test::regrets(rosenbrock, "random", 50, seed).back()) /
+                   4;
+    }
+    CHECK(std::exp(log_ratio) < 0.5);
+    const auto configs = search(searching(type, every_domain, 50), momentum_score);
+    CHECK(std::count_if(configs.begin() + 30, configs.end(), [](const Json& config) {
+            return momentum_score(Config(config)) > 0.7;
+          }) > 10);
+  }
+}
+
+TEST_CASE("a model keeps away from where trials fail or diverge") {
+  for (const char* type : learning) {
+    for (const Json& bad : {Json(), Json("NaN")}) {
+      const auto configs =
+          search(searching(type, R"({"x": {"uniform": [0, 1]}, "y": {"uniform": [0, 1]}})", 40),
+                 [&](const Config& config) {
+                   return config.get<double>("x") > 0.3 ? bad : config.get<Json>("y");
+                 });
+      CHECK(std::count_if(configs.begin() + 20, configs.end(),
+                          [](const Json& config) { return config.at("x") > 0.3; }) < 7);
+    }
+  }
+}
+
+TEST_CASE("a model spreads trials that run at once, more than one that does not hear of them") {
+  const auto cells_taken = [](const char* type, int seed, bool hears) {
+    const Experiment experiment = searching(type, R"({"x": {"uniform": [0, 1]}})", 20, "", seed);
+    Searcher& searcher = *experiment.searcher;
+    test::Chronicle chronicle(experiment, searcher);
+    for (int i = 0; i < 10; ++i) {
+      const TrialState& trial =
+          chronicle.start_new(suggest_now(searcher, chronicle.state()).value());
+      chronicle.report(trial, {{"score", std::sin(20 * trial.config.get<double>("x"))}});
+      chronicle.record(TrialEnded{.trial = trial.id});
+    }
+    Observer nobody;
+    if (!hears) chronicle.tell(nobody);
+    std::set<double> cells;
+    for (int i = 0; i < 8; ++i) {
+      const TrialState& trial =
+          chronicle.start_new(suggest_now(searcher, chronicle.state()).value());
+      cells.insert(std::floor(20 * trial.config.get<double>("x")));
+    }
+    return static_cast<double>(cells.size());
+  };
+  for (const char* type : learning) {
+    double hearing = 0;
+    double deaf = 0;
+    for (int seed = 0; seed < 10; ++seed) {
+      hearing += cells_taken(type, seed, true);
+      deaf += cells_taken(type, seed, false);
+    }
+    CHECK(hearing > 1.2 * deaf);
+  }
+}
