@@ -60,6 +60,10 @@ def test_a_static_config_is_caught_though_every_member_begins_with_the_same(lab)
     assert list(failed(verify(descend(lab, fault="static_config", lr=0.01), status=1))) == [REUSE]
 
 
+def test_an_effect_that_the_experiments_metric_is_too_coarse_for_shows_in_another(lab):
+    assert verify(descend(lab, coarse=True), status=0)[RATE][0] == "ok"
+
+
 def test_what_may_be_a_clock_is_no_failure(lab):
     verdict, detail = verify(descend(lab, clock=True), status=0)[RESTORE]
     assert verdict == "unclear"

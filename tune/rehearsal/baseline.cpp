@@ -46,6 +46,10 @@ Gap gap_between(const Curve& run, const Curve& reference, const std::string& met
 
 }  // namespace
 
+bool agree_on(const std::string& metric, const Curve& one, const Curve& other) {
+  return gap_between(one, other, metric).size == 0;
+}
+
 Baseline::Baseline(std::vector<Curve> runs, std::string objective)
     : runs_(std::move(runs)), objective_(std::move(objective)) {
   for (const Result& result : reference()) {
@@ -79,9 +83,8 @@ Departure Baseline::departure_of(const Curve& run, const std::set<std::string>& 
       departure.aside = std::move(gap.description);
     }
   }
-  if (departure.size > 0 || departure.aside.empty() || std::ranges::any_of(run, has_moved))
-    return departure;
-  return {.size = infinity, .description = departure.aside, .aside = ""};
+  departure.is_objective_still = std::ranges::none_of(run, has_moved);
+  return departure;
 }
 
 }  // namespace tune

@@ -13,14 +13,19 @@ namespace tune {
 /// The results of one run, in order.
 using Curve = std::vector<Result>;
 
+/// Whether the metric is the same at each iteration that both have.
+bool agree_on(const std::string& metric, const Curve& one, const Curve& other);
+
 /// How a run differs from a baseline. A description reads `"loss" is 0.5 at iteration 4, not 0.4`.
 struct Departure {
   /// In the objective, as a multiple of the distance between the baseline's own runs: infinite
-  /// where those agree. Where the objective stands still, in any metric that they agree on.
+  /// where those agree.
   double size = 0;
   std::string description;
   /// A difference in another metric, which may be a clock or be worked out from the config.
   std::string aside;
+  /// If so, the objective could show no difference.
+  bool is_objective_still = false;
 };
 
 /// Runs that should be the same, and so show how much a trainable varies by itself.

@@ -63,18 +63,16 @@ std::vector<Json> other_values(const Space& values, const Json& value) {
   return others;
 }
 
-// The metrics that only repeat a parameter, and so prove nothing about its effect.
-std::set<std::string> echoes_of(const Json& value, const Curve& run) {
-  std::set<std::string> echoes;
-  for (const Result& result : run) {
-    for (const auto& [metric, reported] : leaves(result.metrics)) {
-      const bool are_numbers = reported->is_number() && value.is_number();
-      // A value may have been through a float.
-      if (are_numbers ? reported->get<float>() == value.get<float>() : *reported == value)
-        echoes.insert(metric);
+// What a clone reports just as a fresh trial does comes from the config and the iteration alone,
+// such as a scheduled rate, and so proves nothing about the training.
+std::set<std::string> metrics_of_config(const Curve& cloned, const Curve& fresh) {
+  std::set<std::string> same;
+  for (const Result& result : cloned) {
+    for (const auto& leaf : leaves(result.metrics)) {
+      if (agree_on(leaf.first, cloned, fresh)) same.insert(leaf.first);
     }
   }
-  return echoes;
+  return same;
 }
 
 class Verifier {
@@ -198,13 +196,12 @@ class Verifier {
       const auto make = [this] { return clone(configs_.front()); };
       cloned_ = repeated({run_alone(make()).results, run_alone(make()).results}, make);
     }
-    const auto effect = [&](const Baseline& unchanged, const Json& other, Stint stint) {
+    const auto run_with = [&](const Json& other, Stint stint) {
       Json config = stint.start.config.json();
       *find_path(config, mutation.path) = other;
       stint.start.config = Config(std::move(config));
       try {
-        const Curve run = run_alone(stint).results;
-        return unchanged.departure_of(run, echoes_of(other, run));
+        return run_alone(stint).results;
       } catch (const TrainableFailed& failure) {
         throw TrainableFailed(fmt::format("changed from {} to {}, it fails: {}", to_excerpt(*value),
                                           to_excerpt(other), failure.what()));
@@ -213,25 +210,26 @@ class Verifier {
     const std::vector<Json> others = other_values(mutation.values, *value);
     if (others.empty()) return {skipped, "it has only one value."};
     double after_restore = 0;
-    std::string aside;
+    double from_the_start = 0;
     for (const Json& other : others) {
-      const Departure departure = effect(*cloned_, other, clone(configs_.front()));
-      if (departure.size > beyond_chance) return {passed, ""};
+      const Curve cloned = run_with(other, clone(configs_.front()));
+      if (cloned_->departure_of(cloned).size > beyond_chance) return {passed, ""};
+      // The objective may be too coarse to show in a few steps what a loss does show.
+      const Curve anew = run_with(other, fresh(configs_.front()));
+      const Departure departure = cloned_->departure_of(cloned, metrics_of_config(cloned, anew));
+      if (!departure.aside.empty()) return {passed, ""};
       after_restore = std::max(after_restore, departure.size);
-      if (aside.empty()) aside = departure.aside;
+      from_the_start = std::max(from_the_start, baseline().departure_of(anew).size);
     }
 
     const std::string seen = fmt::format("a clone trains the same with {} as with {}",
                                          to_excerpt(others.front()), to_excerpt(*value));
-    const Departure from_the_start = effect(baseline(), others.front(), fresh(configs_.front()));
-    if (from_the_start.size > beyond_chance * beyond_chance * std::max(after_restore, 1.0)) {
+    if (from_the_start > beyond_chance * beyond_chance * std::max(after_restore, 1.0)) {
       return {failed,
               seen +
                   ", though a fresh trial does not. Loading the checkpoint overwrites it, or it is "
                   "used only before that. Apply the config's value after loading."};
     }
-    if (!aside.empty())
-      return {unclear, fmt::format("{}, by the experiment's metric. Only {}.", seen, aside)};
     if (!has_scores_) return {unclear, seen + ", by the metrics that it has so far."};
     if (!cloned_->is_exact()) {
       return {unclear,
@@ -259,6 +257,9 @@ class Verifier {
                                   reached, steps_, advice)};
     }
     if (!departure.aside.empty()) {
+      if (departure.is_objective_still) {
+        return {failed, fmt::format("{}, {}. {}", circumstance, departure.aside, advice)};
+      }
       return {
           unclear,
           fmt::format("{}, the experiment's metric is the same, but {}. If that is no clock: {}",

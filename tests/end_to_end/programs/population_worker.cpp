@@ -119,8 +119,12 @@ void descend(Trial& trial) {
         position + (config.get<double>("noise", 0) * std::normal_distribution()(entropy));
     state["velocity"] = leftover = (momentum * state["velocity"].get<double>()) + gradient;
     state["position"] = position - (state["lr"].get<double>() * leftover);
+    const bool is_coarse = config.get<bool>("coarse", false);
+    // It depends on the rate only at the very start.
+    const double coarse_score = static_cast<double>(trial.iteration()) + (position < 1 ? 0 : lr);
     const bool is_scored = trial.iteration() >= config.get<int>("scored_from", 0);
-    trial.report({{"score", is_scored ? Json(-position) : Json()},
+    trial.report({{"score", is_scored ? Json(is_coarse ? coarse_score : -position) : Json()},
+                  {"position", is_coarse ? position : 0},
                   {"lr", lr},
                   {"decayed_lr", lr * std::pow(0.9, trial.iteration())},
                   {"seconds", config.get<bool>("clock", false) ? ++seconds : 0},
