@@ -6,46 +6,7 @@ import signal
 
 import pytest
 from harness import wait_for
-
-UNIT = {"uniform": [0, 1]}
-BOTH = pytest.mark.parametrize("kind", ["pbt", "pb2"])
-EITHER_WAY = pytest.mark.parametrize("synch", [False, True])
-
-
-def population(lab, params, domains, kind="pbt", members=4, steps=12, **options):
-    key = "hyperparam_mutations" if kind == "pbt" else "hyperparam_bounds"
-    settings = options.pop("settings", {})
-    return lab.configure(
-        options.pop("trainable", "climb"),
-        params,
-        options.pop("program", "population_worker"),
-        num_samples=members,
-        stop={"training_iteration": steps},
-        scheduler={"type": kind, key: domains, "perturbation_interval": 2, **options},
-        **settings,
-    )
-
-
-def exploits(lab):
-    """Each with the results before and after it, and the donor's result that was cloned."""
-    results = {(row["trial"], row["training_iteration"]): row for row in lab.results()}
-    reached, saved_at, found = {}, {}, []
-    for fact in lab.facts():
-        if fact["type"] == "result_reported":
-            reached[fact["trial"]] = fact["iteration"]
-        elif fact["type"] == "checkpoint_committed":
-            saved_at[fact["trial"], fact["checkpoint"]] = reached[fact["trial"]]
-        elif fact["type"] == "trial_exploited":
-            trial, donor = fact["trial"], fact["donor"]
-            found.append(
-                {
-                    "before": results[trial, reached[trial]],
-                    "after": results[trial, reached[trial] + 1],
-                    "donor": results[donor, saved_at[donor, fact["checkpoint"]]],
-                }
-            )
-    assert found, "nothing was exploited"
-    return found
+from populations import BOTH, EITHER_WAY, UNIT, exploits, population
 
 
 def values_of(lab, name):
@@ -418,54 +379,3 @@ def test_a_clone_with_no_step_left_ends_with_the_config_of_its_results(lab):
     last = {row["trial"]: row["config"] for row in lab.results()}
     assert len(lab.facts("trial_exploited")) == 2
     assert lab.trials("config") == list(last.values())
-
-
-@EITHER_WAY
-def test_best_gives_a_schedule_and_replay_reaches_the_same_metric(lab, synch):
-    params = {"luck": 1, "step_s": 0.003, "trace": True}
-    finished = population(
-        lab,
-        params,
-        {"x": UNIT},
-        steps=40,
-        synch=synch,
-        quantile_fraction=0.5,
-        resample_probability=1,
-    ).run(cpus=4)
-    last = {row["trial"]: row for row in lab.results()}
-    trial = exploits(lab)[-1]["after"]["trial"]
-    replayed = json.loads(lab.tune("replay", lab.dir, trial, "--json", "--scope", "last").stdout)
-    assert {**replayed["metrics"], "pid": 0} == {**last[trial]["metrics"], "pid": 0}
-    assert replayed["metrics"]["path"] == "".join(
-        str(stretch["trial"]) * (stretch["last_iteration"] - stretch["first_iteration"] + 1)
-        for stretch in replayed["schedule"]
-    )
-    assert (
-        json.loads((lab.folder / replayed["checkpoint"] / "state").read_text())["score"]
-        == replayed["metrics"]["score"]
-    )
-    if synch:
-        best = lab.best()
-        assert "It comes from a schedule" in finished.stdout
-        assert best["schedule"][-1]["config"] == best["config"]
-        assert best["metrics"]["score"] != pytest.approx(40 * best["config"]["x"], abs=0.01)
-        assert (
-            f"{best['metrics']['score']}, as in the experiment"
-            in lab.tune("replay", lab.dir, best["trial"]).stdout
-        )
-
-
-def test_a_libtorch_lineage_replays_bit_for_bit(lab):
-    population(
-        lab,
-        {},
-        {"lr": {"loguniform": [1e-4, 1e-1]}},
-        steps=9,
-        trainable="regress",
-        program="torch_worker",
-        synch=True,
-    ).run()
-    trial = exploits(lab)[-1]["after"]["trial"]
-    replayed = json.loads(lab.tune("replay", lab.dir, trial, "--json", "--scope", "last").stdout)
-    assert len(replayed["schedule"]) > 1
-    assert replayed["metrics"]["weights"] == lab.metric("weights")[trial]

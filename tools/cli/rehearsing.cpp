@@ -9,6 +9,7 @@
 #include "tools/cli/operands.hpp"
 #include "tune/core/text.hpp"
 #include "tune/engine/preflight.hpp"
+#include "tune/rehearsal/baseline.hpp"
 #include "tune/rehearsal/replay.hpp"
 #include "tune/rehearsal/verify.hpp"
 #include "tune/views/schedule.hpp"
@@ -72,12 +73,8 @@ int replay_command(const Arguments& arguments) {
                                  brief_metric(&result, objective));
       });
 
-  const auto value_in = [&](const Result& result) {
-    const Json* value = find_path(result.metrics, objective.metric);
-    return value != nullptr ? *value : Json();
-  };
-  const Json now = value_in(replayed.result);
-  const Json then = value_in(*moment.result);
+  const Json now = value_of(replayed.result, objective.metric);
+  const Json then = value_of(*moment.result, objective.metric);
   if (arguments.json) {
     std::cout << to_text(
                      {{"trial", moment.trial->id.value},

@@ -19,11 +19,6 @@ struct Gap {
   std::string description;
 };
 
-Json value_of(const Result& result, const std::string& metric) {
-  const Json* value = find_path(result.metrics, metric);
-  return value != nullptr ? *value : Json();
-}
-
 // The widest gap in one metric, described by the first.
 Gap gap_between(const Curve& run, const Curve& reference, const std::string& metric) {
   Gap gap;
@@ -45,6 +40,11 @@ Gap gap_between(const Curve& run, const Curve& reference, const std::string& met
 }
 
 }  // namespace
+
+Json value_of(const Result& result, const std::string& metric) {
+  const Json* value = find_path(result.metrics, metric);
+  return value != nullptr ? *value : Json();
+}
 
 bool agree_on(const std::string& metric, const Curve& one, const Curve& other) {
   return gap_between(one, other, metric).size == 0;

@@ -13,6 +13,9 @@ namespace tune {
 /// The results of one run, in order.
 using Curve = std::vector<Result>;
 
+/// The metric as it was reported; null where it was not.
+Json value_of(const Result& result, const std::string& metric);
+
 /// Whether the metric is the same at each iteration that both have.
 bool agree_on(const std::string& metric, const Curve& one, const Curve& other);
 

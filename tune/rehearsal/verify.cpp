@@ -19,8 +19,8 @@ namespace {
 namespace fs = std::filesystem;
 using enum Finding::Kind;
 
-// For a trainable that is not deterministic. By chance, a run lies this many times further from
-// the first than any two of five lie apart less than once in a thousand.
+// For a trainable that is not deterministic: how many runs measure its spread, and how many times
+// that spread a difference must be to count as a fault.
 constexpr std::size_t noisy_runs = 5;
 constexpr double beyond_chance = 5;
 
