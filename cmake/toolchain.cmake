@@ -5,5 +5,6 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_BUILD_TYPE Release CACHE STRING "")
 list(APPEND CMAKE_PREFIX_PATH ${tune_env})
 list(APPEND CMAKE_BUILD_RPATH ${tune_env}/lib)
+list(APPEND CMAKE_INSTALL_RPATH ${tune_env}/lib)
 # An RPATH, unlike a RUNPATH, wins over LD_LIBRARY_PATH, so no other libstdc++ or libtorch slips in.
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-Wl,--as-needed -Wl,--disable-new-dtags -Wl,--allow-shlib-undefined")

@@ -59,7 +59,9 @@ class Asha final : public Scheduler {
     return Continue{};
   }
 
-  [[nodiscard]] Traits traits() const override { return {.metrics = {ladder_.time_attr()}}; }
+  [[nodiscard]] Traits traits() const override {
+    return {.metrics = {ladder_.time_attr()}, .stops_early = true};
+  }
 
  private:
   // A superseded entry still counts for other trials, until its own trial repeats it.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -63,16 +64,21 @@ class MedianStopping final : public Scheduler {
     const Point& point = own.furthest;
     if (point.iteration != trial.iteration() || point.count == 0) return Continue{};
     std::vector<double> means;
-    for (const Curve& other : curves_) {
+    // So that a decision costs no more after many trials.
+    const std::int64_t enough = std::max<std::int64_t>(256, min_samples_);
+    for (const Curve& other : curves_ | std::views::reverse) {
       if (const auto mean = &other != &own ? mean_at(other, point) : std::nullopt)
         means.push_back(*mean);
+      if (std::ssize(means) == enough) break;
     }
     if (std::ssize(means) < min_samples_) return Continue{};
     if (point.best == -infinity || is_strictly_worse(point.best, median(means))) return Stop{};
     return Continue{};
   }
 
-  [[nodiscard]] Traits traits() const override { return {.metrics = {time_attr_}}; }
+  [[nodiscard]] Traits traits() const override {
+    return {.metrics = {time_attr_}, .stops_early = true};
+  }
 
  private:
   // `best` is over the curve up to this point; `count` and `sum` leave out the grace period.

@@ -17,7 +17,7 @@ class PromotionAsha final : public Scheduler {
   explicit PromotionAsha(Ladder ladder) : ladder_(std::move(ladder)), rungs_(ladder_.size()) {}
 
   [[nodiscard]] Traits traits() const override {
-    return {.metrics = {ladder_.time_attr()}, .needs_checkpoints = true};
+    return {.metrics = {ladder_.time_attr()}, .needs_checkpoints = true, .stops_early = true};
   }
 
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {

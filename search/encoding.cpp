@@ -75,31 +75,33 @@ Json decode_part(const Space& space, const Point& point, std::size_t& at) {
 }
 
 void encode_part(const Space& space, const Json* value, Point& point) {
-  std::visit(
-      Overloaded{
-          [&](const Space::Object& object) {
-            for (std::size_t i = 0; i < object.keys.size(); ++i) {
-              const bool has_it = value != nullptr && value->contains(object.keys[i]);
-              encode_part(object.members[i], has_it ? &value->at(object.keys[i]) : nullptr, point);
-            }
-          },
-          [&](const Space::List& list) {
-            for (std::size_t i = 0; i < list.members.size(); ++i)
-              encode_part(list.members[i], value != nullptr ? &value->at(i) : nullptr, point);
-          },
-          [&](const Space::Choice& choice) {
-            const auto index = value != nullptr ? choice.index_of(*value) : std::nullopt;
-            point.push_back(index ? static_cast<double>(*index) : inactive);
-            for (std::size_t i = 0; i < choice.options.size(); ++i)
-              encode_part(choice.options[i], index == i ? value : nullptr, point);
-          },
-          [&](const Domain& domain) {
-            point.push_back(value != nullptr && value->is_number()
-                                ? place_of(domain, value->get<double>())
-                                : inactive);
-          },
-          [](const Space::Constant&) {}},
-      space.node());
+  std::visit(Overloaded{[&](const Space::Object& object) {
+                          for (std::size_t i = 0; i < object.keys.size(); ++i) {
+                            const bool has_it = value != nullptr && value->contains(object.keys[i]);
+                            encode_part(object.members[i],
+                                        has_it ? &value->at(object.keys[i]) : nullptr, point);
+                          }
+                        },
+                        [&](const Space::List& list) {
+                          const std::size_t size =
+                              value != nullptr && value->is_array() ? value->size() : 0;
+                          for (std::size_t i = 0; i < list.members.size(); ++i)
+                            encode_part(list.members[i], i < size ? &value->at(i) : nullptr, point);
+                        },
+                        [&](const Space::Choice& choice) {
+                          const auto index =
+                              value != nullptr ? choice.index_of(*value) : std::nullopt;
+                          point.push_back(index ? static_cast<double>(*index) : inactive);
+                          for (std::size_t i = 0; i < choice.options.size(); ++i)
+                            encode_part(choice.options[i], index == i ? value : nullptr, point);
+                        },
+                        [&](const Domain& domain) {
+                          point.push_back(value != nullptr && value->is_number()
+                                              ? place_of(domain, value->get<double>())
+                                              : inactive);
+                        },
+                        [](const Space::Constant&) {}},
+             space.node());
 }
 
 }  // namespace
@@ -114,6 +116,12 @@ Point Encoding::from_cube(Point places) const {
       places[i] = std::floor(places[i] * static_cast<double>(dimensions_[i].values));
   }
   return places;
+}
+
+Point Encoding::draw(Random& random) const {
+  Point places(dimensions_.size());
+  std::ranges::generate(places, [&] { return random.uniform(); });
+  return from_cube(std::move(places));
 }
 
 Point Encoding::snapped(Point point) const {

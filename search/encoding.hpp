@@ -31,11 +31,12 @@ class Encoding {
 
   /// The point at a place in the unit cube. Even places give what the space's own draws give.
   [[nodiscard]] Point from_cube(Point places) const;
+  [[nodiscard]] Point draw(Random& random) const;
   /// The nearest point that stands for a config. No coordinate that is active in it may be NaN.
   [[nodiscard]] Point snapped(Point point) const;
 
   [[nodiscard]] Json decode(const Point& point) const;
-  /// `config` is one of the space's.
+  /// A config of another space is taken too: what it lacks is NaN, and a number is kept in range.
   [[nodiscard]] Point encode(const Json& config) const;
 
   /// How many configs there are, at most. It may be `countless`.

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 #include <span>
 #include <utility>
 
-#include "search/gaussian_process.hpp"
+#include "search/gp_input.hpp"
 
 namespace tune {
 namespace {
@@ -15,14 +14,6 @@ namespace {
 using Point = Encoding::Point;
 using Input = GaussianProcess::Input;
 using Candidates = std::vector<std::pair<double, Point>>;
-
-// Two points in which a number is inactive agree on it. An inactive choice is an option of its own.
-Input input_for(const Encoding& encoding, Point point) {
-  for (std::size_t i = 0; i < point.size(); ++i) {
-    if (std::isnan(point[i])) point[i] = encoding.dimensions()[i].domain ? 0.5 : -1;
-  }
-  return {.x = std::move(point)};
-}
 
 // Standardised, with the worst drawn in: one diverged loss would otherwise flatten all the rest.
 std::vector<double> targets_for(const std::vector<Evidence::Outcome>& outcomes) {
@@ -43,14 +34,11 @@ std::vector<double> targets_for(const std::vector<Evidence::Outcome>& outcomes) 
     targets.push_back(outcome.score > -HUGE_VAL ? warp(std::min(outcome.score / 2, best))
                                                 : warp(finite.back()) - 0.5);
   }
-  const auto count = static_cast<double>(targets.size());
-  const double mean = std::reduce(targets.begin(), targets.end()) / count;
-  for (double& target : targets) target -= mean;
-  const double deviation =
-      std::sqrt(std::inner_product(targets.begin(), targets.end(), targets.begin(), 0.0) / count);
+  targets = standardised(std::move(targets));
   // The trials lean towards good ground, so ground far from all of them is taken to be worse.
   constexpr double lean = 0.7;
-  for (double& target : targets) target = deviation > 0 ? (target / deviation) + lean : 0;
+  if (targets.front() == targets.back()) return targets;
+  for (double& target : targets) target += lean;
   return targets;
 }
 
@@ -108,7 +96,7 @@ std::vector<Point> propose(const Encoding& encoding, const Evidence& evidence, R
   const GaussianProcess known = fit_to(encoding, evidence, tried);
   std::vector<Input> pending;
   pending.reserve(evidence.pending.size());
-  for (const Point& point : evidence.pending) pending.push_back(input_for(encoding, point));
+  for (const auto& each : evidence.pending) pending.push_back(input_for(encoding, each.point));
   const GaussianProcess process = known.expecting(pending);
   // The best mean, not the best score, which may be luck.
   tried.resize(std::min<std::size_t>(tried.size(), 10));
@@ -137,9 +125,7 @@ std::vector<Point> propose(const Encoding& encoding, const Evidence& evidence, R
             evidence.outcomes[random.below(std::min<std::size_t>(evidence.outcomes.size(), 3))];
         return near(encoding, outcome.point, 0.2 * std::pow(0.02, random.uniform()), random);
       }
-      Point places(encoding.dimensions().size());
-      std::ranges::generate(places, [&] { return random.uniform(); });
-      return encoding.from_cube(std::move(places));
+      return encoding.draw(random);
     });
     for (int round = 0; round < 14; ++round) {
       const Point centre = leader(found).second;

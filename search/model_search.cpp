@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <map>
 #include <optional>
 #include <ranges>
 #include <set>
@@ -25,11 +25,25 @@ class ModelSearch final : public Searcher {
       : encoding_(std::make_shared<Encoding>(problem.space)),
         points_(read_points(options, problem.space)),
         model_(std::move(model)),
-        startup_(model_.propose ? options.integer("n_startup_trials", at_least(2), 10) : countless),
+        startup_(model_.propose
+                     ? options.integer("n_startup_trials", at_least(2), model_.startup_trials)
+                     : countless),
         random_(Random(problem.seed).split("search")) {
     if (problem.space.grid_size() > 1) {
       options.fail("type",
                    R"(only "random" runs a grid. Write "choice" in place of "grid_search".)");
+    }
+  }
+
+  void on_experiment_recalled(const ExperimentRecalled& fact,
+                              const ExperimentState& /*state*/) override {
+    Evidence& evidence = recalled_[fact.source] = {.count = fact.configs.size()};
+    const std::size_t leaders = model_.most_outcomes / 4;
+    const std::size_t stride = 1 + (fact.configs.size() / (3 * leaders));
+    for (std::size_t i = 0; i < fact.configs.size(); i += i < leaders ? 1 : stride) {
+      evidence.outcomes.push_back(
+          {.point = encoding_->encode(fact.configs[i].json()),
+           .score = i < fact.shortfalls.size() ? -fact.shortfalls[i] : -HUGE_VAL});
     }
   }
 
@@ -51,21 +65,20 @@ class ModelSearch final : public Searcher {
     if (fact.sequel == Sequel::give_up) settle(state.trial(fact.trial), state);
   }
 
-  Suggestion suggest(TrialId trial, const ExperimentState& /*state*/) override {
+  Suggestion suggest(TrialId trial, const ExperimentState& state) override {
     const Random random = random_.split(static_cast<std::uint64_t>(trial.value));
     if (trial.value < std::ssize(points_))
       return Config(points_[static_cast<std::size_t>(trial.value)].sample(0, random));
-    if (std::ssize(ranking_) < startup_) {
-      const auto index = static_cast<std::uint64_t>(trial.value) - points_.size();
-      return first_new({encoding_->from_cube(sobol_point(index, axes(), random_.split("sobol")))},
-                       random);
-    }
     if (const auto proposals = std::exchange(proposals_, {})) return first_new(*proposals, random);
-    proposals_ = std::make_shared<std::vector<Point>>();
-    return Compute{[proposals = proposals_, propose = model_.propose, encoding = encoding_,
-                    evidence = std::make_shared<Evidence>(gather()),
-                    random] { *proposals = propose(*encoding, *evidence, random.split("model")); }};
+    const std::int64_t index = trial.value - std::ssize(points_);
+    if (auto evidence = recall(index)) return propose(std::move(*evidence), random);
+    if (std::ssize(ranking_) >= startup_) return propose(gather(state), random);
+    const auto places =
+        sobol_point(static_cast<std::uint64_t>(index), axes(), random_.split("sobol"));
+    return first_new({encoding_->from_cube(places)}, random);
   }
+
+  [[nodiscard]] bool takes_warm_start() const override { return model_.propose != nullptr; }
 
   [[nodiscard]] std::int64_t trial_count(std::int64_t num_samples) const override {
     return std::max<std::int64_t>(num_samples, std::ssize(points_));
@@ -77,18 +90,40 @@ class ModelSearch final : public Searcher {
     return trials_[static_cast<std::size_t>(trial.value)];
   }
 
-  void settle(const TrialState& trial, const ExperimentState& state) {
-    if (!model_.propose) return;
-    double& score = trials_[static_cast<std::size_t>(trial.id.value)].score;
-    if (pending_.erase(trial.id) == 0) ranking_.erase({-score, trial.id});
-    const bool has_failed = trial.status == TrialStatus::error && !trial.end_reason;
-    score = has_failed || !trial.progress.best
-                ? -std::numeric_limits<double>::infinity()
-                : state.objective().score(*trial.progress.best).value();
-    ranking_.emplace(-score, trial.id);
+  static double score_of(const TrialState& trial, const ExperimentState& state) {
+    if (trial.has_failed() || !trial.progress.best) return -HUGE_VAL;
+    return state.objective().score(*trial.progress.best).value();
   }
 
-  [[nodiscard]] Evidence gather() const {
+  void settle(const TrialState& trial, const ExperimentState& state) {
+    if (!model_.propose) return;
+    Evidence::Outcome& outcome = trials_[static_cast<std::size_t>(trial.id.value)];
+    if (pending_.erase(trial.id) == 0) ranking_.erase({-outcome.score, trial.id});
+    outcome.score = score_of(trial, state);
+    outcome.iterations = trial.iteration();
+    ranking_.emplace(-outcome.score, trial.id);
+  }
+
+  Compute propose(Evidence evidence, Random random) {
+    proposals_ = std::make_shared<std::vector<Point>>();
+    return {[proposals = proposals_, propose = model_.propose, encoding = encoding_,
+             evidence = std::make_shared<Evidence>(std::move(evidence)),
+             random] { *proposals = propose(*encoding, *evidence, random.split("model")); }};
+  }
+
+  // An earlier experiment's scores may be on another scale, or mislead. So they are never pooled
+  // with this one's: each in turn guides two of every three trials, for a while.
+  [[nodiscard]] std::optional<Evidence> recall(std::int64_t index) const {
+    constexpr std::int64_t guided_trials = 24;
+    if (recalled_.empty() || index % 3 == 2 || index >= guided_trials) return std::nullopt;
+    const std::int64_t turn = (index - (index / 3)) % std::ssize(recalled_);
+    Evidence evidence = std::next(recalled_.begin(), turn)->second;
+    for (const auto& own : trials_)
+      evidence.pending.push_back({.point = own.point, .score = -HUGE_VAL});
+    return evidence;
+  }
+
+  [[nodiscard]] Evidence gather(const ExperimentState& state) const {
     std::set<std::pair<double, TrialId>> chosen;
     for (const auto& entry : ranking_ | std::views::take(model_.most_outcomes / 4))
       chosen.insert(entry);
@@ -98,9 +133,12 @@ class ModelSearch final : public Searcher {
     }
     Evidence evidence{.count = ranking_.size()};
     for (const auto& entry : chosen) evidence.outcomes.push_back(outcome_of(entry.second));
-    for (const TrialId trial :
+    for (const TrialId id :
          pending_ | std::views::reverse | std::views::take(model_.most_outcomes / 2)) {
-      evidence.pending.push_back(outcome_of(trial).point);
+      const TrialState& trial = state.trial(id);
+      evidence.pending.push_back({.point = outcome_of(id).point,
+                                  .score = score_of(trial, state),
+                                  .iterations = trial.iteration()});
     }
     return evidence;
   }
@@ -113,12 +151,11 @@ class ModelSearch final : public Searcher {
         saturating_sum(std::ssize(wanted) + draws, size == countless ? 0 : size);
     for (std::int64_t attempt = 0; attempt < attempts; ++attempt) {
       const std::int64_t beyond = attempt - std::ssize(wanted);
-      Point point(axes());
+      Point point;
       if (beyond < 0) {
         point = wanted[static_cast<std::size_t>(attempt)];
       } else if (beyond < draws) {
-        std::ranges::generate(point, [&] { return random.uniform(); });
-        point = encoding_->from_cube(std::move(point));
+        point = encoding_->draw(random);
       } else {
         point = encoding_->nth(beyond - draws);
       }
@@ -136,6 +173,7 @@ class ModelSearch final : public Searcher {
 
   std::unordered_set<std::size_t> seen_;
   std::vector<Evidence::Outcome> trials_;
+  std::map<std::string, Evidence> recalled_;
   std::set<TrialId> pending_;
   // The others, by their negated scores.
   std::set<std::pair<double, TrialId>> ranking_;

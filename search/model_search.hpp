@@ -17,14 +17,15 @@ struct Evidence {
     Encoding::Point point;
     /// The trial's best, signed so that higher is better. Minus infinity if it failed or had none.
     double score = 0;
+    std::int64_t iterations = 0;
   };
 
   /// Best first. Of many, it holds the best and the latest.
   std::vector<Outcome> outcomes;
   /// How many there are in all.
   std::size_t count = 0;
-  /// The trials that are still to show what they can do.
-  std::vector<Encoding::Point> pending;
+  /// The trials that are still running or waiting, with what they have shown so far.
+  std::vector<Outcome> pending;
 };
 
 struct Model {
@@ -32,6 +33,8 @@ struct Model {
   std::function<std::vector<Encoding::Point>(const Encoding&, const Evidence&, Random)> propose;
   /// Bounds the cost of that.
   std::size_t most_outcomes = 0;
+  /// The default of `n_startup_trials`.
+  std::int64_t startup_trials = 10;
 };
 
 /// The points, by their falling merits.

@@ -1,5 +1,6 @@
 #include "search/searchers.hpp"
 
+#include "search/auto.hpp"
 #include "search/gp.hpp"
 #include "search/random.hpp"
 #include "search/tpe.hpp"
@@ -16,6 +17,7 @@ void add_searchers(Registry& registry) {
   registry.searchers.add("sobol", with({}));
   registry.searchers.add("tpe", with(tpe_model()));
   registry.searchers.add("gp", with(gp_model()));
+  registry.searchers.add("auto", make_auto_search);
 }
 
 }  // namespace tune

@@ -117,7 +117,7 @@ std::vector<Point> propose(const Encoding& encoding, const Evidence& evidence, R
   const double good_count = std::min(std::ceil(0.15 * count), most_good);
   std::vector<Density::Centre> good;
   std::vector<Density::Centre> others;
-  for (const auto& [point, score] : evidence.outcomes) {
+  for (const auto& [point, score, iterations] : evidence.outcomes) {
     const auto rank = static_cast<double>(good.size());
     if (rank < good_count && score > -HUGE_VAL) {
       // By rank, so that the metric's scale and its outliers do not matter.
@@ -126,7 +126,7 @@ std::vector<Point> propose(const Encoding& encoding, const Evidence& evidence, R
       others.push_back({.point = &point, .weight = 1});
     }
   }
-  for (const Point& point : evidence.pending) others.push_back({.point = &point, .weight = 1});
+  for (const auto& each : evidence.pending) others.push_back({.point = &each.point, .weight = 1});
 
   const std::vector<double> widths = widths_for(encoding, good, count);
   const Density hopeful(encoding, good, widths, /*even_weight=*/0.3);

@@ -20,25 +20,30 @@ endif()
 
 file(GLOB unit_sources CONFIGURE_DEPENDS
      core/*.cpp spec/*.cpp search/*.cpp schedulers/*.cpp store/*.cpp pool/*.cpp worker/*.cpp
-     controller/*.cpp script/*.cpp)
+     controller/*.cpp script/*.cpp cluster/*.cpp report/*.cpp tensorboard/*.cpp)
 add_library(fuzz_targets STATIC fuzz/targets.cpp ../trainables/torch/safetensors.cpp)
 target_link_libraries(fuzz_targets PUBLIC tune::engine)
 tune_warnings(fuzz_targets)
 tune_program(unit_tests tests SOURCES ${unit_sources} trainables/safetensors_test.cpp fuzz/corpus_test.cpp
-             LINKS fuzz_targets doctest_main)
+             LINKS fuzz_targets tune_report doctest_main)
 set_source_files_properties(fuzz/corpus_test.cpp PROPERTIES
   COMPILE_DEFINITIONS TUNE_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
 
-file(GLOB simulation_sources CONFIGURE_DEPENDS simulation/*.cpp)
-tune_program(simulate tests SOURCES ${simulation_sources} LINKS tune::engine)
+add_library(simulated_disk STATIC simulation/simulated_disk.cpp)
+target_link_libraries(simulated_disk PUBLIC tune::engine)
+tune_warnings(simulated_disk)
+tune_program(simulate tests SOURCES simulation/main.cpp simulation/auditor.cpp simulation/scenario.cpp
+             simulation/simulated_workers.cpp LINKS simulated_disk)
 
 tune_program(test_worker tests SOURCES end_to_end/programs/test_worker.cpp LINKS tune::worker)
 tune_program(embedded tests SOURCES end_to_end/programs/embedded.cpp LINKS tune::engine)
 tune_program(population_worker tests SOURCES end_to_end/programs/population_worker.cpp LINKS tune::worker)
 tune_program(fit_gaussian_process tests SOURCES end_to_end/programs/fit_gaussian_process.cpp LINKS tune_search)
 tune_program(pb2_proposal tests SOURCES ../tools/benchmarks/pb2_proposal.cpp LINKS tune::engine)
-tune_program(search_functions tests SOURCES ../tools/benchmarks/search_functions.cpp LINKS tune::engine)
-tune_precompile(search_functions unit_tests simulate test_worker embedded population_worker pb2_proposal fuzz_targets)
+tune_program(virtual_search tests SOURCES ../tools/benchmarks/virtual_search.cpp LINKS simulated_disk)
+tune_program(virtual_scale tests SOURCES ../tools/benchmarks/virtual_scale.cpp LINKS tune::engine)
+tune_program(proposal_time tests SOURCES ../tools/benchmarks/proposal_time.cpp LINKS tune::engine)
+tune_precompile(virtual_scale proposal_time virtual_search simulated_disk unit_tests simulate test_worker embedded population_worker pb2_proposal fuzz_targets)
 
 add_library(stand_in_nvml SHARED end_to_end/programs/stand_in_nvml.cpp)
 target_include_directories(stand_in_nvml SYSTEM PRIVATE ${NVML_INCLUDE_DIR})

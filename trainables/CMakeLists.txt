@@ -1,17 +1,19 @@
 if(TUNE_TORCH)
   find_package(LibTorch REQUIRED)
   tune_layer(torch DIRS trainables/torch HEADERS tune/torch.hpp USES worker)
-  target_include_directories(tune_torch PUBLIC torch/include)
+  target_include_directories(tune_torch PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/torch/include>)
   target_link_libraries(tune_torch PUBLIC LibTorch::LibTorch)
   target_link_options(tune_torch INTERFACE LINKER:--undefined=tune_torch_runtime)
   target_precompile_headers(tune_torch PRIVATE <torch/torch.h> <nlohmann/json.hpp> <fmt/format.h>)
   add_library(tune::torch ALIAS tune_torch)
 
   tune_layer(rl DIRS trainables/rl HEADERS tune/rl.hpp USES torch)
-  target_include_directories(tune_rl PUBLIC rl/include)
+  target_include_directories(tune_rl PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/rl/include>)
   tune_precompile(tune_rl FROM torch)
-  # Only a program that links it pays for building it.
-  set_target_properties(tune_rl PROPERTIES EXCLUDE_FROM_ALL ON)
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    # Only a program that links it pays for building it.
+    set_target_properties(tune_rl PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
   add_library(tune::rl ALIAS tune_rl)
 endif()
 
@@ -21,16 +23,17 @@ endif()
 
 # A built-in trainable is a program of its name in libexec/tune, where the command finds it.
 function(tune_trainable name)
-  tune_program(${name} libexec/tune ${ARGN})
-  add_dependencies(products ${name})
+  tune_product(${name} libexec/tune ${ARGN})
 endfunction()
 
 tune_trainable(noop SOURCES toy/noop.cpp LINKS tune::worker)
+tune_trainable(table SOURCES toy/table.cpp LINKS tune::worker)
 tune_trainable(quadratic SOURCES toy/quadratic.cpp LINKS tune::worker)
 if(TUNE_TORCH)
   find_package(ZLIB REQUIRED)
   tune_trainable(fashion_mlp SOURCES vision/fashion_mlp.cpp vision/idx.cpp LINKS tune::torch ZLIB::ZLIB)
   tune_precompile(fashion_mlp FROM torch)
+  install(DIRECTORY ${TUNE_OUTPUT_DIR}/share/tune/fashion-mnist DESTINATION share/tune OPTIONAL)
 
   add_library(rl_main OBJECT rl/programs/main.cpp)
   target_link_libraries(rl_main PUBLIC tune::rl)
@@ -42,10 +45,4 @@ endif()
 
 # The Python side, as the command finds it.
 file(GLOB_RECURSE python_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} python/*.py python/py.typed)
-foreach(file IN LISTS python_files)
-  set(copy ${TUNE_OUTPUT_DIR}/share/tune/${file})
-  add_custom_command(OUTPUT ${copy} DEPENDS ${file} COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${copy})
-  list(APPEND python_copies ${copy})
-endforeach()
-add_custom_target(python_worker ALL DEPENDS ${python_copies})
-add_dependencies(products python_worker)
+tune_share(. FROM ${CMAKE_CURRENT_SOURCE_DIR} FILES ${python_files})

@@ -1,11 +1,16 @@
-"""The searchers and `patience`, through the real command. tests/search has the rest."""
+"""The searchers, `warm_start`, `patience` and `table`. tests/search has the rest."""
 
+import json
+import shutil
 import signal
 
 import pytest
 from harness import wait_for
 
-EACH = pytest.mark.parametrize("search", ["sobol", "tpe", "gp"])
+from tools.benchmarks.search_runs import Job, leaves, param_space, under_tune
+from tools.benchmarks.search_tasks import Table
+
+EACH = pytest.mark.parametrize("search", ["sobol", "tpe", "gp", "auto"])
 
 
 @EACH
@@ -50,3 +55,93 @@ def test_patience_stops_a_trial_that_has_not_improved_for_so_many_results(lab):
     assert lab.facts() == journal
     lab.resume("--set", "patience=4")
     assert lab.trials("training_iteration") == [6, 7, 10, 4, 8]
+
+
+def bowl(lab, centre, search="auto", offset=0, **settings):
+    (lab.folder / "bowl.py").write_text(
+        "def train(trial):\n"
+        f"    return {{'score': {offset} - sum((x - {centre}) ** 2 for x in trial.config['x'])}}\n"
+    )
+    params = {"x": [{"uniform": [0, 1]}] * 3}
+    return lab.configure({"python": "bowl.py:train"}, params, None, search=search, **settings)
+
+
+@pytest.mark.parametrize("search", ["tpe", "gp", "auto"])
+def test_a_warm_start_begins_where_an_earlier_experiment_ended(new_lab, search):
+    earlier = bowl(new_lab(), 0.8, offset=1000, num_samples=40)
+    earlier.run(cpus=1)
+    cold = bowl(new_lab(), 0.8, search, num_samples=2)
+    warm = bowl(new_lab(), 0.8, search, num_samples=2, warm_start=[str(earlier.dir)])
+    for lab in (cold, warm):
+        lab.run(cpus=1)
+    assert min(warm.metric("score")) > -0.05 > max(cold.metric("score"))
+
+    # What it learnt is in its own journal.
+    whole = bowl(new_lab(), 0.8, {"type": search, "warm_start": [str(earlier.dir)]}, num_samples=8)
+    whole.run(cpus=1)
+    shutil.rmtree(earlier.dir)
+    warm.run("--set", "num_samples=8", cpus=1)
+    assert warm.outcome() == whole.outcome()
+
+
+def test_a_warm_start_that_misleads_is_outgrown(new_lab):
+    earlier = bowl(new_lab(), 0.1, num_samples=30)
+    earlier.run(cpus=1)
+    misled = bowl(new_lab(), 0.9, num_samples=40, warm_start=[str(earlier.dir)])
+    misled.run(cpus=1)
+    assert misled.best()["metrics"]["score"] > -0.01
+
+
+def test_a_warm_start_that_can_teach_nothing_is_refused(new_lab):
+    earlier, lab = bowl(new_lab(), 0.5, num_samples=2), new_lab()
+    earlier.run()
+    for change, cause in [
+        ("search=random", "learns from no results"),
+        ('warm_start=["nowhere"]', "there is no experiment in"),
+        ("warm_start=nowhere", "a list of experiment directories"),
+        ("metric=loss", 'has a value for "loss"'),
+        ('param_space={"y": {"uniform": [0, 1]}}', "none of the parameters"),
+    ]:
+        bowl(lab, 0.5, warm_start=[str(earlier.dir)])
+        assert cause in lab.run("--set", change, status=2).stderr
+        assert not lab.dir.exists()
+
+
+def test_the_table_trainable_replays_the_nearest_row(lab):
+    space = {
+        "lr": {"type": "float", "low": 0.001, "high": 1, "log": True},
+        "on": {"type": "choice", "values": [False, True]},
+    }
+    rows = [{"lr": 0.001, "on": True}, {"lr": 0.5, "on": True}, {"lr": 0.1, "on": False}]
+    table = {
+        "space": space,
+        "metric": "score",
+        "configs": rows,
+        "curves": [[1, 2], [3, None], [5, 6]],
+    }
+    (lab.folder / "table.json").write_text(json.dumps(table))
+    lab.configure("table", {"table": "table.json", "lr": 0.1, "deep": {"on": True}}, None).run()
+    assert [row["metrics"] for row in lab.results()] == [
+        {"score": 3, "row": 1},
+        {"score": "NaN", "row": 1},
+    ]
+    shutil.rmtree(lab.dir)
+    assert 'Did you mean "lr"?' in lab.run("--set", "param_space.LR=1", status=1).stderr
+
+
+def test_the_benchmark_looks_rows_up_as_the_table_trainable_does(new_lab, reference_data):
+    for file in sorted(reference_data.glob("curves/*.json")):
+        table, metric = Table(file), json.loads(file.read_text())["metric"]
+        params = {"table": str(file.resolve()), **param_space(table.space)}
+        lab = new_lab().configure("table", params, None, metric=metric, num_samples=20)
+        lab.run("--set", "stop.training_iteration=1")
+        assert lab.metric("row") == [table.row(leaves(config)) for config in lab.trials("config")]
+
+
+def test_in_virtual_time_auto_needs_less_training_than_random_search(reference_data):
+    job = Job(
+        str(reference_data / "curves/taskset_imdb_gru64.json"), trainings=20, seeds=4, workers=4
+    )
+    ours, random = under_tune(job, "auto", "promotion ASHA"), under_tune(job, "random", None)
+    assert ours.shape == random.shape == (4, 1000)
+    assert ours[:, 499].mean() < random[:, -1].mean()

@@ -11,8 +11,8 @@ namespace {
 constexpr std::int64_t gib = std::int64_t{1} << 30U;
 
 Capacity two_cards() {
-  return {.cpu = 1000 * whole_share,
-          .gpus = {{.id = "a", .bytes = 16 * gib}, {.id = "b", .bytes = 32 * gib}}};
+  return {{.cpu = 1000 * whole_share,
+           .gpus = {{.id = "a", .bytes = 16 * gib}, {.id = "b", .bytes = 32 * gib}}}};
 }
 
 }  // namespace
@@ -22,7 +22,7 @@ TEST_CASE("n shares of 1/n fill a device exactly") {
     CHECK(count_slots(two_cards(), {.gpu = to_share(1.0 / n)}, 1000) == 2 * n);
   }
   CHECK(count_slots(two_cards(), {.gpu = to_share(0.34)}, 1000) == 4);
-  CHECK(count_slots({.cpu = to_share(0.3)}, {.cpu = to_share(0.1)}, 1000) == 3);
+  CHECK(count_slots({{.cpu = to_share(0.3)}}, {.cpu = to_share(0.1)}, 1000) == 3);
 }
 
 TEST_CASE("shares spread over the least loaded devices, and never straddle two") {
@@ -31,7 +31,7 @@ TEST_CASE("shares spread over the least loaded devices, and never straddle two")
   std::string order;
   while (const auto placement = allocator.find(request)) {
     allocator.take(*placement);
-    order += allocator.visible_devices(*placement);
+    order += allocator.visible_devices(*placement, 0).at(0);
   }
   CHECK(order == "abab");
 }
@@ -51,6 +51,35 @@ TEST_CASE("a request that can never fit shows what is asked beside what is prese
   CHECK(refusal({.gpu = 3 * whole_share}) == Contains("asks for 3 GPUs, but this run has 2"));
   CHECK(refusal({.gpu_bytes = 40'000'000'000}) ==
         Contains("40 GB of one GPU, but the largest has 34.4 GB"));
+}
+
+TEST_CASE("single workers spread over the nodes, and a group keeps together where it can") {
+  Allocator allocator({{.cpu = 4 * whole_share}, {.cpu = 4 * whole_share}});
+  const auto nodes_for = [&](std::int64_t workers) {
+    std::string nodes;
+    const auto placements = allocator.find({.workers = workers}).value_or(std::vector<Placement>());
+    for (const Placement& placement : placements) nodes += std::to_string(placement.node);
+    allocator.take(placements);
+    return nodes;
+  };
+  CHECK(nodes_for(1) == "0");
+  CHECK(nodes_for(2) == "11");
+  CHECK(nodes_for(6).empty());
+  CHECK(nodes_for(4) == "0001");
+  allocator.give_up(1);
+  CHECK(nodes_for(1).empty());
+  CHECK(allocator.count_slots({.workers = 2}, 100) == 2);
+}
+
+TEST_CASE("a group's ranks on one node see each other's GPUs, in their order") {
+  Allocator allocator({two_cards().front(), two_cards().front()});
+  const auto placements = allocator.find({.gpu = whole_share, .workers = 3}).value();
+  CHECK(allocator.visible_devices(placements, 1) == std::vector<std::string>{"a", "b"});
+  CHECK(allocator.visible_devices(placements, 2) == std::vector<std::string>{"a"});
+  CHECK(allocator.enlarged({.gpu = to_share(0.5), .workers = 4}, 1).gpu == whole_share);
+  CHECK(allocator.enlarged({.gpu = to_share(0.5), .workers = 5}, 1).gpu == to_share(0.5));
+  CHECK(test::error_of([] { count_slots(two_cards(), {.gpu = whole_share, .workers = 3}, 1); }) ==
+        Contains("3 workers, but this run has room for 2"));
 }
 
 TEST_CASE("memory that goes up and down is no leak, and memory that only goes up is") {

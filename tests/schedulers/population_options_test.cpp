@@ -15,7 +15,8 @@ Experiment with_scheduler(const std::string& options, const std::string& space =
 
 Domain bounds_as_read(const std::string& bounds, const std::string& space = "{}") {
   const auto options = R"("type": "pb2", "hyperparam_bounds": {"x": )" + bounds + '}';
-  return std::get<Domain>(with_scheduler(options, space).traits.mutations.at(0).values.node());
+  return std::get<Domain>(
+      with_scheduler(options, space).problem.scheduler.mutations.at(0).values.node());
 }
 
 }  // namespace
@@ -38,7 +39,7 @@ TEST_CASE("bare bounds hold integers only where param_space does") {
   CHECK(std::holds_alternative<RealRange>(bounds_as_read("[0, 9]", R"({"x": 0})")));
   const auto warnings =
       with_scheduler(R"("type": "pb2", "hyperparam_bounds": {"x": [16, 64]})", R"({"x": 32})")
-          .traits.warnings;
+          .problem.scheduler.warnings;
   CHECK(doctest::String(warnings.at(0).c_str()) == Contains(R"({"randint": [16, 65]})"));
 }
 

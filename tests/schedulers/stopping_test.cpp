@@ -105,6 +105,15 @@ TEST_CASE("median stopping sets a trial's best against the others' running means
   CHECK(race.enter({0, nullptr, 9, 0}) == 0);
 }
 
+TEST_CASE("after 20,000 trials median stopping still looks at only the latest 256") {
+  Race race(R"({"type": "median"})");
+  for (int trial = 0; trial < 20'000; ++trial) race.enter({9});
+  for (int trial = 0; trial < 127; ++trial) race.enter({1});
+  CHECK(race.enter({2}) == 1);
+  CHECK(race.enter({2}) == 1);
+  CHECK(race.enter({2}) == 0);
+}
+
 TEST_CASE("the running cutoff is the interpolated quantile, whatever comes and goes") {
   Random random(1);
   for (const double factor : {1.5, 2.0, 3.0, 4.0}) {

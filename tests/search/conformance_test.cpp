@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "search/model_search.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/search/test_functions.hpp"
 
@@ -12,9 +13,9 @@ using test::search;
 
 namespace {
 
-constexpr std::array searchers{"random", "sobol", "tpe", "gp"};
-constexpr std::array never_repeating{"sobol", "tpe", "gp"};
-constexpr std::array learning{"tpe", "gp"};
+constexpr std::array searchers{"random", "sobol", "tpe", "gp", "auto", "auto+asha"};
+constexpr std::array never_repeating{"sobol", "tpe", "gp", "auto", "auto+asha"};
+constexpr std::array learning{"tpe", "gp", "auto"};
 
 constexpr const char* every_domain = R"({
     "rate": {"loguniform": [1e-5, 1]}, "share": {"quniform": [0, 0.9, 0.1]}, "shift": {"randn": [3, 2]},
@@ -24,9 +25,13 @@ constexpr const char* every_domain = R"({
 
 Experiment searching(const std::string& type, const std::string& space, int trials,
                      const std::string& options = "", int seed = 0) {
-  return test::experiment_with(R"("search": {"type": ")" + type + '"' + options +
-                               R"(}, "param_space": )" + space + R"(, "num_samples": )" +
-                               std::to_string(trials) + R"(, "seed": )" + std::to_string(seed));
+  // `auto` has another model for a scheduler that stops early.
+  const bool has_asha = type.ends_with("+asha");
+  return test::experiment_with(R"("search": {"type": ")" + type.substr(0, type.find('+')) + '"' +
+                               options + R"(}, "scheduler": )" +
+                               (has_asha ? R"("asha")" : R"("fifo")") + R"(, "param_space": )" +
+                               space + R"(, "num_samples": )" + std::to_string(trials) +
+                               R"(, "seed": )" + std::to_string(seed));
 }
 
 Json momentum_score(const Config& config) {
@@ -37,7 +42,7 @@ Json momentum_score(const Config& config) {
 
 TEST_CASE("the conformance suite has every searcher") {
   const std::string error = test::error_of([] { searching("?", "{}", 1); }).c_str();
-  CHECK(std::ranges::count(error, '"') == 2 * (searchers.size() + 1));
+  CHECK(std::ranges::count(error, '"') == 2 * searchers.size());  // "?" too, and "auto" once
 }
 
 TEST_CASE("every searcher stays in the space, runs the given points first, and follows its seed") {
@@ -167,4 +172,43 @@ TEST_CASE("a model spreads trials that run at once, more than one that does not 
     }
     CHECK(hearing > 1.2 * deaf);
   }
+}
+
+TEST_CASE("under early stopping, auto gathers where partial curves are good, even in a corner") {
+  double near = 0;
+  for (int seed = 0; seed < 5; ++seed) {
+    const Experiment experiment = test::experiment_with(
+        R"("search": "auto", "scheduler": "asha", "param_space": {"x": [{"uniform": [0, 1]}, {"uniform": [0, 1]},
+           {"uniform": [0, 1]}]}, "seed": )" +
+        std::to_string(seed));
+    test::Chronicle chronicle(experiment, *experiment.searcher);
+    for (int i = 0; i < 40; ++i) {
+      const TrialState& trial =
+          chronicle.start_new(suggest_now(*experiment.searcher, chronicle.state()).value());
+      const auto x = trial.config.get<std::vector<double>>("x");
+      chronicle.report(trial, {{"score", x[0] + x[1]}});
+      // Only the bad ones end: the others are still running.
+      if (i < 3 || x[0] + x[1] < 1.2) chronicle.record(TrialEnded{.trial = trial.id});
+      if (i >= 20 && x[0] + x[1] > 1.5) near += 1.0 / (5 * 20);
+    }
+  }
+  CHECK(near > 0.5);  // an eighth of the space
+}
+
+// `tools/bench scale` times it.
+TEST_CASE("the last thousand of 20,000 trials give a model no more to work on than the first") {
+  std::vector<std::size_t> sizes;
+  const Model model{.propose =
+                        [&](const Encoding& encoding, const Evidence& evidence, Random random) {
+                          sizes.push_back(evidence.outcomes.size() + evidence.pending.size());
+                          return std::vector(1, encoding.draw(random));
+                        },
+                    .most_outcomes = 20};
+  Experiment experiment = searching("tpe", R"({"x": {"uniform": [0, 1]}})", 20'000);
+  const Json none = Json::object();
+  Options options(none, "search");
+  experiment.searcher = make_model_search(options, experiment.problem, model);
+  CHECK(search(experiment, [](const Config& config) { return config.get<Json>("x"); }).size() ==
+        20'000);
+  CHECK(std::ranges::max(sizes) == 20);
 }

@@ -123,7 +123,7 @@ class Life {
   void drive(const Experiment& experiment, SimulatedLoop& loop, SimulatedWorkers& workers,
              Mishap mishap, std::int64_t moment, bool retry_errored) {
     bool is_done = false;
-    Assembly assembly(experiment, dir_, scenario_->capacity,
+    Assembly assembly(experiment, dir_, {scenario_->machine},
                       {.loop = loop, .launcher = workers, .disk = disk_}, {},
                       {.warn = [](const std::string&) {},
                        .on_tick = [] {},

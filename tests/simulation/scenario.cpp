@@ -48,9 +48,9 @@ Scenario::Scenario(Random random)
               {"keep_best", one_of({nullptr, nullptr, 0, 2})}}},
             {"iteration_timeout_s", 1},
             {"shutdown_grace_s", one_of({0, 0.5})}};
-  capacity = {.cpu = whole_share * static_cast<std::int64_t>(1 + random.below(3)),
-              .gpus = {{.id = "0"}, {.id = "1"}}};
-  capacity.gpus.resize(1 + random.below(2));
+  machine = {.cpu = whole_share * static_cast<std::int64_t>(1 + random.below(3)),
+             .gpus = {{.id = "0"}, {.id = "1"}}};
+  machine.gpus.resize(1 + random.below(2));
   config["search"] = one_of({"random", "random", {{"type", "tpe"}, {"n_startup_trials", 2}}});
   const Json& scheduler = config["scheduler"];
   const bool is_population = scheduler.contains("synch");

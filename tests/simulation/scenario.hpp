@@ -13,7 +13,7 @@ struct Scenario {
   explicit Scenario(Random random);
 
   Json config;
-  Capacity capacity;
+  Node machine;
   /// Whether the trainable has state to save, and after how many steps it returns.
   bool tracks;
   std::int64_t steps;

@@ -44,9 +44,9 @@ void SimulatedDisk::write(const Path& file, std::string_view bytes) {
   append(*node, bytes);
 }
 
-void SimulatedDisk::read(const Path& file, const std::function<void(std::string_view)>& consume) {
+void SimulatedDisk::read_from(const Path& file, std::uint64_t skipped, const Consume& consume) {
   const auto node = existing(file);
-  const std::string_view bytes = node->bytes;
+  const std::string_view bytes = std::string_view(node->bytes).substr(skipped);
   const std::size_t cut = random_.below(bytes.size() + 1);
   if (cut > 0) consume(bytes.substr(0, cut));
   if (cut < bytes.size()) consume(bytes.substr(cut));

@@ -29,7 +29,7 @@ class SimulatedDisk final : public Disk {
 
   std::unique_ptr<AppendFile> open(const Path& file) override;
   void write(const Path& file, std::string_view bytes) override;
-  void read(const Path& file, const std::function<void(std::string_view)>& consume) override;
+  void read_from(const Path& file, std::uint64_t skipped, const Consume& consume) override;
   std::vector<Entry> list(const Path& folder) override;
   void rename(const Path& from, const Path& to) override;
   void remove(const Path& path) override;

@@ -229,9 +229,9 @@ void SimulatedWorkers::check_load() {
   std::erase_if(workers_, [](const auto& worker) { return !worker->is_alive(); });
   const std::int64_t count = std::ssize(workers_);
   require(count <= setting_.experiment.max_concurrent_trials, "max_concurrent_trials holds");
-  require(count * setting_.experiment.resources.cpu <= setting_.scenario.capacity.cpu,
+  require(count * setting_.experiment.resources.cpu <= setting_.scenario.machine.cpu,
           "the CPUs are not oversubscribed");
-  for (const Gpu& gpu : setting_.scenario.capacity.gpus) {
+  for (const Gpu& gpu : setting_.scenario.machine.gpus) {
     std::int64_t load = 0;
     for (const auto& worker : workers_) load += worker->gpu() == gpu.id ? worker->gpu_share() : 0;
     require(load <= whole_share, "no GPU is oversubscribed");

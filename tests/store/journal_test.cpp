@@ -14,25 +14,28 @@ namespace {
 
 std::vector<Fact> every_kind_of_fact() {
   const TrialId trial{0};
-  return {TrialCreated{.trial = trial, .config = Config({{"lr", 0.1}, {"name", "a\nb"}})},
-          TrialStarted{.trial = trial,
-                       .attempt = 1,
-                       .checkpoint = CheckpointId{2},
-                       .donor = TrialId{1},
-                       .pid = 3,
-                       .gpus = "0,1"},
-          ResultReported{
-              .trial = trial,
-              .result = {.iteration = 1, .time_total_s = 1e-6, .metrics = {{"loss", "NaN"}}}},
-          CheckpointCommitted{.trial = trial, .checkpoint = {4}},
-          CheckpointDropped{.trial = trial, .checkpoint = {4}},
-          TrialPaused{trial},
-          TrialExploited{
-              .trial = trial, .donor = {1}, .checkpoint = {2}, .config = Config({{"lr", 1}})},
-          TrialsWoken{{trial, {1}}},
-          AttemptFailed{.trial = trial, .error = "é \"x\"", .sequel = Sequel::retry_larger},
-          TrialEnded{.trial = trial, .reason = EndReason::time_budget},
-          TrialReopened{trial}};
+  return {
+      TrialCreated{.trial = trial, .config = Config({{"lr", 0.1}, {"name", "a\nb"}})},
+      TrialStarted{.trial = trial,
+                   .attempt = 1,
+                   .checkpoint = CheckpointId{2},
+                   .donor = TrialId{1},
+                   .pid = 3,
+                   .gpus = "0,1"},
+      ResultReported{
+          .trial = trial,
+          .result = {.iteration = 1, .time_total_s = 1e-6, .metrics = {{"loss", "NaN"}}}},
+      CheckpointCommitted{.trial = trial, .checkpoint = {4}},
+      CheckpointDropped{.trial = trial, .checkpoint = {4}},
+      TrialPaused{trial},
+      TrialExploited{
+          .trial = trial, .donor = {1}, .checkpoint = {2}, .config = Config({{"lr", 1}})},
+      TrialsWoken{{trial, {1}}},
+      AttemptFailed{.trial = trial, .error = "é \"x\"", .sequel = Sequel::retry_larger},
+      TrialEnded{.trial = trial, .reason = EndReason::time_budget},
+      ExperimentRecalled{
+          .source = "/earlier", .configs = {Config(Json{{"x", 1}}), Config()}, .shortfalls = {0.5}},
+      TrialReopened{trial}};
 }
 
 std::string text_of(const std::vector<Fact>& facts) {

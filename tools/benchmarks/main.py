@@ -2,7 +2,18 @@
 
 import argparse
 
-from tools.benchmarks import gpu, overhead, perturb, population, resume, rl_learning, rl_speed
+from tools.benchmarks import (
+    cluster,
+    gpu,
+    overhead,
+    perturb,
+    population,
+    proposals,
+    resume,
+    rl_learning,
+    rl_speed,
+    search,
+)
 
 BENCHMARKS = {
     "overhead": overhead,
@@ -11,6 +22,9 @@ BENCHMARKS = {
     "population": population,
     "rl-learning": rl_learning,
     "rl-speed": rl_speed,
+    "search": search,
+    "proposals": proposals,
+    "cluster": cluster,
     "gpu": gpu,
 }
 
@@ -21,10 +35,12 @@ def main() -> None:
     for name, module in BENCHMARKS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.add_argument("--runs", type=int, default=3, help="repeats of each measurement")
-    arguments = parser.parse_args()
-    if arguments.runs < 1:
+        if hasattr(module, "add_options"):
+            module.add_options(command)
+    options = vars(parser.parse_args())
+    if options["runs"] < 1:
         parser.error("--runs must be at least 1")
-    BENCHMARKS[arguments.benchmark].run(arguments.runs)
+    BENCHMARKS[options.pop("benchmark")].run(**options)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,10 @@ struct Arguments {
   RunOptions run;
   bool json = false;
   std::string scope = "all";
-  std::string format = "csv";
+  std::string format;
+  bool follows = false;
+  std::string language = "python";
+  std::vector<std::string> sbatch_options;
   std::string trial;
   std::int64_t steps = 6;
 };
@@ -29,12 +32,17 @@ int run_command(const Arguments& arguments);
 int resume_command(const Arguments& arguments);
 int check_command(const Arguments& arguments);
 
+int init_command(const Arguments& arguments);
+int submit_command(const Arguments& arguments);
+
 int verify_command(const Arguments& arguments);
 int replay_command(const Arguments& arguments);
 
 int status_command(const Arguments& arguments);
 int best_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);
+int report_command(const Arguments& arguments);
+int watch_command(const Arguments& arguments);
 int logs_command(const Arguments& arguments);
 
 }  // namespace tune::cli

@@ -19,17 +19,31 @@ class CommandLine {
         "Exit status: 0 done; 1 a trial or the run failed; 2 bad usage or config; 130 "
         "interrupted.");
 
+    CLI::App* init = add("init", "Write a small working project", init_command);
+    init->add_option("DIR", arguments_.run.dir, "Its folder; by default this one")->type_name("");
+    init->add_option("--language", arguments_.language, "The trainable's")
+        ->check(CLI::IsMember({"python", "cpp"}))
+        ->capture_default_str();
+
     CLI::App* run =
         add("run", "Run an experiment, or resume it if its directory holds it", run_command);
     takes_config(run);
-    run->add_option("--dir", arguments_.run.dir, "Where results go; by default tune_results/NAME")
-        ->type_name("DIR");
+    takes_destination(run);
     takes_run_options(run);
 
     CLI::App* resume =
         add("resume", "Go on with an experiment, or extend it with --set", resume_command);
     takes_dir(resume);
     takes_run_options(resume);
+
+    CLI::App* submit =
+        add("submit", "Queue a run in Slurm, which requeues and resumes by itself", submit_command);
+    takes_config(submit);
+    takes_destination(submit);
+    takes_assignments(submit);
+    takes_retry(submit);
+    submit->add_option("SBATCH_OPTIONS", arguments_.sbatch_options, "After --, as in -- --nodes=2")
+        ->type_name("");
 
     CLI::App* check =
         add("check", "Validate a config, count its trials and show the first few", check_command);
@@ -49,6 +63,8 @@ class CommandLine {
     CLI::App* status = add("status", "Show every trial", status_command);
     takes_dir(status);
     takes_json(status);
+    status->add_flag("--watch", arguments_.follows, "Show the live view until the run ends")
+        ->excludes("--json");
 
     CLI::App* best =
         add("best", "Show the best result, with its config and checkpoint", best_command);
@@ -58,9 +74,11 @@ class CommandLine {
 
     CLI::App* results = add("export", "Print every result", export_command);
     takes_dir(results);
-    results->add_option("--format", arguments_.format, "The format")
-        ->check(CLI::IsMember({"csv", "jsonl"}))
-        ->capture_default_str();
+    results->add_option("--format", arguments_.format, "By default csv")
+        ->check(CLI::IsMember({"csv", "jsonl"}));
+    results->add_flag("--follow", arguments_.follows, "Go on printing jsonl until the run ends");
+
+    takes_dir(add("report", "Write DIR/report.html, with plots of the experiment", report_command));
 
     CLI::App* logs =
         add("logs", "Print what a trial wrote to its standard output and error", logs_command);
@@ -131,12 +149,26 @@ class CommandLine {
         ->capture_default_str();
   }
 
-  void takes_changes(CLI::App* command) {
+  void takes_destination(CLI::App* command) {
+    command
+        ->add_option("--dir", arguments_.run.dir, "Where results go; by default tune_results/NAME")
+        ->type_name("DIR");
+  }
+
+  void takes_retry(CLI::App* command) {
+    command->add_flag("--retry-errored", arguments_.run.retry_errored, "Run failed trials again");
+  }
+
+  void takes_assignments(CLI::App* command) {
     command
         ->add_option("--set", arguments_.assignments,
                      "Change the config, as in --set stop.training_iteration=50; may be repeated")
         ->type_name("KEY=VALUE")
         ->allow_extra_args(false);
+  }
+
+  void takes_changes(CLI::App* command) {
+    takes_assignments(command);
     command
         ->add_option("--cpus", arguments_.run.cpus, "The CPUs to use, in place of those detected")
         ->type_name("N");
@@ -150,7 +182,7 @@ class CommandLine {
 
   void takes_run_options(CLI::App* command) {
     takes_changes(command);
-    command->add_flag("--retry-errored", arguments_.run.retry_errored, "Run failed trials again");
+    takes_retry(command);
     takes_quiet(command);
   }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <iostream>
 
@@ -22,12 +24,26 @@ Spec with_assignments(Spec spec, const Arguments& arguments) {
 
 }  // namespace
 
+fs::path installation() { return this_program().parent_path().parent_path(); }
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("/._-,").find(letter) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + '\'';
+}
+
 // Each built-in trainable is a program of its name, so that this one links no libtorch.
 Registry built_in_registry() {
   Registry registry;
   add_searchers(registry);
   add_schedulers(registry);
-  const fs::path prefix = this_program().parent_path().parent_path();
+  const fs::path prefix = installation();
+  registry.agent = prefix / "libexec/tune-agent";
   registry.python_worker = prefix / "share/tune/python/serve.py";
   registry.script_worker = prefix / "libexec/tune-script";
   const fs::path folder = prefix / "libexec/tune";

@@ -7,6 +7,12 @@
 
 namespace tune::cli {
 
+/// The folder that holds this program's bin/, libexec/ and share/.
+std::filesystem::path installation();
+
+/// `text` as one word of a shell's command.
+std::string shell_word(const std::string& text);
+
 Registry built_in_registry();
 
 /// The config in CONFIG, or of the experiment in DIR, with each --set applied.

@@ -1,4 +1,4 @@
-// The commands that only read an experiment directory: status, best, export and logs.
+// The commands that only read an experiment directory: status, best, export, report and logs.
 
 #include <fmt/format.h>
 
@@ -6,7 +6,9 @@
 
 #include "tools/cli/commands.hpp"
 #include "tools/cli/operands.hpp"
+#include "tune/core/descriptor.hpp"
 #include "tune/core/text.hpp"
+#include "tune/report/report.hpp"
 #include "tune/store/disk.hpp"
 #include "tune/views/export.hpp"
 #include "tune/views/snapshot.hpp"
@@ -16,6 +18,7 @@
 namespace tune::cli {
 
 int status_command(const Arguments& arguments) {
+  if (arguments.follows) return watch_command(arguments);
   const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir));
   (arguments.json ? write_status_json : write_status_table)(std::cout, snapshot);
   return 0;
@@ -36,8 +39,23 @@ int best_command(const Arguments& arguments) {
 }
 
 int export_command(const Arguments& arguments) {
-  export_results(std::cout, ExperimentDir(arguments.run.dir),
-                 arguments.format == "csv" ? ExportFormat::csv : ExportFormat::jsonl);
+  const ExperimentDir dir(arguments.run.dir);
+  if (!arguments.follows) {
+    export_results(std::cout, dir,
+                   arguments.format == "jsonl" ? ExportFormat::jsonl : ExportFormat::csv);
+  } else if (arguments.format == "csv") {
+    throw UsageError(
+        "--follow writes jsonl: a CSV's columns are not known until the run has ended.");
+  } else {
+    follow_results(std::cout, dir);
+  }
+  return 0;
+}
+
+int report_command(const Arguments& arguments) {
+  const ExperimentDir dir(arguments.run.dir);
+  write_file(dir.report(), report_page(dir, installation() / "share/tune/report"));
+  std::cout << dir.report().string() << '\n';
   return 0;
 }
 

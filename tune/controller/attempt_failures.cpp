@@ -43,7 +43,7 @@ void TuneController::on_leak(TrialId trial) {
 }
 
 void TuneController::expel(Attempt& attempt, const std::string& offence) {
-  lose(attempt, {.error = "the worker " + offence, .output = pool_->revoke(attempt.id.trial)});
+  lose(attempt, pool_->revoke(attempt.id.trial, offence));
 }
 
 // The attempt's worker is gone.
@@ -65,6 +65,15 @@ void TuneController::fail(Attempt& attempt, const Failure& failure) {
   if (was_saving) store_->discard_unsealed(trial.id, attempt.id.number);
   if (lacks_room) {
     throw SystemError("write to " + store_->dir().trial(trial.id).string(), ENOSPC);
+  }
+  if (failure.is_node_lost) {
+    // It costs the trial no attempt, and one that was cleaning up has nothing left to lose.
+    if (trial.status == TrialStatus::running) {
+      store_->record(TrialPaused{trial.id});
+      offer_to_scheduler(trial.id);
+    }
+    retire(attempt);
+    return;
   }
   // A paused trial is safe, whatever then became of its worker.
   if (attempt.phase != Phase::cleaning_up || !std::holds_alternative<Pause>(attempt.verdict)) {
@@ -93,7 +102,7 @@ Sequel TuneController::sequel_to(const Failure& failure, const TrialState& trial
 
 // The run is ending and waits no longer. It costs the trial no attempt.
 void TuneController::abandon(Attempt& attempt) {
-  if (!attempt.loss) pool_->revoke(attempt.id.trial);
+  if (!attempt.loss) pool_->revoke(attempt.id.trial, "was given up");
   forget(attempt);
 }
 

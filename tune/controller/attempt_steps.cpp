@@ -68,7 +68,8 @@ void TuneController::begin(Attempt& attempt) {
                        .checkpoint = std::nullopt,
                        .donor = point.donor,
                        .pid = seat.pid,
-                       .gpus = seat.gpus};
+                       .gpus = seat.gpus,
+                       .nodes = seat.nodes};
   protocol::Start start;
   if (point.checkpoint) {
     started.checkpoint = point.checkpoint->id;
@@ -147,8 +148,8 @@ Verdict TuneController::judge(const Attempt& attempt) {
           [](auto other) -> Verdict { return other; }},
       experiment_->scheduler->decide(trial, store_->state()));
   if (std::holds_alternative<EndReason>(verdict)) return verdict;
-  if (!attempt.can_save &&
-      (experiment_->traits.needs_checkpoints || !std::holds_alternative<Continue>(verdict))) {
+  if (!attempt.can_save && (experiment_->problem.scheduler.needs_checkpoints ||
+                            !std::holds_alternative<Continue>(verdict))) {
     wind_down({.ending = Ending::failed, .error = experiment_->describe_missing_state()});
   }
   if (!outcome_) return verdict;
@@ -240,9 +241,8 @@ void TuneController::carry_out(Attempt& attempt) {
 
 void TuneController::on_finished(Attempt& attempt, const protocol::Finished& finished) {
   const TrialId trial = attempt.id.trial;
-  std::string output = pool_->release(trial, finished);
-  if (finished.error) {
-    fail(attempt, {.error = *finished.error, .output = std::move(output)});
+  if (const auto failure = pool_->release(trial, finished)) {
+    fail(attempt, *failure);
     return;
   }
   if (trial_of(attempt).status == TrialStatus::running) {

@@ -50,7 +50,7 @@ SanityWatch::SanityWatch(const Experiment& experiment, const ExperimentState& st
                   return trial.end_reason && trial.end_reason != EndReason::time_budget;
                 });
   for (const StopCondition& condition : experiment.stop) awaited_.insert(condition.metric);
-  for (const std::string& name : experiment.traits.metrics) awaited_.insert(name);
+  for (const std::string& name : experiment.problem.scheduler.metrics) awaited_.insert(name);
 }
 
 std::vector<std::string> SanityWatch::note_result(const Result& result) {

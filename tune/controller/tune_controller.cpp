@@ -31,11 +31,7 @@ TuneController::TuneController(const Experiment& experiment, CheckpointPolicy& p
 }
 
 void TuneController::start(bool retry_errored) {
-  const std::int64_t slots = pool_->slots(experiment_->resources);
-  experiment_->scheduler->prepare(
-      {.trials =
-           std::max<std::int64_t>(experiment_->max_trials, std::ssize(store_->state().trials())),
-       .slots = slots});
+  tell_scale();
   take_up_trials(*experiment_, *store_, retry_errored);
   for (const TrialState& trial : store_->state().trials()) {
     if (trial.has_ended() && trial.end_reason != EndReason::passed_over) continue;
@@ -52,17 +48,34 @@ void TuneController::start(bool retry_errored) {
 }
 
 void TuneController::interrupt() {
-  if (!std::exchange(was_interrupted_, true)) {
-    wind_down({.ending = Ending::interrupted, .error = ""});
-    callbacks_.warn(fmt::format(
-        "stopping. Running trials have up to {} s to report and save; interrupt again to stop now.",
-        experiment_->shutdown_grace_s));
-    advance();
+  if (++interrupts_ == 1) {
+    stop_gently();
     return;
   }
   while (!attempts_.empty()) abandon(attempts_.begin()->second);
   store_->sync_now();
   finish();
+}
+
+void TuneController::stop_gently() {
+  if (std::exchange(was_interrupted_, true)) return;
+  wind_down({.ending = Ending::interrupted, .error = ""});
+  callbacks_.warn(fmt::format(
+      "stopping. Running trials have up to {} s to report and save; interrupt again to stop now.",
+      experiment_->shutdown_grace_s));
+  advance();
+}
+
+void TuneController::give_up_node(std::size_t node) {
+  pool_->give_up_node(node);
+  if (pool_->slots(experiment_->resources) > 0) tell_scale();
+}
+
+void TuneController::tell_scale() {
+  experiment_->scheduler->prepare(
+      {.trials =
+           std::max<std::int64_t>(experiment_->max_trials, std::ssize(store_->state().trials())),
+       .slots = pool_->slots(experiment_->resources)});
 }
 
 void TuneController::tick() {
@@ -102,6 +115,8 @@ void TuneController::fill_slots() {
   } else if (!has_trials_left()) {
     pass_over_held();
     wind_down({.ending = Ending::completed, .error = ""});
+  } else if (pool_->is_empty()) {
+    wind_down({.ending = Ending::failed, .error = "the nodes that are left cannot hold a trial."});
   }
 }
 

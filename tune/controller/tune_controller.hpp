@@ -39,11 +39,17 @@ class TuneController final : private Pool::Listener {
 
   /// The first call saves each running trial at its next report. The second stops now.
   void interrupt();
+  /// As the first interrupt does, however often it is called.
+  void stop_gently();
+
+  /// The node takes no more trials. Those that fail there go on elsewhere, at no cost of a retry.
+  void give_up_node(std::size_t node);
 
  private:
   using Phase = Attempt::Phase;
 
   // The run: tune_controller.cpp
+  void tell_scale();
   void tick();
   void advance();
   void fill_slots();
@@ -117,6 +123,7 @@ class TuneController final : private Pool::Listener {
   std::optional<Outcome> outcome_;
   double winding_down_since_ = 0;
   bool was_interrupted_ = false;
+  int interrupts_ = 0;
   bool is_closing_ = false;
   bool is_done_ = false;
 };

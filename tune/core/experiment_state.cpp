@@ -105,6 +105,10 @@ RestorePoint ExperimentState::restore_point(const TrialState& trial) const {
           .progress = own->progress};
 }
 
+void ExperimentState::take(const ExperimentRecalled& /*fact*/) const {
+  if (!trials_.empty()) throw Error("an earlier experiment is recalled after the first trial");
+}
+
 void ExperimentState::take(const TrialCreated& fact) {
   expect(std::cmp_equal(fact.trial.value, trials_.size()), fact.trial, "is created out of turn");
   TrialState& trial = trials_.emplace_back();

@@ -85,6 +85,8 @@ struct TrialState {
   [[nodiscard]] bool has_ended() const {
     return status == TrialStatus::terminated || status == TrialStatus::error;
   }
+  /// In its training, and for good. A failed clean-up does not count.
+  [[nodiscard]] bool has_failed() const { return status == TrialStatus::error && !end_reason; }
   /// The checkpoint that was saved at that iteration, or null.
   [[nodiscard]] const Checkpoint* checkpoint_at(std::int64_t iteration) const;
   /// The inheritance that the result of that iteration was trained under, or null.
@@ -135,6 +137,7 @@ class ExperimentState {
   [[nodiscard]] RestorePoint restore_point(const TrialState& trial) const;
 
  private:
+  void take(const ExperimentRecalled& fact) const;
   void take(const TrialCreated& fact);
   void take(const TrialStarted& fact);
   void take(const ResultReported& fact);

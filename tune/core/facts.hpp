@@ -14,6 +14,16 @@
 
 namespace tune {
 
+/// What an earlier experiment found, for the searcher to learn from. It comes before any trial, and
+/// replaces one of the same `source`.
+struct ExperimentRecalled {
+  std::string source;
+  /// Best first.
+  std::vector<Config> configs;
+  /// How far each falls short of the first. Those beyond the end of this had no finite score.
+  std::vector<double> shortfalls;
+};
+
 struct TrialCreated {
   TrialId trial;
   Config config;
@@ -29,6 +39,8 @@ struct TrialStarted {
   /// The worker's process id and CUDA_VISIBLE_DEVICES.
   std::int64_t pid = 0;
   std::string gpus;
+  /// In a cluster, the machine of each of its workers, with commas between.
+  std::optional<std::string> nodes;
 };
 
 struct ResultReported {
@@ -97,6 +109,6 @@ struct TrialReopened {
 
 using Fact = std::variant<TrialCreated, TrialStarted, ResultReported, CheckpointCommitted,
                           CheckpointDropped, TrialPaused, TrialExploited, TrialsWoken, TrialEnded,
-                          AttemptFailed, TrialReopened>;
+                          AttemptFailed, TrialReopened, ExperimentRecalled>;
 
 }  // namespace tune

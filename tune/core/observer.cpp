@@ -6,7 +6,8 @@ namespace tune {
 
 void Observer::observe(const Fact& fact, const ExperimentState& state) {
   std::visit(
-      Overloaded{[&](const TrialCreated& each) { on_trial_created(each, state); },
+      Overloaded{[&](const ExperimentRecalled& each) { on_experiment_recalled(each, state); },
+                 [&](const TrialCreated& each) { on_trial_created(each, state); },
                  [&](const TrialStarted& each) { on_trial_started(each, state); },
                  [&](const ResultReported& each) { on_result_reported(each, state); },
                  [&](const CheckpointCommitted& each) { on_checkpoint_committed(each, state); },

@@ -14,6 +14,7 @@ class Observer {
   Observer& operator=(const Observer&) = delete;
   virtual ~Observer() = default;
 
+  virtual void on_experiment_recalled(const ExperimentRecalled&, const ExperimentState&) {}
   virtual void on_trial_created(const TrialCreated&, const ExperimentState&) {}
   virtual void on_trial_started(const TrialStarted&, const ExperimentState&) {}
   virtual void on_result_reported(const ResultReported&, const ExperimentState&) {}

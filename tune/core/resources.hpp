@@ -16,13 +16,15 @@ constexpr std::int64_t to_share(double amount) {
 
 constexpr double from_share(std::int64_t share) { return static_cast<double>(share) / whole_share; }
 
-/// What one trial asks for. At most one of `gpu` and `gpu_bytes` is set.
+/// What one trial asks for: `workers` processes, each with the rest. At most one of `gpu` and
+/// `gpu_bytes` is set.
 struct Resources {
   std::int64_t cpu = whole_share;
   /// Part of one device, or a number of whole ones.
   std::int64_t gpu = 0;
   /// Memory on one device, whichever part of it that is.
   std::int64_t gpu_bytes = 0;
+  std::int64_t workers = 1;
 
   [[nodiscard]] bool wants_gpu() const { return gpu > 0 || gpu_bytes > 0; }
   bool operator==(const Resources&) const = default;
@@ -36,9 +38,14 @@ struct Gpu {
 };
 
 /// What a machine has to offer.
-struct Capacity {
+struct Node {
+  /// Its name in the cluster; empty for a run on this machine alone.
+  std::string name;
   std::int64_t cpu = 0;
   std::vector<Gpu> gpus;
 };
+
+/// The machines of a run.
+using Capacity = std::vector<Node>;
 
 }  // namespace tune

@@ -52,6 +52,8 @@ class Scheduler : public Observer {
     std::vector<std::string> metrics;
     /// If so, a trainable that saves nothing is refused at its first result.
     bool needs_checkpoints = false;
+    /// If so, most trials show only the start of their curves.
+    bool stops_early = false;
     std::vector<Mutation> mutations;
     /// About its options.
     std::vector<std::string> warnings;
@@ -65,7 +67,7 @@ class Scheduler : public Observer {
 
   [[nodiscard]] virtual Traits traits() const { return {}; }
 
-  /// Called once a run, before any of the calls below.
+  /// Called before any of the calls below, and again whenever the run loses a machine.
   virtual void prepare(Scale /*scale*/) {}
 
   /// What `trial` does after its latest result, which has already been observed.

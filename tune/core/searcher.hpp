@@ -28,6 +28,9 @@ class Searcher : public Observer {
   [[nodiscard]] virtual std::int64_t trial_count(std::int64_t num_samples) const {
     return num_samples;
   }
+
+  /// Whether it learns from `on_experiment_recalled`. If not, "warm_start" is refused.
+  [[nodiscard]] virtual bool takes_warm_start() const { return false; }
 };
 
 /// The next trial's config, with any computing done on this thread; or nothing.

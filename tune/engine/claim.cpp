@@ -94,7 +94,8 @@ void Claim::describe() const {
 
 void Claim::undo() const {
   if (found_) return;
-  for (const fs::path& path : {dir_.trials(), dir_.description(), dir_.journal()}) {
+  for (const fs::path& path :
+       {dir_.trials(), dir_.events_mark(), dir_.description(), dir_.journal()}) {
     local_disk().remove(path);
   }
   std::error_code not_empty;

@@ -23,6 +23,9 @@ class Claim {
   /// Writes the config into the directory, if it is not there as it is.
   void describe() const;
 
+  /// Lets another process take the directory.
+  void release() { lock_.reset(); }
+
   /// Removes a directory that this made, for an experiment that could not begin after all.
   void undo() const;
 

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "tune/core/text.hpp"
+#include "tune/engine/warm_start.hpp"
 #include "tune/pool/allocator.hpp"
 #include "tune/pool/cpus.hpp"
 #include "tune/pool/gpus.hpp"
@@ -68,6 +69,8 @@ Experiment prepare_experiment(const Spec& spec, const Registry& registry) {
 std::vector<Config> first_configs(const Experiment& experiment, std::int64_t most) {
   std::vector<Config> configs;
   ExperimentState state(experiment.problem.objective);
+  for (const Fact& recalled : recall_experiments(experiment))
+    experiment.searcher->observe(recalled, state);
   for (TrialId trial; trial.value < most; ++trial.value) {
     const auto config = suggest_now(*experiment.searcher, state);
     if (!config) break;
@@ -84,18 +87,18 @@ Capacity find_capacity(const Resources& request, const RunOptions& options) {
   if (std::isnan(cpus) || cpus <= 0 || cpus > 1e6) {
     reject_value("--cpus", "a number above 0, up to a million", from_number(cpus));
   }
-  Capacity capacity{.cpu = to_share(cpus), .gpus = {}};
+  Node node{.cpu = to_share(cpus)};
   if (request.wants_gpu()) {
     const auto environment = CudaEnvironment::of_this_process();
-    capacity.gpus = options.gpus ? declared_gpus(*options.gpus, query_nvml(), environment)
-                                 : visible_gpus(query_nvml(), environment);
+    node.gpus = options.gpus ? declared_gpus(*options.gpus, query_nvml(), environment)
+                             : visible_gpus(query_nvml(), environment);
   }
-  return capacity;
+  return {node};
 }
 
 std::vector<std::string> find_doubts(const Experiment& experiment, std::int64_t slots,
                                      const Capacity& capacity, const RunOptions& options) {
-  std::vector<std::string> doubts = experiment.traits.warnings;
+  std::vector<std::string> doubts = experiment.problem.scheduler.warnings;
   const Objective& objective = experiment.problem.objective;
   for (const StopCondition& stop : experiment.stop) {
     if (stop.metric != objective.metric || objective.maximise || stop.is_upper_bound) continue;
@@ -114,7 +117,8 @@ std::vector<std::string> find_doubts(const Experiment& experiment, std::int64_t 
   const std::int64_t limit = std::min(experiment.max_concurrent_trials, experiment.max_trials);
 
   request.cpu = 0;
-  if (const std::int64_t on_gpus = count_slots(capacity, request, limit); on_gpus > slots) {
+  if (const std::int64_t on_gpus = Allocator(capacity).count_slots(request, limit);
+      on_gpus > slots) {
     doubts.push_back(
         fmt::format("the GPUs hold {} trials at a time, but the CPUs only {}. To fill the GPUs, "
                     "lower resources_per_trial.cpu.",

@@ -2,16 +2,23 @@
 
 #include <fmt/format.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "tune/cluster/cluster.hpp"
+#include "tune/cluster/slurm.hpp"
 #include "tune/controller/assembly.hpp"
+#include "tune/core/text.hpp"
 #include "tune/engine/claim.hpp"
 #include "tune/engine/preflight.hpp"
+#include "tune/engine/warm_start.hpp"
 #include "tune/pool/local_host.hpp"
 #include "tune/protocol/messages.hpp"
-#include "tune/views/progress_lines.hpp"
+#include "tune/tensorboard/event_files.hpp"
+#include "tune/views/progress_view.hpp"
+#include "tune/views/wording.hpp"
 
 namespace tune {
 namespace {
@@ -25,14 +32,131 @@ void allow_descriptors_for(std::int64_t workers) {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// The facts that are still only in memory were never acted on, so failing to keep them loses none.
-void keep_what_can_be_kept(Store& store, const ProgressLines& progress) {
-  try {
-    store.sync_now();
-  } catch (const Error& error) {
-    progress.note(error.what());
-  }
+// With --cpus or --gpus the user has said what there is, and that is on this machine.
+std::vector<std::string> nodes_for(const Registry& registry, const RunOptions& options) {
+  if (registry.agent.empty() || options.cpus || options.gpus) return {};
+  return cluster::allocated_nodes();
 }
+
+// An experiment in a directory that is claimed for it, wired to this machine or to a cluster.
+class Run {
+ public:
+  Run(const Experiment& experiment, const ExperimentDir& dir, const RunOptions& options)
+      : experiment_(&experiment),
+        dir_(&dir),
+        options_(&options),
+        view_(plan_of(experiment), standings_, STDERR_FILENO, options.quiet) {}
+
+  Capacity connect(const cluster::Cluster::Request& request) {
+    allow_descriptors_for(std::ssize(request.nodes));
+    cluster_.emplace(
+        *host_, request, *dir_,
+        cluster::Cluster::Callbacks{
+            .warn = warn(),
+            .on_node_lost =
+                [this](std::size_t node) { assembly_->controller().give_up_node(node); },
+            .on_job_ending = [this] { assembly_->controller().stop_gently(); }});
+    return cluster_->capacity();
+  }
+
+  // A UsageError comes only while no trial has ever begun.
+  Results perform(const Capacity& capacity, const Claim& claim) {
+    const std::int64_t slots =
+        count_slots(capacity, experiment_->resources, experiment_->max_concurrent_trials);
+    allow_descriptors_for(saturating_product(slots, experiment_->resources.workers));
+    assemble(capacity);
+    Store& store = assembly_->store();
+    try {
+      if (store.state().trials().empty()) {
+        for (const Fact& recalled : recall_experiments(*experiment_)) store.record(recalled);
+      }
+      claim.describe();
+      announce(capacity, slots, claim);
+      if (event_files_) event_files_->begin();
+      assembly_->controller().start(options_->retry_errored);
+      host_->run();
+    } catch (const std::exception& error) {
+      const bool has_begun = std::ranges::any_of(
+          store.state().trials(), [](const TrialState& trial) { return trial.attempts > 0; });
+      if (!has_begun && dynamic_cast<const UsageError*>(&error) != nullptr) throw;
+      outcome_ = {.ending = Ending::failed, .error = error.what()};
+      keep_what_can_be_kept();
+    }
+    if (event_files_) event_files_->finish();
+    view_.end(store.state());
+    return {.outcome = outcome_, .dir = dir_->root(), .state = store.take_state()};
+  }
+
+ private:
+  std::function<void(const std::string&)> warn() {
+    return [this](const std::string& warning) { view_.warn(warning); };
+  }
+
+  void assemble(const Capacity& capacity) {
+    std::vector<Observer*> observers{&standings_};
+    if (experiment_->tensorboard) {
+      observers.push_back(&event_files_.emplace(*dir_, [this](const std::string& cause) {
+        view_.warn(fmt::format("TensorBoard's files fall behind until the next resume: {}", cause));
+      }));
+    }
+    host_->on_interrupt([this] { assembly_->controller().interrupt(); });
+    Launcher& launcher = cluster_ ? static_cast<Launcher&>(*cluster_) : *host_;
+    assembly_.emplace(*experiment_, *dir_, capacity,
+                      World{.loop = *host_, .launcher = launcher, .disk = local_disk()}, observers,
+                      TuneController::Callbacks{.warn = warn(),
+                                                .on_tick = [this] { tick(); },
+                                                .on_done =
+                                                    [this](const Outcome& how) {
+                                                      outcome_ = how;
+                                                      host_->stop();
+                                                    }});
+  }
+
+  void tick() {
+    if (event_files_) event_files_->tick();
+    view_.tick(assembly_->store().state(), assembly_->store().elapsed_s());
+  }
+
+  void announce(const Capacity& capacity, std::int64_t slots, const Claim& claim) {
+    const ExperimentState& state = assembly_->store().state();
+    const std::int64_t trials =
+        std::max<std::int64_t>(experiment_->max_trials, std::ssize(state.trials()));
+    view_.begin(state, capacity);
+    view_.note(fmt::format(
+        "{} {}: {}, {} at a time{}, in {}", state.trials().empty() ? "Running" : "Resuming",
+        printable(experiment_->name),
+        trials == countless ? "unlimited trials" : counted(static_cast<double>(trials), "trial"),
+        std::min(slots, experiment_->max_trials),
+        cluster_ ? " on " + counted(static_cast<double>(capacity.size()), "node") : "",
+        printable(dir_->root().string(), 1000)));
+    for (const std::string& change : claim.changes()) view_.note("  " + change);
+    if (!state.trials().empty()) view_.note("  so far: " + status_counts(state, false));
+    for (const std::string& doubt : find_doubts(*experiment_, slots, capacity, *options_))
+      view_.warn(doubt);
+  }
+
+  // The facts that are still only in memory were never acted on, so failing to keep them loses
+  // none.
+  void keep_what_can_be_kept() {
+    try {
+      assembly_->store().sync_now();
+    } catch (const Error& error) {
+      view_.note(error.what());
+      event_files_.reset();
+    }
+  }
+
+  const Experiment* experiment_;
+  const ExperimentDir* dir_;
+  const RunOptions* options_;
+  std::unique_ptr<LocalHost> host_ = LocalHost::create();
+  Standings standings_;
+  ProgressView view_;
+  std::optional<tensorboard::EventFiles> event_files_;
+  std::optional<cluster::Cluster> cluster_;
+  std::optional<Assembly> assembly_;
+  Outcome outcome_;
+};
 
 }  // namespace
 
@@ -43,52 +167,26 @@ Results run(const Spec& spec, const Registry& registry, const RunOptions& option
         "tune::serve(…);");
   }
   const Experiment experiment = prepare_experiment(spec, registry);
-  const Capacity capacity = find_capacity(experiment.resources, options);
-  const std::int64_t slots =
-      count_slots(capacity, experiment.resources, experiment.max_concurrent_trials);
+  const std::vector<std::string> nodes = nodes_for(registry, options);
+  Capacity capacity;
+  if (nodes.empty()) {
+    capacity = find_capacity(experiment.resources, options);
+    check_fit(capacity, experiment.resources);
+  }
   const ExperimentDir dir(options.dir.empty() ? default_directory(experiment.name) : options.dir);
   const Claim claim(dir, experiment, registry);
-
-  allow_descriptors_for(slots);
-
-  const auto host = LocalHost::create();
-  ProgressLines progress(experiment, options.quiet);
-  Outcome outcome;
-  std::optional<Assembly> assembly;
-  host->on_interrupt([&] { assembly->controller().interrupt(); });
-  assembly.emplace(
-      experiment, dir, capacity, World{.loop = *host, .launcher = *host, .disk = local_disk()},
-      std::vector<Observer*>{&progress},
-      TuneController::Callbacks{
-          .warn = ProgressLines::warn,
-          .on_tick =
-              [&] { progress.tick(assembly->store().state(), assembly->store().elapsed_s()); },
-          .on_done =
-              [&](const Outcome& how) {
-                outcome = how;
-                host->stop();
-              }});
-  Store& store = assembly->store();
   try {
-    claim.describe();
-    progress.begin(store.state(), dir.root(), slots, claim.changes());
-    for (const std::string& doubt : find_doubts(experiment, slots, capacity, options)) {
-      ProgressLines::warn(doubt);
+    Run run(experiment, dir, options);
+    if (!nodes.empty()) {
+      capacity = run.connect({.nodes = nodes,
+                              .agent = registry.agent,
+                              .wants_gpus = experiment.resources.wants_gpu()});
     }
-    assembly->controller().start(options.retry_errored);
-    host->run();
-  } catch (const std::exception& error) {
-    const bool has_begun = std::ranges::any_of(
-        store.state().trials(), [](const TrialState& trial) { return trial.attempts > 0; });
-    if (!has_begun && dynamic_cast<const UsageError*>(&error) != nullptr) {
-      assembly.reset();
-      claim.undo();
-      throw UsageError(fmt::format("{}: {}", spec.origin(), error.what()));
-    }
-    outcome = {.ending = Ending::failed, .error = error.what()};
-    keep_what_can_be_kept(store, progress);
+    return run.perform(capacity, claim);
+  } catch (const UsageError& error) {
+    claim.undo();
+    throw UsageError(fmt::format("{}: {}", spec.origin(), error.what()));
   }
-  return {.outcome = std::move(outcome), .dir = dir.root(), .state = store.take_state()};
 }
 
 std::filesystem::path this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }

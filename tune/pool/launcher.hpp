@@ -42,6 +42,8 @@ struct ProcessEvents {
   std::function<void(std::string_view bytes)> on_output;
   /// The last event, after all input and output. `how` reads like "exited with status 1".
   std::function<void(const std::string& how)> on_exit;
+  /// For a group's leader, the first event: where the others find it.
+  std::function<void(const std::string& address, std::int64_t port)> on_address;
 };
 
 struct Launch {
@@ -50,6 +52,11 @@ struct Launch {
   std::filesystem::path working_dir;
   /// On top of this process's own.
   std::map<std::string, std::string> environment;
+  /// An index into the run's capacity.
+  std::size_t node = 0;
+  /// If so, it gets its machine's address and a port that is free there, as MASTER_ADDR and
+  /// MASTER_PORT.
+  bool leads_group = false;
 };
 
 class Launcher {

@@ -1,10 +1,12 @@
 #include "tune/pool/local_host.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -60,6 +62,8 @@ class AsioHost final : public LocalHost {
     });
   }
 
+  void soon(Task task) override { asio::post(context_, std::move(task)); }
+
   // A thread for each job: they are few, and the journal's sync must never queue behind the
   // checksum of a large checkpoint.
   void in_background(Task work, Task done) override {
@@ -81,9 +85,30 @@ class AsioHost final : public LocalHost {
   }
 
   std::unique_ptr<Process> launch(const Launch& launch, ProcessEvents events) override {
-    return launch_local_process(context_, warden_, fmt::format("{}{}.", mark_, launched_++), launch,
-                                std::move(events));
+    return launch_local_process(
+        {.context = context_, .warden = &warden_, .mark = next_mark(), .address = address_}, launch,
+        std::move(events));
   }
+
+  std::unique_ptr<Process> launch_filter(const std::vector<std::string>& command,
+                                         ProcessEvents events) override {
+    return launch_local_process({.context = context_, .mark = next_mark()},
+                                {.command = command, .working_dir = "."}, std::move(events));
+  }
+
+  void on_standard_input(std::function<void(std::string_view)> handler) override {
+    if (!input_.is_open()) input_.assign(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
+    input_bytes_.resize(65536);
+
+    input_.async_read_some(
+        asio::buffer(input_bytes_),
+        [this, handler = std::move(handler)](boost::system::error_code error, std::size_t count) {
+          handler({input_bytes_.data(), count});
+          if (!error) on_standard_input(handler);
+        });
+  }
+
+  void set_address(std::string address) override { address_ = std::move(address); }
 
   void on_interrupt(std::function<void()> handler) override {
     signals_.add(SIGINT);
@@ -102,6 +127,8 @@ class AsioHost final : public LocalHost {
   void stop() override { context_.stop(); }
 
  private:
+  std::string next_mark() { return fmt::format("{}{}.", mark_, launched_++); }
+
   void await_signal(std::function<void()> handler, double previous_at) {
     signals_.async_wait([this, handler = std::move(handler), previous_at](
                             boost::system::error_code error, int /*signal*/) {
@@ -118,9 +145,12 @@ class AsioHost final : public LocalHost {
   Clock::time_point start_ = Clock::now();
   std::string mark_ = fmt::format("{}.{}.", ::getpid(), start_.time_since_epoch().count());
   std::int64_t launched_ = 0;
+  std::string address_ = "127.0.0.1";
   Warden warden_{mark_};
+  std::vector<char> input_bytes_;
   asio::io_context context_{1};
   asio::signal_set signals_{context_};
+  asio::posix::stream_descriptor input_{context_};
   // Last, so that the threads are joined while the context that they post to still lives.
   std::list<std::future<void>> jobs_;
 };

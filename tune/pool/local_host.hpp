@@ -14,6 +14,20 @@ class LocalHost : public Loop, public Launcher {
  public:
   static std::unique_ptr<LocalHost> create();
 
+  /// Runs `task` after the events that have already come.
+  virtual void soon(Task task) = 0;
+
+  /// Starts a program that is spoken to on its standard input and output, and is trusted to exit
+  /// when those close: nothing kills it if this process dies.
+  virtual std::unique_ptr<Process> launch_filter(const std::vector<std::string>& command,
+                                                 ProcessEvents events) = 0;
+
+  /// Calls `handler` with what comes on standard input, and at last with nothing.
+  virtual void on_standard_input(std::function<void(std::string_view)> handler) = 0;
+
+  /// The address under which a group's leader is found. By default it is this machine's loopback.
+  virtual void set_address(std::string address) = 0;
+
   /// Calls `handler` for each INT, TERM or HUP from now on.
   virtual void on_interrupt(std::function<void()> handler) = 0;
 

@@ -11,14 +11,17 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/process/v2/process.hpp>
 #include <csignal>
 #include <cstring>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "tune/pool/process_tree.hpp"
+#include "tune/pool/reserved_port.hpp"
 #include "tune/protocol/messages.hpp"
 
 namespace tune {
@@ -51,11 +54,13 @@ Ends open_ends(const std::string& name, Open open) {
 // thread may have held a lock.
 class WorkerSetup {
  public:
-  WorkerSetup(const Launch& launch, const std::string& mark, int socket, int output)
-      : working_dir_(launch.working_dir), socket_(socket), output_(output) {
+  WorkerSetup(const Launch& launch, const std::string& mark, bool is_filter, int socket, int output)
+      : working_dir_(launch.working_dir), is_filter_(is_filter), socket_(socket), output_(output) {
     auto variables = launch.environment;
-    variables[protocol::descriptor_variable] = std::to_string(socket_number);
-    variables[worker_mark_variable] = mark;
+    if (!is_filter) {
+      variables[protocol::descriptor_variable] = std::to_string(socket_number);
+      variables[worker_mark_variable] = mark;
+    }
     for (char* const* entry = environ; *entry != nullptr; ++entry) {
       if (!variables.contains(std::string(*entry, std::strcspn(*entry, "=")))) {
         entries_.emplace_back(*entry);
@@ -80,16 +85,17 @@ class WorkerSetup {
     // Ignored signals stay ignored across exec, and what the controller ignores is its own affair.
     for (const int signal : {SIGINT, SIGTERM, SIGPIPE, SIGXFSZ}) ::signal(signal, SIG_DFL);
     // The session keeps Ctrl-C from the worker, which is to hear of it at its next report.
-    const bool is_set = ::setsid() >= 0 && ::chdir(working_dir_.c_str()) == 0 &&
-                        ::dup2(output_, STDOUT_FILENO) >= 0 &&
-                        ::dup2(output_, STDERR_FILENO) >= 0 &&
-                        ::dup2(socket_, socket_number) >= 0 &&
-                        ::dup2(::open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0;
+    const bool is_set =
+        ::setsid() >= 0 && ::chdir(working_dir_.c_str()) == 0 &&
+        ::dup2(is_filter_ ? socket_ : output_, STDOUT_FILENO) >= 0 &&
+        ::dup2(output_, STDERR_FILENO) >= 0 && ::dup2(socket_, socket_number) >= 0 &&
+        ::dup2(is_filter_ ? socket_ : ::open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0;
     return is_set ? error_code() : error_code(errno, boost::system::system_category());
   }
 
  private:
   std::string working_dir_;
+  bool is_filter_;
   int socket_;
   int output_;
   std::vector<std::string> entries_;
@@ -99,12 +105,21 @@ class WorkerSetup {
 // What the pending handlers share with the process's owner. They are silent once it has let go.
 class Child : public std::enable_shared_from_this<Child> {
  public:
-  Child(asio::io_context& context, const Warden& warden, std::string mark, ProcessEvents events)
-      : warden_(&warden),
-        mark_(std::move(mark)),
+  Child(const Parentage& parentage, ProcessEvents events)
+      : warden_(parentage.warden),
+        mark_(parentage.mark),
         events_(std::move(events)),
-        socket_(context),
-        output_(context) {}
+        socket_(parentage.context),
+        output_(parentage.context) {}
+
+  void lead_group(Launch& launch, const std::string& address) {
+    const std::int64_t port = port_.emplace().number();
+    launch.environment["MASTER_ADDR"] = address;
+    launch.environment["MASTER_PORT"] = std::to_string(port);
+    asio::post(socket_.get_executor(), [self = shared_from_this(), address, port] {
+      if (!self->is_abandoned_) self->events_.on_address(address, port);
+    });
+  }
 
   void start(const Launch& launch) {
     Ends socket = open_ends("a worker's socket", [](int* numbers) {
@@ -112,14 +127,15 @@ class Child : public std::enable_shared_from_this<Child> {
     });
     Ends output =
         open_ends("a worker's output", [](int* numbers) { return ::pipe2(numbers, O_CLOEXEC); });
-    const WorkerSetup setup(launch, mark_, socket.theirs.number(), output.theirs.number());
+    const WorkerSetup setup(launch, mark_, is_filter(), socket.theirs.number(),
+                            output.theirs.number());
     const std::vector<std::string> arguments(launch.command.begin() + 1, launch.command.end());
     error_code error;
     process_.emplace(bp::posix::default_launcher()(socket_.get_executor(), error,
                                                    launch.command.front(), arguments, setup));
     if (error) throw SystemError("run " + launch.command.front(), error.value());
     pid_ = process_->id();
-    warden_->watch(pid_);
+    if (!is_filter()) warden_->watch(pid_);
 
     socket_.assign(asio::local::stream_protocol(), socket.ours.release());
     socket_.non_blocking(true);
@@ -160,6 +176,7 @@ class Child : public std::enable_shared_from_this<Child> {
     is_abandoned_ = true;
     error_code ignored;
     if (!has_exited_) {
+      if (is_filter()) let_exit();
       clear_away();
       process_->terminate(ignored);
     }
@@ -168,6 +185,18 @@ class Child : public std::enable_shared_from_this<Child> {
   }
 
  private:
+  [[nodiscard]] bool is_filter() const { return warden_ == nullptr; }
+
+  // KILL would leave what it runs elsewhere with nobody to end it.
+  void let_exit() noexcept {
+    hang_up();
+    error_code ignored;
+    for (int waited_ms = 0; waited_ms < 3000 && process_->running(ignored); ++waited_ms) {
+      if (waited_ms == 2000) ::kill(pid_, SIGTERM);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+
   // Reads wait for readiness and then go straight to the descriptor, so no byte is ever held in a
   // pending handler where `drain` could overtake it.
   void await_input() {
@@ -217,7 +246,7 @@ class Child : public std::enable_shared_from_this<Child> {
   void clear_away() {
     kill(SIGKILL);
     has_exited_ = true;
-    warden_->forget(pid_);
+    if (!is_filter()) warden_->forget(pid_);
   }
 
   static constexpr int buffer_size = 65536;
@@ -228,6 +257,7 @@ class Child : public std::enable_shared_from_this<Child> {
   asio::local::stream_protocol::socket socket_;
   asio::posix::stream_descriptor output_;
   std::optional<bp::process> process_;
+  std::optional<ReservedPort> port_;
   pid_t pid_ = 0;
   std::string unsent_;
   bool has_exited_ = false;
@@ -253,10 +283,10 @@ class LocalProcess final : public Process {
 
 }  // namespace
 
-std::unique_ptr<Process> launch_local_process(asio::io_context& context, const Warden& warden,
-                                              const std::string& mark, const Launch& launch,
+std::unique_ptr<Process> launch_local_process(const Parentage& parentage, Launch launch,
                                               ProcessEvents events) {
-  auto child = std::make_shared<Child>(context, warden, mark, std::move(events));
+  auto child = std::make_shared<Child>(parentage, std::move(events));
+  if (launch.leads_group) child->lead_group(launch, parentage.address);
   child->start(launch);
   return std::make_unique<LocalProcess>(std::move(child));
 }

@@ -1,6 +1,7 @@
 #include "tune/pool/pool.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
@@ -18,7 +19,8 @@ struct Pool::Worker {
 
   WorkerId id;
   Resources request;
-  Placement placement;
+  // One for each rank.
+  std::vector<Placement> placements;
   std::optional<protocol::AttemptId> attempt;
   bool has_greeted = false;
   bool is_leaving = false;
@@ -84,8 +86,13 @@ bool Pool::acquire(protocol::AttemptId attempt, const Resources& request,
 
 Pool::Seat Pool::seat(TrialId trial) const {
   const Worker& worker = *lent_.at(trial);
+  std::vector<std::string> nodes;
+  for (const Placement& placement : worker.placements)
+    nodes.push_back(settings_.capacity[placement.node].name);
   return {.pid = worker.process->pid(),
-          .gpus = allocator_.visible_devices(worker.placement),
+          .gpus = fmt::to_string(fmt::join(allocator_.visible_devices(worker.placements, 0), ",")),
+          .nodes = nodes.front().empty() ? std::nullopt
+                                         : std::optional(fmt::to_string(fmt::join(nodes, ","))),
           .trainable = settings_.trainable};
 }
 
@@ -95,7 +102,7 @@ void Pool::send(TrialId trial, const protocol::Order& order) {
   later(0, worker, [this](Worker& deaf) { expel(deaf, "sent messages but read no answers"); });
 }
 
-std::string Pool::release(TrialId trial, const protocol::Finished& finished) {
+std::optional<Failure> Pool::release(TrialId trial, const protocol::Finished& finished) {
   Worker& worker = take_back(trial);
   const bool has_device_fault =
       finished.error && classify_device_fault(*finished.error) != DeviceFault::none;
@@ -105,18 +112,26 @@ std::string Pool::release(TrialId trial, const protocol::Finished& finished) {
   if (leaks && settings_.reuse && !std::exchange(has_told_of_leak_, true)) {
     loop_->after(0, [this, trial] { listener_->on_leak(trial); });
   }
-  if (settings_.reuse && is_sound && !worker.is_leaving) {
+  if (settings_.reuse && is_sound && !worker.is_leaving && !has_lost_node(worker)) {
     idle_.push_back(&worker);
   } else {
     dismiss(worker);
   }
-  return worker.log.tail();
+  if (!finished.error) return std::nullopt;
+  return failure_of(worker, *finished.error);
 }
 
-std::string Pool::revoke(TrialId trial) {
+Failure Pool::revoke(TrialId trial, const std::string& offence) {
   Worker& worker = take_back(trial);
   kill(worker);
-  return worker.log.tail();
+  return failure_of(worker, "the worker " + offence);
+}
+
+void Pool::give_up_node(std::size_t node) {
+  allocator_.give_up(node);
+  for (Worker* worker : std::vector(idle_)) {
+    if (has_lost_node(*worker)) dismiss(*worker);
+  }
 }
 
 void Pool::dismiss_idle() {
@@ -128,22 +143,44 @@ Pool::Worker& Pool::launch(const Resources& request) {
   Worker& worker = *owner;
   worker.id = std::exchange(next_id_, {next_id_.value + 1});
   worker.request = request;
-  worker.placement = allocator_.find(request).value();
+  worker.placements = allocator_.find(request).value();
 
-  Launch launch = settings_.launch;
-  launch.environment["CUDA_VISIBLE_DEVICES"] = allocator_.visible_devices(worker.placement);
-  for (const char* variable : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS",
-                               "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS"}) {
-    launch.environment[variable] =
-        std::to_string(std::max<std::int64_t>(request.cpu / whole_share, 1));
-  }
-  worker.process = launcher_->launch(
-      launch, {.on_input = [this, &worker](std::string_view bytes) { on_input(worker, bytes); },
-               .on_output = [&worker](std::string_view bytes) { worker.log.write(bytes); },
-               .on_exit = [this, &worker](const std::string& how) { on_exit(worker, how); }});
-  allocator_.take(worker.placement);
+  const std::vector<Rank> ranks = ranks_for(worker);
+  ProcessEvents events{
+      .on_input = [this, &worker](std::string_view bytes) { on_input(worker, bytes); },
+      .on_output = [&worker](std::string_view bytes) { worker.log.write(bytes); },
+      .on_exit = [this, &worker](const std::string& how) { on_exit(worker, how); }};
+  worker.process = ranks.size() == 1 ? launcher_->launch(ranks.front().launch, std::move(events))
+                                     : launch_group(*launcher_, *disk_, ranks, std::move(events));
+  allocator_.take(worker.placements);
   workers_[worker.id] = std::move(owner);
   return worker;
+}
+
+std::vector<Rank> Pool::ranks_for(const Worker& worker) const {
+  const std::string threads =
+      std::to_string(std::max<std::int64_t>(worker.request.cpu / whole_share, 1));
+  std::vector<Rank> ranks;
+  for (const Placement& placement : worker.placements) {
+    const auto devices = allocator_.visible_devices(worker.placements, ranks.size());
+    Rank& rank = ranks.emplace_back(Rank{.launch = settings_.launch, .device = "cpu"});
+    rank.launch.node = placement.node;
+    rank.launch.environment["CUDA_VISIBLE_DEVICES"] = fmt::to_string(fmt::join(devices, ","));
+    for (const char* variable : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS",
+                                 "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS"}) {
+      rank.launch.environment[variable] = threads;
+    }
+    if (placement.gpus.empty()) continue;
+    const std::string& own = settings_.capacity[placement.node].gpus[placement.gpus.front()].id;
+    rank.device = fmt::format("cuda:{}", std::ranges::find(devices, own) - devices.begin());
+  }
+  return ranks;
+}
+
+bool Pool::has_lost_node(const Worker& worker) const {
+  return std::ranges::any_of(worker.placements, [this](const Placement& placement) {
+    return allocator_.has_given_up(placement.node);
+  });
 }
 
 Pool::Worker* Pool::find(WorkerId id) {
@@ -207,7 +244,7 @@ void Pool::greet(Worker& worker, const protocol::Hello& hello) {
 void Pool::on_exit(Worker& worker, const std::string& how) {
   const auto owner = std::move(workers_.extract(worker.id).mapped());
   std::erase(idle_, &worker);
-  allocator_.give_back(worker.placement);
+  allocator_.give_back(worker.placements);
   report_loss(worker, how);
   listener_->on_room();
 }
@@ -217,17 +254,23 @@ void Pool::expel(Worker& worker, const std::string& offence) {
   report_loss(worker, offence);
 }
 
+Failure Pool::failure_of(const Worker& worker, std::string error) const {
+  return {.error = std::move(error),
+          .output = worker.log.tail(),
+          .is_node_lost = has_lost_node(worker)};
+}
+
 void Pool::report_loss(Worker& worker, const std::string& what) {
   if (!worker.attempt) return;
   const TrialId trial = worker.attempt->trial;
-  const std::string output = take_back(trial).log.tail();
+  Failure failure = failure_of(take_back(trial), "the worker " + what);
   // A program that cannot start at all is one error, not one for each trial.
-  if (!has_ever_started_) {
+  if (!has_ever_started_ && !failure.is_node_lost) {
     throw Error(fmt::format("{} {} before it took a trial. Does its main call tune::serve?{}{}",
                             settings_.launch.command.front(), what,
-                            output.empty() ? "" : " It printed:\n", output));
+                            failure.output.empty() ? "" : " It printed:\n", failure.output));
   }
-  listener_->on_lost(trial, {.error = "the worker " + what, .output = output});
+  listener_->on_lost(trial, std::move(failure));
 }
 
 void Pool::dismiss(Worker& worker) {

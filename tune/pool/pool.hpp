@@ -10,6 +10,7 @@
 #include "tune/core/ids.hpp"
 #include "tune/core/loop.hpp"
 #include "tune/pool/allocator.hpp"
+#include "tune/pool/group.hpp"
 #include "tune/pool/launcher.hpp"
 #include "tune/protocol/messages.hpp"
 #include "tune/store/disk.hpp"
@@ -32,10 +33,13 @@ struct Failure {
   std::string error;
   /// The end of what the trial printed.
   std::string output;
+  /// If so, it is no fault of the trial.
+  bool is_node_lost = false;
 };
 
 /// Lends workers to trials: launches, places, reuses and replaces them. A worker holds its
-/// resources until its process is gone, so nothing is oversubscribed even for a moment.
+/// resources until its process is gone, so nothing is oversubscribed even for a moment. A group of
+/// processes counts as one worker here.
 class Pool {
  public:
   /// Called from the loop, never from inside a call to the pool.
@@ -59,6 +63,7 @@ class Pool {
   struct Seat {
     std::int64_t pid;
     std::string gpus;
+    std::optional<std::string> nodes;
     std::string trainable;
 
     [[nodiscard]] const char* device() const { return gpus.empty() ? "cpu" : "cuda:0"; }
@@ -74,7 +79,7 @@ class Pool {
   [[nodiscard]] bool is_empty() const { return workers_.empty(); }
   /// How many trials with this request can run at a time.
   [[nodiscard]] std::int64_t slots(const Resources& request) const {
-    return count_slots(settings_.capacity, request, settings_.max_workers);
+    return allocator_.count_slots(request, settings_.max_workers);
   }
 
   /// Whether `acquire` would succeed. If not, idle workers that are in the way start to leave.
@@ -87,12 +92,15 @@ class Pool {
   [[nodiscard]] Seat seat(TrialId trial) const;
   void send(TrialId trial, const protocol::Order& order);
 
-  /// Takes back a worker that has finished, and keeps it if it is sound. Returns the end of the
-  /// trial's output.
-  std::string release(TrialId trial, const protocol::Finished& finished);
+  /// Takes back a worker that has finished, and keeps it if it is sound. Returns the failure, if it
+  /// told of one.
+  std::optional<Failure> release(TrialId trial, const protocol::Finished& finished);
 
-  /// Takes back a worker by killing it, and returns the same.
-  std::string revoke(TrialId trial);
+  /// Takes back a worker by killing it. `offence` completes "the worker …".
+  Failure revoke(TrialId trial, const std::string& offence);
+
+  /// Places nothing more there, and blames no trial for what becomes of its workers there.
+  void give_up_node(std::size_t node);
 
   /// Asks every idle worker to exit.
   void dismiss_idle();
@@ -101,6 +109,8 @@ class Pool {
   struct Worker;
 
   Worker& launch(const Resources& request);
+  [[nodiscard]] std::vector<Rank> ranks_for(const Worker& worker) const;
+  [[nodiscard]] bool has_lost_node(const Worker& worker) const;
   Worker* find(WorkerId id);
   Worker* find_idle(const Resources& request);
   Worker& take_back(TrialId trial);
@@ -108,6 +118,7 @@ class Pool {
   void greet(Worker& worker, const protocol::Hello& hello);
   void on_exit(Worker& worker, const std::string& how);
   void expel(Worker& worker, const std::string& offence);
+  [[nodiscard]] Failure failure_of(const Worker& worker, std::string error) const;
   void report_loss(Worker& worker, const std::string& what);
   void dismiss(Worker& worker);
   void kill(Worker& worker);

@@ -58,6 +58,7 @@ struct Layout<protocol::Finished> {
     field("spoilt", finished.spoilt);
     field("host_bytes", finished.host_bytes);
     field("device_bytes", finished.device_bytes);
+    field("master_port", finished.master_port);
   }
 };
 
@@ -73,6 +74,9 @@ struct Layout<protocol::Start> {
     field("reason", start.reason);
     field("iteration", start.iteration);
     field("checkpoint", start.checkpoint);
+    field("rank", start.rank);
+    field("world_size", start.world_size);
+    field("master_port", start.master_port);
   }
 };
 

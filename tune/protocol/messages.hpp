@@ -63,6 +63,8 @@ struct Finished {
   /// The memory that it still holds, less what it caches on purpose.
   std::optional<std::int64_t> host_bytes;
   std::optional<std::int64_t> device_bytes;
+  /// From rank 0, if MASTER_PORT is still in use: a free one, for its group's next trials.
+  std::optional<std::int64_t> master_port;
 };
 
 using Message = std::variant<Tracking, Report, Closing, Saved, Finished>;
@@ -78,6 +80,11 @@ struct Start {
   StartReason reason = StartReason::fresh;
   std::int64_t iteration = 0;
   std::optional<std::string> checkpoint;
+  /// In a group of workers.
+  std::optional<std::int64_t> rank;
+  std::optional<std::int64_t> world_size;
+  /// The last that rank 0 has named, if any.
+  std::optional<std::int64_t> master_port;
 };
 
 struct Save {

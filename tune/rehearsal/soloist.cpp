@@ -34,7 +34,7 @@ Soloist::Soloist(const Experiment& experiment, const Capacity& capacity)
     : experiment_(&experiment),
       host_(LocalHost::create()),
       pool_(*host_, *host_, local_disk(), pool_settings(experiment, capacity)) {
-  std::ignore = pool_.slots(experiment.resources);  // throws if not even one trial fits
+  check_fit(capacity, experiment.resources);
   pool_.set_listener(*this);
   host_->on_interrupt([] { throw Interrupted(); });
   watch_the_clock();
@@ -74,28 +74,24 @@ void Soloist::on_ready(TrialId trial) {
 
 void Soloist::on_message(TrialId trial, protocol::Message message) {
   const Stint& stint = stint_.value();
-  std::visit(Overloaded{[&](protocol::Tracking) { performance_.can_save = true; },
-                        [&](protocol::Report& report) {
-                          const std::int64_t iteration =
-                              stint.start.iteration + std::ssize(performance_.results) + 1;
-                          performance_.results.push_back({.iteration = iteration,
-                                                          .time_total_s = 0,
-                                                          .metrics = std::move(report.metrics)});
-                          if (iteration == stint.save_at && performance_.can_save) {
-                            order(protocol::Save{stint.save_to});
-                          } else {
-                            answer();
-                          }
-                        },
-                        [&](protocol::Saved) { answer(); },
-                        [&](protocol::Closing) { order(protocol::Proceed{}); },
-                        [&](const protocol::Finished& finished) {
-                          std::string output = pool_.release(trial, finished);
-                          end(finished.error ? std::optional(Failure{.error = *finished.error,
-                                                                     .output = std::move(output)})
-                                             : std::nullopt);
-                        }},
-             message);
+  std::visit(
+      Overloaded{[&](protocol::Tracking) { performance_.can_save = true; },
+                 [&](protocol::Report& report) {
+                   const std::int64_t iteration =
+                       stint.start.iteration + std::ssize(performance_.results) + 1;
+                   performance_.results.push_back({.iteration = iteration,
+                                                   .time_total_s = 0,
+                                                   .metrics = std::move(report.metrics)});
+                   if (iteration == stint.save_at && performance_.can_save) {
+                     order(protocol::Save{stint.save_to});
+                   } else {
+                     answer();
+                   }
+                 },
+                 [&](protocol::Saved) { answer(); },
+                 [&](protocol::Closing) { order(protocol::Proceed{}); },
+                 [&](const protocol::Finished& finished) { end(pool_.release(trial, finished)); }},
+      message);
 }
 
 void Soloist::on_lost(TrialId /*trial*/, Failure failure) { end(std::move(failure)); }
@@ -118,10 +114,9 @@ void Soloist::order(const protocol::Order& order) {
 void Soloist::watch_the_clock() {
   const double timeout_s = experiment_->iteration_timeout_s;
   if (stint_ && host_->now() - waiting_since_ > timeout_s) {
-    end(Failure{
-        .error = fmt::format("the worker timed out: it took more than iteration_timeout_s ({} s)",
-                             timeout_s),
-        .output = pool_.revoke(stint_->trial)});
+    end(pool_.revoke(
+        stint_->trial,
+        fmt::format("timed out: it took more than iteration_timeout_s ({} s)", timeout_s)));
   }
   host_->after(0.1, [this] { watch_the_clock(); });
 }

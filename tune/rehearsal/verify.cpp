@@ -99,7 +99,7 @@ class Verifier {
     if (check("it trains and reports", [this] { return check_training(); })) {
       check("a reused worker equals a fresh one", [this] { return check_reuse(); });
       check("a restored trial equals an uninterrupted one", [this] { return check_restoring(); });
-      for (const Mutation& mutation : experiment_->traits.mutations) {
+      for (const Mutation& mutation : experiment_->problem.scheduler.mutations) {
         check(fmt::format("a mutated \"{}\" takes effect", printable(mutation.path)),
               [&] { return check_mutation(mutation); });
       }
@@ -159,7 +159,7 @@ class Verifier {
   // The search's second config, with each mutated value changed too.
   [[nodiscard]] Config another_config() const {
     Json config = configs_.back().json();
-    for (const Mutation& mutation : experiment_->traits.mutations) {
+    for (const Mutation& mutation : experiment_->problem.scheduler.mutations) {
       Json* value = find_path(config, mutation.path);
       const Json* first = find_path(configs_.front().json(), mutation.path);
       if (value == nullptr || first == nullptr || *value != *first) continue;
@@ -171,7 +171,7 @@ class Verifier {
 
   Outcome check_restoring() {
     if (!can_save_) {
-      if (experiment_->traits.needs_checkpoints)
+      if (experiment_->problem.scheduler.needs_checkpoints)
         return {failed, experiment_->describe_missing_state()};
       return {skipped, "the trainable tracks no state, so a killed trial starts over."};
     }

@@ -17,6 +17,7 @@ const std::map<std::string, std::string>& defining_keys() {
       {"restore", "the trials started from the old state"},
       {"param_space", "the trials were drawn from the old space"},
       {"search", "the trials were chosen by the old search"},
+      {"warm_start", "the trials were chosen in the light of the old ones"},
       {"seed", "the trials were drawn with the old seed"},
       {"metric", "the trials were ranked by the old metric"},
       {"mode", "the trials were ranked in the old direction"},

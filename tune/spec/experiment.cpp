@@ -84,7 +84,10 @@ Resources read_resources(Options& config) {
   Options options = config.nested("resources_per_trial");
   const Resources resources{.cpu = read_amount(options, "cpu", 1),
                             .gpu = read_amount(options, "gpu", 0),
-                            .gpu_bytes = read_amount(options, "gpu_memory_gb", 0)};
+                            .gpu_bytes = read_amount(options, "gpu_memory_gb", 0),
+                            .workers = options.integer("workers", at_least(1), 1)};
+  if (resources.workers > 10'000)
+    reject_value(options.place_of("workers"), "at most 10,000", resources.workers);
   if (resources.gpu > whole_share && resources.gpu % whole_share != 0) {
     reject_value(options.place_of("gpu"), "a fraction of one device, or a whole number of them",
                  from_share(resources.gpu));
@@ -106,9 +109,23 @@ CheckpointSettings read_checkpoint(Options& config) {
   return settings;
 }
 
+std::vector<std::filesystem::path> read_warm_start(Options& config, const Experiment& experiment) {
+  std::vector<std::filesystem::path> dirs;
+  const Json* given = config.raw("warm_start");
+  if (given == nullptr) return dirs;
+  if (!given->is_array() || !std::ranges::all_of(*given, &Json::is_string))
+    reject_value("warm_start", "a list of experiment directories", *given);
+  for (const Json& dir : *given) dirs.push_back(experiment.base_dir / dir.get<std::string>());
+  if (!dirs.empty() && !experiment.searcher->takes_warm_start()) {
+    config.fail("warm_start",
+                R"(this search learns from no results. Set "search" to "auto", "tpe" or "gp".)");
+  }
+  return dirs;
+}
+
 void refuse_state(const Experiment& experiment) {
-  const bool is_scheduler =
-      experiment.traits.needs_checkpoints || !experiment.traits.mutations.empty();
+  const bool is_scheduler = experiment.problem.scheduler.needs_checkpoints ||
+                            !experiment.problem.scheduler.mutations.empty();
   if (!is_scheduler && !experiment.restore) return;
   reject_config(
       is_scheduler ? "scheduler" : "restore",
@@ -134,8 +151,8 @@ Experiment read(const Spec& spec, const Registry& registry) {
   problem.seed = static_cast<std::uint64_t>(config.integer("seed", at_least(-forever), 0));
   problem.num_samples = read_limit(config, "num_samples", 1);
   experiment.scheduler = read_algorithm(config, "scheduler", registry.schedulers, "fifo", problem);
-  experiment.traits = experiment.scheduler->traits();
-  for (const Mutation& mutation : experiment.traits.mutations) {
+  experiment.problem.scheduler = experiment.scheduler->traits();
+  for (const Mutation& mutation : experiment.problem.scheduler.mutations) {
     try {
       problem.space = problem.space.with_default(mutation.path, mutation.values);
     } catch (const Error& error) {
@@ -145,11 +162,12 @@ Experiment read(const Spec& spec, const Registry& registry) {
   }
   experiment.searcher = read_algorithm(config, "search", registry.searchers, "random", problem);
   experiment.max_trials = experiment.searcher->trial_count(problem.num_samples);
+  experiment.warm_start = read_warm_start(config, experiment);
   experiment.trainable = read_trainable(config, registry, problem);
 
   experiment.stop = read_stop(config);
   experiment.patience = config.integer("patience", at_least(1)).value_or(countless);
-  if (experiment.patience != countless && !experiment.traits.mutations.empty()) {
+  if (experiment.patience != countless && !experiment.problem.scheduler.mutations.empty()) {
     reject_config(
         "patience",
         "it would end the very members that this scheduler replaces. Use only one of them.");
@@ -160,14 +178,20 @@ Experiment read(const Spec& spec, const Registry& registry) {
   experiment.reuse_actors = config.flag("reuse_actors", true);
   experiment.max_failures = read_limit(config, "max_failures", 0);
   experiment.checkpoint = read_checkpoint(config);
-  experiment.checkpoint.are_ends_needed = experiment.traits.needs_checkpoints;
+  experiment.checkpoint.are_ends_needed = experiment.problem.scheduler.needs_checkpoints;
   if (const auto path = config.text("restore")) experiment.restore = spec.base_dir() / *path;
   experiment.time_budget_s = config.number("time_budget_s", above(0)).value_or(forever);
   experiment.iteration_timeout_s = config.number("iteration_timeout_s", above(0)).value_or(forever);
   experiment.shutdown_grace_s = config.number("shutdown_grace_s", at_least(0), 30);
+  experiment.tensorboard = config.flag("tensorboard", true);
   experiment.resolved = config.finish();
 
   if (experiment.trainable.is_script) refuse_state(experiment);
+  if (experiment.trainable.is_script && experiment.resources.workers > 1) {
+    reject_config("resources_per_trial.workers",
+                  "a script's copies cannot be kept in step. Make it a Python or C++ trainable, or "
+                  "let it start its own processes.");
+  }
   if (experiment.resources.cpu == 0 && !experiment.resources.wants_gpu() &&
       experiment.max_concurrent_trials == countless) {
     reject_config("resources_per_trial.cpu",

@@ -39,7 +39,8 @@ struct Experiment {
   Problem problem;
   std::unique_ptr<Searcher> searcher;
   std::unique_ptr<Scheduler> scheduler;
-  Scheduler::Traits traits;
+  /// Earlier experiments that the searcher learns from.
+  std::vector<std::filesystem::path> warm_start;
   std::int64_t max_trials = 0;
   std::vector<StopCondition> stop;
   std::int64_t patience = countless;
@@ -52,6 +53,7 @@ struct Experiment {
   double time_budget_s = 0;
   double iteration_timeout_s = 0;
   double shutdown_grace_s = 0;
+  bool tensorboard = true;
   /// The config with its defaults filled in and its words in one spelling. It reads as itself.
   Json resolved;
 

@@ -22,6 +22,8 @@ struct Problem {
   std::uint64_t seed = 0;
   /// `countless` for no limit.
   std::int64_t num_samples = 1;
+  /// For a searcher: the scheduler's.
+  Scheduler::Traits scheduler;
 };
 
 /// Makes a scheduler or searcher. It reads and checks its own options.
@@ -58,6 +60,8 @@ struct Registry {
   /// libexec/tune-script.
   std::filesystem::path python_worker;
   std::filesystem::path script_worker;
+  /// libexec/tune-agent. Without it a run in a Slurm allocation stays on its own machine.
+  std::filesystem::path agent;
 };
 
 }  // namespace tune

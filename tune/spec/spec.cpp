@@ -100,9 +100,17 @@ void Spec::set(std::string_view assignment) {
 
 void Spec::normalise() {
   unify_numbers(document_);
+  document_.erase("$schema");  // for editors
   for (const char* key : {"scheduler", "search"}) {
     const auto found = document_.find(key);
     if (found != document_.end() && found->is_string()) *found = Json{{"type", *found}};
+  }
+  // It is as naturally written among the searcher's options.
+  const auto search = document_.find("search");
+  if (search != document_.end() && search->contains("warm_start")) {
+    Json dirs = search->at("warm_start");
+    search->erase("warm_start");
+    document_["warm_start"] = std::move(dirs);
   }
 }
 

@@ -36,7 +36,8 @@ Description parse_description(std::string_view text, const ExperimentDir& dir) {
 
 // Whether `entry` is something that making a directory leaves before the description is in place.
 bool is_scaffolding(Disk& disk, const ExperimentDir& dir, const Disk::Entry& entry) {
-  if (entry.name == ExperimentDir::description_draft_name || entry.name == "lost+found") {
+  if (entry.name == ExperimentDir::description_draft_name || entry.name == "lost+found" ||
+      entry.name.starts_with(ExperimentDir::probe_prefix)) {
     return true;
   }
   if (entry.name == ExperimentDir::trials_name) return disk.list(dir.trials()).empty();

@@ -53,8 +53,10 @@ class LocalDisk final : public Disk {
     create(file, O_TRUNC).write(bytes);
   }
 
-  void read(const Path& file, const std::function<void(std::string_view)>& consume) override {
+  void read_from(const Path& file, std::uint64_t skipped, const Consume& consume) override {
     const Descriptor source(file, O_RDONLY);
+    if (skipped > 0)
+      source.check(::lseek(source.number(), static_cast<off_t>(skipped), SEEK_SET), "read");
     std::string buffer(std::size_t{1} << 16U, '\0');
     while (const std::size_t count = source.read(buffer.data(), buffer.size())) {
       consume({buffer.data(), count});

@@ -28,6 +28,7 @@ class AppendFile {
 class Disk {
  public:
   using Path = std::filesystem::path;
+  using Consume = std::function<void(std::string_view)>;
 
   struct Entry {
     std::string name;
@@ -44,8 +45,8 @@ class Disk {
   virtual std::unique_ptr<AppendFile> open(const Path& file) = 0;
   /// The same, and replaces the file's contents.
   virtual void write(const Path& file, std::string_view bytes) = 0;
-  /// Hands the file's contents to `consume`, in pieces.
-  virtual void read(const Path& file, const std::function<void(std::string_view)>& consume) = 0;
+  /// Hands the file's contents after the first `skipped` bytes to `consume`, in pieces.
+  virtual void read_from(const Path& file, std::uint64_t skipped, const Consume& consume) = 0;
   /// The files and folders in `folder`, by name; none if it is missing. A link is not a folder.
   virtual std::vector<Entry> list(const Path& folder) = 0;
   virtual void rename(const Path& from, const Path& to) = 0;
@@ -55,6 +56,7 @@ class Disk {
   /// Whether the file system that holds `folder` has next to no room.
   virtual bool is_full(const Path& folder) = 0;
 
+  void read(const Path& file, const Consume& consume) { read_from(file, 0, consume); }
   std::string read_all(const Path& file);
   bool holds(const Path& folder, std::string_view name);
 };

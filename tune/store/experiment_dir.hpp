@@ -20,6 +20,8 @@ class ExperimentDir {
   static constexpr std::string_view trials_name = "trials";
   static constexpr std::string_view params_name = "params.json";
   static constexpr std::string_view log_name = "output.log";
+  /// Begins the name of a file that shows a cluster's nodes that they see this directory.
+  static constexpr std::string_view probe_prefix = ".probe_";
   static constexpr std::string_view staging_prefix = ".saving_";
 
   /// The paths that this gives are absolute.
@@ -35,6 +37,10 @@ class ExperimentDir {
   [[nodiscard]] Path checkpoint(TrialId id, CheckpointId checkpoint) const;
   /// Where an attempt writes a checkpoint until it is committed. No other attempt writes there.
   [[nodiscard]] Path staging(TrialId id, std::int64_t attempt) const;
+
+  [[nodiscard]] Path report() const { return root_ / "report.html"; }
+  /// Holds how many of the journal's facts the trials' event files cover.
+  [[nodiscard]] Path events_mark() const { return root_ / ".tensorboard"; }
 
   /// Where `tune replay` trains a trial again. The journal knows nothing of it.
   [[nodiscard]] Path replay(TrialId id) const { return trial(id) / "replay"; }

@@ -10,8 +10,8 @@
 namespace tune {
 
 JournalEnd read_journal(Disk& disk, const std::filesystem::path& file,
-                        const std::function<void(const Fact&, double elapsed_s)>& take) {
-  JournalEnd end;
+                        const std::function<void(const Fact&, double elapsed_s)>& take,
+                        JournalEnd end) {
   const auto take_line = [&](std::string_view text) {
     try {
       const JournalLine line = decode_line(text);
@@ -29,7 +29,7 @@ JournalEnd read_journal(Disk& disk, const std::filesystem::path& file,
     end.bytes += text.size() + 1;
   };
   LineBuffer lines;
-  disk.read(file, [&](std::string_view piece) {
+  disk.read_from(file, end.bytes, [&](std::string_view piece) {
     lines.append(piece);
     while (const auto text = lines.next()) take_line(*text);
   });

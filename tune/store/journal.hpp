@@ -17,11 +17,12 @@ struct JournalEnd {
   std::uint64_t bytes = 0;
 };
 
-/// Hands each fact to `take`. A last line with no newline is a torn write, which nobody was
-/// answered for, and is left out. Any other bad line, or an Error from `take`, throws a UsageError
-/// with the line's number.
+/// Hands each fact after `end` to `take`. A last line with no newline is a torn write, which nobody
+/// was answered for, and is left out. Any other bad line, or an Error from `take`, throws a
+/// UsageError with the line's number.
 JournalEnd read_journal(Disk& disk, const std::filesystem::path& file,
-                        const std::function<void(const Fact&, double elapsed_s)>& take);
+                        const std::function<void(const Fact&, double elapsed_s)>& take,
+                        JournalEnd end = {});
 
 /// Appends facts to a journal.
 class JournalWriter {

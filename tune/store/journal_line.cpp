@@ -19,6 +19,16 @@ struct Layout<Sequel> {
 };
 
 template <>
+struct Layout<ExperimentRecalled> {
+  static constexpr std::string_view name = "experiment_recalled";
+  static void fields(auto& field, auto& fact) {
+    field("source", fact.source);
+    field("configs", fact.configs);
+    field("shortfalls", fact.shortfalls);
+  }
+};
+
+template <>
 struct Layout<TrialCreated> {
   static constexpr std::string_view name = "trial_created";
   static void fields(auto& field, auto& fact) {
@@ -37,6 +47,7 @@ struct Layout<TrialStarted> {
     field("donor", fact.donor);
     field("pid", fact.pid);
     field("gpus", fact.gpus);
+    field("nodes", fact.nodes);
   }
 };
 

@@ -2,46 +2,58 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "tune/core/lineage.hpp"
+#include "tune/views/history.hpp"
 #include "tune/views/snapshot.hpp"
 
 namespace tune {
 namespace {
 
-// Every result. The metrics are held as text, which takes a fraction of the memory.
-class History final : public Observer {
+// The metrics are held as text, which takes a fraction of the memory.
+struct Row {
+  Row(const Result& result, const ExperimentState& /*state*/)
+      : time_total_s(result.time_total_s), metrics(to_text(result.metrics)) {}
+
+  double time_total_s;
+  std::string metrics;
+};
+
+void write_line(std::ostream& out, TrialId trial, std::int64_t iteration, const Row& row,
+                const std::string& config) {
+  out << fmt::format(
+             R"({{"trial":{},"training_iteration":{},"time_total_s":{},"config":{},"metrics":{}}})",
+             trial, iteration, row.time_total_s, config, row.metrics)
+      << '\n';
+}
+
+// A tracker cannot take a step back, so a step that is done again is not written again.
+class Feed final : public Observer {
  public:
-  struct Row {
-    double time_total_s = 0;
-    std::string metrics;
-  };
-
-  void on_trial_created(const TrialCreated& /*fact*/, const ExperimentState& /*state*/) override {
-    rows_.emplace_back();
+  Feed(std::ostream& out, const ExperimentState& state) : out_(&out) {
+    for (const TrialState& trial : state.trials()) written_[trial.id] = trial.iteration();
   }
 
-  void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
-    rows_of(fact.trial).resize(static_cast<std::size_t>(state.trial(fact.trial).iteration()));
+  void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
+    std::int64_t& written = written_[fact.trial];
+    if (fact.result.iteration <= written) return;
+    written = fact.result.iteration;
+    write_line(*out_, fact.trial, written, Row(fact.result, state),
+               to_text(state.trial(fact.trial).config.json()));
   }
-
-  void on_result_reported(const ResultReported& fact, const ExperimentState& /*state*/) override {
-    rows_of(fact.trial)
-        .push_back(
-            {.time_total_s = fact.result.time_total_s, .metrics = to_text(fact.result.metrics)});
-  }
-
-  std::vector<Row>& rows_of(TrialId trial) { return rows_[static_cast<std::size_t>(trial.value)]; }
 
  private:
-  std::vector<std::vector<Row>> rows_;
+  std::ostream* out_;
+  std::map<TrialId, std::int64_t> written_;
 };
 
 // Calls `write` with each result of `trial`, and with the config in force as `spell` gives it.
-void for_each_row(const TrialState& trial, History& history, const auto& spell, const auto& write) {
+void for_each_row(const TrialState& trial, const History<Row>& history, const auto& spell,
+                  const auto& write) {
   const auto& rows = history.rows_of(trial.id);
   for (const Stretch& stretch : own_stretches(trial)) {
     const std::string config = spell(stretch.config->json());
@@ -51,15 +63,12 @@ void for_each_row(const TrialState& trial, History& history, const auto& spell, 
   }
 }
 
-void write_jsonl(std::ostream& out, const ExperimentState& state, History& history) {
+void write_jsonl(std::ostream& out, const ExperimentState& state, const History<Row>& history) {
   for (const TrialState& trial : state.trials()) {
     for_each_row(
         trial, history, [](const Json& config) { return to_text(config); },
-        [&](std::int64_t iteration, const History::Row& row, const std::string& config) {
-          out << fmt::format(
-                     R"({{"trial":{},"training_iteration":{},"time_total_s":{},"config":{},"metrics":{}}})",
-                     trial.id, iteration, row.time_total_s, config, row.metrics)
-              << '\n';
+        [&](std::int64_t iteration, const Row& row, const std::string& config) {
+          write_line(out, trial.id, iteration, row, config);
         });
   }
 }
@@ -96,7 +105,7 @@ std::string csv_header(const std::set<std::string>& parameters,
   return header;
 }
 
-void write_csv(std::ostream& out, const ExperimentState& state, History& history) {
+void write_csv(std::ostream& out, const ExperimentState& state, const History<Row>& history) {
   std::set<std::string> parameters;
   std::set<std::string> metrics;
   const auto add_paths = [](std::set<std::string>& paths, const Json& object) {
@@ -105,7 +114,7 @@ void write_csv(std::ostream& out, const ExperimentState& state, History& history
   for (const TrialState& trial : state.trials()) {
     for (const Stretch& stretch : own_stretches(trial))
       add_paths(parameters, stretch.config->json());
-    for (const History::Row& row : history.rows_of(trial.id)) {
+    for (const Row& row : history.rows_of(trial.id)) {
       add_paths(metrics, parse_json(row.metrics));
     }
   }
@@ -113,7 +122,7 @@ void write_csv(std::ostream& out, const ExperimentState& state, History& history
   for (const TrialState& trial : state.trials()) {
     for_each_row(
         trial, history, [&](const Json& config) { return csv_cells(config, parameters); },
-        [&](std::int64_t iteration, const History::Row& row, const std::string& config) {
+        [&](std::int64_t iteration, const Row& row, const std::string& config) {
           out << fmt::format("{},{},{}{}{}\n", trial.id, iteration, row.time_total_s, config,
                              csv_cells(parse_json(row.metrics), metrics));
         });
@@ -123,9 +132,18 @@ void write_csv(std::ostream& out, const ExperimentState& state, History& history
 }  // namespace
 
 void export_results(std::ostream& out, const ExperimentDir& dir, ExportFormat format) {
-  History history;
+  History<Row> history;
   const Snapshot snapshot = read_snapshot(dir, &history);
   (format == ExportFormat::csv ? write_csv : write_jsonl)(out, snapshot.state, history);
+}
+
+void follow_results(std::ostream& out, const ExperimentDir& dir) {
+  std::optional<History<Row>> history(std::in_place);
+  Snapshot snapshot = read_snapshot(dir, &*history);
+  write_jsonl(out, snapshot.state, *history);
+  history.reset();
+  Feed feed(out, snapshot.state);
+  while (out.flush() && (snapshot.is_live || snapshot.is_awaited())) snapshot.await_more(feed);
 }
 
 }  // namespace tune

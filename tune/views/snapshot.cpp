@@ -1,21 +1,36 @@
 #include "tune/views/snapshot.hpp"
 
+#include <chrono>
+#include <thread>
+
 #include "tune/store/description.hpp"
-#include "tune/store/journal.hpp"
 #include "tune/store/lock.hpp"
 
 namespace tune {
+namespace {
+
+// The lock first: if that is free, the journal read after it is whole.
+void read_on(Snapshot& snapshot, Observer* observer) {
+  snapshot.is_live = DirectoryLock::is_held(snapshot.dir);
+  const auto take = [&](const Fact& fact, double elapsed_s) {
+    snapshot.state.apply(fact, elapsed_s);
+    if (observer != nullptr) observer->observe(fact, snapshot.state);
+  };
+  snapshot.end = read_journal(local_disk(), snapshot.dir.journal(), take, snapshot.end);
+}
+
+}  // namespace
+
+void Snapshot::await_more(Observer& observer) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  read_on(*this, &observer);
+}
 
 Snapshot read_snapshot(const ExperimentDir& dir, Observer* observer) {
   const Description description = read_description(local_disk(), dir);
-  Snapshot snapshot{.dir = dir,
-                    .name = description.config.at("name").get<std::string>(),
-                    .is_live = DirectoryLock::is_held(dir),
-                    .state = ExperimentState(description.objective())};
-  read_journal(local_disk(), dir.journal(), [&](const Fact& fact, double elapsed_s) {
-    snapshot.state.apply(fact, elapsed_s);
-    if (observer != nullptr) observer->observe(fact, snapshot.state);
-  });
+  Snapshot snapshot{
+      .dir = dir, .config = description.config, .state = ExperimentState(description.objective())};
+  read_on(snapshot, observer);
   return snapshot;
 }
 

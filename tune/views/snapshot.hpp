@@ -4,15 +4,26 @@
 
 #include "tune/core/observer.hpp"
 #include "tune/store/experiment_dir.hpp"
+#include "tune/store/journal.hpp"
 
 namespace tune {
 
 /// An experiment directory as it stood when it was read, which may be while it runs.
 struct Snapshot {
   ExperimentDir dir;
-  std::string name;
-  bool is_live;
+  /// The resolved config.
+  Json config;
+  bool is_live = false;
   ExperimentState state;
+  JournalEnd end;
+
+  [[nodiscard]] std::string name() const { return config.at("name"); }
+
+  /// Whether it has yet to run at all, as when its job is in a queue.
+  [[nodiscard]] bool is_awaited() const { return !is_live && end.lines == 0; }
+
+  /// Waits a moment, and reads on. `observer` hears the new facts.
+  void await_more(Observer& observer);
 
   /// A trial that was running when its controller died is paused.
   [[nodiscard]] TrialStatus status_of(const TrialState& trial) const {

@@ -23,7 +23,7 @@ std::set<std::string> parameters_to_show(const std::vector<TrialState>& trials) 
 
 void write_status_table(std::ostream& out, const Snapshot& snapshot) {
   const ExperimentState& state = snapshot.state;
-  out << fmt::format("{} ({}), after {}: {}\n\n", printable(snapshot.name),
+  out << fmt::format("{} ({}), after {}: {}\n\n", printable(snapshot.name()),
                      snapshot.is_live ? "live" : "not live", duration(state.elapsed_s()),
                      status_counts(state, snapshot.is_live));
   const std::set<std::string> parameters = parameters_to_show(state.trials());
@@ -48,7 +48,7 @@ void write_status_table(std::ostream& out, const Snapshot& snapshot) {
 }
 
 void write_status_json(std::ostream& out, const Snapshot& snapshot) {
-  out << fmt::format(R"({{"name":{},"live":{},"elapsed_s":{},"trials":[)", to_text(snapshot.name),
+  out << fmt::format(R"({{"name":{},"live":{},"elapsed_s":{},"trials":[)", to_text(snapshot.name()),
                      snapshot.is_live, snapshot.state.elapsed_s());
   for (const TrialState& trial : snapshot.state.trials()) {
     const Result* last = trial.progress.last.get();

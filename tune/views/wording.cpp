@@ -55,8 +55,8 @@ std::string headline(std::string_view text) {
   return printable(text.substr(0, text.find('\n')), 300);
 }
 
-std::set<std::string> varying_parameters(const std::vector<const Config*>& configs) {
-  constexpr std::size_t most = 8;
+std::set<std::string> varying_parameters(const std::vector<const Config*>& configs,
+                                         std::size_t most) {
   std::set<std::string> paths;
   const auto add_differences = [&](const Config& config, const Config& other) {
     for (const auto& [path, value] : leaves(config.json())) {
@@ -72,11 +72,17 @@ std::set<std::string> varying_parameters(const std::vector<const Config*>& confi
   return paths;
 }
 
+// fmt pads by columns, which is the only way that it tells them.
+std::size_t width_of(std::string_view text) {
+  const std::size_t ample = 2 * text.size();
+  return ample - (fmt::formatted_size("{:{}}", text, ample) - text.size());
+}
+
 std::string table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
   }
   std::string text;
   for (const auto& row : rows) {

@@ -31,7 +31,11 @@ std::string status_counts(const ExperimentState& state, bool is_live);
 std::string headline(std::string_view text);
 
 /// The paths of the first few parameters that differ among `configs`; of a single config, any.
-std::set<std::string> varying_parameters(const std::vector<const Config*>& configs);
+std::set<std::string> varying_parameters(const std::vector<const Config*>& configs,
+                                         std::size_t most = 8);
+
+/// The columns that `text` takes on a terminal.
+std::size_t width_of(std::string_view text);
 
 /// Rows of cells in aligned columns.
 std::string table(const std::vector<std::vector<std::string>>& rows);

@@ -80,7 +80,7 @@ bool Attempt::run(const TrainFunction& train) {
 }
 
 void Attempt::seed_generators() const {
-  all_runtimes().seed(static_cast<std::uint64_t>(start_.seed));
+  all_runtimes().seed(static_cast<std::uint64_t>(start_.seed + start_.rank.value_or(0)));
 }
 
 void Attempt::report(const Metrics& metrics) {

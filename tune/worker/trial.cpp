@@ -12,6 +12,8 @@ const Config& Trial::config() const { return attempt_->start().config; }
 std::int64_t Trial::id() const { return attempt_->id().trial.value; }
 std::uint64_t Trial::seed() const { return static_cast<std::uint64_t>(attempt_->start().seed); }
 std::int64_t Trial::iteration() const { return attempt_->iteration(); }
+std::int64_t Trial::rank() const { return attempt_->start().rank.value_or(0); }
+std::int64_t Trial::world_size() const { return attempt_->start().world_size.value_or(1); }
 const std::string& Trial::device() const { return attempt_->start().device; }
 StartReason Trial::start_reason() const { return attempt_->start().reason; }
 

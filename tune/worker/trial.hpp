@@ -46,11 +46,16 @@ class Trial {
 
   [[nodiscard]] const Config& config() const;
   [[nodiscard]] std::int64_t id() const;
-  /// Below 2^31, and different for each trial. The process's generators start from it.
+  /// Below 2^31, and different for each trial. The process's generators start from it plus
+  /// the rank.
   [[nodiscard]] std::uint64_t seed() const;
   /// The number of results this trial has reported, restored ones included.
   [[nodiscard]] std::int64_t iteration() const;
-  /// "cuda:0" or "cpu".
+  /// Which of the trial's workers this is, from 0, and how many it has.
+  [[nodiscard]] std::int64_t rank() const;
+  [[nodiscard]] std::int64_t world_size() const;
+  /// "cuda:0" or "cpu". Workers of one trial on one machine see each other's GPUs, so theirs count
+  /// up.
   [[nodiscard]] const std::string& device() const;
   /// The trial's own folder, which this creates.
   [[nodiscard]] std::filesystem::path dir() const;

@@ -16,6 +16,7 @@ from tune._channel import Channel, encode
 from tune._generators import Generators
 from tune._memory import Memory
 from tune._metrics import plain
+from tune._process_group import ProcessGroup
 from tune._state import Part, folder_for
 from tune._term import DeferredTerm
 
@@ -38,6 +39,7 @@ class Worker:
         self.generators = Generators()
         self.memory = Memory(self.generators)
         self.term = DeferredTerm()
+        self.process_group = ProcessGroup()
         self.pid = os.getpid()
 
 
@@ -73,6 +75,7 @@ class Attempt:
     def run(self, train: Callable[[Attempt], object]) -> bool:
         """Runs `train` and tells tune how it went. Returns whether the worker can take another."""
         self.worker.term.begin()
+        self.worker.process_group.begin(self.start)
         error, is_spoilt = None, False
         try:
             self.seed_generators()
@@ -97,7 +100,7 @@ class Attempt:
         return not is_spoilt
 
     def seed_generators(self) -> None:
-        self.worker.generators.seed(self.start["seed"])
+        self.worker.generators.seed(self.start["seed"] + self.start.get("rank", 0))
 
     def report(self, metrics: Mapping[str, Any]) -> None:
         if self._is_over:
@@ -188,8 +191,10 @@ class Attempt:
         self._is_over = True
         self._savers.clear()
         self.parts.clear()
-        host = device = None
+        host = device = port = None
         try:
+            # After an error the others may be stuck, and the whole group is replaced anyway.
+            port = self.worker.process_group.end() if error is None else None
             host, device = self.worker.memory.held()
         except Exception:
             is_spoilt = True  # a device that has failed cannot even be asked
@@ -202,4 +207,5 @@ class Attempt:
             spoilt=is_spoilt,
             host_bytes=host,
             device_bytes=device,
+            master_port=port,
         )

@@ -23,9 +23,12 @@ class Trial:
         start = attempt.start
         self.config: dict[str, Any] = start["config"]
         self.id: int = start["trial"]
-        #: Below 2**31. The generators of `random`, NumPy and torch start from it.
+        #: Below 2**31. The generators of `random`, NumPy and torch start from it plus the rank.
         self.seed: int = start["seed"]
-        #: "cuda:0" or "cpu".
+        #: Which of the trial's workers this is, from 0, and how many it has.
+        self.rank: int = start.get("rank", 0)
+        self.world_size: int = start.get("world_size", 1)
+        #: "cuda:0" or "cpu". Workers of one trial on one machine count up from "cuda:0".
         self.device: str = start["device"]
         #: "fresh", "resumed", "cloned" or "restored".
         self.start_reason: str = start["reason"]
@@ -54,7 +57,8 @@ class Trial:
 
         `make` finds the generators seeded by the key alone, and the trial finds them untouched.
         """
-        value: T = self._attempt.worker.memory.cached(key, make)
+        with self._attempt.worker.process_group.keeping():
+            value: T = self._attempt.worker.memory.cached(key, make)
         return value
 
     def track(

@@ -1,0 +1,122 @@
+"""The live view, on a real pseudo-terminal and through a terminal emulator."""
+
+import fcntl
+import os
+import select
+import struct
+import termios
+
+import pyte
+import pytest
+from harness import wait_for
+
+HOSTILE = "\x1b[2J\x1b]0;owned\x07\r\n"
+
+
+class Terminal:
+    def __init__(self, lab, *command, columns=80, rows=24, **environment):
+        self.screen = pyte.Screen(columns, rows)
+        self.stream = pyte.ByteStream(self.screen)
+        self.bytes = b""
+        self.ours, self.theirs = os.openpty()
+        self.resize(columns, rows)
+        self.modes = termios.tcgetattr(self.theirs)
+        lab.environment |= {"TERM": "xterm", "LC_ALL": "C.UTF-8", "NO_COLOR": None, **environment}
+        # A session's leader takes the first terminal that it opens for its own.
+        redirected = f'exec "$@" <>{os.ttyname(self.theirs)} >&0 2>&0'
+        self.process = lab.spawn("bash", "-c", redirected, "-", *command)
+
+    def resize(self, columns, rows):
+        self.screen.resize(rows, columns)
+        fcntl.ioctl(self.ours, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def text(self):
+        while select.select([self.ours], [], [], 0.01)[0]:
+            piece = os.read(self.ours, 1 << 16)
+            self.bytes += piece
+            self.stream.feed(piece)
+        return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
+
+    def await_text(self, *words):
+        return wait_for(lambda: all(word in (text := self.text()) for word in words) and text)
+
+    def await_exit(self):
+        wait_for(lambda: self.text() is not None and self.process.poll() is not None)
+        self.process.communicate()
+        self.text()
+        return self.process.returncode
+
+    def expect_sound(self):
+        self.text()
+        assert termios.tcgetattr(self.theirs) == self.modes
+        assert self.screen.mode == pyte.Screen(1, 1).mode
+        cursor = self.screen.cursor
+        assert (cursor.x, cursor.hidden, cursor.attrs) == (0, False, self.screen.default_char)
+
+
+def waiting_at_step_6(lab, **params):
+    params = {"x": {"uniform": [0, 1]}, "steps": 8, "wait_at": 6, "track": True, **params}
+    return lab.configure("walk", params, num_samples=4, stop={"training_iteration": 8})
+
+
+@pytest.mark.parametrize(("columns", "rows"), [(80, 24), (200, 50), (40, 12)])
+def test_the_view_fits_and_ctrl_c_leaves_the_terminal_sound(lab, columns, rows):
+    many = {f"a_long_parameter_{n}": {"uniform": [0, 1]} for n in range(6)}
+    waiting_at_step_6(lab, **many)
+    terminal = Terminal(lab, *lab.run_command(), columns=columns, rows=rows)
+    text = terminal.await_text(
+        "at iteration 5" if columns > 40 else "▁", "leading", "0/4 trials", "2 of 2 CPUs"
+    )
+    frames = terminal.bytes.count(b"leading")
+    wait_for(lambda: terminal.text() and terminal.bytes.count(b"leading") > frames + 2)
+    assert terminal.await_text("leading").count("0/4 trials") == 1
+    assert ("a_long_parameter_5" in text) == (columns == 200)
+    assert all(line[-1] == " " for line in terminal.screen.display[terminal.screen.cursor.y - 5 :])
+
+    os.write(terminal.ours, b"\x03")
+    terminal.await_text("stopping")
+    (lab.folder / "go").touch()
+    assert terminal.await_exit() == 130
+    terminal.expect_sound()
+    assert b"To go on" in terminal.bytes
+
+
+def test_users_control_characters_show_as_text_and_no_color_is_honoured(lab):
+    waiting_at_step_6(
+        lab, note={"choice": [HOSTILE + "a", HOSTILE + "b"]}, n={"choice": ["日本語" * 9, "x"]}
+    )
+    command = lab.run_command("--set", f"name={HOSTILE}", "--set", "num_samples=20")
+    terminal = Terminal(lab, *command, columns=200, NO_COLOR="1")
+    (lab.folder / "go").touch()
+    assert terminal.await_exit() == 0
+    assert "100%" in terminal.bytes.decode()
+    assert r"\x1b[2J\x1b]0;owned\x07" in terminal.text()
+    assert not any(each in terminal.bytes for each in (b"\x1b[2J", b"\x07", b"\x1b[0m"))
+
+
+def test_a_narrowed_window_is_drawn_anew_and_a_plain_locale_gets_ascii(lab):
+    terminal = Terminal(lab, *waiting_at_step_6(lab).run_command(), columns=120, LC_ALL="C")
+    terminal.await_text("about", "left", "#")
+    terminal.resize(60, 24)
+    wait_for(lambda: terminal.text().startswith("config  #"))
+    assert terminal.bytes.isascii()
+
+
+def test_watch_follows_another_process_until_it_ends(lab):
+    run = waiting_at_step_6(lab).start()
+    wait_for(lab.facts)
+    watch = [lab.build / "bin/tune", "status", lab.dir, "--watch"]
+    piped, stays, leaves = lab.spawn(*watch), Terminal(lab, *watch), Terminal(lab, *watch)
+    leaves.await_text("2 running", "at iteration 5")
+    os.write(leaves.ours, b"\x03")
+    assert leaves.await_exit() == 130
+    leaves.expect_sound()
+
+    (lab.folder / "go").touch()
+    summary = lab.finish(run)
+    assert "\x1b" not in summary.stderr
+    assert stays.await_exit() == 0
+    stays.await_text("4/4 trials", "4 terminated", "Best: score")
+    lines = lab.finish(piped).stdout
+    assert "\x1b" not in lines
+    assert lines.endswith(summary.stdout)

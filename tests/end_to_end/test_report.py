@@ -1,0 +1,112 @@
+"""`tune report`, in a headless Chromium that has no network."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+from populations import UNIT, population
+
+HOSTILE = [
+    "</script><script>window.owned=1</script>",
+    '<img src=x onerror="window.owned=1">',
+    '<a href="javascript:window.owned=1">x</a>',
+    "<!--<script>",
+    "{{data}} %{x} $x$ &amp; \u2028\x00",
+    "__proto__",
+]
+EVERY = ["best-so-far", "curves", "parallel", "slices", "importance", "timeline"]
+DRAWN = """plots => plots.map(plot => [...plot.querySelectorAll('.trace path')]
+    .some(path => path.getBBox().width > 0))"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("there is no chromium")
+    with sync_playwright() as playwright:
+        offline = ["--host-resolver-rules=MAP * ~NOTFOUND"]
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)
+
+
+@pytest.fixture
+def open_report(browser):
+    page = browser.new_page(viewport={"width": 1300, "height": 900}, offline=True)
+    complaints = []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(error))
+    page.on(
+        "request", lambda request: request.url.startswith("file:") or complaints.append(request)
+    )
+
+    def open_it(lab, sections):
+        assert lab.tune("report", lab.dir).stdout == f"{lab.dir}/report.html\n"
+        page.goto(f"file://{lab.dir}/report.html")
+        assert (
+            page.eval_on_selector_all("main section", "all => all.map(each => each.id)") == sections
+        )
+        for name in sections:
+            drawn = page.eval_on_selector_all(f"#{name} .plot", DRAWN)
+            assert set(drawn) == {True}, name
+        return page
+
+    yield open_it
+    assert complaints == []
+    assert page.evaluate("window.owned") is None
+    assert page.locator("body img, .plot a:not(.modebar-btn)").count() == 0
+    page.close()
+
+
+def column(page, index):
+    return page.locator(f"#trials td:nth-child({index})").all_text_contents()
+
+
+def test_an_asha_report_draws_every_plot_and_shows_hostile_text_as_text(lab, open_report):
+    params = {"x": UNIT, HOSTILE[0]: {"choice": HOSTILE}, "steps": 9, "step_s": 0.002}
+    params["o"] = {"choice": [{"m": {"loguniform": [1e-5, 1]}}, {"list": [1, None]}]}
+    params |= {"fault": HOSTILE[1], "fault_trials": [7]}
+    lab.configure("walk", params, name=HOSTILE[1], num_samples=60, scheduler="asha").run(status=1)
+    page = open_report(lab, EVERY)
+    assert page.text_content("h1") == HOSTILE[1]
+    assert set(HOSTILE[:4]) < set(column(page, 7))
+    assert page.locator("#importance .ytick").all_text_contents()[0] == "x"
+    assert any(
+        text.startswith("<img src=x") for text in page.locator("#slices .xtick").all_text_contents()
+    )
+    page.evaluate(
+        "Plotly.Fx.hover(document.querySelector('#slices .plot'), "
+        "[{curveNumber: 0, pointNumber: 0}])"
+    )
+    assert "</script>" in page.text_content("#slices .hovertext")
+
+    assert column(page, 1)[0] == str(lab.best()["trial"])
+    page.click("#trials tbody tr")
+    assert page.evaluate("document.querySelector('#curves .plot').data.at(-1).x.length") > 1
+    page.click("#trials th")
+    assert column(page, 1) == [str(trial) for trial in range(50)]
+    page.click("#next")
+    assert page.text_content("#page") == "51 to 60 of 60"
+    page.fill("#filter", "error")
+    assert "7" in column(page, 1)
+
+
+def test_a_pbt_report_shows_the_lineage_and_the_schedules(lab, open_report):
+    domains = {"lr": {"loguniform": [1e-5, 0.1]}, "mix": UNIT, HOSTILE[0]: HOSTILE}
+    population(lab, {}, domains, trainable="drift", members=12, steps=20, synch=True).run()
+    page = open_report(lab, [*EVERY[:2], "lineage", "schedules", *EVERY[2:]])
+    assert page.locator("#schedules .plot").count() == 3
+    winner = page.evaluate("data.population.winner.map(stretch => stretch.trial)")
+    assert winner == [stretch["trial"] for stretch in lab.best()["schedule"]]
+
+
+def test_a_report_of_ten_thousand_trials_stays_small_in_the_page(lab, open_report):
+    lab.configure(
+        "noop", {"x": UNIT, "steps": 2}, None, num_samples=10_000, tensorboard=False
+    ).run()
+    page = open_report(lab, EVERY)
+    assert page.text_content("#page") == "1 to 50 of 10000"
+    assert page.evaluate("document.querySelectorAll('*').length") < 20_000
+
+
+def test_a_report_opens_when_no_trial_has_a_score(lab, open_report):
+    lab.configure("walk", {"curve": ["NaN", "Infinity"], "step_s": 0.01}).run()
+    assert "No trial has a finite score" in open_report(lab, ["timeline"]).text_content("#best")

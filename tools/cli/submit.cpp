@@ -1,0 +1,69 @@
+// The command that queues a run in Slurm.
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <iostream>
+
+#include "tools/cli/commands.hpp"
+#include "tools/cli/operands.hpp"
+#include "tune/cluster/slurm.hpp"
+#include "tune/engine/claim.hpp"
+#include "tune/engine/preflight.hpp"
+#include "tune/engine/warm_start.hpp"
+
+namespace tune::cli {
+namespace {
+
+// In a file's name, sbatch takes "%" to begin a pattern.
+std::string without_patterns(const std::string& path) {
+  std::string text;
+  for (const char letter : path) text.append(letter == '%' ? 2 : 1, letter);
+  return text;
+}
+
+// The user's options come later, and so win.
+std::vector<std::string> sbatch_command(const Experiment& experiment, const ExperimentDir& dir,
+                                        const Arguments& arguments) {
+  const double lead_s = std::min(std::ceil(experiment.shutdown_grace_s) + 15, 65535.0);
+  std::vector<std::string> command{
+      "sbatch",
+      "--job-name=" + default_directory(experiment.name).filename().string(),
+      "--requeue",
+      "--no-kill",
+      fmt::format("--signal=B:USR1@{}", lead_s),
+      "--open-mode=append",
+      "--output=" + without_patterns(dir.root() / "slurm.log")};
+  command.insert(command.end(), arguments.sbatch_options.begin(), arguments.sbatch_options.end());
+  command.insert(command.end(),
+                 {installation() / "share/tune/slurm-job", this_program(), dir.root()});
+  if (arguments.run.retry_errored) command.emplace_back("--retry-errored");
+  return command;
+}
+
+}  // namespace
+
+// The directory is made now, so that the job runs the config as it is now, however often.
+int submit_command(const Arguments& arguments) {
+  const Registry registry = built_in_registry();
+  const Experiment experiment = prepare_experiment(spec_from_config(arguments), registry);
+  const ExperimentDir dir(arguments.run.dir.empty() ? default_directory(experiment.name)
+                                                    : arguments.run.dir);
+  const auto command = sbatch_command(experiment, dir, arguments);
+  Claim claim(dir, experiment, registry);
+  try {
+    if (std::filesystem::is_empty(dir.journal())) recall_experiments(experiment);
+    claim.describe();
+    // The job may start at once, and needs the lock.
+    claim.release();
+    std::cout << cluster::ask_slurm(*LocalHost::create(), command);
+  } catch (const UsageError& error) {
+    claim.undo();
+    throw UsageError(fmt::format("the job is not queued: {}", error.what()));
+  }
+  std::cerr << fmt::format("To follow it: {} status --watch {}\n", shell_word(this_program()),
+                           shell_word(dir.root()));
+  return 0;
+}
+
+}  // namespace tune::cli

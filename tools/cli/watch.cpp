@@ -1,0 +1,58 @@
+// `tune status --watch`.
+
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <iostream>
+
+#include "tools/cli/commands.hpp"
+#include "tools/cli/operands.hpp"
+#include "tune/views/progress_view.hpp"
+#include "tune/views/summary.hpp"
+#include "tune/views/wording.hpp"
+
+namespace tune::cli {
+namespace {
+
+// A program with a searcher or scheduler of its own writes configs that this one cannot read.
+Plan plan_for(const Snapshot& snapshot) {
+  try {
+    return plan_of(read_experiment(Spec(snapshot.config), built_in_registry()));
+  } catch (const UsageError&) {
+    return {.name = snapshot.name()};
+  }
+}
+
+}  // namespace
+
+int watch_command(const Arguments& arguments) {
+  const ExperimentDir dir(arguments.run.dir);
+  std::signal(SIGINT, [](int) {
+    ::_exit(::write(STDERR_FILENO, "\n", 1) < 0 ? exit_failed : exit_interrupted);
+  });
+  Standings standings;
+  Snapshot snapshot = read_snapshot(dir, &standings);
+  const ExperimentState& state = snapshot.state;
+  ProgressView view(plan_for(snapshot), standings, STDOUT_FILENO, false);
+  if (snapshot.is_awaited()) view.note("Waiting for the run to start.");
+  view.begin(state);
+  // The journal's clock stands still between facts.
+  using Clock = std::chrono::steady_clock;
+  auto heard_at = Clock::now();
+  while (snapshot.is_live || snapshot.is_awaited()) {
+    const std::int64_t lines = snapshot.end.lines;
+    snapshot.await_more(standings);
+    if (snapshot.end.lines != lines || !snapshot.is_live) heard_at = Clock::now();
+    view.tick(state,
+              state.elapsed_s() + std::chrono::duration<double>(Clock::now() - heard_at).count());
+  }
+  view.end(state);
+  std::cout << "Not live, after " << duration(state.elapsed_s()) << ": "
+            << status_counts(state, false) << '\n';
+  if (const auto best = state.best()) std::cout << describe_best(*best, state, dir);
+  std::cout << describe_errors(state, dir);
+  return 0;
+}
+
+}  // namespace tune::cli

@@ -1,0 +1,150 @@
+#include "tune/cluster/agent.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <map>
+#include <thread>
+#include <utility>
+
+#include "tune/cluster/frames.hpp"
+#include "tune/cluster/slurm.hpp"
+#include "tune/core/descriptor.hpp"
+#include "tune/pool/local_host.hpp"
+
+namespace tune::cluster {
+namespace {
+
+// Well beyond the controller's own patience.
+constexpr int most_silent_pulses = 120;
+
+// NFS may go on for a while with what it last knew of a folder. Listing it makes it ask again.
+bool can_see(const std::filesystem::path& file) {
+  for (int tries = 0; tries < 30; ++tries) {
+    std::error_code ignored;
+    const std::filesystem::directory_iterator listing(file.parent_path(), ignored);
+    if (std::filesystem::exists(file, ignored)) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  return false;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+class Agent {
+ public:
+  void run(const std::filesystem::path& probe, bool wants_gpus) {
+    unsent_ = greeting;
+    if (!can_see(probe)) {
+      say({.kind = Kind::refusal});
+      flush();
+      return;
+    }
+    say({.kind = Kind::offer, .payload = encode(node_of_this_step(wants_gpus))});
+    host_->set_address(host_name());
+    // The trials are to save first, so it is for the controller to end this.
+    host_->on_interrupt([this] { say({.kind = Kind::leaving}); });
+    host_->on_standard_input([this](std::string_view bytes) { on_orders(bytes); });
+    pulse();
+    host_->run();
+  }
+
+ private:
+  struct Child {
+    std::unique_ptr<Process> process;
+    bool is_told_to_end = false;
+  };
+
+  void on_orders(std::string_view bytes) {
+    if (bytes.empty()) host_->stop();
+    silent_pulses_ = 0;
+    reader_.append(bytes);
+    while (const auto frame = reader_.next()) {
+      if (frame->kind == Kind::launch) launch(frame->id, decode_launch(frame->payload));
+      if (const auto found = children_.find(frame->id); found != children_.end())
+        obey(*frame, found->second);
+    }
+  }
+
+  static void obey(const Frame& frame, Child& child) {
+    if (frame.kind == Kind::order && !child.process->send(std::string(frame.payload)))
+      child.process->kill(true);
+    if (frame.kind == Kind::hang_up) child.process->hang_up();
+    if (frame.kind == Kind::terminate || frame.kind == Kind::kill)
+      child.process->kill(frame.kind == Kind::kill);
+    if (frame.kind != Kind::launch && frame.kind != Kind::order) child.is_told_to_end = true;
+  }
+
+  void launch(std::int64_t id, const Launch& launch) {
+    const auto tell = [this, id](Kind kind, std::string_view payload) {
+      say({.kind = kind, .id = id, .payload = payload});
+    };
+    ProcessEvents events{.on_input =
+                             [this, id, tell](std::string_view bytes) {
+                               // So that all that a trial printed has arrived when it ends.
+                               children_.at(id).process->drain_output();
+                               if (!bytes.empty()) tell(Kind::input, bytes);
+                             },
+                         .on_output = [tell](std::string_view bytes) { tell(Kind::output, bytes); },
+                         .on_exit =
+                             [this, id, tell](const std::string& how) {
+                               // When Slurm takes a node it signals the processes one by one. If
+                               // this one was only the first, the controller must hear of the node
+                               // and not of it.
+                               const auto child = children_.extract(id);
+                               host_->after(child.mapped().is_told_to_end ? 0 : 0.5,
+                                            [tell, how] { tell(Kind::exit, how); });
+                             },
+                         .on_address =
+                             [tell](const std::string& address, std::int64_t port) {
+                               tell(Kind::address, fmt::format("{} {}", port, address));
+                             }};
+    try {
+      auto process = host_->launch(launch, std::move(events));
+      tell(Kind::started, std::to_string(process->pid()));
+      children_[id].process = std::move(process);
+    } catch (const Error& error) {
+      tell(Kind::exit, fmt::format("could not start on {} ({})", host_name(), error.what()));
+    }
+  }
+
+  void pulse() {
+    if (++silent_pulses_ > most_silent_pulses) host_->stop();
+    say({.kind = Kind::pulse});
+    host_->after(pulse_s, [this] { pulse(); });
+  }
+
+  // What comes up together goes in one write: see the controller's side on why.
+  void say(const Frame& frame) {
+    append_frame(unsent_, frame);
+    if (!std::exchange(will_flush_, true)) host_->soon([this] { flush(); });
+  }
+
+  // It blocks while the controller is behind, which holds back a worker that floods its output.
+  void flush() {
+    will_flush_ = false;
+    output_.write(std::exchange(unsent_, {}));
+  }
+
+  std::unique_ptr<LocalHost> host_ = LocalHost::create();
+  Descriptor output_{STDOUT_FILENO, "the channel to the controller"};
+  FrameReader reader_;
+  std::map<std::int64_t, Child> children_;
+  std::string unsent_;
+  bool will_flush_ = false;
+  int silent_pulses_ = 0;
+};
+
+}  // namespace
+
+void run_agent(const std::filesystem::path& probe, bool wants_gpus) {
+  Agent().run(probe, wants_gpus);
+}
+
+}  // namespace tune::cluster

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tune {
+
+enum class Ink : std::uint8_t { plain, bold, faint, red, green, cyan };
+
+/// Text that is safe for a terminal.
+struct Span {
+  std::string text;
+  Ink ink = Ink::plain;
+};
+using Line = std::vector<Span>;
+
+struct Screen {
+  std::size_t columns = 80;
+  std::size_t rows = 24;
+  bool has_unicode = false;
+};
+
+/// Lines of text, and below them on a terminal a frame that is redrawn in place. Between writes it
+/// leaves no mode changed and no cursor hidden, so the terminal is sound however the process ends.
+/// A terminal that has gone must not end the run, so errors are ignored.
+class Console {
+ public:
+  explicit Console(int descriptor);
+
+  /// Whether it is a terminal that can be redrawn.
+  [[nodiscard]] bool is_live() const { return is_live_; }
+  /// Nothing while the terminal is paused, or this process is in its background.
+  [[nodiscard]] std::optional<Screen> screen() const;
+
+  void print(const std::string& line);
+  /// Replaces the frame, cut to fit.
+  void draw(const std::vector<Line>& frame, const Screen& screen);
+
+ private:
+  std::string back_to_top();
+  void write(std::string_view bytes) const;
+
+  int descriptor_;
+  bool is_live_;
+  bool has_colour_;
+  std::size_t drawn_rows_ = 0;
+  std::size_t drawn_columns_ = 0;
+};
+
+}  // namespace tune

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "tune/core/observer.hpp"
+
+namespace tune {
+
+/// The trials that run and those that lead, with an outline of each one's curve. Neither its size
+/// nor the cost of a fact grows with the trials that have ended.
+class Standings final : public Observer {
+ public:
+  static constexpr std::size_t most_leaders = 10;
+  static constexpr std::size_t most_failures = 10;
+
+  [[nodiscard]] const std::set<TrialId>& running() const { return running_; }
+  /// Best first.
+  [[nodiscard]] const std::vector<TrialId>& leaders() const { return leaders_; }
+  /// The metric at even steps along the curve of one of those, with NaN where it has no value.
+  [[nodiscard]] std::vector<double> outline(TrialId trial) const;
+  /// The results of the trials that have not ended, all together.
+  [[nodiscard]] std::int64_t open_iterations(const ExperimentState& state) const;
+
+  [[nodiscard]] std::int64_t results() const { return results_; }
+  /// The first few since this was last called, each with its time.
+  std::vector<std::pair<double, AttemptFailed>> take_failures() {
+    return std::exchange(failures_, {});
+  }
+
+  void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override;
+  void on_result_reported(const ResultReported& fact, const ExperimentState& state) override;
+  void on_trial_paused(const TrialPaused& fact, const ExperimentState& state) override;
+  void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override;
+  void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) override;
+
+ private:
+  struct Outline {
+    std::int64_t stride = 1;
+    /// Each is the last value in its stride.
+    std::vector<double> values;
+  };
+
+  void rank(TrialId trial, const ExperimentState& state);
+  void forget_if_idle(const TrialState& trial);
+
+  std::set<TrialId> running_;
+  std::vector<TrialId> leaders_;
+  std::map<TrialId, Outline> outlines_;
+  std::int64_t results_ = 0;
+  std::vector<std::pair<double, AttemptFailed>> failures_;
+};
+
+}  // namespace tune
