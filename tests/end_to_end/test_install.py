@@ -80,7 +80,8 @@ def repository(lab):
         shutil.copy(ROOT / name, lab.folder / "source" / name)
     shell(
         lab,
-        "cd source; git init -q; git add .; git -c user.name=t -c user.email=t commit -qm all",
+        "cd source; git init -qb main; git add .; "
+        "git -c user.name=t -c user.email=t commit -qm all",
     )
     return lab.folder / "source"
 

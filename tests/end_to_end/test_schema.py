@@ -25,7 +25,9 @@ PLACES = [
 ]
 VALUES = [None, True, -2, -1, 0, 0.25, 1, 1.5, 2, "max", "", [], {}]
 # What lies in two keys together, or on the disk, is beyond a schema.
-BEYOND = re.compile("is more than max_t|nothing limits|not a folder|not on PATH|unknown trainable|no group")
+BEYOND = re.compile(
+    "is more than max_t|nothing limits|not a folder|not on PATH|unknown trainable|no group"
+)
 
 
 def expect_agreement(lab, config):

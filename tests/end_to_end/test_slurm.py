@@ -129,9 +129,9 @@ def test_asha_uses_every_node_cpu_and_gpu_with_the_config_unchanged(lab, slurm):
         (["--ntasks=3", "--cpus-per-task=2"], "6 at a time on 2 nodes"),
         (["--nodes=2", "--ntasks-per-node=2", "--gpus-per-task=1"], "4 at a time on 2 nodes"),
         (["--nodes=2", "--ntasks-per-node=4", "--gpus=3"], "3 at a time on 2 nodes"),
-(["--cpus-per-task=3", "srun"], "3 at a time on 1 node"),
+        (["--cpus-per-task=3", "srun"], "3 at a time on 1 node"),
     ],
-    ids=["tasks", "gpus-per-task", "gpus",  "inside-a-step"],
+    ids=["tasks", "gpus-per-task", "gpus", "inside-a-step"],
 )
 def test_an_allocation_of_any_shape_is_used_whole(lab, slurm, options, told):
     gpu = int("--gpus" in str(options))

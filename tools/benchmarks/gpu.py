@@ -6,7 +6,7 @@ import shutil
 
 from tools.benchmarks.measuring import print_table, run_command, scratch, seconds_to_run, spread
 
-TRIALS = 8
+TRIALS = 16
 
 
 def trials_an_hour(share: float, reuse: bool) -> float:
@@ -20,9 +20,7 @@ def trials_an_hour(share: float, reuse: bool) -> float:
         "reuse_actors": reuse,
     }
     with scratch() as folder:
-        return (
-            3600 * TRIALS / seconds_to_run([*run_command(folder, config, cpus=TRIALS), "--gpus=0"])
-        )
+        return 3600 * TRIALS / seconds_to_run([*run_command(folder, config, cpus=8), "--gpus=0"])
 
 
 def run(runs: int) -> None:
@@ -30,7 +28,7 @@ def run(runs: int) -> None:
         print("Skipped the GPU benchmark: there is no NVIDIA GPU.")
         return
     rows = [["share", "trials/h with reuse", "without"]]
-    for share in (1, 0.25):
+    for share in (1, 0.25, 0.125):
         rates = [[trials_an_hour(share, reuse) for _ in range(runs)] for reuse in (True, False)]
         rows.append([str(share), *map(spread, rates)])
     print_table(rows)

@@ -21,15 +21,13 @@ from tools.benchmarks.search_tasks import FUNCTIONS, Array, Table
 TRAININGS = 20
 SAMPLERS = ("TPE", "multivariate TPE", "GP")
 PRUNERS = ("successive halving", "Hyperband", None)
-STOPPING = ("ASHA", "promotion ASHA")
-GROUPS = {
+STOPPING = {"ASHA": "ASHA", "promotion ASHA": "promotion ASHA", "FIFO": None}
+SUPERVISED = {
     "TaskSet (tuned on)": ("taskset",),
     "LCBench": ("lcbench",),
-    "**supervised**": ("taskset", "lcbench"),
-    "PPO (tuned on)": ("arlbench_ppo",),
-    "SAC": ("arlbench_sac",),
-    "**RL**": ("arlbench",),
+    "all supervised": ("taskset", "lcbench"),
 }
+RL = {"PPO (tuned on)": ("arlbench_ppo",), "SAC": ("arlbench_sac",), "all RL": ("arlbench",)}
 
 # Gives the seeds of a run as they are, or drawn anew.
 Draw = Callable[[Array], Array]
@@ -101,7 +99,7 @@ class Contest:
         longer = replace(job, trainings=2 * TRAININGS)
         return cls(
             file.stem,
-            {each: under_tune(longer, "auto", each) for each in STOPPING},
+            {label: under_tune(longer, "auto", each) for label, each in STOPPING.items()},
             under_tune(job, "random", None),
             {
                 f"{sampler}, {pruner or 'no pruner'}": optuna_on(job, sampler, pruner)
@@ -123,6 +121,12 @@ class Contest:
         reached = np.flatnonzero(ours.mean(axis=0) <= self.at_end(rival))
         return float((reached[0] + 1 if reached.size else ours.shape[1]) / rival.shape[1])
 
+    def regret_ratio(self, ours: Array, rival: Array) -> float:
+        return self.at_end(ours) / self.at_end(rival)
+
+
+Measure = Callable[[Contest, Array, Array], float]
+
 
 def print_regrets(contests: Sequence[Contest]) -> None:
     rows = [["mean regret at 20 trainings", *STOPPING, "random", "Optuna's best", "which is"]]
@@ -132,42 +136,37 @@ def print_regrets(contests: Sequence[Contest]) -> None:
     print_table(rows)
 
 
-def group_row(contests: Sequence[Contest], stopping: str) -> list[str]:
-    def share(rival_in: Callable[[Contest], Array]) -> str:
-        return with_interval(
-            lambda draw: geometric_mean(
-                each.share_to_match(draw(each.ours[stopping]), draw(rival_in(each)))
-                for each in contests
-            )
-        )
-
+def group_row(contests: Sequence[Contest], stopping: str, measure: Measure) -> list[str]:
     def overall(name: str) -> float:
         return geometric_mean(each.at_end(each.rivals[name]) for each in contests)
 
-    one = min(contests[0].rivals, key=overall)
-    regret = with_interval(
-        lambda draw: geometric_mean(
-            each.at_end(draw(each.ours[stopping])) / each.at_end(draw(each.rivals[each.best_rival]))
-            for each in contests
+    def against(rival_in: Callable[[Contest], Array]) -> str:
+        return with_interval(
+            lambda draw: geometric_mean(
+                measure(each, draw(each.ours[stopping]), draw(rival_in(each))) for each in contests
+            )
         )
-    )
-    if contests[0].name.startswith("arlbench"):
-        return ["", "", "", regret]
+
+    one = min(contests[0].rivals, key=overall)
     return [
-        share(lambda each: each.rivals[each.best_rival]),
-        share(lambda each: each.rivals[one]),
-        share(lambda each: each.random),
-        regret,
+        against(lambda each: each.rivals[one]),
+        against(lambda each: each.rivals[each.best_rival]),
+        against(lambda each: each.random),
     ]
 
 
-def print_shares(contests: Sequence[Contest]) -> None:
-    shares = ["training to match Optuna's best on each", "its best on all", "random search"]
-    rows = [["tables", "`auto` with", *shares, "regret over Optuna's best on each"]]
-    for label, prefixes in GROUPS.items():
-        if group := [each for each in contests if each.name.startswith(prefixes)]:
-            rows += [[label, stopping, *group_row(group, stopping)] for stopping in STOPPING]
-    print_table(rows)
+def print_groups(contests: Sequence[Contest]) -> None:
+    rivals = ["Optuna's best setting", "its best on each table", "random search"]
+    for heading, measure, groups in [
+        ("training to match", Contest.share_to_match, SUPERVISED),
+        ("regret over that of", Contest.regret_ratio, RL),
+    ]:
+        rows = [[heading, "`auto` with", *rivals]]
+        for label, prefixes in groups.items():
+            if group := [each for each in contests if each.name.startswith(prefixes)]:
+                rows += [[label, each, *group_row(group, each, measure)] for each in STOPPING]
+        print()
+        print_table(rows)
 
 
 def plot(contests: Sequence[Contest], file: Path) -> None:
@@ -177,7 +176,7 @@ def plot(contests: Sequence[Contest], file: Path) -> None:
 
     curves = {}
     for each in contests:
-        methods = {f"auto with {name}": runs for name, runs in each.ours.items()}
+        methods = {f"auto with {name}": each.ours[name] for name in STOPPING if STOPPING[name]}
         methods["Optuna's best setting on this table"] = each.rivals[each.best_rival]
         methods["random search"] = each.random
         curves[each.name] = {key: band(runs, each.random.shape[1]) for key, runs in methods.items()}
@@ -202,7 +201,6 @@ def run(runs: int, data: Path | None) -> None:
         contests = [Contest.run(file, workers, 10 * runs) for file in files]
         print(f"\nWith {workers} at a time:\n")
         print_regrets(contests)
-        print()
-        print_shares(contests)
+        print_groups(contests)
         if workers == 1:
             plot(contests, BUILD / "search.png")

@@ -123,7 +123,7 @@ Line row_for(const TrialState& trial, bool is_leader, const std::set<std::string
   const Config& config = is_leader ? trial.config_at(iteration) : trial.config;
   for (const std::string& path : parameters) {
     const Json* value = find_path(config.json(), path);
-    row.push_back({.text = value != nullptr ? printable(brief(*value), screen.columns / 5) : "-"});
+    row.push_back({.text = value != nullptr ? printable(brief(*value), screen.columns / 8) : "-"});
   }
   return row;
 }
@@ -167,7 +167,7 @@ std::vector<Line> trial_tables(const Situation& now, const Screen& screen, std::
                                            {.text = printable(now.state.objective().metric, 20)},
                                            {.text = "curve"}});
     for (const std::string& path : parameters)
-      heading.push_back({.text = printable(path, screen.columns / 5)});
+      heading.push_back({.text = printable(path, screen.columns / 8)});
     for (Span& cell : heading) cell.ink = Ink::bold;
   };
   for (std::size_t i = 0; i < shown.size(); ++i) {
