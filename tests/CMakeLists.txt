@@ -50,6 +50,7 @@ target_include_directories(stand_in_nvml SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
 set_target_properties(stand_in_nvml PROPERTIES
   OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${TUNE_OUTPUT_DIR}/tests/nvml)
 
+tune_program(timed_steps tests SOURCES ../tools/benchmarks/timed_steps.cpp LINKS tune::worker)
 tune_program(bare_echo tests SOURCES ../tools/benchmarks/bare_echo.cpp LINKS tune_core)
 
 if(TUNE_FUZZERS)

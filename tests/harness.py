@@ -85,6 +85,14 @@ class Lab:
     def tune(self, *arguments, status=0, **options):
         return self.finish(self.spawn(self.build / "bin/tune", *arguments, **options), status)
 
+    def shell(self, commands, *arguments):
+        """Runs commands as they are typed, builds among them, and returns what they print."""
+        own = "PATH=$0/bin:$PATH\n"
+        process = self.spawn("bash", "-ec", own + commands, self.build, *arguments)
+        out, err = process.communicate(timeout=8 * PATIENCE_S)
+        assert process.returncode == 0, out + err
+        return out
+
     def run_command(self, *arguments, cpus=2):
         command = [self.build / "bin/tune", "run", self.config, "--dir", self.dir]
         return [*command, *(["--cpus", cpus] if cpus else []), *arguments]

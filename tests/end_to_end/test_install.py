@@ -1,12 +1,12 @@
 """tune from a user's own project: `tune init`, an installation, FetchContent and the package."""
 
 import json
-import re
 import shutil
 import subprocess
 
 import pytest
 from harness import ROOT
+from manual import examples, write_tutorial
 
 ENV = ROOT / "build/env"
 SYSTEM_COMPILER = "/usr/bin/g++"
@@ -20,16 +20,9 @@ def with_system_compiler(lab):
     lab.environment |= {"CXX": SYSTEM_COMPILER, "CMAKE_GENERATOR": "Ninja"}
 
 
-def shell(lab, commands, *arguments, patience_s=1500):
-    process = lab.spawn("bash", "-ec", commands, "-", *arguments)
-    out, err = process.communicate(timeout=patience_s)
-    assert process.returncode == 0, out + err
-    return out
-
-
 def follow_init(lab, language):
     told = lab.tune("init", "my project", "--language", language).stdout
-    shell(lab, told.partition("To run it:")[2])
+    lab.shell(told.partition("To run it:")[2])
     lab.dir = lab.folder / "my project/tune_results/config"
     assert lab.best()["metrics"]["loss"] < 0.02
     assert lab.best()["checkpoint"]
@@ -46,7 +39,7 @@ def test_init_writes_a_python_project_that_runs_and_overwrites_nothing(lab):
 @pytest.mark.usefixtures("with_system_compiler")
 def test_an_installation_serves_a_cpp_project_with_the_system_compiler(lab):
     prefix = lab.folder / "prefix"
-    shell(lab, 'cmake --install "$1" --prefix "$2"', ROOT / "build/cmake/release", prefix)
+    lab.shell('cmake --install "$1" --prefix "$2"', ROOT / "build/cmake/release", prefix)
     lab.build = prefix
     follow_init(lab, "cpp")
     lab.tune("report", lab.dir)
@@ -54,9 +47,7 @@ def test_an_installation_serves_a_cpp_project_with_the_system_compiler(lab):
 
 
 def torch_project(lab, acquisition, more=""):
-    page = (ROOT / "docs/tutorial.md").read_text()
-    for name, content in re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)```", page, re.M | re.S):
-        (lab.folder / name).write_text(content)
+    write_tutorial(lab.folder)
     (lab.folder / "CMakeLists.txt").write_text(
         f"cmake_minimum_required(VERSION 3.22)\nproject(mine CXX)\n{acquisition}\n"
         f"add_executable(train train.cpp)\ntarget_link_libraries(train PRIVATE tune::torch)\n{more}"
@@ -78,8 +69,7 @@ def repository(lab):
     for name in filter(lambda name: (ROOT / name).is_file(), listed.split("\0")):
         (lab.folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, lab.folder / "source" / name)
-    shell(
-        lab,
+    lab.shell(
         "cd source; git init -qb main; git add .; "
         "git -c user.name=t -c user.email=t commit -qm all",
     )
@@ -89,14 +79,11 @@ def repository(lab):
 @pytest.mark.full
 @pytest.mark.usefixtures("with_system_compiler")
 def test_fetch_content_builds_with_the_system_compiler_and_no_boost(lab, repository):
-    (snippet,) = re.findall(
-        r"```cmake\n(include\(FetchContent.*?)```", (ROOT / "docs/installing.md").read_text(), re.S
-    )
+    (snippet,) = examples("installing", "cmake")
     torch_project(lab, snippet.replace("${TUNE_URL}", f"file://{repository}"))
     options = [f"-DCMAKE_PREFIX_PATH={ENV}", "-DCMAKE_DISABLE_FIND_PACKAGE_Boost=ON"]
     # This libtorch needs the newer C++ library that lies beside it.
-    shell(
-        lab,
+    lab.shell(
         'cmake -B build "$@"; cmake --build build -j2',
         *options,
         f"-DCMAKE_EXE_LINKER_FLAGS=-L{ENV}/lib",
@@ -108,16 +95,15 @@ def test_fetch_content_builds_with_the_system_compiler_and_no_boost(lab, reposit
 @pytest.mark.usefixtures("with_system_compiler")
 def test_the_package_works_when_its_source_has_gone(lab, repository):
     prefix, channel = lab.folder / "prefix", lab.folder / "channel"
-    shell(lab, 'source/tools/package "$1"; rm -r source "$1/bld"', channel)
-    shell(
-        lab,
+    lab.shell('source/tools/package "$1"; rm -r source "$1/bld"', channel)
+    lab.shell(
         '"$1" "$2" "$3::tune" libboost-devel=1.90 zlib',
         ROOT / "tools/environment/install",
         prefix,
         f"file://{channel}",
     )
     lab.build = prefix
-    assert str(ROOT) not in shell(lab, 'ldd "$1"/bin/tune "$1"/libexec/tune/*', prefix)
+    assert str(ROOT) not in lab.shell('ldd "$1"/bin/tune "$1"/libexec/tune/*', prefix)
 
     follow_init(lab, "python")
     lab.dir = lab.folder / "fashion"
@@ -132,6 +118,6 @@ def test_the_package_works_when_its_source_has_gone(lab, repository):
         f"add_executable(embedded {embedded})\ntarget_link_libraries(embedded PRIVATE tune::engine)"
     )
     torch_project(lab, "find_package(tune REQUIRED COMPONENTS torch engine)", engine)
-    shell(lab, 'cmake -B build "-DCMAKE_PREFIX_PATH=$1"; cmake --build build -j2', prefix)
+    lab.shell('cmake -B build "-DCMAKE_PREFIX_PATH=$1"; cmake --build build -j2', prefix)
     lab.dir = lab.folder / "sine"
     expect_it_to_learn(lab)

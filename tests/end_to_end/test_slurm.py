@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from groups import configure_ddp, expect_ddp_to_have_survived
 from harness import ROOT, wait_for
+from manual import examples
 from populations import UNIT, exploits, population
 
 BOTH_NODES = ["--nodes=2", "--exclusive"]
@@ -243,6 +244,13 @@ def test_slurm_itself_gives_the_warning_before_the_time_limit(lab, slurm):
     wait_for(lambda: "Restarts=1" in slurm.job())
     assert lab.facts()[-1]["type"] in ("trial_paused", "checkpoint_dropped")
     slurm.call("scancel", 1)
+
+
+def test_the_manual_s_commands_queue_a_run_and_watch_it_end(lab, slurm):
+    lab.configure("walk", {"steps": 2}, num_samples=3)
+    lab.environment["PATH"] += f":{lab.build}/bin"
+    assert "3 terminated" in slurm.call("bash", "-ec", examples("clusters", "sh")[0]).stdout
+    slurm.await_end()
 
 
 def test_a_job_that_is_cancelled_or_refused_is_not_queued_again(lab, slurm):

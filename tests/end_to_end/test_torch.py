@@ -2,11 +2,11 @@
 
 import gzip
 import json
-import re
 import struct
 
 import pytest
 from harness import ROOT
+from manual import examples, write_tutorial
 
 OPTIMIZERS = {"grid_search": ["adam", "adamw", "sgd", "rmsprop", "adagrad"]}
 
@@ -115,10 +115,8 @@ def test_a_torch_checkpoint_of_format_1_loads(lab, request):
 @pytest.mark.full
 @pytest.mark.unsanitized
 def test_the_tutorial_works_as_it_is_written(lab):
-    page = (ROOT / "docs/tutorial.md").read_text()
-    for name, content in re.findall(r"^`(\S+)`:\n\n```\w+\n(.*?)```", page, re.M | re.S):
-        (lab.folder / name).write_text(content)
-    (commands,) = re.findall(r"```sh\n(.*?)```", page, re.S)
+    write_tutorial(lab.folder)
+    (commands,) = examples("tutorial", "sh")
     lab.environment["TUNE"] = str(ROOT)
     lab.finish(lab.spawn("bash", "-ec", commands))
     lab.dir = lab.folder / "tune_results/sine"

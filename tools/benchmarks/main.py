@@ -4,6 +4,7 @@ import argparse
 
 from tools.benchmarks import (
     cluster,
+    fashion,
     gpu,
     overhead,
     perturb,
@@ -12,11 +13,14 @@ from tools.benchmarks import (
     resume,
     rl_learning,
     rl_speed,
+    scale,
     search,
 )
 
 BENCHMARKS = {
     "overhead": overhead,
+    "scale": scale,
+    "fashion": fashion,
     "resume": resume,
     "perturb": perturb,
     "population": population,

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from pathlib import Path
 from statistics import median
 
 from tools.benchmarks import peers
@@ -50,8 +51,21 @@ def bare_rate() -> float:
     return float(subprocess.check_output([BUILD / "tests/bare_echo", str(WORKERS), "50000"]))
 
 
+def our_memory_mib() -> float:
+    with scratch() as folder:
+        measure: list[str | Path] = [sys.executable, "-m", "tools.benchmarks.memory"]
+        command = run_command(folder, noop_config(WORKERS, 10**9))
+        return float(subprocess.check_output([peers.HERE / "isolated", *measure, *command]))
+
+
+def optuna_rate() -> float:
+    with scratch() as folder:
+        script: list[str | Path] = [peers.PYTHON, peers.HERE / "optuna_noop.py"]
+        return float(subprocess.check_output([*script, folder, str(WORKERS), "1000"]))
+
+
 def run(runs: int) -> None:
-    version = peers.install("ray[tune]")
+    version, optuna = peers.install("ray[tune]"), peers.install("optuna")
     taken: dict[str, list[float]] = defaultdict(list)
     for number in range(runs):
         print(f"run {number + 1} of {runs}", file=sys.stderr)
@@ -61,12 +75,15 @@ def run(runs: int) -> None:
         taken["Python results"].append(our_rate(WORKERS, 50_000, PYTHON_NOOP))
         taken["first"].append(1000 * our_first_result_s())
         taken["bare"].append(bare_rate())
+        taken["memory"].append(our_memory_mib())
+        taken["optuna"].append(optuna_rate())
         for kind in ("function", "class"):
             many_trials = peers.under_ray("ray_noop.py", kind, WORKERS, 400, 1)
             taken[f"{kind} trials"].append(many_trials["rate"])
             taken[f"{kind} first"].append(1000 * many_trials["first_result_s"])
             many_results = peers.under_ray("ray_noop.py", kind, WORKERS, WORKERS, 1500)
             taken[f"{kind} results"].append(many_results["rate"])
+            taken[f"{kind} memory"].append(many_results["memory_mib"])
 
     rows = [["measure", "tune", f"Ray {version}, function", "Ray, class", "against the better"]]
     for key, label in [
@@ -75,13 +92,16 @@ def run(runs: int) -> None:
         ("Python trials", "trials/s, Python"),
         ("Python results", "results/s, Python"),
         ("first", "ms to the first result"),
+        ("memory", "MiB of all processes"),
     ]:
         ours = taken[key]
         theirs = [taken[f"{kind} {key.split()[-1]}"] for kind in ("function", "class")]
         ratios = [median(ours) / median(each) for each in theirs]
-        lead = 1 / max(ratios) if key == "first" else min(ratios)
+        lead = 1 / max(ratios) if key in ("first", "memory") else min(ratios)
         rows.append([label, spread(ours), *map(spread, theirs), f"{figure(lead)} times"])
     print_table(rows)
     share = median(taken["results"]) / median(taken["bare"])
     bare = spread(taken["bare"])
     print(f"\nThe bare socket pair makes {bare} round trips/s; tune reaches {share:.0%} of that.")
+    ahead = figure(median(taken["trials"]) / median(taken["optuna"]))
+    print(f"Optuna {optuna} runs {spread(taken['optuna'])} trials/s; tune runs {ahead} times that.")

@@ -28,6 +28,7 @@ def install(package: str, *companions: str) -> str:
 
 def under_ray(script: str, *arguments: object) -> Any:
     """Runs a script that leaves figures.json in the folder it is given, with no network."""
+    module = f"tools.benchmarks.{Path(script).stem}"
     with scratch() as folder:
-        seconds_to_run([HERE / "isolated", PYTHON, HERE / script, folder, *map(str, arguments)])
+        seconds_to_run([HERE / "isolated", PYTHON, "-m", module, folder, *map(str, arguments)])
         return json.loads((folder / "figures.json").read_text())

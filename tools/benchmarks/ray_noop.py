@@ -12,6 +12,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from tools.benchmarks.memory import all_in_this_namespace_mib
+
 
 def main(folder: Path, kind: str, workers: int, trials: int, steps: int) -> None:
     start = time.perf_counter()
@@ -48,10 +50,15 @@ def main(folder: Path, kind: str, workers: int, trials: int, steps: int) -> None
             return True
 
     heard: list[float] = []
+    memory: list[float] = []
 
     class Clock(tune.Callback):  # type: ignore[misc]
         def on_trial_result(self, *arguments: Any, **named: Any) -> None:
             heard.append(time.perf_counter())
+            if len(heard) == trials * steps // 2:
+                memory.append(all_in_this_namespace_mib())
+                # Measuring that is no part of its time.
+                heard[0] += time.perf_counter() - heard[-1]
 
         def on_trial_complete(self, *arguments: Any, **named: Any) -> None:
             heard.append(time.perf_counter())
@@ -77,6 +84,7 @@ def main(folder: Path, kind: str, workers: int, trials: int, steps: int) -> None
     # timed when a worker could have reported it, had it not waited for its peer.
     figures = {
         "rate": trials * steps / (heard[-1] - heard[0]),
+        "memory_mib": memory[0],
         "first_result_s": min(map(float, first_report.read_text().split())) - start,
     }
     (folder / "figures.json").write_text(json.dumps(figures))

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 from tools.benchmarks.measuring import (
@@ -16,26 +13,9 @@ from tools.benchmarks.measuring import (
     seconds_to_run,
     spread,
 )
+from tools.benchmarks.memory import seconds_and_peak_mib
 
 TRIALS = 100
-
-
-def resume(experiment: Path) -> tuple[float, float]:
-    """Seconds, and the controller's peak memory in MiB."""
-    peak_kib = 0
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [TUNE, "resume", experiment, "--quiet"], stdout=subprocess.DEVNULL
-    ) as process:
-        # The kernel's own peak for a child would include this interpreter's, from before the exec.
-        while process.poll() is None:
-            for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
-                if line.startswith("VmHWM"):
-                    peak_kib = int(line.split()[1])
-            time.sleep(0.002)
-    if process.returncode != 0:
-        sys.exit("bench: tune resume failed")
-    return time.perf_counter() - start, peak_kib / 1024
 
 
 def run(runs: int) -> None:
@@ -44,6 +24,7 @@ def run(runs: int) -> None:
         with scratch() as folder:
             seconds_to_run(run_command(folder, noop_config(TRIALS, results // TRIALS)))
             megabytes = (folder / "experiment/journal.jsonl").stat().st_size / 1e6
-            seconds, memory = zip(*(resume(folder / "experiment") for _ in range(runs)))
+            resume: list[str | Path] = [TUNE, "resume", folder / "experiment"]
+            seconds, memory = zip(*(seconds_and_peak_mib(resume) for _ in range(runs)))
         rows.append([f"{results:,}", f"{megabytes:.0f}", spread(seconds), spread(memory)])
     print_table(rows)

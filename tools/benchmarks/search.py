@@ -22,12 +22,16 @@ TRAININGS = 20
 SAMPLERS = ("TPE", "multivariate TPE", "GP")
 PRUNERS = ("successive halving", "Hyperband", None)
 STOPPING = {"ASHA": "ASHA", "promotion ASHA": "promotion ASHA", "FIFO": None}
-SUPERVISED = {
+SUPERVISED: dict[str, tuple[str, ...]] = {
     "TaskSet (tuned on)": ("taskset",),
     "LCBench": ("lcbench",),
     "all supervised": ("taskset", "lcbench"),
 }
-RL = {"PPO (tuned on)": ("arlbench_ppo",), "SAC": ("arlbench_sac",), "all RL": ("arlbench",)}
+RL: dict[str, tuple[str, ...]] = {
+    "PPO (tuned on)": ("arlbench_ppo",),
+    "SAC": ("arlbench_sac",),
+    "all RL": ("arlbench",),
+}
 
 # Gives the seeds of a run as they are, or drawn anew.
 Draw = Callable[[Array], Array]

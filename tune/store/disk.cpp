@@ -21,13 +21,18 @@ void check(const std::error_code& error, std::string_view verb, const fs::path& 
   if (error) throw SystemError(fmt::format("{} {}", verb, path.string()), error.value());
 }
 
+// Making a folder locks the one above even if it exists, so that is tried only when it must be.
 Descriptor create(const fs::path& file, int flags) {
+  flags |= O_WRONLY | O_CREAT;
+  constexpr mode_t anyone = 0666;
+  if (const int number = ::open(file.c_str(), flags | O_CLOEXEC, anyone); number >= 0)
+    return {number, file.string()};
   std::error_code error;
   if (!fs::create_directory(file.parent_path(), error) && error) {
     fs::create_directories(file.parent_path(), error);
   }
   check(error, "create", file.parent_path());
-  return {file, O_WRONLY | O_CREAT | flags};
+  return {file, flags};
 }
 
 class LocalFile final : public AppendFile {

@@ -33,6 +33,8 @@ struct EventFiles::Change {
   std::shared_ptr<const Result> result;
   /// Where the file may have yet to be opened.
   std::optional<Config> config;
+  /// It is known to have no file yet.
+  bool is_new = false;
   /// The trial has ended, and that is all.
   bool is_end = false;
 };
@@ -85,7 +87,8 @@ class EventFiles::Writer {
   [[nodiscard]] File reopen(const Change& change, std::int64_t last_step) const {
     Disk& disk = local_disk();
     const std::filesystem::path folder = dir_.trial(change.trial);
-    std::vector<Disk::Entry> files = disk.list(folder);
+    std::vector<Disk::Entry> files;
+    if (!change.is_new) files = disk.list(folder);
     std::erase_if(files, [](const Disk::Entry& entry) {
       return !entry.name.starts_with(file_prefix) || !entry.name.ends_with(file_suffix);
     });
@@ -127,6 +130,7 @@ EventFiles::~EventFiles() = default;
 
 void EventFiles::begin() {
   has_begun_ = true;
+  is_first_run_ = heard_ == 0 && held_ == 0;
   // A power cut may have left the journal behind the files.
   if (held_ != heard_ && !has_failed_) start_writing();
 }
@@ -164,6 +168,7 @@ void EventFiles::add(const TrialState& trial, std::shared_ptr<const Result> resu
                                                 .step = trial.iteration(),
                                                 .wall_time = wall_time(),
                                                 .result = std::move(result)});
+  change.is_new = is_first_run_ && trial.attempts == 1;
   if (!change.result || !has_begun_) change.config = trial.config_under(nullptr);
   // A replay gives no ticks, and would pile up a whole journal.
   constexpr std::size_t most_replayed = 5000;

@@ -44,6 +44,7 @@ class EventFiles final : public Observer {
   std::int64_t heard_ = 0;
   std::int64_t held_;
   bool has_begun_ = false;
+  bool is_first_run_ = false;
   bool has_failed_ = false;
   std::vector<Change> changes_;
   // Last, so that it is awaited while the writer lives.

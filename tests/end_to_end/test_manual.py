@@ -1,0 +1,183 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import json
+import re
+import shutil
+from collections import Counter
+
+import pytest
+from harness import ROOT
+from manual import PAGES, examples
+
+pytestmark = pytest.mark.unsanitized
+
+# Those that are not run here: the tutorial is in test_torch.py, FetchContent in test_install.py,
+# and `tune submit` in test_slurm.py. The README's two commands and the GPU kit run the tests.
+TESTED = {
+    "README": {"sh": 2},
+    "checkpoints": {"cpp": 2, "python": 1},
+    "clusters": {"sh": 1, "python": 1},
+    "config": {"json": 1},
+    "gpus": {"sh": 1},
+    "installing": {"sh": 1, "cmake": 1},
+    "population": {"jsonc": 1},
+    "python": {"python": 2, "json": 1, "sh": 1},
+    "rl": {"cpp": 1},
+    "scripts": {"json": 1},
+    "tutorial": {"cpp": 1, "cmake": 1, "json": 1, "sh": 1},
+}
+
+
+def members(page, language):
+    return json.loads("{" + examples(page, language)[0] + "}")
+
+
+def test_no_example_is_left_out_here():
+    found = {page.stem: Counter(re.findall(r"^```(\w+)", page.read_text(), re.M)) for page in PAGES}
+    assert {page: counts for page, counts in found.items() if counts} == TESTED
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+            ]
+
+
+def test_starting_a_project(lab):
+    assert "Best: loss" in lab.shell(examples("installing", "sh")[0])
+
+
+def test_the_conditional_space(lab):
+    lab.configure(
+        "walk", {**json.loads(examples("config", "json")[0]), "steps": 1}, num_samples=9
+    ).run()
+    assert {len(config["optimizer"]) for config in lab.trials("config")} == {1, 2}
+
+
+def test_the_script(lab):
+    (lab.folder / "train.sh").write_text('#!/bin/sh\necho "loss: $2"\n')
+    (lab.folder / "train.sh").chmod(0o755)
+    lab.config.write_text(
+        json.dumps(
+            {**members("scripts", "json"), "param_space": {"lr": 0.5, "model": {"width": 1}}}
+        )
+    )
+    lab.run()
+    assert lab.metric("loss") == [0.5]
+
+
+def test_the_population(lab):
+    lab.configure("walk", {"track": True}, **members("population", "jsonc")).run()
+    assert lab.facts("trial_exploited")
+
+
+def test_the_python_function_and_class(new_lab):
+    function, outline = examples("python", "python")
+    surroundings = (
+        "import torch, tune\n"
+        "def load_data(): return torch.ones(4)\n"
+        "def Net(width): return torch.nn.Linear(4, width)\n"
+        "def train_one_epoch(model, optimizer, data): return model(data).sum()\n"
+    )
+    lab = new_lab().configure(None, {"lr": 0.1, "width": 2}, None, metric="loss")
+    (lab.folder / "train.py").write_text(surroundings + function)
+    lab.run("--set", f"trainable={json.dumps(members('python', 'json')['trainable'])}")
+    assert lab.trials("training_iteration") == [100]
+
+    lab = new_lab().configure({"python": "forest.py:Forest"}, {}, None, metric="accuracy")
+    (lab.folder / "forest.py").write_text("import tune\n" + outline)
+    lab.run("--set", "stop.training_iteration=2")
+    assert lab.best()["checkpoint"]
+
+
+@pytest.mark.full
+def test_the_group(lab):
+    (lab.folder / "ddp.py").write_text(examples("clusters", "python")[0])
+    lab.environment["GLOO_SOCKET_IFNAME"] = "lo"
+    group = {
+        "metric": "loss",
+        "mode": "min",
+        "num_samples": 2,
+        "resources_per_trial": {"workers": 2},
+    }
+    lab.configure({"python": "ddp.py:train"}, {"lr": 0.2}, None, **group).run()
+    assert lab.best()["metrics"]["loss"] < 0.5
+
+
+@pytest.mark.full
+def test_the_commands_that_run_in_the_checkout(lab):
+    for name in ("build", "configs"):
+        (lab.folder / name).symlink_to(ROOT / name)
+    lab.shell("tune run configs/quickstart.json")
+    assert re.search(r"Best: accuracy 0\.(89|9)", lab.shell(examples("README", "sh")[1]))
+    assert "Best: accuracy" in lab.shell(examples("python", "sh")[0])
+
+
+FRAGMENTS = """
+#include <fstream>
+#include <torch/torch.h>
+#include "tune/rl.hpp"
+#include "tune/torch.hpp"
+
+struct Maze : tune::rl::Environment { explicit Maze(const tune::Config&) {} MAZE };
+
+void train(tune::Trial& trial) {
+  torch::nn::Sequential net(torch::nn::Linear(1, 1)), target_net(torch::nn::Linear(1, 1));
+  torch::optim::Adam adam(net->parameters());
+  torch::Tensor log_alpha = torch::zeros(1);
+  int n = 0, steps = 0;
+  TRACK
+  const auto more = trial.track("more", STATE);
+  net->forward(torch::ones(1)).sum().backward();
+  adam.step();
+  trial.report({{"score", 1}});
+}
+
+int main(int argc, char** argv) {
+  if (argc == 1) return tune::serve(argc, argv, {{"train", train}});
+  SERVE
+}
+"""
+MAZE = """
+  tune::rl::ActionSpace actions() const override { return tune::rl::Discrete{2}; }
+  std::vector<float> observe() const override { return {0}; }
+  void reset(tune::rl::Generator&) override {}
+  tune::rl::Step step(const tune::rl::Action&, tune::rl::Generator&) override { return {1, true}; }
+  tune::Json save() const override { return {}; }
+  void load(const tune::Json&) override {}
+"""
+
+
+@pytest.mark.full
+def test_the_cpp_fragments(new_lab):
+    import safetensors.torch
+
+    lab = new_lab()
+    track, state = examples("checkpoints", "cpp")
+    parts = {"MAZE": MAZE, "TRACK": track, "STATE": state, "SERVE": examples("rl", "cpp")[0]}
+    (lab.folder / "train.cpp").write_text(
+        re.sub("|".join(parts), lambda found: parts[found[0]], FRAGMENTS)
+    )
+    (lab.folder / "CMakeLists.txt").write_text(
+        examples("tutorial", "cmake")[0].replace("tune::torch", "tune::rl")
+    )
+    lab.shell(
+        f"cmake -B build -G Ninja -DCMAKE_PREFIX_PATH={lab.build} --toolchain {ROOT}/cmake/toolchain.cmake; ninja -C build"
+    )
+    lab.configure({"command": ["build/train"]}, {}, None).run()
+    exec(
+        examples("checkpoints", "python")[0],
+        {"safetensors": safetensors, "checkpoint": lab.best()["checkpoint"]},
+    )
+
+    shutil.rmtree(lab.dir)
+    maze = {"command": ["build/train", "rl"], "name": "ppo"}
+    lab.configure(maze, {"env": "Maze"}, None, metric="env_runners/episode_return_mean")
+    lab.run("--set", "stop.training_iteration=1")
+    assert lab.best()["metrics"]["env_runners"]["episode_return_mean"] == 1
