@@ -18,7 +18,7 @@ function(tune_layer name)
     get_target_property(inherited tune_${used} TUNE_VISIBLE)
     list(APPEND visible ${inherited})
   endforeach()
-  set_target_properties(${target} PROPERTIES TUNE_VISIBLE "${visible}" EXPORT_NAME ${name})
+  set_target_properties(${target} PROPERTIES TUNE_VISIBLE "${visible}" EXPORT_NAME detail_${name})
 
   foreach(file IN LISTS files)
     file(STRINGS ${file} includes REGEX "^#include \"")

@@ -7,7 +7,7 @@
 
 namespace tune {
 
-Rhythm::Rhythm(Options& options)
+PerturbationClock::PerturbationClock(Options& options)
     : time_attr(options.text("time_attr", "training_iteration")),
       interval(
           options.number("perturbation_interval", above(0), time_attr == "time_total_s" ? 60 : 1)),
@@ -26,9 +26,10 @@ const Point* Member::standing(const TrialState& trial) const {
   return nullptr;
 }
 
-void Member::take_result(const Result& result, const Objective& objective, const Rhythm& rhythm) {
+void Member::take_result(const Result& result, const Objective& objective,
+                         const PerturbationClock& clock) {
   pass();
-  const auto t = result.number(rhythm.time_attr);
+  const auto t = result.number(clock.time_attr);
   if (!t || !std::isfinite(*t)) return;
   const double pace = *t - std::exchange(latest_t_, *t);
   if (!points_.empty() && points_.back().inherited) {
@@ -37,16 +38,16 @@ void Member::take_result(const Result& result, const Objective& objective, const
     // not passing the donor's, or by taking just the step that it took before.
     Point& last = points_.back();
 
-    const bool is_own = rhythm.time_attr == "training_iteration" ||
-                        rhythm.time_attr == "time_total_s" || *t <= last.inherited->t ||
+    const bool is_own = clock.time_attr == "training_iteration" ||
+                        clock.time_attr == "time_total_s" || *t <= last.inherited->t ||
                         *t - last.mark.t == last.pace;
     if (is_own && result.iteration == last.iteration + 1) last.inherited->t = last.mark.t;
   }
 
   const auto start = interval_start();
   const double since = start ? start->t : 0;
-  const double interval = rhythm.interval * (1 - 1e-9);
-  const bool ends_burn_in = since < rhythm.burn_in && *t >= std::max(rhythm.burn_in, interval);
+  const double interval = clock.interval * (1 - 1e-9);
+  const bool ends_burn_in = since < clock.burn_in && *t >= std::max(clock.burn_in, interval);
   const auto score = objective.score(result);
   if (!score || (*t - since < interval && !ends_burn_in)) return;
   points_.push_back({.iteration = result.iteration,

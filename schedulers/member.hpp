@@ -11,8 +11,8 @@
 namespace tune {
 
 /// When the members of a population come to a perturbation point.
-struct Rhythm {
-  explicit Rhythm(Options& options);
+struct PerturbationClock {
+  explicit PerturbationClock(Options& options);
 
   std::string time_attr;
   double interval;
@@ -49,7 +49,8 @@ class Member {
   /// The point whose checkpoint others may take, or null. A clone has none until its next point.
   [[nodiscard]] const Point* standing(const TrialState& trial) const;
 
-  void take_result(const Result& result, const Objective& objective, const Rhythm& rhythm);
+  void take_result(const Result& result, const Objective& objective,
+                   const PerturbationClock& clock);
   /// For an attempt that begins after `iteration`, whose time was `t`.
   void go_back(std::int64_t iteration, double t, bool is_cloned);
   void inherit(Mark donors);

@@ -44,7 +44,7 @@ class Pb2 final : public Population {
  protected:
   Exploration explore(const Donor& donor, const ExperimentState& state, Random random) override {
     DriftingBandit bandit{.rounds = recent_rounds(state),
-                          .time = donor.mark.t / rhythm().interval,
+                          .time = donor.mark.t / clock().interval,
                           .context = donor.mark.score};
     for (const Mutation& mutation : mutations()) {
       const auto* choice = std::get_if<Space::Choice>(&mutation.values.node());
@@ -95,7 +95,7 @@ class Pb2 final : public Population {
     std::vector<DriftingBandit::Round> rounds;
     for (const auto& [start, trial, end] : std::span(intervals).last(count)) {
       rounds.push_back({.arm = codes_of(trial->config_at(end->iteration)),
-                        .time = start.t / rhythm().interval,
+                        .time = start.t / clock().interval,
                         .context = start.score,
                         .reward = (end->mark.score - start.score) / (end->mark.t - start.t)});
     }

@@ -25,7 +25,7 @@ struct Ranked {
 
 Population::Population(Options& options, const Problem& problem, Traits traits)
     : traits_(std::move(traits)),
-      rhythm_(options),
+      clock_(options),
       quantile_fraction_(options.number("quantile_fraction", at_least(0), 0.25)),
       is_synchronous_(options.flag("synch", false)),
       random_(Random(problem.seed).split("population")) {
@@ -36,7 +36,7 @@ Population::Population(Options& options, const Problem& problem, Traits traits)
   if (problem.num_samples == countless) {
     reject_config("num_samples", "it is the size of the population, so it needs a limit.");
   }
-  traits_.metrics = {rhythm_.time_attr};
+  traits_.metrics = {clock_.time_attr};
   traits_.needs_checkpoints = problem.num_samples > 1 || problem.space.grid_size() > 1;
 }
 
@@ -46,20 +46,19 @@ void Population::on_trial_created(const TrialCreated& /*fact*/, const Experiment
 
 void Population::on_trial_started(const TrialStarted& fact, const ExperimentState& state) {
   const TrialState& trial = state.trial(fact.trial);
-  const auto t =
-      trial.progress.last ? trial.progress.last->number(rhythm_.time_attr) : std::nullopt;
+  const auto t = trial.progress.last ? trial.progress.last->number(clock_.time_attr) : std::nullopt;
   edit(fact.trial).go_back(trial.iteration(), t.value_or(0), fact.donor.has_value());
   donor_of_.erase(fact.trial);
 }
 
 void Population::on_result_reported(const ResultReported& fact, const ExperimentState& state) {
-  edit(fact.trial).take_result(fact.result, state.objective(), rhythm_);
+  edit(fact.trial).take_result(fact.result, state.objective(), clock_);
 }
 
 void Population::on_trial_exploited(const TrialExploited& fact, const ExperimentState& state) {
   const Result& scored = *state.find({.trial = fact.donor, .id = fact.checkpoint})->progress.last;
   edit(fact.trial)
-      .inherit({.t = scored.number(rhythm_.time_attr).value_or(0),
+      .inherit({.t = scored.number(clock_.time_attr).value_or(0),
                 .score = state.objective().score(scored).value_or(0)});
   donor_of_.erase(fact.trial);
 }
@@ -164,7 +163,7 @@ void Population::choose_donors(const std::set<TrialId>& arrivals, const Experime
     const Ranked& loser = ranking[place];
     if (place >= quantile && !loser.has_diverged()) break;
     if (!arrivals.contains(loser.trial->id) || loser.point->inherited ||
-        loser.point->mark.t < rhythm_.burn_in)
+        loser.point->mark.t < clock_.burn_in)
       continue;
     const Ranked& donor =
         best[random_at(loser.trial->id, *loser.point).split("donor").below(best.size())];

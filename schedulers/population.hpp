@@ -47,7 +47,7 @@ class Population : public Scheduler {
   virtual Exploration explore(const Donor& donor, const ExperimentState& state, Random random) = 0;
 
   [[nodiscard]] const std::vector<Mutation>& mutations() const { return traits_.mutations; }
-  [[nodiscard]] const Rhythm& rhythm() const { return rhythm_; }
+  [[nodiscard]] const PerturbationClock& clock() const { return clock_; }
   [[nodiscard]] const Member& member(TrialId trial) const;
   /// Whether the trial will train on under the config that it has now.
   [[nodiscard]] bool keeps_its_config(const TrialState& trial) const {
@@ -68,7 +68,7 @@ class Population : public Scheduler {
   Action exploit(TrialId trial, const Donor& donor, const ExperimentState& state);
 
   Traits traits_;
-  Rhythm rhythm_;
+  PerturbationClock clock_;
   double quantile_fraction_;
   bool is_synchronous_;
   Random random_;

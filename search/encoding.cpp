@@ -74,12 +74,14 @@ Json decode_part(const Space& space, const Point& point, std::size_t& at) {
       space.node());
 }
 
+const Json* member_of(const Json* object, const std::string& key) {
+  return object != nullptr && object->contains(key) ? &object->at(key) : nullptr;
+}
+
 void encode_part(const Space& space, const Json* value, Point& point) {
   std::visit(Overloaded{[&](const Space::Object& object) {
                           for (std::size_t i = 0; i < object.keys.size(); ++i) {
-                            const bool has_it = value != nullptr && value->contains(object.keys[i]);
-                            encode_part(object.members[i],
-                                        has_it ? &value->at(object.keys[i]) : nullptr, point);
+                            encode_part(object.members[i], member_of(value, object.keys[i]), point);
                           }
                         },
                         [&](const Space::List& list) {

@@ -52,9 +52,10 @@ GaussianProcess fit_to(const Encoding& encoding, const Evidence& evidence) {
     targets[i] -= prior_at(encoding, inputs.emplace_back(input_for(encoding, ranked[i].point)));
   // One that has shown nothing yet is taken to be poor, so that the next goes elsewhere.
   for (const Outcome& running : evidence.pending) {
-    if (running.iterations == 0)
+    if (running.iterations == 0) {
       targets.push_back(
           -2 - prior_at(encoding, inputs.emplace_back(input_for(encoding, running.point))));
+    }
   }
   // The ranks are too few and too noisy to fit a kernel to.
   const auto axes = encoding.dimensions().size();
@@ -74,9 +75,10 @@ class Crowding {
     for (const Outcome& each : evidence.pending) longest_ = std::max(longest_, each.iterations);
     for (const Outcome& each : evidence.outcomes)
       trials_.emplace_back(input_for(encoding, each.point), each.iterations);
-    for (const Outcome& each : evidence.pending)
+    for (const Outcome& each : evidence.pending) {
       trials_.emplace_back(input_for(encoding, each.point),
                            std::min((3 * each.iterations) + 1, longest_));
+    }
   }
 
   [[nodiscard]] double at(const Input& input) const {

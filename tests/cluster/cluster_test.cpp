@@ -19,9 +19,11 @@ TEST_CASE("a host list is read as Slurm writes it") {
 
 TEST_CASE("a job's GPUs are counted by node, of every type") {
   const auto counts = gpus_by_node(
-      "NumNodes=4 JOB_GRES=gpu:7\n"
+      "JobId=12 Nodes=n1 GRES=gpu:1(IDX:1)\n"
+      "JobId=1 NumNodes=4 JOB_GRES=gpu:7\n"
       "  Nodes=n[1-2] CPU_IDs=0 Mem=0 GRES=gpu:a100:2(IDX:0,2),mps:50(IDX:0),gpu:1g.5gb:1(IDX:3)\n"
-      "  Nodes=n3 CPU_IDs=0 Mem=0 GRES=gpu:1(IDX:0)\n  Nodes=n4 CPU_IDs=0 Mem=0 GRES=\n");
+      "  Nodes=n3 CPU_IDs=0 Mem=0 GRES=gpu:1(IDX:0)\n  Nodes=n4 CPU_IDs=0 Mem=0 GRES=\n",
+      "1");
   CHECK(counts == std::map<std::string, std::int64_t>{{"n1", 3}, {"n2", 3}, {"n3", 1}});
 }
 

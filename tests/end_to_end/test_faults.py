@@ -1,6 +1,5 @@
 """A trainable or worker that goes wrong costs one trial one attempt."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -105,7 +104,7 @@ def test_whatever_never_returns_is_killed_with_its_children_and_the_slot_reused(
     descendants = {int(pid) for pid in lines_of(lab.folder / "descendants")}
     assert len(descendants) == 2
     assert not descendants & set(lab.processes())
-    assert not os.path.exists(lab.trial_dir(0) / ".saving_0")
+    assert not list(lab.trial_dir(0).glob(".saving_*"))
 
 
 def test_the_time_budget_ends_a_step_that_never_returns(lab):

@@ -100,3 +100,19 @@ def test_a_process_group_that_is_cached_or_leaked_changes_no_result(new_lab):
         lab.run()
     assert len({tuple(lab.metric("weights")) for lab in labs}) == 1
     assert [len(set(lab.metric("pid"))) for lab in labs] == [1, 1, 1]
+
+
+def test_one_worker_that_is_asked_for_is_a_group_too(lab):
+    group(lab, workers=1).run()
+    assert lab.tune("logs", lab.dir, 0).stdout.startswith("[rank 0] as 0 1 cpu 0 0 1 127.0.0.1")
+
+
+def test_a_rank_that_swallows_its_stop_and_exits_first_fails_nothing(lab):
+    group(lab, {"odd": "swallow"}, num_samples=2, stop={"training_iteration": 2}).run()
+    assert len(set(lab.metric("pid"))) == 2
+
+
+@pytest.mark.full
+def test_a_rank_that_never_reports_is_told_of(lab):
+    finished = group(lab, {"odd": "mute"}, iteration_timeout_s=12).run(status=1)
+    assert "rank 0 of trial 0 has waited 10 s for the others" in finished.stderr

@@ -148,7 +148,7 @@ MAZE = """
   tune::rl::ActionSpace actions() const override { return tune::rl::Discrete{2}; }
   std::vector<float> observe() const override { return {0}; }
   void reset(tune::rl::Generator&) override {}
-  tune::rl::Step step(const tune::rl::Action&, tune::rl::Generator&) override { return {1, true}; }
+  tune::rl::Step step(std::span<const double>, std::mt19937_64&) override { return {1, true}; }
   tune::Json save() const override { return {}; }
   void load(const tune::Json&) override {}
 """
@@ -168,7 +168,9 @@ def test_the_cpp_fragments(new_lab):
         examples("tutorial", "cmake")[0].replace("tune::torch", "tune::rl")
     )
     lab.shell(
-        f"cmake -B build -G Ninja -DCMAKE_PREFIX_PATH={lab.build} --toolchain {ROOT}/cmake/toolchain.cmake; ninja -C build"
+        'cmake -B build -G Ninja -DCMAKE_PREFIX_PATH="$1" --toolchain "$2"; ninja -C build',
+        lab.build,
+        ROOT / "cmake/toolchain.cmake",
     )
     lab.configure({"command": ["build/train"]}, {}, None).run()
     exec(

@@ -178,7 +178,7 @@ def test_a_node_that_is_set_down_costs_no_retry_and_no_result(lab, slurm, new_la
 def test_a_silent_node_is_given_up_and_its_late_writes_spoil_nothing(lab, slurm, new_lab):
     eight_waiting_at_step_6(lab, save_s=1)
     process = slurm.start()
-    wait_for(lambda: len(list(lab.dir.glob("trials/*/.saving_0"))) == 8)
+    wait_for(lambda: len(list(lab.dir.glob("trials/*/.saving_0_4"))) == 8)
     on_n2 = [
         pid
         for pid in slurm.named("tune-agent") + slurm.named("test_worker")
@@ -191,7 +191,7 @@ def test_a_silent_node_is_given_up_and_its_late_writes_spoil_nothing(lab, slurm,
     wait_for(lambda: any(attempt == 1 for _, attempt in nodes_of(lab)))
     # Slurm has killed those by now. On a node that was cut off, they would write on.
     for fact in lab.facts("trial_paused"):
-        late = lab.trial_dir(fact["trial"]) / ".saving_0/walk"
+        late = lab.trial_dir(fact["trial"]) / ".saving_0_4/walk"
         late.mkdir(parents=True, exist_ok=True)
         (late / "position").write_text("999999")
     assert "has been silent for 30 s" in lab.finish(process).stderr
@@ -263,6 +263,48 @@ def test_a_job_that_is_cancelled_or_refused_is_not_queued_again(lab, slurm):
     slurm.await_end()
     assert "JobState=CANCELLED" in slurm.job()
     assert not lab.facts("attempt_failed")
+
+
+def test_a_queued_job_is_awaited_and_keeps_its_directory(lab, slurm):
+    lab.configure("walk", {"steps": 1}).run()
+    before = (lab.dir / "experiment.json").read_text()
+    tune = lab.build / "bin/tune"
+    more = [tune, "submit", lab.dir, "--set", "num_samples=3", "--"]
+    slurm.call(*more, "--partition=none", status=2)
+    assert (lab.dir / "experiment.json").read_text() == before
+    assert "num_samples: 1 -> 3" in slurm.call(*more, "--hold").stderr
+    assert "already has job" in slurm.submit(status=2).stderr
+
+    watcher = lab.spawn(*slurm.inside, tune, "status", lab.dir, "--watch")
+    follower = lab.spawn(*slurm.inside, tune, "export", lab.dir, "--follow")
+    job = watcher.stdout.readline().removeprefix("Waiting for Slurm job ").rstrip(".\n")
+    slurm.call("scontrol", "release", job)
+    assert "3 terminated" in lab.finish(watcher).stdout
+    assert len(lab.finish(follower).stdout.splitlines()) == 3
+
+
+def test_a_job_that_can_keep_nothing_is_not_requeued_for_ever(lab, slurm):
+    lab.configure("walk", {"step_s": 0.01})
+    slurm.submit()
+    wait_for(lambda: lab.facts("result_reported"))
+    slurm.call("scancel", "--batch", "--signal=USR1", 1)
+    assert "slurm.log" in slurm.call(lab.build / "bin/tune", "status", lab.dir, "--watch").stdout
+    log = (lab.dir / "slurm.log").read_text()
+    assert "so it is not requeued" in log
+    assert f"submit {lab.dir}" in log
+
+
+def test_a_node_on_which_nothing_starts_is_given_up_and_fails_no_trial(lab, slurm):
+    (lab.folder / "picky.py").write_text(
+        "import os\nassert os.environ['SLURMD_NODENAME'] in os.environ['GOOD'], 'stale mount'\n"
+        "def train(trial): return {'score': 1}\n"
+    )
+    lab.configure({"python": "picky.py:train"}, {}, None, num_samples=200)
+    lab.environment["GOOD"] = "neither"
+    assert "stale mount" in slurm.run(status=2).stderr
+    lab.environment["GOOD"] = "n2"
+    assert "the node n1 is given up" in slurm.run().stderr
+    assert lab.trials("status") == ["TERMINATED"] * 200
 
 
 def test_what_cannot_run_in_the_allocation_is_refused_with_nothing_written(lab, slurm):

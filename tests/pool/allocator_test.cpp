@@ -68,7 +68,7 @@ TEST_CASE("single workers spread over the nodes, and a group keeps together wher
   CHECK(nodes_for(4) == "0001");
   allocator.give_up(1);
   CHECK(nodes_for(1).empty());
-  CHECK(allocator.count_slots({.workers = 2}, 100) == 2);
+  CHECK(allocator.slots_for({.workers = 2}, 100) == 2);
 }
 
 TEST_CASE("a group's ranks on one node see each other's GPUs, in their order") {

@@ -25,9 +25,10 @@ int init_command(const Arguments& arguments) {
   if (fs::exists(folder) && !fs::is_directory(folder))
     throw UsageError(fmt::format("{} is not a folder.", folder.string()));
   for (const auto& [file, text] : files) {
-    if (fs::exists(fs::symlink_status(file)))
+    if (fs::exists(fs::symlink_status(file))) {
       throw UsageError(
           fmt::format("{} exists, so nothing was written. Give another folder.", file.string()));
+    }
   }
   for (const auto& [file, text] : files) {
     local_disk().write(file, text);

@@ -38,7 +38,9 @@ class CommandLine {
 
     CLI::App* submit =
         add("submit", "Queue a run in Slurm, which requeues and resumes by itself", submit_command);
-    takes_config(submit);
+    submit->add_option("CONFIG", arguments_.config, "The experiment's JSON file, or its directory")
+        ->required()
+        ->type_name("");
     takes_destination(submit);
     takes_assignments(submit);
     takes_retry(submit);
@@ -108,7 +110,9 @@ class CommandLine {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
-      return app_.exit(error) == 0 ? 0 : exit_bad_usage;
+      if (app_.exit(error) == 0) return 0;
+      if (app_.got_subcommand("submit")) std::cerr << "Options for sbatch go after --.\n";
+      return exit_bad_usage;
     }
     return commands_.at(app_.get_subcommands().front()->get_name())(arguments_);
   }
@@ -174,8 +178,7 @@ class CommandLine {
         ->type_name("N");
     command
         ->add_option_function<std::string>(
-            "--gpus",
-            [this](const std::string& ids) { arguments_.run.gpus = CLI::detail::split(ids, ','); },
+            "--gpus", [this](const std::string& ids) { arguments_.run.gpus = split(ids, ','); },
             "The ids of the GPUs to use, in place of those detected")
         ->type_name("ID,...");
   }

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <chrono>
 #include <iostream>
+#include <thread>
 
 #include "schedulers/schedulers.hpp"
 #include "search/searchers.hpp"
@@ -37,19 +39,17 @@ std::string shell_word(const std::string& text) {
   return quoted + '\'';
 }
 
-// Each built-in trainable is a program of its name, so that this one links no libtorch.
+void await_description(const ExperimentDir& dir) {
+  std::error_code ignored;
+  for (int tries = 0; tries < 20 && !fs::exists(dir.description(), ignored); ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+}
+
 Registry built_in_registry() {
   Registry registry;
   add_searchers(registry);
   add_schedulers(registry);
-  const fs::path prefix = installation();
-  registry.agent = prefix / "libexec/tune-agent";
-  registry.python_worker = prefix / "share/tune/python/serve.py";
-  registry.script_worker = prefix / "libexec/tune-script";
-  const fs::path folder = prefix / "libexec/tune";
-  for (const Disk::Entry& entry : local_disk().list(folder)) {
-    registry.trainables[entry.name] = folder / entry.name;
-  }
+  registry.use_installation(installation());
   return registry;
 }
 

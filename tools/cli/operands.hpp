@@ -10,6 +10,9 @@ namespace tune::cli {
 /// The folder that holds this program's bin/, libexec/ and share/.
 std::filesystem::path installation();
 
+/// Gives a run that was started at the same moment the time to make its directory.
+void await_description(const ExperimentDir& dir);
+
 /// `text` as one word of a shell's command.
 std::string shell_word(const std::string& text);
 

@@ -7,6 +7,7 @@
 
 #include "tools/cli/commands.hpp"
 #include "tools/cli/operands.hpp"
+#include "tools/cli/submitted_job.hpp"
 #include "tune/core/text.hpp"
 #include "tune/engine/preflight.hpp"
 #include "tune/pool/allocator.hpp"
@@ -17,8 +18,10 @@ namespace tune::cli {
 namespace {
 
 std::string resume_line(const Results& results, const RunOptions& options) {
-  std::string line =
-      fmt::format("{} resume {}", shell_word(this_program()), shell_word(results.dir));
+  const std::string job = environment_variable("SLURM_JOB_ID");
+  const bool is_submitted = !job.empty() && SubmittedJob(ExperimentDir(results.dir)).id() == job;
+  std::string line = fmt::format("{} {} {}", shell_word(this_program()),
+                                 is_submitted ? "submit" : "resume", shell_word(results.dir));
   if (options.cpus) line += fmt::format(" --cpus {}", *options.cpus);
   if (options.gpus) {
     std::string ids;
@@ -72,6 +75,8 @@ int check_command(const Arguments& arguments) {
   const Spec spec = spec_from_config(arguments);
   const Experiment experiment = prepare_experiment(spec, built_in_registry());
   const std::int64_t trials = experiment.max_trials;
+  constexpr std::int64_t most_shown = 5;
+  const std::vector<Config> configs = first_configs(experiment, std::min(trials, most_shown));
   std::cout << fmt::format(
       "{} is valid: {} of {} search under {}, to {} {}\n", printable(experiment.name),
       trials == countless ? "unlimited trials"
@@ -81,9 +86,7 @@ int check_command(const Arguments& arguments) {
       experiment.problem.objective.maximise ? "maximise" : "minimise",
       printable(experiment.problem.objective.metric));
 
-  constexpr std::int64_t most_shown = 5;
-  for (int trial = 0;
-       const Config& config : first_configs(experiment, std::min(trials, most_shown))) {
+  for (int trial = 0; const Config& config : configs) {
     std::cout << fmt::format("  trial {}: {}\n", trial++, printable(to_text(config.json()), 2000));
   }
 

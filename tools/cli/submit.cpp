@@ -7,6 +7,7 @@
 
 #include "tools/cli/commands.hpp"
 #include "tools/cli/operands.hpp"
+#include "tools/cli/submitted_job.hpp"
 #include "tune/cluster/slurm.hpp"
 #include "tune/engine/claim.hpp"
 #include "tune/engine/preflight.hpp"
@@ -33,7 +34,7 @@ std::vector<std::string> sbatch_command(const Experiment& experiment, const Expe
       "--no-kill",
       fmt::format("--signal=B:USR1@{}", lead_s),
       "--open-mode=append",
-      "--output=" + without_patterns(dir.root() / "slurm.log")};
+      "--output=" + without_patterns(SubmittedJob(dir).log())};
   command.insert(command.end(), arguments.sbatch_options.begin(), arguments.sbatch_options.end());
   command.insert(command.end(),
                  {installation() / "share/tune/slurm-job", this_program(), dir.root()});
@@ -44,23 +45,38 @@ std::vector<std::string> sbatch_command(const Experiment& experiment, const Expe
 }  // namespace
 
 // The directory is made now, so that the job runs the config as it is now, however often.
-int submit_command(const Arguments& arguments) {
+int submit_command(const Arguments& given) {
+  Arguments arguments = given;
   const Registry registry = built_in_registry();
-  const Experiment experiment = prepare_experiment(spec_from_config(arguments), registry);
+  const bool is_resuming = std::filesystem::is_directory(arguments.config);
+  if (is_resuming && !arguments.run.dir.empty())
+    throw UsageError("--dir goes with a config, not with a directory.");
+  if (is_resuming) arguments.run.dir = arguments.config;
+  const Experiment experiment = prepare_experiment(
+      is_resuming ? spec_from_dir(arguments) : spec_from_config(arguments), registry);
   const ExperimentDir dir(arguments.run.dir.empty() ? default_directory(experiment.name)
                                                     : arguments.run.dir);
-  const auto command = sbatch_command(experiment, dir, arguments);
+  SubmittedJob job(dir);
+  if (job.is_in_queue()) {
+    throw UsageError(
+        fmt::format("{} already has job {} in Slurm. Cancel that, or choose another --dir.",
+                    dir.root().string(), job.id()));
+  }
   Claim claim(dir, experiment, registry);
   try {
     if (std::filesystem::is_empty(dir.journal())) recall_experiments(experiment);
     claim.describe();
     // The job may start at once, and needs the lock.
     claim.release();
-    std::cout << cluster::ask_slurm(*LocalHost::create(), command);
+    const std::string answer =
+        cluster::ask_slurm(*LocalHost::create(), sbatch_command(experiment, dir, arguments));
+    job.remember(answer);
+    std::cout << answer;
   } catch (const UsageError& error) {
     claim.undo();
     throw UsageError(fmt::format("the job is not queued: {}", error.what()));
   }
+  for (const std::string& change : claim.changes()) std::cerr << "  " << change << '\n';
   std::cerr << fmt::format("To follow it: {} status --watch {}\n", shell_word(this_program()),
                            shell_word(dir.root()));
   return 0;

@@ -6,6 +6,7 @@
 
 #include "tools/cli/commands.hpp"
 #include "tools/cli/operands.hpp"
+#include "tools/cli/submitted_job.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/core/text.hpp"
 #include "tune/report/report.hpp"
@@ -47,7 +48,9 @@ int export_command(const Arguments& arguments) {
     throw UsageError(
         "--follow writes jsonl: a CSV's columns are not known until the run has ended.");
   } else {
-    follow_results(std::cout, dir);
+    await_description(dir);
+    SubmittedJob job(dir);
+    follow_results(std::cout, dir, [&] { return job.is_in_queue(); });
   }
   return 0;
 }

@@ -8,6 +8,7 @@
 
 #include "tools/cli/commands.hpp"
 #include "tools/cli/operands.hpp"
+#include "tools/cli/submitted_job.hpp"
 #include "tune/views/progress_view.hpp"
 #include "tune/views/summary.hpp"
 #include "tune/views/wording.hpp"
@@ -31,27 +32,32 @@ int watch_command(const Arguments& arguments) {
   std::signal(SIGINT, [](int) {
     ::_exit(::write(STDERR_FILENO, "\n", 1) < 0 ? exit_failed : exit_interrupted);
   });
+  await_description(dir);
+  SubmittedJob job(dir);
   Standings standings;
   Snapshot snapshot = read_snapshot(dir, &standings);
   const ExperimentState& state = snapshot.state;
   ProgressView view(plan_for(snapshot), standings, STDOUT_FILENO, false);
-  if (snapshot.is_awaited()) view.note("Waiting for the run to start.");
+  if (!snapshot.is_live && job.is_in_queue()) view.note("Waiting for Slurm job " + job.id() + '.');
   view.begin(state);
   // The journal's clock stands still between facts.
   using Clock = std::chrono::steady_clock;
   auto heard_at = Clock::now();
-  while (snapshot.is_live || snapshot.is_awaited()) {
+  while (snapshot.is_live || job.is_in_queue()) {
     const std::int64_t lines = snapshot.end.lines;
     snapshot.await_more(standings);
     if (snapshot.end.lines != lines || !snapshot.is_live) heard_at = Clock::now();
-    view.tick(state,
-              state.elapsed_s() + std::chrono::duration<double>(Clock::now() - heard_at).count());
+    const std::chrono::duration<double> silence = Clock::now() - heard_at;
+    view.tick(state, state.elapsed_s() + silence.count(), snapshot.is_live);
   }
+  // A short job may have come and gone between two looks.
+  if (!job.id().empty()) snapshot.await_more(standings);
   view.end(state);
   std::cout << "Not live, after " << duration(state.elapsed_s()) << ": "
             << status_counts(state, false) << '\n';
   if (const auto best = state.best()) std::cout << describe_best(*best, state, dir);
   std::cout << describe_errors(state, dir);
+  if (!job.id().empty()) std::cout << "The job's output is in " << job.log().string() << '\n';
   return 0;
 }
 

@@ -19,6 +19,9 @@ namespace {
 
 // Well beyond the controller's own patience.
 constexpr int most_silent_pulses = 120;
+// When Slurm takes a node it signals the processes one by one. If a worker was only the first, the
+// controller must hear of the node and not of it.
+constexpr double grace_s = 0.5;
 
 // NFS may go on for a while with what it last knew of a folder. Listing it makes it ask again.
 bool can_see(const std::filesystem::path& file) {
@@ -82,6 +85,7 @@ class Agent {
   }
 
   void launch(std::int64_t id, const Launch& launch) {
+    has_launched_ = true;
     const auto tell = [this, id](Kind kind, std::string_view payload) {
       say({.kind = kind, .id = id, .payload = payload});
     };
@@ -89,16 +93,19 @@ class Agent {
                              [this, id, tell](std::string_view bytes) {
                                // So that all that a trial printed has arrived when it ends.
                                children_.at(id).process->drain_output();
-                               if (!bytes.empty()) tell(Kind::input, bytes);
+                               if (!bytes.empty()) {
+                                 tell(Kind::input, bytes);
+                                 return;
+                               }
+                               host_->after(grace_s, [this, id, tell] {
+                                 if (children_.contains(id)) tell(Kind::input, "");
+                               });
                              },
                          .on_output = [tell](std::string_view bytes) { tell(Kind::output, bytes); },
                          .on_exit =
                              [this, id, tell](const std::string& how) {
-                               // When Slurm takes a node it signals the processes one by one. If
-                               // this one was only the first, the controller must hear of the node
-                               // and not of it.
                                const auto child = children_.extract(id);
-                               host_->after(child.mapped().is_told_to_end ? 0 : 0.5,
+                               host_->after(child.mapped().is_told_to_end ? 0 : grace_s,
                                             [tell, how] { tell(Kind::exit, how); });
                              },
                          .on_address =
@@ -115,7 +122,8 @@ class Agent {
   }
 
   void pulse() {
-    if (++silent_pulses_ > most_silent_pulses) host_->stop();
+    // Until its first launch the controller may be busy with a long journal.
+    if (has_launched_ && ++silent_pulses_ > most_silent_pulses) host_->stop();
     say({.kind = Kind::pulse});
     host_->after(pulse_s, [this] { pulse(); });
   }
@@ -138,6 +146,7 @@ class Agent {
   std::map<std::int64_t, Child> children_;
   std::string unsent_;
   bool will_flush_ = false;
+  bool has_launched_ = false;
   int silent_pulses_ = 0;
 };
 

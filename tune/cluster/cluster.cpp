@@ -79,9 +79,10 @@ void Cluster::choose_usable(const ExperimentDir& dir) {
                                   link->cause_of_loss()));
     }
   }
-  if (usable_.empty())
+  if (usable_.empty()) {
     throw UsageError(
         "no node of the Slurm allocation can be used. To run on this machine alone, give --cpus.");
+  }
 }
 
 void Cluster::on_change(const Link& link) {

@@ -18,18 +18,6 @@
 namespace tune::cluster {
 namespace {
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-std::vector<std::string> split(const std::string& text) {
-  std::vector<std::string> parts;
-  std::istringstream stream(text);
-  for (std::string part; std::getline(stream, part, ',');) parts.push_back(part);
-  return parts;
-}
-
 [[noreturn]] void reject_list(std::string_view part) {
   throw UsageError(fmt::format("SLURM_JOB_NODELIST: cannot read \"{}\".", printable(part)));
 }
@@ -37,7 +25,7 @@ std::vector<std::string> split(const std::string& text) {
 // "08-10,12". A number keeps the width of its range's first.
 std::vector<std::string> expand_numbers(const std::string& ranges) {
   std::vector<std::string> numbers;
-  for (const std::string& range : split(ranges)) {
+  for (const std::string& range : split(ranges, ',')) {
     const std::size_t dash = range.find('-');
     const long first = std::strtol(range.c_str(), nullptr, 10);
     const long last =
@@ -67,8 +55,8 @@ void expand_name(const std::string& name, std::vector<std::string>& names) {
 }  // namespace
 
 std::vector<std::string> allocated_nodes() {
-  if (variable("SLURM_JOB_ID").empty()) return {};
-  return expand_host_list(variable("SLURM_JOB_NODELIST"));
+  if (environment_variable("SLURM_JOB_ID").empty()) return {};
+  return expand_host_list(environment_variable("SLURM_JOB_NODELIST"));
 }
 
 std::vector<std::string> expand_host_list(std::string_view list) {
@@ -91,30 +79,40 @@ std::string ask_slurm(LocalHost& host, std::vector<std::string> command) {
   const std::string name = command.front();
   command.front() = find_program(name, ".");
   std::string output;
+  std::string complaints;
   std::optional<std::string> ending;
-  const auto process =
-      host.launch_filter(command, {.on_input = [&](std::string_view bytes) { output += bytes; },
-                                   .on_output = [](std::string_view bytes) { std::cerr << bytes; },
-                                   .on_exit =
-                                       [&](const std::string& how) {
-                                         ending = how;
-                                         host.stop();
-                                       }});
+  const auto process = host.launch_filter(
+      command, {.on_input = [&](std::string_view bytes) { output += bytes; },
+                .on_output = [&](std::string_view bytes) { complaints += bytes; },
+                .on_exit =
+                    [&](const std::string& how) {
+                      ending = how;
+                      host.stop();
+                    }});
   process->hang_up();
   while (!ending) host.run();
-  if (ending != describe_exit(0)) throw UsageError(fmt::format("{} {}.", name, *ending));
+  if (ending != describe_exit(0)) {
+    complaints.erase(complaints.find_last_not_of('\n') + 1);
+    throw UsageError(
+        fmt::format("{} {}.{}{}", name, *ending, complaints.empty() ? "" : "\n", complaints));
+  }
+  std::cerr << complaints;
   return output;
 }
 
 // Of lines such as "Nodes=n[1-2] CPU_IDs=0-3 Mem=0 GRES=gpu:a100:2(IDX:0-1),gpu:t4:1(IDX:2)".
-std::map<std::string, std::int64_t> gpus_by_node(const std::string& job_details) {
+std::map<std::string, std::int64_t> gpus_by_node(const std::string& job_details,
+                                                 const std::string& job) {
   std::map<std::string, std::int64_t> counts;
   std::istringstream words(job_details);
   std::vector<std::string> nodes;
+  bool is_ours = false;
   for (std::string word; words >> word;) {
+    // The first job of an array is shown with all the others.
+    if (word.starts_with("JobId=")) is_ours = word.substr(6) == job;
     if (word.starts_with("Nodes=")) nodes = expand_host_list(word.substr(6));
-    if (!word.starts_with("GRES=")) continue;
-    for (const std::string& resource : split(word.substr(5))) {
+    if (!is_ours || !word.starts_with("GRES=")) continue;
+    for (const std::string& resource : split(word.substr(5), ',')) {
       if (!resource.starts_with("gpu:")) continue;
       const std::size_t colon = resource.rfind(':', resource.find('('));
       for (const std::string& node : nodes)
@@ -131,21 +129,25 @@ std::vector<std::vector<std::string>> steps_on(LocalHost& host,
   std::vector<std::string> srun{find_program("env", "/")};
   // srun takes these as its own options, which would cut the step down to one task's part, or put
   // something into its channel.
-  for (const char* name :
-       {"SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_CPUS_PER_GPU", "SLURM_TRES_PER_TASK",
-        "SLURM_GPUS", "SLURM_GPUS_PER_NODE", "SLURM_GPUS_PER_TASK", "SLURM_NTASKS_PER_NODE",
-        "SLURM_NTASKS_PER_GPU", "SLURM_EXACT", "SLURM_EXCLUSIVE", "SLURM_LABELIO",
-        "SLURM_UNBUFFEREDIO", "SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE",
-        "SLURM_HOSTFILE"}) {
+  for (const char* name : {"SLURM_CPUS_PER_TASK",  "SRUN_CPUS_PER_TASK",
+                           "SLURM_CPUS_PER_GPU",   "SLURM_TRES_PER_TASK",
+                           "SLURM_GPUS",           "SLURM_GPUS_PER_NODE",
+                           "SLURM_GPUS_PER_TASK",  "SLURM_NTASKS_PER_NODE",
+                           "SLURM_NTASKS_PER_GPU", "SLURM_EXACT",
+                           "SLURM_EXCLUSIVE",      "SLURM_LABELIO",
+                           "SLURM_UNBUFFEREDIO",   "SLURM_STDINMODE",
+                           "SLURM_STDOUTMODE",     "SLURM_STDERRMODE",
+                           "SLURM_HOSTFILE",       "SLURM_MEM_PER_CPU",
+                           "SLURM_MEM_PER_GPU",    "SLURM_MEM_PER_NODE"}) {
     srun.push_back(fmt::format("--unset={}", name));
   }
   // Left to itself, a step gets one task's GPUs, or asks its one node for all the job's.
   std::map<std::string, std::int64_t> gpus;
   try {
     srun.push_back(find_program("srun", "/"));
+    const std::string job = environment_variable("SLURM_JOB_ID");
     if (wants_gpus)
-      gpus = gpus_by_node(
-          ask_slurm(host, {"scontrol", "--details", "show", "job", variable("SLURM_JOB_ID")}));
+      gpus = gpus_by_node(ask_slurm(host, {"scontrol", "--details", "show", "job", job}), job);
   } catch (const UsageError& error) {
     throw UsageError(
         fmt::format("this is a Slurm allocation, but {} To run on this machine alone, give --cpus.",
@@ -165,12 +167,14 @@ std::vector<std::vector<std::string>> steps_on(LocalHost& host,
 }
 
 Node node_of_this_step(bool wants_gpus) {
-  const double given = std::strtod(variable("SLURM_CPUS_ON_NODE").c_str(), nullptr);
+  const double given = std::strtod(environment_variable("SLURM_CPUS_ON_NODE").c_str(), nullptr);
   Node node{.cpu = to_share(given > 0 ? given : usable_cpus())};
   // Slurm's word is taken for its GPUs: those that it did not give are other jobs'.
-  const std::string devices = variable("CUDA_VISIBLE_DEVICES");
-  if (wants_gpus && devices != "NoDevFiles")
-    node.gpus = declared_gpus(split(devices), query_nvml(), CudaEnvironment::of_this_process());
+  const std::string devices = environment_variable("CUDA_VISIBLE_DEVICES");
+  if (wants_gpus && devices != "NoDevFiles") {
+    node.gpus =
+        declared_gpus(split(devices, ','), query_nvml(), CudaEnvironment::of_this_process());
+  }
   return node;
 }
 

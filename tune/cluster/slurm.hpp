@@ -19,12 +19,13 @@ std::vector<std::string> allocated_nodes();
 /// The names in one of Slurm's lists, such as "gpu[08-10,12],login". Throws a UsageError.
 std::vector<std::string> expand_host_list(std::string_view list);
 
-/// Runs one of Slurm's commands on the host's loop, and returns what it printed. Its errors go to
-/// standard error, and then a UsageError is thrown.
+/// Runs one of Slurm's commands on the host's loop, and returns what it printed. If it fails, it
+/// throws a UsageError with its complaints.
 std::string ask_slurm(LocalHost& host, std::vector<std::string> command);
 
 /// How many GPUs the job has on each node that has any, from `scontrol --details show job`.
-std::map<std::string, std::int64_t> gpus_by_node(const std::string& job_details);
+std::map<std::string, std::int64_t> gpus_by_node(const std::string& job_details,
+                                                 const std::string& job);
 
 /// For each node, the command that runs `program` as a step with all that the job has there.
 std::vector<std::vector<std::string>> steps_on(LocalHost& host,

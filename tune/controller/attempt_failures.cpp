@@ -35,13 +35,6 @@ void TuneController::on_lost(TrialId trial, Failure failure) {
   advance();
 }
 
-void TuneController::on_leak(TrialId trial) {
-  callbacks_.warn(
-      fmt::format("a worker is replaced because it held ever more memory, last after trial {}. "
-                  "What should outlive a trial belongs in trial.cached().",
-                  trial));
-}
-
 void TuneController::expel(Attempt& attempt, const std::string& offence) {
   lose(attempt, pool_->revoke(attempt.id.trial, offence));
 }
@@ -66,7 +59,8 @@ void TuneController::fail(Attempt& attempt, const Failure& failure) {
   if (lacks_room) {
     throw SystemError("write to " + store_->dir().trial(trial.id).string(), ENOSPC);
   }
-  if (failure.is_node_lost) {
+  if (failure.is_fault_of_node) {
+    tell_scale();
     // It costs the trial no attempt, and one that was cleaning up has nothing left to lose.
     if (trial.status == TrialStatus::running) {
       store_->record(TrialPaused{trial.id});

@@ -165,7 +165,7 @@ void TuneController::save_then(Attempt& attempt, Verdict verdict) {
   if (attempt.can_save &&
       policy_->wants_save(trial_of(attempt), occasion_of(verdict), state.objective())) {
     order(attempt, Phase::saving,
-          protocol::Save{store_->dir().staging(attempt.id.trial, attempt.id.number)});
+          protocol::Save{store_->staging(attempt.id.trial, attempt.id.number)});
   } else {
     record_verdict(attempt);
     if (!std::holds_alternative<Continue>(verdict)) drop_surplus(attempt.id.trial);

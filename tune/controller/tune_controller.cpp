@@ -68,14 +68,14 @@ void TuneController::stop_gently() {
 
 void TuneController::give_up_node(std::size_t node) {
   pool_->give_up_node(node);
-  if (pool_->slots(experiment_->resources) > 0) tell_scale();
+  tell_scale();
 }
 
 void TuneController::tell_scale() {
   experiment_->scheduler->prepare(
       {.trials =
            std::max<std::int64_t>(experiment_->max_trials, std::ssize(store_->state().trials())),
-       .slots = pool_->slots(experiment_->resources)});
+       .slots = std::max<std::int64_t>(pool_->slots(experiment_->resources), 1)});
 }
 
 void TuneController::tick() {

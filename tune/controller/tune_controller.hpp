@@ -75,7 +75,7 @@ class TuneController final : private Pool::Listener {
   void on_ready(TrialId trial) override;
   void on_message(TrialId trial, protocol::Message message) override;
   void on_lost(TrialId trial, Failure failure) override;
-  void on_leak(TrialId trial) override;
+  void on_warning(const std::string& warning) override { callbacks_.warn(warning); }
   void on_room() override { advance(); }
 
   void choose_checkpoint(Attempt& attempt);

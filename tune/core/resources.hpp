@@ -25,6 +25,8 @@ struct Resources {
   /// Memory on one device, whichever part of it that is.
   std::int64_t gpu_bytes = 0;
   std::int64_t workers = 1;
+  /// Whether they are told of their ranks, which even one may be.
+  bool is_group = false;
 
   [[nodiscard]] bool wants_gpu() const { return gpu > 0 || gpu_bytes > 0; }
   bool operator==(const Resources&) const = default;

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace tune {
@@ -37,7 +39,7 @@ std::string printable(std::string_view text, std::size_t limit) {
     const auto byte = static_cast<unsigned char>(text[i]);
     const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : 0);
     const bool inside_character = (byte & 0xC0U) == 0x80U && shown.size() < limit + 3;
-    if (shown.size() >= limit && !inside_character) return shown + "...";
+    if (shown.size() >= limit && !inside_character && text.size() - i > 3) return shown + "...";
     if (byte == '\n') {
       shown += "\\n";
     } else if (byte < 0x20 || byte == 0x7F) {
@@ -95,6 +97,18 @@ std::string quoted_list(const std::vector<std::string>& words) {
   }
   if (words.size() > most) list += fmt::format(" and {} more", words.size() - most);
   return list;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (const auto part : std::views::split(text, separator))
+    parts.emplace_back(part.begin(), part.end());
+  return parts;
+}
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
 }
 
 std::string counted(double count, std::string_view noun) {

@@ -34,6 +34,12 @@ std::vector<std::string> keys_of(const Map& map) {
 /// The first few `words`, quoted and separated by commas.
 std::string quoted_list(const std::vector<std::string>& words);
 
+/// The parts of `text` between the separators. An empty text has none.
+std::vector<std::string> split(std::string_view text, char separator);
+
+/// The value of an environment variable; empty if it is not set.
+std::string environment_variable(const char* name);
+
 /// "1 trial", "2 trials".
 std::string counted(double count, std::string_view noun);
 

@@ -81,11 +81,12 @@ Claim::Claim(ExperimentDir dir, const Experiment& experiment, const Registry& re
   }
 }
 
-void Claim::describe() const {
+void Claim::describe() {
   if (found_ && found_->config == description_.config &&
       found_->base_dir == description_.base_dir) {
     return;
   }
+  has_described_ = true;
   write_description(local_disk(), dir_, description_);
   for (fs::path made = dir_.root(); made != existing_ancestor_; made = made.parent_path()) {
     local_disk().sync(made.parent_path());
@@ -93,7 +94,10 @@ void Claim::describe() const {
 }
 
 void Claim::undo() const {
-  if (found_) return;
+  if (found_) {
+    if (has_described_) write_description(local_disk(), dir_, *found_);
+    return;
+  }
   for (const fs::path& path :
        {dir_.trials(), dir_.events_mark(), dir_.description(), dir_.journal()}) {
     local_disk().remove(path);

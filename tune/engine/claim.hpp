@@ -21,12 +21,13 @@ class Claim {
   [[nodiscard]] const std::vector<std::string>& changes() const { return changes_; }
 
   /// Writes the config into the directory, if it is not there as it is.
-  void describe() const;
+  void describe();
 
   /// Lets another process take the directory.
   void release() { lock_.reset(); }
 
-  /// Removes a directory that this made, for an experiment that could not begin after all.
+  /// Removes a directory that this made, or puts the old config back, for an experiment that could
+  /// not begin after all.
   void undo() const;
 
  private:
@@ -36,6 +37,7 @@ class Claim {
   std::filesystem::path existing_ancestor_;
   std::optional<DirectoryLock> lock_;
   std::vector<std::string> changes_;
+  bool has_described_ = false;
 };
 
 }  // namespace tune

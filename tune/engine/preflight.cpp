@@ -117,8 +117,7 @@ std::vector<std::string> find_doubts(const Experiment& experiment, std::int64_t 
   const std::int64_t limit = std::min(experiment.max_concurrent_trials, experiment.max_trials);
 
   request.cpu = 0;
-  if (const std::int64_t on_gpus = Allocator(capacity).count_slots(request, limit);
-      on_gpus > slots) {
+  if (const std::int64_t on_gpus = Allocator(capacity).slots_for(request, limit); on_gpus > slots) {
     doubts.push_back(
         fmt::format("the GPUs hold {} trials at a time, but the CPUs only {}. To fill the GPUs, "
                     "lower resources_per_trial.cpu.",

@@ -34,7 +34,7 @@ void allow_descriptors_for(std::int64_t workers) {
 
 // With --cpus or --gpus the user has said what there is, and that is on this machine.
 std::vector<std::string> nodes_for(const Registry& registry, const RunOptions& options) {
-  if (registry.agent.empty() || options.cpus || options.gpus) return {};
+  if (registry.installation.empty() || options.cpus || options.gpus) return {};
   return cluster::allocated_nodes();
 }
 
@@ -60,7 +60,7 @@ class Run {
   }
 
   // A UsageError comes only while no trial has ever begun.
-  Results perform(const Capacity& capacity, const Claim& claim) {
+  Results perform(const Capacity& capacity, Claim& claim) {
     const std::int64_t slots =
         count_slots(capacity, experiment_->resources, experiment_->max_concurrent_trials);
     allow_descriptors_for(saturating_product(slots, experiment_->resources.workers));
@@ -174,12 +174,12 @@ Results run(const Spec& spec, const Registry& registry, const RunOptions& option
     check_fit(capacity, experiment.resources);
   }
   const ExperimentDir dir(options.dir.empty() ? default_directory(experiment.name) : options.dir);
-  const Claim claim(dir, experiment, registry);
+  Claim claim(dir, experiment, registry);
   try {
     Run run(experiment, dir, options);
     if (!nodes.empty()) {
       capacity = run.connect({.nodes = nodes,
-                              .agent = registry.agent,
+                              .agent = registry.installation / "libexec/tune-agent",
                               .wants_gpus = experiment.resources.wants_gpu()});
     }
     return run.perform(capacity, claim);

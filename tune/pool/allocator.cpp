@@ -93,7 +93,7 @@ void Allocator::give_back(const std::vector<Placement>& placements) {
   for (const Placement& placement : placements) add(loads_[placement.node], placement, -1);
 }
 
-std::int64_t Allocator::count_slots(const Resources& request, std::int64_t limit) const {
+std::int64_t Allocator::slots_for(const Resources& request, std::int64_t limit) const {
   std::int64_t processes = 0;
   for (std::size_t node = 0; node < loads_.size(); ++node) {
     const Load idle{.gpus = std::vector<std::int64_t>(capacity_[node].gpus.size()),
@@ -122,7 +122,7 @@ Resources Allocator::enlarged(Resources request, std::int64_t times) const {
     if (larger.gpu < whole_share) larger.gpu = std::min(2 * larger.gpu, whole_share);
     const Node& roomiest = *std::ranges::max_element(capacity_, {}, largest_memory);
     larger.gpu_bytes = std::min(2 * larger.gpu_bytes, largest_memory(roomiest));
-    if (count_slots(larger, 1) > 0) request = larger;
+    if (slots_for(larger, 1) > 0) request = larger;
   }
   return request;
 }
@@ -164,7 +164,7 @@ void Allocator::add(Load& load, const Placement& placement, std::int64_t sign) {
 void check_fit(const Capacity& capacity, const Resources& request) {
   Resources one = request;
   one.workers = 1;
-  const std::int64_t processes = Allocator(capacity).count_slots(one, request.workers);
+  const std::int64_t processes = Allocator(capacity).slots_for(one, request.workers);
   if (processes == request.workers) return;
   const auto size = [](const Node& node) { return std::pair(node.gpus.size(), node.cpu); };
   throw UsageError("resources_per_trial: a trial asks for " +
@@ -177,7 +177,7 @@ void check_fit(const Capacity& capacity, const Resources& request) {
 
 std::int64_t count_slots(const Capacity& capacity, const Resources& request, std::int64_t limit) {
   check_fit(capacity, request);
-  return Allocator(capacity).count_slots(request, limit);
+  return Allocator(capacity).slots_for(request, limit);
 }
 
 }  // namespace tune

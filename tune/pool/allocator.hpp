@@ -35,7 +35,7 @@ class Allocator {
   [[nodiscard]] bool has_given_up(std::size_t node) const { return loads_[node].is_given_up; }
 
   /// How many of `request` fit at once when nothing else runs, up to `limit`.
-  [[nodiscard]] std::int64_t count_slots(const Resources& request, std::int64_t limit) const;
+  [[nodiscard]] std::int64_t slots_for(const Resources& request, std::int64_t limit) const;
 
   /// The ids of the GPUs that a rank sees: those of all the ranks on its node, in their order.
   [[nodiscard]] std::vector<std::string> visible_devices(const std::vector<Placement>& placements,

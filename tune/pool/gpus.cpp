@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstdlib>
 #include <set>
-#include <sstream>
 #include <utility>
 
 #include "tune/core/error.hpp"
+#include "tune/core/text.hpp"
 
 namespace tune {
 namespace {
@@ -85,9 +85,9 @@ Gpus visible_gpus(const std::vector<Card>& cards, const CudaEnvironment& environ
   }
   // The list ends at its first invalid entry, or where it changes between indices and UUIDs. A
   // device that comes twice voids all of it.
-  std::istringstream list(*environment.visible_devices);
+
   std::set<std::string> seen;
-  for (std::string id; std::getline(list, id, ',');) {
+  for (const std::string& id : split(*environment.visible_devices, ',')) {
     const Gpus found = resolve(id, cards, environment);
     if (found.empty() || is_uuid(id) != is_uuid(*environment.visible_devices)) break;
     for (const Gpu& gpu : found) {

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <optional>
 #include <utility>
 
 #include "tune/pool/inbox.hpp"
+#include "tune/pool/process_tree.hpp"
 
 namespace tune {
 namespace {
@@ -38,8 +40,9 @@ void describe_ranks(std::vector<Rank>& ranks) {
 
 class Group final : public Process {
  public:
-  Group(Launcher& launcher, Disk& disk, std::vector<Rank> ranks, ProcessEvents events)
+  Group(Launcher& launcher, Loop& loop, Disk& disk, std::vector<Rank> ranks, ProcessEvents events)
       : launcher_(&launcher),
+        loop_(&loop),
         disk_(&disk),
         ranks_(std::move(ranks)),
         events_(std::move(events)),
@@ -59,9 +62,10 @@ class Group final : public Process {
       has_told_of_tracking_ = false;
     }
     bool is_read = true;
-    for (std::size_t rank = 0; rank < members_.size(); ++rank)
+    for (std::size_t rank = 0; rank < members_.size(); ++rank) {
       is_read = members_[rank].process->send(protocol::encode(attempt, order_for(rank, order))) &&
                 is_read;
+    }
     return is_read;
   }
 
@@ -91,6 +95,11 @@ class Group final : public Process {
     std::optional<Message> message;
     LineBuffer output;
   };
+
+  // One that is spoilt exits then, without waiting for the others.
+  static bool has_finished(const Member& member) {
+    return member.message && std::holds_alternative<Finished>(*member.message);
+  }
 
   void launch(std::size_t rank) {
     members_[rank].process = launcher_->launch(
@@ -133,7 +142,7 @@ class Group final : public Process {
     if (cause_) return;
     Member& member = members_[rank];
     if (bytes.empty()) {
-      events_.on_input({});
+      if (!has_finished(member)) events_.on_input({});
       return;
     }
     std::vector<Message> messages;
@@ -159,7 +168,19 @@ class Group final : public Process {
       fail_attempt(fmt::format("rank {}: {}", rank, *finished->error));
     } else {
       member.message = std::move(message);
+      if (!std::exchange(has_heard_, true)) watch_first_round(rank);
     }
+  }
+
+  // To report from rank 0 alone is a common habit, and here it would wait for ever.
+  void watch_first_round(std::size_t first) {
+    static constexpr double patience_s = 10;
+    loop_->after(patience_s, [this, first, round = std::weak_ptr(first_round_)] {
+      if (round.expired() || is_leaving_) return;
+      events_.on_warning(fmt::format(
+          "rank {} of trial {} has waited {} s for the others. Every rank must call report().",
+          first, attempt_.value().trial, patience_s));
+    });
   }
 
   void greet() {
@@ -177,6 +198,7 @@ class Group final : public Process {
     if (!std::ranges::all_of(members_,
                              [](const Member& member) { return member.message.has_value(); }))
       return;
+    first_round_.reset();
     Message joint = std::exchange(members_.front().message, {}).value();
     for (std::size_t rank = 1; rank < members_.size(); ++rank) {
       const Message own = std::exchange(members_[rank].message, {}).value();
@@ -225,11 +247,19 @@ class Group final : public Process {
   // node that was lost, that is known by then.
   void on_exit(std::size_t rank, const std::string& how) {
     members_[rank].is_alive = false;
-    if (!is_leaving_) fail(fmt::format("of rank {} {}", rank, how));
+    if (has_finished(members_[rank])) {
+      std::get<Finished>(members_[rank].message.value()).spoilt = true;
+    } else if (!is_leaving_) {
+      fail(fmt::format("of rank {} {}", rank, how));
+    } else if (error_ && how != describe_exit(SIGKILL) && how != describe_exit(0)) {
+      // The error may have been no more than this one's connection closing.
+      *error_ += fmt::format("\nThe worker of rank {} {}.", rank, how);
+    }
     if (std::ranges::any_of(members_, &Member::is_alive)) return;
-    if (error_)
+    if (error_) {
       events_.on_input(
           protocol::encode(attempt_.value(), Finished{.error = error_, .spoilt = true}));
+    }
     // The listener destroys this.
     const auto tell = events_.on_exit;
     tell(cause_.value_or(how));
@@ -254,12 +284,16 @@ class Group final : public Process {
   }
 
   Launcher* launcher_;
+  Loop* loop_;
   Disk* disk_;
   std::vector<Rank> ranks_;
   ProcessEvents events_;
   std::vector<Member> members_;
   std::optional<protocol::AttemptId> attempt_;
   std::optional<std::int64_t> master_port_;
+  // Lives until all have spoken once.
+  std::shared_ptr<bool> first_round_ = std::make_shared<bool>();
+  bool has_heard_ = false;
   bool has_greeted_ = false;
   bool has_told_of_tracking_ = false;
   bool is_leaving_ = false;
@@ -270,9 +304,9 @@ class Group final : public Process {
 
 }  // namespace
 
-std::unique_ptr<Process> launch_group(Launcher& launcher, Disk& disk, std::vector<Rank> ranks,
-                                      ProcessEvents events) {
-  return std::make_unique<Group>(launcher, disk, std::move(ranks), std::move(events));
+std::unique_ptr<Process> launch_group(Launcher& launcher, Loop& loop, Disk& disk,
+                                      std::vector<Rank> ranks, ProcessEvents events) {
+  return std::make_unique<Group>(launcher, loop, disk, std::move(ranks), std::move(events));
 }
 
 }  // namespace tune

@@ -42,6 +42,8 @@ struct ProcessEvents {
   std::function<void(std::string_view bytes)> on_output;
   /// The last event, after all input and output. `how` reads like "exited with status 1".
   std::function<void(const std::string& how)> on_exit;
+  /// From a group: something that the user should know.
+  std::function<void(const std::string& warning)> on_warning;
   /// For a group's leader, the first event: where the others find it.
   std::function<void(const std::string& address, std::int64_t port)> on_address;
 };

@@ -87,6 +87,7 @@ bool Pool::acquire(protocol::AttemptId attempt, const Resources& request,
 Pool::Seat Pool::seat(TrialId trial) const {
   const Worker& worker = *lent_.at(trial);
   std::vector<std::string> nodes;
+  nodes.reserve(worker.placements.size());
   for (const Placement& placement : worker.placements)
     nodes.push_back(settings_.capacity[placement.node].name);
   return {.pid = worker.process->pid(),
@@ -110,7 +111,12 @@ std::optional<Failure> Pool::release(TrialId trial, const protocol::Finished& fi
                      worker.device_memory.is_leaking(finished.device_bytes.value_or(0));
   const bool is_sound = !finished.spoilt.value_or(false) && !has_device_fault && !leaks;
   if (leaks && settings_.reuse && !std::exchange(has_told_of_leak_, true)) {
-    loop_->after(0, [this, trial] { listener_->on_leak(trial); });
+    loop_->after(0, [this, trial] {
+      listener_->on_warning(
+          fmt::format("a worker is replaced because it held ever more memory, last after trial {}. "
+                      "What should outlive a trial belongs in trial.cached().",
+                      trial));
+    });
   }
   if (settings_.reuse && is_sound && !worker.is_leaving && !has_lost_node(worker)) {
     idle_.push_back(&worker);
@@ -149,9 +155,14 @@ Pool::Worker& Pool::launch(const Resources& request) {
   ProcessEvents events{
       .on_input = [this, &worker](std::string_view bytes) { on_input(worker, bytes); },
       .on_output = [&worker](std::string_view bytes) { worker.log.write(bytes); },
-      .on_exit = [this, &worker](const std::string& how) { on_exit(worker, how); }};
-  worker.process = ranks.size() == 1 ? launcher_->launch(ranks.front().launch, std::move(events))
-                                     : launch_group(*launcher_, *disk_, ranks, std::move(events));
+      .on_exit = [this, &worker](const std::string& how) { on_exit(worker, how); },
+      .on_warning =
+          [this](const std::string& warning) {
+            if (!std::exchange(has_told_of_group_, true)) listener_->on_warning(warning);
+          }};
+  worker.process = request.is_group
+                       ? launch_group(*launcher_, *loop_, *disk_, ranks, std::move(events))
+                       : launcher_->launch(ranks.front().launch, std::move(events));
   allocator_.take(worker.placements);
   workers_[worker.id] = std::move(owner);
   return worker;
@@ -232,12 +243,14 @@ void Pool::on_input(Worker& worker, std::string_view bytes) {
 void Pool::greet(Worker& worker, const protocol::Hello& hello) {
   if (hello.error) {
     // Once a worker has run, it is no fault of the config, but of an edit or of the machine.
-    if (!has_ever_started_) throw UsageError("trainable: " + *hello.error);
+    if (!has_ever_started_ && !can_spare_node_of(worker))
+      throw UsageError("trainable: " + *hello.error);
     expel(worker, "could not start: " + *hello.error);
     return;
   }
   settings_.trainable = choose_trainable(settings_, hello);
   worker.has_greeted = has_ever_started_ = true;
+  false_starts_.erase(worker.placements.front().node);
   listener_->on_ready(worker.attempt.value().trial);
 }
 
@@ -257,15 +270,36 @@ void Pool::expel(Worker& worker, const std::string& offence) {
 Failure Pool::failure_of(const Worker& worker, std::string error) const {
   return {.error = std::move(error),
           .output = worker.log.tail(),
-          .is_node_lost = has_lost_node(worker)};
+          .is_fault_of_node = has_lost_node(worker)};
+}
+
+bool Pool::can_spare_node_of(const Worker& worker) const {
+  const std::size_t node = worker.placements.front().node;
+  Allocator rest = allocator_;
+  rest.give_up(node);
+  return worker.placements.back().node == node && rest.slots_for(worker.request, 1) > 0;
+}
+
+// A node on which nothing starts always has room, and would fail every trial that is left.
+void Pool::count_false_start(std::size_t node, const std::string& what) {
+  constexpr int most = 3;
+  if (++false_starts_[node] < most || allocator_.has_given_up(node)) return;
+  give_up_node(node);
+  listener_->on_warning(
+      fmt::format("the node {} is given up, since its workers do not start: one {}",
+                  settings_.capacity[node].name, printable(what, 300)));
 }
 
 void Pool::report_loss(Worker& worker, const std::string& what) {
   if (!worker.attempt) return;
   const TrialId trial = worker.attempt->trial;
   Failure failure = failure_of(take_back(trial), "the worker " + what);
+  if (!worker.has_greeted && can_spare_node_of(worker)) {
+    failure.is_fault_of_node = true;
+    count_false_start(worker.placements.front().node, what);
+  }
   // A program that cannot start at all is one error, not one for each trial.
-  if (!has_ever_started_ && !failure.is_node_lost) {
+  if (!has_ever_started_ && !failure.is_fault_of_node) {
     throw Error(fmt::format("{} {} before it took a trial. Does its main call tune::serve?{}{}",
                             settings_.launch.command.front(), what,
                             failure.output.empty() ? "" : " It printed:\n", failure.output));

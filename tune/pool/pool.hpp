@@ -33,8 +33,8 @@ struct Failure {
   std::string error;
   /// The end of what the trial printed.
   std::string output;
-  /// If so, it is no fault of the trial.
-  bool is_node_lost = false;
+
+  bool is_fault_of_node = false;
 };
 
 /// Lends workers to trials: launches, places, reuses and replaces them. A worker holds its
@@ -50,8 +50,7 @@ class Pool {
     virtual void on_message(TrialId trial, protocol::Message message) = 0;
     /// The trial's worker died or broke the protocol, and is no longer the trial's.
     virtual void on_lost(TrialId trial, Failure failure) = 0;
-    /// Called once: a worker is replaced because its memory had grown by the end of this trial.
-    virtual void on_leak(TrialId trial) = 0;
+    virtual void on_warning(const std::string& warning) = 0;
     /// A worker has gone, and its resources are free.
     virtual void on_room() = 0;
 
@@ -79,7 +78,7 @@ class Pool {
   [[nodiscard]] bool is_empty() const { return workers_.empty(); }
   /// How many trials with this request can run at a time.
   [[nodiscard]] std::int64_t slots(const Resources& request) const {
-    return allocator_.count_slots(request, settings_.max_workers);
+    return allocator_.slots_for(request, settings_.max_workers);
   }
 
   /// Whether `acquire` would succeed. If not, idle workers that are in the way start to leave.
@@ -119,6 +118,8 @@ class Pool {
   void on_exit(Worker& worker, const std::string& how);
   void expel(Worker& worker, const std::string& offence);
   [[nodiscard]] Failure failure_of(const Worker& worker, std::string error) const;
+  [[nodiscard]] bool can_spare_node_of(const Worker& worker) const;
+  void count_false_start(std::size_t node, const std::string& what);
   void report_loss(Worker& worker, const std::string& what);
   void dismiss(Worker& worker);
   void kill(Worker& worker);
@@ -136,6 +137,9 @@ class Pool {
   WorkerId next_id_;
   bool has_ever_started_ = false;
   bool has_told_of_leak_ = false;
+  bool has_told_of_group_ = false;
+  // For each node, the workers in a row that have not come up there.
+  std::map<std::size_t, int> false_starts_;
 };
 
 }  // namespace tune

@@ -4,14 +4,14 @@
 
 #include <utility>
 
-#include "tune/rehearsal/soloist.hpp"
+#include "tune/rehearsal/manual_worker.hpp"
 
 namespace tune {
 
 Replayed replay(const Experiment& experiment, const Capacity& capacity,
                 const std::vector<Stretch>& stretches, const std::filesystem::path& folder,
                 const std::function<void(const Stretch&, const Result&)>& on_stretch) {
-  Soloist soloist(experiment, capacity);
+  ManualWorker worker(experiment, capacity);
   Disk& disk = local_disk();
   disk.remove(folder);
   const auto checkpoint = folder / "checkpoint";
@@ -19,26 +19,26 @@ Replayed replay(const Experiment& experiment, const Capacity& capacity,
 
   Replayed replayed;
   for (const Stretch& stretch : stretches) {
-    Stint stint = first_stint(experiment, stretch.trial, *stretch.config, folder);
-    if (stretch.from > 0) begin_as_clone(stint, experiment, checkpoint, stretch.from);
-    stint.last_iteration = stint.save_at = stretch.to;
-    stint.save_to = next_checkpoint;
-    Performance performance = soloist.run(std::move(stint));
-    if (std::ssize(performance.results) < stretch.to - stretch.from) {
+    Segment segment = first_segment(experiment, stretch.trial, *stretch.config, folder);
+    if (stretch.from > 0) begin_as_clone(segment, experiment, checkpoint, stretch.from);
+    segment.last_iteration = segment.save_at = stretch.to;
+    segment.save_to = next_checkpoint;
+    Trace trace = worker.run(std::move(segment));
+    if (std::ssize(trace.results) < stretch.to - stretch.from) {
       throw Error(
           fmt::format("the trainable ended before iteration {} of trial {}, which it had reached "
                       "in the experiment.",
                       stretch.to, stretch.trial));
     }
-    replayed.result = std::move(performance.results.back());
-    if (performance.can_save) {
+    replayed.result = std::move(trace.results.back());
+    if (trace.can_save) {
       disk.remove(checkpoint);
       disk.rename(next_checkpoint, checkpoint);
       replayed.checkpoint = checkpoint;
     }
     on_stretch(stretch, replayed.result);
   }
-  soloist.dismiss();
+  worker.dismiss();
   return replayed;
 }
 

@@ -11,7 +11,7 @@
 #include "tune/core/text.hpp"
 #include "tune/engine/preflight.hpp"
 #include "tune/rehearsal/baseline.hpp"
-#include "tune/rehearsal/soloist.hpp"
+#include "tune/rehearsal/manual_worker.hpp"
 
 namespace tune {
 namespace {
@@ -81,7 +81,7 @@ class Verifier {
       : experiment_(&experiment),
         configs_(first_configs(experiment, 2)),
         steps_(steps),
-        soloist_(experiment, capacity) {
+        worker_(experiment, capacity) {
     if (configs_.empty()) throw UsageError("the search gives no config to try.");
   }
 
@@ -104,14 +104,14 @@ class Verifier {
               [&] { return check_mutation(mutation); });
       }
     }
-    soloist_.dismiss();
+    worker_.dismiss();
   }
 
  private:
   using Outcome = std::pair<Finding::Kind, std::string>;
 
   Outcome check_training() {
-    const Performance first = run_alone(fresh(configs_.front()));
+    const Trace first = run_alone(fresh(configs_.front()));
     const std::string& metric = experiment_->problem.objective.metric;
     if (first.results.empty()) return {failed, "it ended without a result."};
     can_save_ = first.can_save;
@@ -119,7 +119,7 @@ class Verifier {
     steps_ = std::ssize(first.results);
 
     // This one is saved on its way, and is what the others are compared with.
-    Stint saved = fresh(configs_.front());
+    Segment saved = fresh(configs_.front());
     saved.save_at = steps_ / 2;
     saved.save_to = checkpoint();
     saved_dir_ = saved.start.dir;
@@ -147,10 +147,10 @@ class Verifier {
 
   Outcome check_reuse() {
     if (!experiment_->reuse_actors) return {skipped, "reuse_actors is false."};
-    Stint before = first_stint(*experiment_, TrialId{1}, another_config(), new_folder());
+    Segment before = first_segment(*experiment_, TrialId{1}, another_config(), new_folder());
     before.last_iteration = std::max<std::int64_t>(steps_ / 2, 1);
     run_alone(before);
-    return compare(soloist_.run(fresh(configs_.front())).results, 0,
+    return compare(worker_.run(fresh(configs_.front())).results, 0,
                    "after another trial in the same process",
                    "State outlives a trial: look for a static or global variable, or for what "
                    "reset_config leaves as it was.");
@@ -176,7 +176,7 @@ class Verifier {
       return {skipped, "the trainable tracks no state, so a killed trial starts over."};
     }
     if (steps_ < 2) return {skipped, "the trainable ends after one result."};
-    Stint resumed = fresh(configs_.front());
+    Segment resumed = fresh(configs_.front());
     if (has_ended_) ++resumed.last_iteration;
     resumed.start.dir = saved_dir_;
     resumed.start.reason = protocol::StartReason::resumed;
@@ -196,12 +196,12 @@ class Verifier {
       const auto make = [this] { return clone(configs_.front()); };
       cloned_ = repeated({run_alone(make()).results, run_alone(make()).results}, make);
     }
-    const auto run_with = [&](const Json& other, Stint stint) {
-      Json config = stint.start.config.json();
+    const auto run_with = [&](const Json& other, Segment segment) {
+      Json config = segment.start.config.json();
       *find_path(config, mutation.path) = other;
-      stint.start.config = Config(std::move(config));
+      segment.start.config = Config(std::move(config));
       try {
-        return run_alone(stint).results;
+        return run_alone(segment).results;
       } catch (const TrainableFailed& failure) {
         throw TrainableFailed(fmt::format("changed from {} to {}, it fails: {}", to_excerpt(*value),
                                           to_excerpt(other), failure.what()));
@@ -270,28 +270,28 @@ class Verifier {
   }
 
   // Two runs are enough where they agree.
-  Baseline repeated(std::vector<Curve> runs, const std::function<Stint()>& make) {
+  Baseline repeated(std::vector<Curve> runs, const std::function<Segment()>& make) {
     const std::string& metric = experiment_->problem.objective.metric;
     if (Baseline pair(runs, metric); pair.is_exact()) return pair;
     while (runs.size() < noisy_runs) runs.push_back(run_alone(make()).results);
     return {std::move(runs), metric};
   }
 
-  Performance run_alone(const Stint& stint) {
-    soloist_.dismiss();
-    return soloist_.run(stint);
+  Trace run_alone(const Segment& segment) {
+    worker_.dismiss();
+    return worker_.run(segment);
   }
 
-  Stint fresh(const Config& config) {
-    Stint stint = first_stint(*experiment_, TrialId{0}, config, new_folder());
-    stint.last_iteration = steps_;
-    return stint;
+  Segment fresh(const Config& config) {
+    Segment segment = first_segment(*experiment_, TrialId{0}, config, new_folder());
+    segment.last_iteration = steps_;
+    return segment;
   }
 
-  Stint clone(const Config& config) {
-    Stint stint = fresh(config);
-    begin_as_clone(stint, *experiment_, checkpoint(), steps_ / 2);
-    return stint;
+  Segment clone(const Config& config) {
+    Segment segment = fresh(config);
+    begin_as_clone(segment, *experiment_, checkpoint(), steps_ / 2);
+    return segment;
   }
 
   fs::path new_folder() { return scratch_.path() / fmt::to_string(folders_++); }
@@ -302,7 +302,7 @@ class Verifier {
   std::vector<Config> configs_;
   std::int64_t steps_;
   ScratchFolder scratch_;
-  Soloist soloist_;
+  ManualWorker worker_;
   int folders_ = 0;
   bool can_save_ = false;
   bool has_scores_ = false;

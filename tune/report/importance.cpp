@@ -129,10 +129,11 @@ std::vector<double> importances(const std::vector<Feature>& features,
     const Tree tree(features, targets, used.first(used.size() - unseen.size()), random);
     for (const std::size_t row : unseen) {
       const double error = std::pow(tree.predict(row, 0, row) - targets[row], 2);
-      for (std::size_t feature = 0; feature < features.size(); ++feature)
+      for (std::size_t feature = 0; feature < features.size(); ++feature) {
         losses[feature] +=
             std::pow(tree.predict(row, feature, random.below(order.size())) - targets[row], 2) -
             error;
+      }
     }
   }
   // Shuffling the only feature that matters costs twice the variance.

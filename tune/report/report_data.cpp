@@ -91,8 +91,8 @@ Json values_of(const Config& config, const std::set<std::string>& paths) {
   Json values = Json::array();
   for (const std::string& path : paths) {
     const Json* value = find_path(config.json(), path);
-    const bool is_plain = value == nullptr || value->is_number() || value->is_string();
-    values.push_back(value == nullptr ? Json() : is_plain ? *value : Json(to_text(*value)));
+    Json& cell = values.emplace_back(value != nullptr ? *value : Json());
+    if (value != nullptr && !cell.is_number() && !cell.is_string()) cell = to_text(cell);
   }
   return values;
 }
@@ -193,6 +193,19 @@ Json importances_of(const ExperimentState& state, const std::set<std::string>& p
   return importances(features, scores);
 }
 
+// Null where the config does not plainly say, as inside a choice.
+Json log_scales_of(const Json& config, const std::set<std::string>& paths) {
+  Json scales = Json::array();
+  for (const std::string& path : paths) {
+    const Json* domain = find_path(config, "param_space/" + path);
+    const bool is_range = domain != nullptr && domain->is_object() && domain->size() == 1 &&
+                          !domain->contains("choice") && !domain->contains("grid_search");
+    scales.push_back(is_range ? Json(domain->begin().key().find("log") != std::string::npos)
+                              : Json());
+  }
+  return scales;
+}
+
 Json stretches_as_json(const std::vector<Stretch>& stretches, const std::set<std::string>& paths) {
   Json list = Json::array();
   for (const Stretch& stretch : stretches) {
@@ -247,6 +260,7 @@ Json report_data(const ExperimentDir& dir) {
           {"config", to_text(snapshot.config, 2)},
           {"best_config", best ? to_text(best->config().json(), 2) : ""},
           {"parameters", paths},
+          {"log_scales", log_scales_of(snapshot.config, paths)},
           {"trials", table_of(snapshot, paths)},
           {"curves", curves_of(state, history)},
           {"records", records_of(state, history)},

@@ -85,7 +85,8 @@ Resources read_resources(Options& config) {
   const Resources resources{.cpu = read_amount(options, "cpu", 1),
                             .gpu = read_amount(options, "gpu", 0),
                             .gpu_bytes = read_amount(options, "gpu_memory_gb", 0),
-                            .workers = options.integer("workers", at_least(1), 1)};
+                            .workers = options.integer("workers", at_least(1)).value_or(1),
+                            .is_group = options.raw("workers") != nullptr};
   if (resources.workers > 10'000)
     reject_value(options.place_of("workers"), "at most 10,000", resources.workers);
   if (resources.gpu > whole_share && resources.gpu % whole_share != 0) {

@@ -14,11 +14,11 @@ namespace {
 
 // Ray Tune's names that are too unlike ours for a spelling check to lead there.
 std::string advice_for(const std::string& key, const std::vector<std::string>& known) {
-  static const std::map<std::string, std::string> ours{{"config", "param_space"},
-                                                       {"search_alg", "search"},
-                                                       {"checkpoint_config", "checkpoint"},
-                                                       {"checkpoint_frequency", "frequency"},
-                                                       {"checkpoint_at_end", "at_end"}};
+  static const std::map<std::string, std::string> ours{
+      {"config", "param_space"},           {"search_alg", "search"},
+      {"workers", "resources_per_trial"},  {"num_workers", "workers"},
+      {"checkpoint_config", "checkpoint"}, {"checkpoint_frequency", "frequency"},
+      {"checkpoint_at_end", "at_end"}};
   const auto found = ours.find(key);
   return suggestion(found != ours.end() ? found->second : key, known);
 }

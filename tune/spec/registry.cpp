@@ -46,6 +46,14 @@ std::unique_ptr<Algorithm> Catalogue<Algorithm>::make(Options& options,
                fmt::format("unknown type {}. {}", to_excerpt(type), suggestion(wanted, names)));
 }
 
+// Each built-in trainable is a program of its name, so that the controller links no libtorch.
+void Registry::use_installation(const std::filesystem::path& prefix) {
+  installation = std::filesystem::absolute(prefix);
+  std::error_code none;
+  for (const auto& entry : std::filesystem::directory_iterator(installation / "libexec/tune", none))
+    trainables.emplace(entry.path().filename(), entry.path());
+}
+
 template class Catalogue<Scheduler>;
 template class Catalogue<Searcher>;
 

@@ -56,12 +56,12 @@ struct Registry {
   Catalogue<Searcher> searchers;
   /// Each trainable's name, and the program that serves it under that name.
   std::map<std::string, std::filesystem::path> trainables;
-  /// What serves {"python": …} and {"script": …}: share/tune/python/serve.py and
-  /// libexec/tune-script.
-  std::filesystem::path python_worker;
-  std::filesystem::path script_worker;
-  /// libexec/tune-agent. Without it a run in a Slurm allocation stays on its own machine.
-  std::filesystem::path agent;
+  /// Where tune is installed; empty until `use_installation`.
+  std::filesystem::path installation;
+
+  /// Adds the built-in trainables under that prefix, and lets configs use Python, scripts and the
+  /// nodes of a Slurm allocation.
+  void use_installation(const std::filesystem::path& prefix);
 };
 
 }  // namespace tune

@@ -24,18 +24,6 @@ void unify_numbers(Json& value) {
   }
 }
 
-std::vector<std::string> split_at_dots(std::string_view key) {
-  std::vector<std::string> parts(1);
-  for (const char letter : key) {
-    if (letter == '.') {
-      parts.emplace_back();
-    } else {
-      parts.back() += letter;
-    }
-  }
-  return parts;
-}
-
 Json read_value(std::string_view text, std::size_t max_depth) {
   if (text.starts_with('{') || text.starts_with('[') || text.starts_with('"')) {
     return parse_config_text(text, max_depth);
@@ -77,7 +65,7 @@ void Spec::set(std::string_view assignment) {
   };
   const auto equals = assignment.find('=');
   if (equals == std::string_view::npos || equals == 0) throw refuse("expected KEY=VALUE.");
-  const std::vector<std::string> keys = split_at_dots(assignment.substr(0, equals));
+  const std::vector<std::string> keys = split(assignment.substr(0, equals), '.');
   if (keys.size() >= max_json_depth) throw refuse("the key is nested too deep.");
 
   Json value;

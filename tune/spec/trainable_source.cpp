@@ -30,11 +30,11 @@ std::vector<std::string> read_words(const Json& list, const std::string& place,
   return words;
 }
 
-std::string worker_for(const std::filesystem::path& worker, const Options& options,
-                       const std::string& key) {
-  if (worker.empty())
-    options.fail(key, fmt::format("this program's Registry has no {}_worker.", key));
-  return worker;
+std::string installed(const Registry& registry, const char* file, const Options& options,
+                      const std::string& key) {
+  if (registry.installation.empty())
+    options.fail(key, "this program has not called Registry::use_installation.");
+  return registry.installation / file;
 }
 
 TrainableSource read_built_in(const Options& config, const std::string& name,
@@ -71,8 +71,9 @@ TrainableSource read_python(Options& options, const Registry& registry) {
                             place, R"(["python3"])"),
       .name = "",
       .place = place};
-  source.command.insert(source.command.end(),
-                        {"-u", worker_for(registry.python_worker, options, "python"), target});
+  source.command.insert(
+      source.command.end(),
+      {"-u", installed(registry, "share/tune/python/serve.py", options, "python"), target});
   const std::string file = target.substr(0, colon);
   if (file.ends_with(".py") || file.find('/') != std::string::npos) {
     source.references.push_back(
@@ -111,9 +112,9 @@ TrainableSource read_script(Options& options, const Registry& registry, const Pr
     }
     description["pattern"] = *pattern;
   }
-  TrainableSource source{
-      .command = {worker_for(registry.script_worker, options, "script"), to_text(description)},
-      .is_script = true};
+  TrainableSource source{.command = {installed(registry, "libexec/tune-script", options, "script"),
+                                     to_text(description)},
+                         .is_script = true};
   if (placeholders_in(words.front()).empty())
     source.references.push_back({.place = place, .path = words.front()});
   return source;

@@ -29,8 +29,9 @@ ExperimentDir::Path ExperimentDir::checkpoint(TrialId id, CheckpointId checkpoin
   return trial(id) / fmt::format("{}{:06}", checkpoint_prefix, checkpoint.value);
 }
 
-ExperimentDir::Path ExperimentDir::staging(TrialId id, std::int64_t attempt) const {
-  return trial(id) / fmt::format("{}{}", staging_prefix, attempt);
+ExperimentDir::Path ExperimentDir::staging(TrialId id, std::int64_t attempt,
+                                           std::int64_t iteration) const {
+  return trial(id) / fmt::format("{}{}_{}", staging_prefix, attempt, iteration);
 }
 
 std::optional<CheckpointId> ExperimentDir::checkpoint_named(std::string_view name) {

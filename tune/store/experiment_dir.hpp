@@ -35,8 +35,9 @@ class ExperimentDir {
   [[nodiscard]] Path log(TrialId id) const { return trial(id) / log_name; }
   [[nodiscard]] Path error(TrialId id) const { return trial(id) / "error.txt"; }
   [[nodiscard]] Path checkpoint(TrialId id, CheckpointId checkpoint) const;
-  /// Where an attempt writes a checkpoint until it is committed. No other attempt writes there.
-  [[nodiscard]] Path staging(TrialId id, std::int64_t attempt) const;
+  /// Where a checkpoint is written until it is committed. No other save has that name: over NFS, a
+  /// worker might still find the last checkpoint under it.
+  [[nodiscard]] Path staging(TrialId id, std::int64_t attempt, std::int64_t iteration) const;
 
   [[nodiscard]] Path report() const { return root_ / "report.html"; }
   /// Holds how many of the journal's facts the trials' event files cover.

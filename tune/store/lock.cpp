@@ -7,6 +7,7 @@
 #include <chrono>
 #include <thread>
 
+#include "tune/core/text.hpp"
 #include "tune/store/disk.hpp"
 
 namespace tune {
@@ -39,9 +40,13 @@ DirectoryLock::DirectoryLock(const ExperimentDir& dir) {
     if (errno != EAGAIN && errno != EACCES) journal_.check(result, "lock");
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
-  throw UsageError(fmt::format(
-      "{} is in use: another controller is running it. Wait for that one, or choose another --dir.",
-      dir.root().string()));
+  throw UsageError(
+      fmt::format("{} is in use: another controller is running it. Wait for that one, or choose "
+                  "another --dir.{}",
+                  dir.root().string(),
+                  environment_variable("SLURM_STEP_ID").empty()
+                      ? ""
+                      : " In Slurm, call tune once and without srun."));
 }
 
 bool DirectoryLock::is_held(const ExperimentDir& dir) {

@@ -78,14 +78,15 @@ void Store::seal(TrialId trial, std::int64_t attempt,
                  std::function<void(std::optional<CheckpointId>)> then) {
   const auto id = std::make_shared<std::optional<CheckpointId>>();
   in_background(
-      [disk = disk_, dir = dir_, trial, attempt, id, first = state_.trial(trial).next_checkpoint] {
-        *id = seal_checkpoint(*disk, dir, trial, dir.staging(trial, attempt), first);
+      [disk = disk_, dir = dir_, trial, id, staging = staging(trial, attempt),
+       first = state_.trial(trial).next_checkpoint] {
+        *id = seal_checkpoint(*disk, dir, trial, staging, first);
       },
       [id, then = std::move(then)] { then(*id); });
 }
 
 void Store::discard_unsealed(TrialId trial, std::int64_t attempt) {
-  in_background([disk = disk_, staging = dir_.staging(trial, attempt)] { disk->remove(staging); });
+  in_background([disk = disk_, staging = staging(trial, attempt)] { disk->remove(staging); });
 }
 
 void Store::drop(CheckpointName name) {

@@ -49,6 +49,10 @@ class Store {
   /// Finishes all writing, and calls `then`.
   void close(Loop::Task then);
 
+  /// Where an attempt is to save the trial's latest result.
+  [[nodiscard]] std::filesystem::path staging(TrialId trial, std::int64_t attempt) const {
+    return dir_.staging(trial, attempt, state_.trial(trial).iteration());
+  }
   /// Makes what an attempt has saved into a durable checkpoint, which the caller then records.
   /// `then` gets nothing if the attempt has saved nothing.
   void seal(TrialId trial, std::int64_t attempt,

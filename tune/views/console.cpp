@@ -7,7 +7,6 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <ranges>
 #include <utility>
 
@@ -17,14 +16,10 @@
 namespace tune {
 namespace {
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 bool is_utf8_locale() {
   for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
-    if (!variable(name).empty()) return folded(variable(name)).find("utf8") != std::string::npos;
+    if (!environment_variable(name).empty())
+      return folded(environment_variable(name)).find("utf8") != std::string::npos;
   }
   return false;
 }
@@ -46,8 +41,8 @@ std::string painted(const Line& line, std::size_t columns, bool has_colour) {
 
 Console::Console(int descriptor)
     : descriptor_(descriptor),
-      is_live_(::isatty(descriptor) != 0 && variable("TERM") != "dumb"),
-      has_colour_(variable("NO_COLOR").empty()) {}
+      is_live_(::isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"),
+      has_colour_(environment_variable("NO_COLOR").empty()) {}
 
 std::optional<Screen> Console::screen() const {
   pollfd request{.fd = descriptor_, .events = POLLOUT, .revents = 0};
@@ -68,9 +63,9 @@ void Console::print(const std::string& line) {
 }
 
 void Console::draw(const std::vector<Line>& frame, const Screen& screen) {
-  // A terminal that has narrowed may have wrapped the old frame, whose top is then unknown.
-  const bool has_narrowed = screen.columns < std::exchange(drawn_columns_, screen.columns);
-  std::string text = back_to_top() + (has_narrowed ? "\x1b[H" : "");
+  // A terminal that was resized may have wrapped or moved the old frame, whose top is then unknown.
+  const bool was_resized = std::exchange(drawn_on_, screen).value_or(screen) != screen;
+  std::string text = back_to_top() + (was_resized ? "\x1b[H\x1b[J" : "");
   // Wrapping is off meanwhile, since a terminal may take a character to be wider than fmt does.
   text += "\x1b[?7l";
   for (const Line& line : frame | std::views::take(screen.rows - 1)) {

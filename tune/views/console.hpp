@@ -21,6 +21,8 @@ struct Screen {
   std::size_t columns = 80;
   std::size_t rows = 24;
   bool has_unicode = false;
+
+  bool operator==(const Screen&) const = default;
 };
 
 /// Lines of text, and below them on a terminal a frame that is redrawn in place. Between writes it
@@ -47,7 +49,7 @@ class Console {
   bool is_live_;
   bool has_colour_;
   std::size_t drawn_rows_ = 0;
-  std::size_t drawn_columns_ = 0;
+  std::optional<Screen> drawn_on_;
 };
 
 }  // namespace tune

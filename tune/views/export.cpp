@@ -137,13 +137,16 @@ void export_results(std::ostream& out, const ExperimentDir& dir, ExportFormat fo
   (format == ExportFormat::csv ? write_csv : write_jsonl)(out, snapshot.state, history);
 }
 
-void follow_results(std::ostream& out, const ExperimentDir& dir) {
+void follow_results(std::ostream& out, const ExperimentDir& dir,
+                    const std::function<bool()>& is_expected) {
   std::optional<History<Row>> history(std::in_place);
   Snapshot snapshot = read_snapshot(dir, &*history);
   write_jsonl(out, snapshot.state, *history);
   history.reset();
   Feed feed(out, snapshot.state);
-  while (out.flush() && (snapshot.is_live || snapshot.is_awaited())) snapshot.await_more(feed);
+  while (out.flush() && (snapshot.is_live || is_expected())) snapshot.await_more(feed);
+  // A short job may have come and gone between two looks.
+  snapshot.await_more(feed);
 }
 
 }  // namespace tune

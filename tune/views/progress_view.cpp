@@ -20,14 +20,14 @@ void ProgressView::begin(const ExperimentState& state, Capacity capacity) {
   standings_->take_failures();
 }
 
-void ProgressView::tick(const ExperimentState& state, double elapsed_s) {
+void ProgressView::tick(const ExperimentState& state, double elapsed_s, bool is_live) {
   if (is_quiet_) return;
   tell_of_failures();
   if (!console_.is_live()) {
     print_line(state, elapsed_s);
   } else if (elapsed_s - shown_at_ >= 0.15) {
     shown_at_ = elapsed_s;
-    draw(state, elapsed_s, true);
+    draw(state, elapsed_s, is_live);
   }
 }
 
@@ -63,9 +63,10 @@ void ProgressView::draw(const ExperimentState& state, double elapsed_s, bool is_
                 .is_live = is_live,
                 .done = trials_done(state)};
   double left_s = std::max(plan_.time_budget_s - elapsed_s, 0.0);
-  if (now.done > done_at_begin_ && elapsed_s > begun_at_ + 1)
+  if (now.done > done_at_begin_ && elapsed_s > begun_at_ + 1) {
     left_s =
         std::min(left_s, (elapsed_s - begun_at_) * (1 - *now.done) / (*now.done - done_at_begin_));
+  }
   if (is_live && std::isfinite(left_s)) now.left_s = left_s;
   if (std::isfinite(plan_.time_budget_s))
     now.done = std::clamp(elapsed_s / plan_.time_budget_s, now.done.value_or(0), 1.0);

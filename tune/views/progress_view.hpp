@@ -23,7 +23,7 @@ class ProgressView {
   /// Progress from here on tells the time that is left. Only the run itself knows its `capacity`.
   void begin(const ExperimentState& state, Capacity capacity = {});
   /// Call it several times a second.
-  void tick(const ExperimentState& state, double elapsed_s);
+  void tick(const ExperimentState& state, double elapsed_s, bool is_live = true);
   /// Leaves the last frame standing.
   void end(const ExperimentState& state);
 

@@ -19,9 +19,6 @@ struct Snapshot {
 
   [[nodiscard]] std::string name() const { return config.at("name"); }
 
-  /// Whether it has yet to run at all, as when its job is in a queue.
-  [[nodiscard]] bool is_awaited() const { return !is_live && end.lines == 0; }
-
   /// Waits a moment, and reads on. `observer` hears the new facts.
   void await_more(Observer& observer);
 

@@ -44,11 +44,17 @@ def walk(trial):
         maybe_die(trial)
         if odd == "raise":
             raise ValueError("odd one out")
-        if config.get("odd") == "raise":
+        if config.get("odd") == "raise" or odd == "mute":
             time.sleep(1000)
         position += random.randrange(1000)
         (trial.dir / f"{trial.rank}-{trial.iteration + 1}").write_text(str(position))
-        trial.report({"score": position, "rank": trial.rank, "pid": os.getpid()})
+        try:
+            trial.report({"score": position, "rank": trial.rank, "pid": os.getpid()})
+        except BaseException:
+            if odd == "swallow":
+                return
+            time.sleep(0.3 * (config.get("odd") == "swallow"))
+            raise
 
 
 def regress(trial):

@@ -93,6 +93,8 @@ def serve(target: str) -> int:
             if isinstance(error, _NoTrainableError)
             else f"{sys.executable} cannot load {source}: {describe(error)}"
         )
+        if isinstance(error, ModuleNotFoundError):
+            cause += "\nTo run it under another Python, set trainable.interpreter."
         worker.channel.send(encode({**hello, "error": cause}))
         worker.channel.receive()
         return 1

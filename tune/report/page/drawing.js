@@ -62,7 +62,7 @@ function bundle(lines, color, width, more = {}) {
 }
 
 // How some values lie along an axis: as numbers, on a log scale if that spreads them better, or as categories.
-function scaleOf(values) {
+function scaleOf(values, isDeclaredLog = null) {
   const present = [...new Set(values)].filter((value) => value !== null);
   if (present.some((value) => typeof value !== "number")) {
     const index = new Map(present.sort().map((value, place) => [value, place]));
@@ -76,7 +76,7 @@ function scaleOf(values) {
   }
   present.sort((a, b) => a - b);
   const [low, middle, high] = [present[0], present[present.length >> 1], present.at(-1)];
-  const isLog = low > 0 && high / low > 20 && middle - low < (high - low) / 4;
+  const isLog = low > 0 && (isDeclaredLog ?? (high / low > 20 && middle - low < (high - low) / 4));
   const warp = isLog ? Math.log : (value) => value / 2;
   const between = (share) => (isLog ? low * (high / low) ** share : low * (1 - share) + high * share);
   return {

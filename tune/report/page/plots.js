@@ -73,7 +73,7 @@ function parallelCoordinates(indices) {
   const trials = atMost(600, scored);
   // The last axis is the rank, labelled with the metric, so that no outlier squeezes it.
   const height = (rank) => 1 - rank / Math.max(scored.length - 1, 1);
-  const scales = indices.map((i) => scaleOf(scored.map((trial) => trial.values[i])));
+  const scales = indices.map((i) => scaleOf(scored.map((trial) => trial.values[i]), data.log_scales[i]));
   const lineOf = (trial) => [
     ...indices.map((i, axis) => [axis, trial.values[i] === null ? -0.1 : scales[axis].unit(trial.values[i]), about(trial)]),
     [indices.length, height(rankOf.get(trial.id)), about(trial)],
@@ -83,7 +83,7 @@ function parallelCoordinates(indices) {
   const names = [...indices.map((i) => data.parameters[i]), data.metric];
   const marked = (trial) => bundle(rankOf.has(trial?.id) ? [lineOf(trial)] : [], colours.marked, 3);
   markable(draw(
-    section("parallel", "Parallel coordinates", `A line for each trial; darker is better. An inactive parameter lies below its axis.${sampled(trials.length)}`, true),
+    section("parallel", "Parallel coordinates", `A line for each trial; darker is better. The last axis is spaced by rank. An inactive parameter lies below its axis.${sampled(trials.length)}`, true),
     [...byShade(trials, (trial) => trial.id, lineOf), marked()],
     {
       xaxis: { side: "top", tickvals: names.map((_, axis) => axis), ticktext: names.map((name) => label(name, 24)), gridcolor: "#6b7280", ticklabeloverflow: "allow",
@@ -101,7 +101,7 @@ function slices(indices) {
   const trials = atMost(1000, scored).reverse();
   const grid = element(section("slices", "Each parameter against the score", `A dot is a trial's best result.${sampled(trials.length)}`, true), "div", "", "multiples");
   for (const i of indices) {
-    const scale = scaleOf(trials.map((trial) => trial.values[i]));
+    const scale = scaleOf(trials.map((trial) => trial.values[i]), data.log_scales[i]);
     draw(grid, [{
       x: trials.map((trial) => scale.at(trial.values[i])), y: trials.map((trial) => trial.best), text: trials.map(about), mode: "markers",
       marker: { size: 6, color: trials.map((trial) => shades[shadeOf(trial.id)]), line: { color: "#64748b", width: 0.4 } },
@@ -158,7 +158,7 @@ function population({ exploits, members, winner }) {
   const grid = element(section("schedules", "Schedules", "Each member's value over time. Orange is the schedule behind the best result.", true), "div", "", "multiples");
   data.parameters.forEach((name, i) => {
     if (members.every((stretches) => stretches.every((each) => each.values[i] === stretches[0].values[i]))) return;
-    const scale = scaleOf(members.flat().map((each) => each.values[i]));
+    const scale = scaleOf(members.flat().map((each) => each.values[i]), data.log_scales[i]);
     const steps = (stretches) => stretches.flatMap((each) => [each.from, each.to].map((x) => [x, scale.at(each.values[i]), `trial ${each.trial}: ${label(each.values[i])}`]));
     draw(grid, [bundle(members.map(steps), colours.faint, 1), bundle([steps(winner)], colours.marked, 3)],
       { xaxis: titled("iteration"), yaxis: { ...titled(name), ...scale.axis } });

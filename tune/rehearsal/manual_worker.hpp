@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <iostream>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -20,9 +21,9 @@ class TrainableFailed : public Error {
 };
 
 /// Some steps of one trial, set out in full.
-struct Stint {
+struct Segment {
   TrialId trial;
-  /// The soloist fills in `trainable` and `device`. Output goes to output.log in `dir`.
+  /// The worker fills in `trainable` and `device`. Output goes to output.log in `dir`.
   protocol::Start start;
   std::int64_t last_iteration = 0;
   /// The iteration to save at, if any, and where to.
@@ -31,35 +32,35 @@ struct Stint {
 };
 
 /// A trial's beginning as the controller would order it. It still lacks its last iteration.
-Stint first_stint(const Experiment& experiment, TrialId trial, const Config& config,
-                  const std::filesystem::path& dir);
+Segment first_segment(const Experiment& experiment, TrialId trial, const Config& config,
+                      const std::filesystem::path& dir);
 
 /// Makes it begin with an exploit of `checkpoint` after `iteration` instead.
-void begin_as_clone(Stint& stint, const Experiment& experiment,
+void begin_as_clone(Segment& segment, const Experiment& experiment,
                     const std::filesystem::path& checkpoint, std::int64_t iteration);
 
-struct Performance {
+struct Trace {
   /// Fewer than were asked for, if the trainable ended by itself.
   std::vector<Result> results;
   bool can_save = false;
 };
 
 /// One worker of an experiment's trainable, driven by hand: with no journal and no scheduler.
-class Soloist final : private Pool::Listener {
+class ManualWorker final : private Pool::Listener {
  public:
-  Soloist(const Experiment& experiment, const Capacity& capacity);
+  ManualWorker(const Experiment& experiment, const Capacity& capacity);
 
-  /// Runs the stint in the process of the one before, where the pool would reuse that.
-  Performance run(Stint stint);
+  /// Runs the segment in the process of the one before, where the pool would reuse that.
+  Trace run(Segment segment);
 
-  /// Lets the process exit, so that the next stint gets a new one.
+  /// Lets the process exit, so that the next segment gets a new one.
   void dismiss();
 
  private:
   void on_ready(TrialId trial) override;
   void on_message(TrialId trial, protocol::Message message) override;
   void on_lost(TrialId trial, Failure failure) override;
-  void on_leak(TrialId /*trial*/) override {}
+  void on_warning(const std::string& warning) override { std::cerr << "tune: " << warning << '\n'; }
   void on_room() override { host_->stop(); }
 
   void answer();
@@ -73,9 +74,9 @@ class Soloist final : private Pool::Listener {
   Pool pool_;
   std::int64_t attempts_ = 0;
 
-  // The stint in hand.
-  std::optional<Stint> stint_;
-  Performance performance_;
+  // The segment in hand.
+  std::optional<Segment> segment_;
+  Trace trace_;
   std::optional<Failure> failure_;
   double waiting_since_ = 0;
 };

@@ -1,0 +1,133 @@
+#include "tune/rehearsal/manual_worker.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "tune/controller/assembly.hpp"
+#include "tune/core/lineage.hpp"
+#include "tune/core/overloaded.hpp"
+
+namespace tune {
+
+Segment first_segment(const Experiment& experiment, TrialId trial, const Config& config,
+                      const std::filesystem::path& dir) {
+  Segment segment{
+      .trial = trial,
+      .start = {.config = config, .seed = seed_for(experiment.problem.seed, trial, 0), .dir = dir}};
+  if (experiment.restore) {
+    segment.start.reason = protocol::StartReason::restored;
+    segment.start.checkpoint = *experiment.restore;
+  }
+  return segment;
+}
+
+void begin_as_clone(Segment& segment, const Experiment& experiment,
+                    const std::filesystem::path& checkpoint, std::int64_t iteration) {
+  segment.start.reason = protocol::StartReason::cloned;
+  segment.start.checkpoint = checkpoint;
+  segment.start.iteration = iteration;
+  segment.start.seed = seed_for(experiment.problem.seed, segment.trial, iteration);
+}
+
+ManualWorker::ManualWorker(const Experiment& experiment, const Capacity& capacity)
+    : experiment_(&experiment),
+      host_(LocalHost::create()),
+      pool_(*host_, *host_, local_disk(), pool_settings(experiment, capacity)) {
+  check_fit(capacity, experiment.resources);
+  pool_.set_listener(*this);
+  host_->on_interrupt([] { throw Interrupted(); });
+  watch_the_clock();
+}
+
+Trace ManualWorker::run(Segment segment) {
+  run_until([this] { return pool_.make_room(experiment_->resources); });
+  const TrialId trial = segment.trial;
+  const auto log = std::filesystem::path(segment.start.dir) / ExperimentDir::log_name;
+  segment_ = std::move(segment);
+  waiting_since_ = host_->now();
+  if (pool_.acquire({.trial = trial, .number = attempts_++}, experiment_->resources, log))
+    on_ready(trial);
+  run_until([this] { return !segment_; });
+
+  Trace trace = std::exchange(trace_, {});
+  if (const auto failure = std::exchange(failure_, {})) {
+    throw TrainableFailed(failure->error + (failure->output.empty()
+                                                ? ""
+                                                : "\nThe end of its output:\n" + failure->output));
+  }
+  return trace;
+}
+
+void ManualWorker::dismiss() {
+  pool_.dismiss_idle();
+  run_until([this] { return pool_.is_empty(); });
+}
+
+void ManualWorker::on_ready(TrialId trial) {
+  const Pool::Seat seat = pool_.seat(trial);
+  protocol::Start start = segment_.value().start;
+  start.trainable = seat.trainable;
+  start.device = seat.device();
+  order(start);
+}
+
+void ManualWorker::on_message(TrialId trial, protocol::Message message) {
+  const Segment& segment = segment_.value();
+  std::visit(
+      Overloaded{
+          [&](protocol::Tracking) { trace_.can_save = true; },
+          [&](protocol::Report& report) {
+            const std::int64_t iteration = segment.start.iteration + std::ssize(trace_.results) + 1;
+            trace_.results.push_back(
+                {.iteration = iteration, .time_total_s = 0, .metrics = std::move(report.metrics)});
+            if (iteration == segment.save_at && trace_.can_save) {
+              order(protocol::Save{segment.save_to});
+            } else {
+              answer();
+            }
+          },
+          [&](protocol::Saved) { answer(); },
+          [&](protocol::Closing) { order(protocol::Proceed{}); },
+          [&](const protocol::Finished& finished) { end(pool_.release(trial, finished)); }},
+      message);
+}
+
+void ManualWorker::on_lost(TrialId /*trial*/, Failure failure) { end(std::move(failure)); }
+
+void ManualWorker::answer() {
+  const auto& results = trace_.results;
+  if (results.empty() || results.back().is_done() ||
+      results.back().iteration >= segment_.value().last_iteration) {
+    order(protocol::Halt{});
+  } else {
+    order(protocol::Proceed{});
+  }
+}
+
+void ManualWorker::order(const protocol::Order& order) {
+  waiting_since_ = host_->now();
+  pool_.send(segment_.value().trial, order);
+}
+
+void ManualWorker::watch_the_clock() {
+  const double timeout_s = experiment_->iteration_timeout_s;
+  if (segment_ && host_->now() - waiting_since_ > timeout_s) {
+    end(pool_.revoke(
+        segment_->trial,
+        fmt::format("timed out: it took more than iteration_timeout_s ({} s)", timeout_s)));
+  }
+  host_->after(0.1, [this] { watch_the_clock(); });
+}
+
+void ManualWorker::end(std::optional<Failure> failure) {
+  failure_ = std::move(failure);
+  segment_.reset();
+  host_->stop();
+}
+
+void ManualWorker::run_until(const std::function<bool()>& is_reached) {
+  while (!is_reached()) host_->run();
+}
+
+}  // namespace tune
