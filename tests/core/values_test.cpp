@@ -46,7 +46,8 @@ TEST_CASE("a config converts a value only where nothing is lost") {
 
 TEST_CASE("text for a terminal has no control characters, and is cut between characters") {
   CHECK(printable("a\x1b[2J\n\xC2\x9B") == "a\\x1b[2J\\n\\u009b");
-  CHECK(printable("ééé", 3) == "éé...");
+  CHECK(printable("éééé", 3) == "éé...");
+  CHECK(printable("ééé", 3) == "ééé");
 }
 
 TEST_CASE("random streams are the same in every release") {

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -228,6 +229,8 @@ def test_a_submitted_job_saves_requeues_and_resumes_by_itself(lab, slurm, new_la
     wait_for(lambda: "stopping" in (lab.dir / "slurm.log").read_text())
     (lab.folder / "go").touch()
     wait_for(lambda: "JobState=PENDING" in slurm.job())
+    # Slurm would wait two minutes, since a node refuses a job in the second that it ended there.
+    time.sleep(2)
     slurm.call("scontrol", "update", "job=1", "StartTime=now")
     slurm.await_end()
     assert "JobState=COMPLETED" in slurm.job()
@@ -311,7 +314,7 @@ def test_what_cannot_run_in_the_allocation_is_refused_with_nothing_written(lab, 
     lab.configure("walk", resources_per_trial={"workers": 9})
     assert "9 workers, but this run has room for 8" in slurm.run(status=2).stderr
     lab.configure("walk", resources_per_trial={"gpu": 1})
-    assert "Ask Slurm for some" in slurm.run(status=2).stderr
+    assert "Ask Slurm for some" in slurm.run("--nodes=2", status=2).stderr
     assert not lab.dir.exists()
 
     # A file system that only the controller has.

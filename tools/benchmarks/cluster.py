@@ -7,7 +7,6 @@ from statistics import median
 
 from tools.benchmarks.measuring import (
     BUILD,
-    WORKERS,
     noop_config,
     print_table,
     run_command,
@@ -16,25 +15,26 @@ from tools.benchmarks.measuring import (
     spread,
 )
 
-STEPS = 30_000
+RESULTS = 96_000
 
 
-def rate(nodes: int) -> float:
-    """Over the whole command, with the same workers on this machine or on so many nodes."""
-    config = {**noop_config(WORKERS, STEPS), "max_concurrent_trials": WORKERS}
+def rate(workers: int, is_local: bool) -> float:
+    """Over the whole command, with the workers on this machine or on two nodes."""
+    config = noop_config(workers, RESULTS // workers)
+    config |= {"max_concurrent_trials": workers, "resources_per_trial": {"cpu": 0.25}}
     with scratch() as folder:
-        command = run_command(folder, config)
-        if nodes == 0:
-            return WORKERS * STEPS / seconds_to_run(command)
+        command = run_command(folder, config, cpus=8)
+        if is_local:
+            return RESULTS / seconds_to_run(command)
         timed = ["bash", "-c", 'TIMEFORMAT=%R; time "$@" --quiet >/dev/null', "-", *command[:-1]]
-        allocation = ["salloc", "--quiet", f"--nodes={nodes}", "--exclusive", *timed]
+        allocation = ["salloc", "--quiet", "--nodes=2", "--exclusive", *timed]
         ran = subprocess.run(
             [BUILD.parent / "tools/with-slurm", folder / "slurm", *allocation],
             check=True,
             capture_output=True,
             text=True,
         )
-        return WORKERS * STEPS / float(ran.stderr.split()[-1])
+        return RESULTS / float(ran.stderr.split()[-1])
 
 
 def busy_percent(step_s: float, message_s: float) -> float:
@@ -44,17 +44,18 @@ def busy_percent(step_s: float, message_s: float) -> float:
 
 
 def run(runs: int) -> None:
-    labels = ["this machine", "one node, through srun", "two nodes"]
-    rates = list(zip(*([rate(nodes) for nodes in range(3)] for _ in range(runs))))
-    rows = [["2 workers on", "results/s", "of the local figure"]]
-    for label, each in zip(labels, rates):
-        rows.append([label, spread(each), f"{median(each) / median(rates[0]):.0%}"])
+    rows = [["workers", "results/s on this machine", "through srun", "share"]]
+    for workers in (32, 8, 2):
+        local, remote = zip(*((rate(workers, True), rate(workers, False)) for _ in range(runs)))
+        rows.append(
+            [str(workers), spread(local), spread(remote), f"{median(remote) / median(local):.0%}"]
+        )
     print_table(rows)
 
     # All that a local result takes, the workers' part and the controller's own work included.
-    message_s = 1 / median(rates[0])
+    message_s = 1 / median(local)
     print(f"\n1,000 virtual workers, with {1e6 * message_s:.0f} µs added to each message:\n")
     rows = [["seconds a step", "% of the time busy"]]
-    for step_s in (1, 0.3, 0.1, 0.05, 0.02):
+    for step_s in (1, 0.1, 0.05, 0.02):
         rows.append([str(step_s), spread([busy_percent(step_s, message_s) for _ in range(runs)])])
     print_table(rows)

@@ -57,7 +57,7 @@ double busy_share(const ExperimentDir& dir, std::int64_t count, double step_s, d
   const Experiment experiment =
       virtual_experiment({{"param_space", {{"x", {{"uniform", {0, 1}}}}}},
                           {"scheduler", {{"type", "asha"}, {"max_t", 64}}}});
-  const double span_s = 100 * step_s;
+  const double span_s = 40 * step_s;
   ChargedLoop loop;
   Random random(0);
   double busy_s = 0;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <map>
@@ -61,6 +62,7 @@ class Agent {
  private:
   struct Child {
     std::unique_ptr<Process> process;
+    bool awaits_order = false;
     bool is_told_to_end = false;
   };
 
@@ -69,13 +71,20 @@ class Agent {
     silent_pulses_ = 0;
     reader_.append(bytes);
     while (const auto frame = reader_.next()) {
+      if (frame->kind == Kind::pulse && is_any_waiting()) say({.kind = Kind::echo});
       if (frame->kind == Kind::launch) launch(frame->id, decode_launch(frame->payload));
       if (const auto found = children_.find(frame->id); found != children_.end())
         obey(*frame, found->second);
     }
   }
 
+  [[nodiscard]] bool is_any_waiting() const {
+    return std::ranges::any_of(children_,
+                               [](const auto& entry) { return entry.second.awaits_order; });
+  }
+
   static void obey(const Frame& frame, Child& child) {
+    child.awaits_order = false;
     if (frame.kind == Kind::order && !child.process->send(std::string(frame.payload)))
       child.process->kill(true);
     if (frame.kind == Kind::hang_up) child.process->hang_up();
@@ -94,6 +103,7 @@ class Agent {
                                // So that all that a trial printed has arrived when it ends.
                                children_.at(id).process->drain_output();
                                if (!bytes.empty()) {
+                                 children_.at(id).awaits_order = true;
                                  tell(Kind::input, bytes);
                                  return;
                                }
@@ -124,13 +134,14 @@ class Agent {
   void pulse() {
     // Until its first launch the controller may be busy with a long journal.
     if (has_launched_ && ++silent_pulses_ > most_silent_pulses) host_->stop();
-    say({.kind = Kind::pulse});
+    if (!std::exchange(has_spoken_, false)) say({.kind = Kind::pulse});
     host_->after(pulse_s, [this] { pulse(); });
   }
 
   // What comes up together goes in one write: see the controller's side on why.
   void say(const Frame& frame) {
     append_frame(unsent_, frame);
+    has_spoken_ = has_spoken_ || frame.kind != Kind::pulse;
     if (!std::exchange(will_flush_, true)) host_->soon([this] { flush(); });
   }
 
@@ -146,6 +157,7 @@ class Agent {
   std::map<std::int64_t, Child> children_;
   std::string unsent_;
   bool will_flush_ = false;
+  bool has_spoken_ = false;
   bool has_launched_ = false;
   int silent_pulses_ = 0;
 };

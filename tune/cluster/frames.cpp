@@ -10,8 +10,8 @@
 namespace tune::cluster {
 
 void append_frame(std::string& out, const Frame& frame) {
-  fmt::format_to(std::back_inserter(out), "{}{} {}:{}\n", static_cast<char>(frame.kind), frame.id,
-                 frame.payload.size(), frame.payload);
+  fmt::format_to(std::back_inserter(out), "{}{} {}:{}{}", static_cast<char>(frame.kind), frame.id,
+                 frame.payload.size(), frame.payload, frame.payload.ends_with('\n') ? "" : "\n");
 }
 
 void FrameReader::append(std::string_view bytes) {
@@ -31,11 +31,11 @@ std::optional<Frame> FrameReader::next() {
   const char* space = std::from_chars(&rest[1], &rest[colon], frame.id).ptr;
   if (*space != ' ' || std::from_chars(space + 1, &rest[colon], size).ptr != &rest[colon])
     throw refuse();
-  const std::size_t end = colon + 1 + size;
-  if (rest.size() <= end) return std::nullopt;
-  if (rest[end] != '\n') throw refuse();
   frame.payload = rest.substr(colon + 1, size);
-  start_ += end + 1;
+  const std::size_t last = colon + size + (frame.payload.ends_with('\n') ? 0 : 1);
+  if (rest.size() <= last) return std::nullopt;
+  if (rest[last] != '\n') throw refuse();
+  start_ += last + 1;
   return frame;
 }
 

@@ -33,6 +33,8 @@ enum class Kind : char {
   exit = 'x',
   /// Slurm has told the node's processes to end.
   leaving = 'l',
+  /// Answers a pulse while a worker waits for an order, and is not answered itself.
+  echo = 'e',
   // Either way.
   pulse = 'P',
 };
@@ -44,7 +46,8 @@ struct Frame {
   std::string_view payload;
 };
 
-/// Appends "KIND ID SIZE", the payload and a newline: Slurm passes output on by lines.
+/// Appends "KIND ID SIZE:" and the payload, and ends the line if that has not: Slurm passes output
+/// on by lines.
 void append_frame(std::string& out, const Frame& frame);
 
 class FrameReader {
@@ -65,8 +68,8 @@ Launch decode_launch(std::string_view payload);
 std::string encode(const Node& node);
 Node decode_node(std::string_view payload);
 
-/// Each side sends a pulse this often. Silence is counted in pulses sent, not by the clock, so a
-/// job that Slurm has suspended loses nothing.
+/// A side that has said nothing for this long sends a pulse. Silence is counted in such periods,
+/// not by the clock, so a job that Slurm has suspended loses nothing.
 inline constexpr double pulse_s = 1;
 
 }  // namespace tune::cluster

@@ -85,6 +85,7 @@ void Link::on_bytes(std::string_view bytes) {
   } else {
     reader_.append(bytes);
   }
+  bool needs_answer = true;
   while (stage_ != Stage::lost) {
     std::optional<Frame> frame;
     try {
@@ -93,11 +94,13 @@ void Link::on_bytes(std::string_view bytes) {
       lose(error.what());
     }
     if (!frame) break;
+    needs_answer = frame->kind != Kind::echo;
     take(*frame);
   }
   // Slurm's sockets hold a small write back until the one before is acknowledged, which takes 40 ms
-  // unless data comes the other way. So whatever comes is answered.
-  if (unsent_.empty()) say({.kind = Kind::pulse});
+  // unless data comes the other way. So whatever comes is answered. An order may in turn be held
+  // behind that answer, until the agent's echo.
+  if (needs_answer && unsent_.empty()) say({.kind = Kind::pulse});
 }
 
 void Link::take(const Frame& frame) {
@@ -136,6 +139,7 @@ void Link::tell_exit(std::int64_t id, const std::string& how) {
 void Link::say(const Frame& frame) {
   if (stage_ == Stage::lost) return;
   append_frame(unsent_, frame);
+  has_spoken_ = has_spoken_ || frame.kind != Kind::pulse;
   if (!std::exchange(will_flush_, true)) host_->soon([this] { flush(); });
 }
 
@@ -152,7 +156,7 @@ void Link::pulse() {
   const int most = stage_ == Stage::connecting ? most_pulses_to_connect : most_silent_pulses;
   if (++silent_pulses_ > most) lose(fmt::format("has been silent for {} s", most * pulse_s));
   if (stage_ == Stage::lost) return;
-  say({.kind = Kind::pulse});
+  if (!std::exchange(has_spoken_, false)) say({.kind = Kind::pulse});
   host_->after(pulse_s, [this] { pulse(); });
 }
 

@@ -60,6 +60,7 @@ class Link {
   FrameReader reader_;
   std::string unsent_;
   bool will_flush_ = false;
+  bool has_spoken_ = false;
   int silent_pulses_ = 0;
 
   std::int64_t next_id_ = 0;
