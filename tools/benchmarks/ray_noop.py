@@ -55,7 +55,7 @@ def main(folder: Path, kind: str, workers: int, trials: int, steps: int) -> None
     class Clock(tune.Callback):  # type: ignore[misc]
         def on_trial_result(self, *arguments: Any, **named: Any) -> None:
             heard.append(time.perf_counter())
-            if len(heard) == trials * steps // 2:
+            if not memory and len(heard) >= trials * steps // 2:
                 memory.append(all_in_this_namespace_mib())
                 # Measuring that is no part of its time.
                 heard[0] += time.perf_counter() - heard[-1]
