@@ -24,6 +24,12 @@ target_include_directories(LibTorch::LibTorch INTERFACE
   ${LibTorch_INCLUDE_DIR} ${LibTorch_INCLUDE_DIR}/torch/csrc/api/include)
 target_link_libraries(LibTorch::LibTorch INTERFACE ${LibTorch_CPU_LIBRARY} ${LibTorch_C10_LIBRARY})
 
+# A conda libtorch needs the C++ library beside it, which may be newer than the compiler's own.
+cmake_path(REPLACE_FILENAME LibTorch_CPU_LIBRARY libstdc++.so OUTPUT_VARIABLE cxx_library)
+if(EXISTS ${cxx_library})
+  target_link_libraries(LibTorch::LibTorch INTERFACE ${cxx_library})
+endif()
+
 # Nothing refers to the CUDA library by name: it registers its kernels as it loads.
 cmake_path(REPLACE_FILENAME LibTorch_CPU_LIBRARY libtorch_cuda.so OUTPUT_VARIABLE cuda_library)
 if(EXISTS ${cuda_library})

@@ -30,7 +30,7 @@ requirements:
     - eigen 3.4.*
     - fmt 12.1.*
     - libboost-devel 1.90.*
-    - libtorch 2.10.0 cpu_mkl*
+    - libtorch ==2.10.0 cpu_mkl*
     - nlohmann_json 3.12.*
     - zlib 1.3.*
   run:

@@ -82,12 +82,7 @@ def test_fetch_content_builds_with_the_system_compiler_and_no_boost(lab, reposit
     (snippet,) = examples("installing", "cmake")
     torch_project(lab, snippet.replace("${TUNE_URL}", f"file://{repository}"))
     options = [f"-DCMAKE_PREFIX_PATH={ENV}", "-DCMAKE_DISABLE_FIND_PACKAGE_Boost=ON"]
-    # This libtorch needs the newer C++ library that lies beside it.
-    lab.shell(
-        'cmake -B build "$@"; cmake --build build -j2',
-        *options,
-        f"-DCMAKE_EXE_LINKER_FLAGS=-L{ENV}/lib",
-    )
+    lab.shell('cmake -B build "$@"; cmake --build build -j2', *options)
     expect_it_to_learn(lab)
 
 

@@ -116,7 +116,7 @@ def test_the_commands_that_run_in_the_checkout(lab):
         (lab.folder / name).symlink_to(ROOT / name)
     lab.shell("tune run configs/quickstart.json")
     assert re.search(r"Best: accuracy 0\.(89|9)", lab.shell(examples("README", "sh")[1]))
-    assert "Best: accuracy" in lab.shell(examples("python", "sh")[0])
+    assert "Best: loss" in lab.shell(examples("python", "sh")[0])
 
 
 FRAGMENTS = """

@@ -45,17 +45,17 @@ std::vector<std::string> sbatch_command(const Experiment& experiment, const Expe
 }  // namespace
 
 // The directory is made now, so that the job runs the config as it is now, however often.
-int submit_command(const Arguments& given) {
-  Arguments arguments = given;
+int submit_command(const Arguments& arguments) {
   const Registry registry = built_in_registry();
   const bool is_resuming = std::filesystem::is_directory(arguments.config);
   if (is_resuming && !arguments.run.dir.empty())
     throw UsageError("--dir goes with a config, not with a directory.");
-  if (is_resuming) arguments.run.dir = arguments.config;
+  Arguments placed = arguments;
+  if (is_resuming) placed.run.dir = arguments.config;
   const Experiment experiment = prepare_experiment(
-      is_resuming ? spec_from_dir(arguments) : spec_from_config(arguments), registry);
-  const ExperimentDir dir(arguments.run.dir.empty() ? default_directory(experiment.name)
-                                                    : arguments.run.dir);
+      is_resuming ? spec_from_dir(placed) : spec_from_config(arguments), registry);
+  const ExperimentDir dir(placed.run.dir.empty() ? default_directory(experiment.name)
+                                                 : placed.run.dir);
   SubmittedJob job(dir);
   if (job.is_in_queue()) {
     throw UsageError(
