@@ -39,7 +39,7 @@ class Climb final : public tune::Searcher {
     if (ended_ < trial.value) return tune::Wait{};
     const auto best = state.best();
     if (best && best->trial->id.value + 1 < trial.value) return tune::Exhausted{};
-    return tune::Config({{"x", trial.value}});
+    return tune::Config(tune::Json{{"x", trial.value}});
   }
 
  private:
