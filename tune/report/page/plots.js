@@ -123,15 +123,21 @@ function importance(indices) {
 function timeline() {
   // A lane is a slot: the next attempt takes the one that its process had, or else any that is free.
   const lanes = [];
-  const lines = Map.groupBy(data.attempts.map((attempt) => {
+  // A bar is at least about a pixel long, and one that the last of its kind already covers is left out.
+  const pixel = data.seconds / 600;
+  const covered = new Map();
+  const lines = Map.groupBy(data.attempts.flatMap((attempt) => {
     const isFree = (last) => last.to <= attempt.from;
     const own = lanes.findIndex((last) => isFree(last) && last.pid === attempt.pid);
     const lane = [own, lanes.findIndex(isFree), lanes.length].find((place) => place >= 0);
     lanes[lane] = attempt;
     const place = [attempt.nodes, attempt.gpus && `GPU ${attempt.gpus}`, `process ${attempt.pid}`].filter(Boolean).join(", ");
     const text = `trial ${attempt.trial}, ${attempt.ending}<br>${label(place, 100)}`;
-    const gap = Math.min((attempt.to - attempt.from) / 4, data.seconds / 600);
-    return { ending: attempt.ending, line: [[attempt.from, lane, text], [attempt.to - gap, lane, text]] };
+    const kind = `${lane} ${attempt.ending}`;
+    if (attempt.to <= covered.get(kind)) return [];
+    const to = Math.max(attempt.to - Math.min((attempt.to - attempt.from) / 4, pixel), attempt.from + pixel);
+    covered.set(kind, to);
+    return [{ ending: attempt.ending, line: [[attempt.from, lane, text], [to, lane, text]] }];
   }), (each) => each.ending);
   const inks = { finished: colours.good, "ended by the scheduler": colours.main, paused: "#a78bfa", failed: colours.bad, unfinished: colours.faint };
   const width = Math.max(1, Math.min(28, 170 / lanes.length));
