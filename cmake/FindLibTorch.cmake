@@ -33,6 +33,7 @@ endif()
 # Nothing refers to the CUDA library by name: it registers its kernels as it loads.
 cmake_path(REPLACE_FILENAME LibTorch_CPU_LIBRARY libtorch_cuda.so OUTPUT_VARIABLE cuda_library)
 if(EXISTS ${cuda_library})
+  set(LibTorch_CUDA_LIBRARY ${cuda_library})
   target_link_libraries(LibTorch::LibTorch INTERFACE
     "-Wl,--push-state,--no-as-needed,${cuda_library},--pop-state")
 endif()

@@ -14,6 +14,8 @@ if(TUNE_TORCH)
   tune_precompile(torch_worker torch_tests FROM torch)
 endif()
 
+add_subdirectory(simulated_cuda)
+
 if(NOT TUNE_ENGINE)
   return()
 endif()
@@ -44,11 +46,6 @@ tune_program(virtual_search tests SOURCES ../tools/benchmarks/virtual_search.cpp
 tune_program(virtual_scale tests SOURCES ../tools/benchmarks/virtual_scale.cpp LINKS tune::engine)
 tune_program(proposal_time tests SOURCES ../tools/benchmarks/proposal_time.cpp LINKS tune::engine)
 tune_precompile(virtual_scale proposal_time virtual_search simulated_disk unit_tests simulate test_worker embedded population_worker pb2_proposal fuzz_targets)
-
-add_library(stand_in_nvml SHARED end_to_end/programs/stand_in_nvml.cpp)
-target_include_directories(stand_in_nvml SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
-set_target_properties(stand_in_nvml PROPERTIES
-  OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${TUNE_OUTPUT_DIR}/tests/nvml)
 
 tune_program(timed_steps tests SOURCES ../tools/benchmarks/timed_steps.cpp LINKS tune::worker)
 tune_program(bare_echo tests SOURCES ../tools/benchmarks/bare_echo.cpp LINKS tune_core)

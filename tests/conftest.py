@@ -11,6 +11,15 @@ def pytest_addoption(parser):
     parser.addoption("--sanitized", action="store_true", help="the build has sanitizers")
 
 
+def pytest_configure(config):
+    config.closing_lines = []
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    for line in config.closing_lines:
+        terminalreporter.write_line(line)
+
+
 def pytest_collection_modifyitems(config, items):
     unwanted = {"full": not config.getoption("full"), "unsanitized": config.getoption("sanitized")}
     left_out = [

@@ -16,11 +16,11 @@ PROGRAMS = ROOT / "tests/end_to_end/programs"
 PATIENCE_S = 240
 
 
-def wait_for(condition, patience_s=PATIENCE_S):
+def wait_for(condition, patience_s=PATIENCE_S, interval_s=0.005):
     deadline = time.monotonic() + patience_s
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.005)
+        time.sleep(interval_s)
     return value
 
 

@@ -32,3 +32,6 @@ def check_rates(lab):
         )
         assert metrics["told_lr"] == metrics["lr"]
         assert metrics["steps"] == step + 1
+        # Any other optimizer would have to wait for the device at each step to read its count.
+        counts_on_device = {"fused", "capturable"} & set(row["config"].get("adam", {}))
+        assert metrics["steps_on"] == (metrics["device"] if counts_on_device else "cpu")

@@ -1,6 +1,6 @@
 #include "tests/fixtures.hpp"
+#include "tune/cluster/allocation.hpp"
 #include "tune/cluster/frames.hpp"
-#include "tune/cluster/slurm.hpp"
 #include "tune/core/random.hpp"
 
 using namespace tune;
@@ -15,6 +15,11 @@ TEST_CASE("a host list is read as Slurm writes it") {
   CHECK(expand_host_list("r[1-2]-n[1,3]") == Names{"r1-n1", "r1-n3", "r2-n1", "r2-n3"});
   for (const char* bad : {"n[1-2", "n[2-1]", "n[a]", "n[-1]", "n[1-999999999]"})
     CHECK(test::error_of([&] { expand_host_list(bad); }) == doctest::Contains("cannot read"));
+}
+
+TEST_CASE("a list of CPU counts is read as Slurm writes it") {
+  CHECK(expand_counts("72(x2),36,4(x1)") == std::vector<std::int64_t>{72, 72, 36, 4});
+  CHECK(expand_counts("").empty());
 }
 
 TEST_CASE("a job's GPUs are counted by node, of every type") {

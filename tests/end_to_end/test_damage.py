@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import lines_of
+from harness import lines_of, wait_for
 
 
 def finished_walk(lab):
@@ -103,3 +103,16 @@ def test_a_disk_that_fills_with_results_or_output_stops_the_run_resumably(lab, t
     lab.resume()
     assert lab.trials("training_iteration") == [params.get("steps", 1)]
     assert lab.facts("attempt_failed") == []
+
+
+def test_zeros_in_a_live_journal_are_data_on_its_way_and_in_one_at_rest_are_damage(lab):
+    process = lab.configure("walk", {"wait_at": 6}).start()
+    wait_for(lambda: len(lab.facts("result_reported")) == 5)
+    lines = (lab.dir / "journal.jsonl").read_bytes().splitlines(keepends=True)
+    with (lab.dir / "journal.jsonl").open("r+b") as journal:
+        journal.seek(len(b"".join(lines[:-2])) + 10)
+        journal.write(bytes(20))
+    assert lab.trials("training_iteration") == [3]
+    process.kill()
+    process.communicate()
+    assert "is damaged" in lab.tune("status", lab.dir, status=2).stderr

@@ -113,6 +113,17 @@ def test_a_rank_that_swallows_its_stop_and_exits_first_fails_nothing(lab):
 
 
 @pytest.mark.full
-def test_a_rank_that_never_reports_is_told_of(lab):
+def test_a_rank_that_stops_reporting_is_told_of(lab):
     finished = group(lab, {"odd": "mute"}, iteration_timeout_s=12).run(status=1)
-    assert "rank 0 of trial 0 has waited 10 s for the others" in finished.stderr
+    assert "rank 0 of trial 0 has waited 10 s for rank 1" in finished.stderr
+
+
+@pytest.mark.unsanitized
+def test_groups_side_by_side_listen_on_loopback_alone_and_never_meet_each_other(lab):
+    resources = {"workers": 2, "cpu": 0.5}
+    lab.configure_python(
+        "listen", {}, "group_worker.py", num_samples=6, resources_per_trial=resources
+    ).run()
+    assert lab.metric("score") == [2 * trial for trial in range(6)]
+    assert lab.metric("addresses") == [["0100007F"]] * 6  # 127.0.0.1, as /proc/net spells it
+    assert len(set(lab.metric("pid"))) == 2

@@ -12,19 +12,21 @@ from manual import PAGES, examples
 pytestmark = pytest.mark.unsanitized
 
 # Those that are not run here: the tutorial is in test_torch.py, FetchContent in test_install.py,
-# and `tune submit` in test_slurm.py. The README's two commands and the GPU kit run the tests.
+# `tune submit` in test_slurm.py, and those for a GPU in gpu/test_gpu_examples.py.
+# The README's two commands and the GPU kit run the tests.
 TESTED = {
     "README": {"sh": 2},
     "checkpoints": {"cpp": 2, "python": 1},
     "clusters": {"sh": 1, "python": 1},
     "config": {"json": 1},
-    "gpus": {"sh": 1},
+    "gpus": {"sh": 2},
     "installing": {"sh": 1, "cmake": 1},
     "population": {"jsonc": 1},
     "protocol": {"python": 1},
     "python": {"python": 3, "json": 1, "sh": 1},
     "rl": {"cpp": 1},
     "scripts": {"json": 1},
+    "testing-gpus": {"sh": 2},
     "tutorial": {"cpp": 1, "cmake": 1, "json": 1, "sh": 1},
 }
 

@@ -1,5 +1,6 @@
 """The real command on a real Slurm of two nodes, in private namespaces."""
 
+import json
 import os
 import shutil
 import signal
@@ -71,7 +72,8 @@ class Slurm:
 
 
 @pytest.fixture
-def slurm(lab):
+def slurm(lab, request, monkeypatch):
+    monkeypatch.setenv("SLURM_SELECT", getattr(request, "param", "CR_CPU"))
     if not shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin"):
         pytest.skip("there is no Slurm")
     # Short, since it holds sockets.
@@ -86,6 +88,10 @@ def slurm(lab):
 
 def nodes_of(lab):
     return {(fact["trial"], fact["attempt"]): fact["nodes"] for fact in lab.facts("trial_started")}
+
+
+def told_ranks(lab):
+    return [json.loads(file.read_text()) for file in sorted(lab.trial_dir(0).glob("rank*"))]
 
 
 def eight_waiting_at_step_6(lab, **params):
@@ -139,6 +145,46 @@ def test_an_allocation_of_any_shape_is_used_whole(lab, slurm, options, told):
     gpu = int("--gpus" in str(options))
     lab.configure("walk", {"steps": 1}, num_samples=8, resources_per_trial={"gpu": gpu})
     assert told in slurm.run(*options).stderr
+
+
+def test_a_heterogeneous_job_runs_on_every_component(lab, slurm):
+    lab.configure("meet", {"peers": 6}, num_samples=6, resources_per_trial={"gpu": 0.25})
+    first = ["--cpus-per-task=2", "--gpus-per-task=1", "--ntasks=1"]
+    assert "6 at a time on 2 nodes" in slurm.run(*first, ":", "--ntasks=4", "--gpus=2").stderr
+    seats = {(fact["nodes"], fact["gpus"]) for fact in lab.facts("trial_started")}
+    assert sorted(len([each for each in seats if each[0] == n]) for n in ("n1", "n2")) == [1, 2]
+
+
+@pytest.mark.parametrize("slurm", ["CR_Core"], indirect=True)
+def test_a_job_without_hyperthreads_runs_one_trial_a_core(lab, slurm):
+    lab.configure("walk", {"steps": 1}, num_samples=8)
+    assert "4 at a time on 2 nodes" in slurm.run(*BOTH_NODES, "--hint=nomultithread").stderr
+
+
+def test_the_user_s_own_variables_reach_neither_srun_nor_a_worker_s_rank(lab, slurm):
+    (lab.folder / "train.py").write_text(
+        "import os\ndef train(trial): return {'score': 1, 'names': list(os.environ)}\n"
+    )
+    lab.configure({"python": "train.py:train"}, {}, None)
+    slurm.run(*BOTH_NODES, "--ntasks-per-node=2", "env", "SLURM_DEBUG=2")
+    (names,) = map(set, lab.metric("names"))
+    assert {"SLURM_JOB_ID", "SLURMD_NODENAME"} <= names
+    assert not {"SLURM_NTASKS", "SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS_PER_NODE"} & names
+
+
+def test_ranks_know_their_node_and_only_a_group_that_spans_nodes_leaves_loopback(lab, slurm):
+    resources = {"workers": 2, "cpu": 3}
+    lab.configure_python("describe", {}, "group_worker.py", resources_per_trial=resources)
+    slurm.run()
+    assert told_ranks(lab) == [
+        ["0", "0", "2", "localhost", None],
+        ["1", "1", "2", "localhost", None],
+    ]
+    shutil.rmtree(lab.dir)
+    resources["cpu"] = 2
+    lab.configure_python("describe", {}, "group_worker.py", resources_per_trial=resources)
+    slurm.run()
+    assert told_ranks(lab) == [["0", "0", "1", "127.0.0.1", "lo"]] * 2
 
 
 def test_pbt_exploits_across_nodes(lab, slurm):

@@ -33,7 +33,7 @@ def test_numbers_become_scalars_and_the_config_hyperparameters(lab):
         "    trial.report({'score': 1, 'a': {'b': float('nan')}, 'note': 'text', 'none': None})\n"
         "    trial.report({'score': 1e300})\n"
     )
-    params = {"lr": 0.5, "model": {"kind": "é", "deep": True}, "widths": [1, 2]}
+    params = {"lr": 0.5, "model": {"kind": "é", "deep": True}, "widths": [1, 2], "no": None}
     lab.configure({"python": "nested.py:train"}, params, None).run()
     reader = read(lab, 0)
     assert sorted(reader.Tags()["scalars"]) == ["a/b", "score"]

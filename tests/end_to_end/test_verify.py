@@ -4,24 +4,12 @@ import signal
 
 import pytest
 from harness import wait_for
+from verifying import verify
 
 REUSE = "a reused worker equals a fresh one"
 RESTORE = "a restored trial equals an uninterrupted one"
 RATE = 'a mutated "lr" takes effect'
 PBT = {"type": "pbt", "hyperparam_mutations": {"lr": {"loguniform": [0.01, 0.3]}}}
-
-
-def verify(lab, *arguments, status):
-    """Each check's verdict and detail."""
-    lab.environment["TMPDIR"] = str(lab.folder)
-    findings = {}
-    for line in lab.tune("verify", lab.config, *arguments, status=status).stdout.splitlines():
-        if not line.startswith(" "):
-            finding = findings[line[8:]] = [line[:8].strip(), ""]
-        else:
-            finding[1] += line.strip()
-    assert list(lab.folder.iterdir()) == [lab.config]
-    return findings
 
 
 def failed(findings):

@@ -1,22 +1,13 @@
-"""The tests that need a real GPU, and a build with CUDA."""
+"""Checkpoints on a GPU, and between a GPU and the CPU."""
 
-import subprocess
+import zlib
 
 import pytest
 import pytorch_checks
-from harness import wait_for
-from rl_settings import SMALL, check_exploits_and_a_resume
+import torch
+from gpu_runs import LANGUAGES, configure_in, move
 
-
-def nvidia_smi(*arguments):
-    try:
-        finished = subprocess.run(["nvidia-smi", *arguments], capture_output=True, text=True)
-    except OSError:
-        return []
-    return finished.stdout.splitlines() if finished.returncode == 0 else []
-
-
-pytestmark = pytest.mark.skipif(not nvidia_smi("--list-gpus"), reason="there is no NVIDIA GPU")
+import tune
 
 
 def regress(lab, steps, gpu, **params):
@@ -29,7 +20,7 @@ def test_torch_state_moves_between_devices_and_a_cuda_tensor_is_a_metric(lab):
     finished = lab.finish(
         lab.spawn(lab.build / "tests/torch_tests", "--test-suite=gpu", "--no-skip")
     )
-    assert " 4 passed" in finished.stdout
+    assert " 5 passed" in finished.stdout
 
 
 def test_a_trial_on_a_gpu_resumes_bit_for_bit_with_its_cuda_generator(new_lab):
@@ -46,41 +37,23 @@ def test_an_experiment_goes_on_on_another_kind_of_device(new_lab, first, then):
     whole, moved = regress(new_lab(), 6, first, dropout=0), regress(new_lab(), 5, first, dropout=0)
     whole.run()
     moved.run()
-    moved.resume("--set", "stop.training_iteration=6", "--set", f"resources_per_trial.gpu={then}")
+    move(moved, then, 6)
     assert set(moved.metric("device")) == {"cuda:0" if then else "cpu"}
     assert moved.metric("first_weight") == pytest.approx(whole.metric("first_weight"), abs=1e-4)
 
 
-def test_a_clone_on_a_gpu_has_its_perturbed_rate_and_its_donors_moments(lab):
-    scheduler = {
-        "type": "pbt",
-        "hyperparam_mutations": {"lr": {"loguniform": [1e-4, 1e-1]}},
-        "synch": True,
-    }
-    settings = {"stop": {"training_iteration": 6}, "resources_per_trial": {"gpu": 0.5}}
-    lab.configure(
-        "regress", {"lr_decay": 1}, "torch_worker", num_samples=4, scheduler=scheduler, **settings
-    ).run()
-    rows = lab.results()
-    assert len(lab.facts("trial_exploited")) == 5
-    assert all(row["metrics"]["lr"] == row["config"]["lr"] for row in rows)
-    assert {row["metrics"]["moments_before"] for row in rows if row["training_iteration"] > 1} <= {
-        row["metrics"]["moments"] for row in rows
-    }
-    assert set(lab.metric("device")) == {"cuda:0"}
-
-
-@pytest.mark.parametrize("name", SMALL)
-def test_each_rl_algorithm_goes_through_exploits_and_a_resume_on_a_gpu(new_lab, name):
-    check_exploits_and_a_resume(new_lab, name, resources_per_trial={"gpu": 0.25})
-
-
 @pytest.mark.parametrize(
     "params",
-    [{}, {"adam": {"fused": True}, "schedule": "exponential"}, {"adam": {"capturable": True}}],
-    ids=str,
+    [
+        {},
+        {"adam": {"fused": True}, "schedule": "exponential"},
+        pytest.param({"adam": {"capturable": True}}, marks=pytest.mark.full),
+    ],
+    ids=["plain", "fused", "capturable"],
 )
-def test_pytorch_under_pbt_on_a_gpu_resumes_bit_for_bit_and_goes_on_on_the_cpu(new_lab, params):
+def test_pytorch_under_pbt_on_a_gpu_resumes_bit_for_bit_and_moves_to_the_cpu_and_back(
+    new_lab, params
+):
     whole, halved = (
         pytorch_checks.population(new_lab(), steps, params, resources_per_trial={"gpu": 0.25})
         for steps in (12, 5)
@@ -92,36 +65,38 @@ def test_pytorch_under_pbt_on_a_gpu_resumes_bit_for_bit_and_goes_on_on_the_cpu(n
     halved.resume("--set", "stop.training_iteration=12")
     assert halved.outcome() == whole.outcome()
     if "capturable" not in params.get("adam", {}):  # which torch refuses on a CPU
-        halved.resume("--set", "stop.training_iteration=14", "--set", "resources_per_trial.gpu=0")
-        pytorch_checks.check_rates(halved)
-        assert set(halved.metric("device")) == {"cpu"}
+        for gpu, device, steps in ((0, "cpu", 14), (0.25, "cuda:0", 16)):
+            move(halved, gpu, steps)
+            pytorch_checks.check_rates(halved)
+            assert set(halved.metric("device")) == {device}
 
 
-def test_a_worker_that_leaks_device_memory_is_replaced(lab):
-    params = {"mb": {"grid_search": [0, 1, 512, 0]}}
-    lab.configure("leak_on_device", params, "torch_worker", resources_per_trial={"gpu": 1}).run(
-        cpus=1
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_state_that_is_built_at_the_first_step_returns_to_the_gpu_even_by_way_of_the_cpu(
+    new_lab, language
+):
+    whole, moved = (
+        configure_in(language, new_lab(), "lazy", stop={"training_iteration": steps})
+        for steps in (5, 2)
     )
-    pids = lab.metric("pid")
-    assert pids[0] == pids[1] == pids[2] != pids[3]
+    whole.run()
+    moved.run()
+    move(moved, 0.5, 3)
+    assert moved.outcome() == whole.outcome()[:3]
+    move(moved, 0, 4)
+    move(moved, 0.5, 5)
+    assert [row["metrics"]["device"] for row in moved.results()[2:]] == ["cuda:0", "cpu", "cuda:0"]
+    assert moved.metric("score") == pytest.approx(whole.metric("score"), abs=1e-4)
 
 
-def test_four_fashion_trials_share_one_card_with_one_cuda_context_a_worker(lab):
-    card = nvidia_smi("--query-gpu=uuid", "--format=csv,noheader")[0]
-
-    def contexts():
-        return len(nvidia_smi("--id", card, "--query-compute-apps=pid", "--format=csv,noheader"))
-
-    before = contexts()
-    settings = {"metric": "accuracy", "num_samples": 8, "resources_per_trial": {"gpu": 0.25}}
-    process = lab.configure("fashion_mlp", {"epochs": 3}, None, **settings).start(
-        "--gpus", card, cpus=8
-    )
-    counts = []
-    wait_for(lambda: counts.append(contexts() - before) or process.poll() is not None)
-    lab.finish(process)
-    assert min(lab.metric("accuracy")) > 0.8
-    assert len({fact["pid"] for fact in lab.facts("trial_started")}) == 4
-    if max(counts) == 0:
-        pytest.skip("the trials ran, but nvidia-smi lists no processes here to count contexts by")
-    assert max(counts) == 4
+def test_a_checkpoint_from_a_gpu_opens_in_a_program_that_has_none(lab):
+    params = {"lr": 0.01}
+    settings = {"stop": {"training_iteration": 2}, "resources_per_trial": {"gpu": 1}}
+    lab.configure_python("regress", params, "pytorch_worker.py", **settings).run()
+    nn = torch.nn
+    model = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.Linear(8, 1))
+    optimizer = torch.optim.Adam(model.parameters(), 0.01)
+    tune.load(lab.trials("checkpoint")[0], model=model, optimizer=optimizer)
+    weights = nn.utils.parameters_to_vector(model.parameters()).detach()
+    assert [zlib.crc32(weights.numpy().tobytes())] == lab.metric("weights")
+    assert [state["step"] for state in optimizer.state.values()] == [2] * 6

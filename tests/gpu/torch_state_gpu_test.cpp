@@ -33,7 +33,7 @@ torch::Device first_gpu() { return {torch::kCUDA, 0}; }
 
 }  // namespace
 
-// test_gpu.py runs this suite where there is a GPU, and says that it skips where there is none.
+// test_gpu_checkpoints.py runs this suite, on a real GPU or a simulated one.
 TEST_SUITE("gpu" * doctest::skip()) {
   TEST_CASE("a checkpoint goes from one GPU to another, or to the same if there is but one") {
     check_move(first_gpu(),
@@ -44,7 +44,20 @@ TEST_SUITE("gpu" * doctest::skip()) {
 
   TEST_CASE("a checkpoint goes from the CPU to a GPU") { check_move(torch::kCPU, first_gpu()); }
 
+  TEST_CASE("torch::save and torch::load keep a tensor's device, unless another is named") {
+    const test::Scratch scratch;
+    const torch::Tensor saved = torch::arange(6.0, first_gpu());
+    torch::save(saved, scratch / "file");
+    torch::Tensor same;
+    torch::Tensor on_host;
+    torch::load(same, scratch / "file");
+    torch::load(on_host, scratch / "file", torch::Device(torch::kCPU));
+    CHECK(same.equal(saved));
+    CHECK(on_host.equal(saved.cpu()));
+  }
+
   TEST_CASE("a CUDA tensor is a metric") {
+    CHECK(Metrics{{"hits", torch::full({}, 3, first_gpu())}}.json().at("hits") == 3);
     CHECK(Metrics{{"loss", torch::full({1}, 0.5, first_gpu())}}.json().at("loss") == 0.5);
   }
 }

@@ -45,6 +45,23 @@ TEST_CASE("a share is doubled up to one whole device") {
   CHECK(allocator.enlarged({.gpu_bytes = 12 * gib}, 2).gpu_bytes == 32 * gib);
 }
 
+TEST_CASE("each process's CUDA context counts beside the memory that it asks for") {
+  const Capacity card{{.cpu = 99 * whole_share, .gpus = {{.id = "a", .bytes = 16'000'000'000}}}};
+  CHECK(count_slots(card, {.gpu_bytes = 4'000'000'000}, 99) == 3);
+  CHECK(count_slots(card, {.gpu_bytes = 3'500'000'000}, 99) == 4);
+  CHECK(count_slots(card, {.gpu_bytes = 16'000'000'000}, 99) == 1);
+}
+
+TEST_CASE("an exclusive card takes one process, and an MPS server 48") {
+  const auto slots = [](GpuSharing sharing) {
+    const Capacity card{{.cpu = 999 * whole_share, .gpus = {{.id = "a", .sharing = sharing}}}};
+    return count_slots(card, {.gpu = to_share(0.01)}, 999);
+  };
+  CHECK(slots(GpuSharing::time_sliced) == 100);
+  CHECK(slots(GpuSharing::exclusive) == 1);
+  CHECK(slots(GpuSharing::mps) == 48);
+}
+
 TEST_CASE("a request that can never fit shows what is asked beside what is present") {
   const auto refusal = [](const Resources& request) {
     return test::error_of([&] { count_slots(two_cards(), request, 1); });
@@ -107,9 +124,14 @@ TEST_CASE("a rank on a MIG instance sees no other device, and is seen by no othe
 }
 
 TEST_CASE("running out of memory is known in the words of each CUDA library") {
-  for (const char* error : {"CUDA out of memory. Tried", "CUDA driver error: out of memory",
-                            "on device 0 would exceed allowed memory. (out of memory)",
-                            "NCCL error: Cuda failure 'out of memory'"}) {
+  for (const char* error :
+       {"CUDA out of memory. Tried", "CUDA driver error: out of memory",
+        "on device 0 would exceed allowed memory. (out of memory)",
+        "NCCL error: Cuda failure 'out of memory'", "NVML_SUCCESS == r INTERNAL ASSERT FAILED at",
+        "Triton Error [CUDA]: out of memory",
+        "CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling",
+        "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying",
+        "OutOfMemoryError: Out of memory allocating 4,096 bytes"}) {
     CHECK(classify_device_fault(error) == DeviceFault::out_of_memory);
   }
   CHECK(classify_device_fault("the replay buffer is out of memory") == DeviceFault::none);

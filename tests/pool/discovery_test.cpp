@@ -76,3 +76,25 @@ TEST_CASE("the CPU quota is the tightest of a cgroup's and its parents'") {
   put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "300000\n");
   CHECK(cgroup_cpu_quota(root.path()) == 3);
 }
+
+TEST_CASE("a card's compute mode is honoured, and under MPS an exclusive card is shared") {
+  const std::vector<Card> modes{{.uuid = "GPU-a", .is_exclusive = true},
+                                {.uuid = "GPU-b", .is_prohibited = true},
+                                {.uuid = "GPU-c"}};
+  CHECK(listed(visible_gpus(modes, {})) == "GPU-a:0 GPU-c:0");
+  CHECK(listed(visible_gpus(modes, {.visible_devices = "1,2"})) == "2:0");
+  CHECK(visible_gpus(modes, {}).front().sharing == GpuSharing::exclusive);
+  CHECK(declared_gpus({"0"}, modes, {}).front().sharing == GpuSharing::exclusive);
+  CHECK(visible_gpus(modes, {.mps = MpsDaemon()}).front().sharing == GpuSharing::mps);
+}
+
+TEST_CASE("devices that an MPS daemon has renumbered are named by UUID") {
+  const std::vector<Card> three{{.uuid = "GPU-a"}, {.uuid = "GPU-b"}, {.uuid = "GPU-c"}};
+  const MpsDaemon daemon{.visible_devices = "1,2"};
+  CHECK(listed(visible_gpus(three, {.mps = daemon})) == "GPU-b:0 GPU-c:0");
+  CHECK(listed(visible_gpus(three, {.visible_devices = "1,2", .mps = daemon})) ==
+        "GPU-b:0 GPU-c:0");
+  CHECK(listed(declared_gpus({"2"}, three, {.mps = daemon})) == "GPU-c:0");
+  // These can only be the daemon's own numbers.
+  CHECK(listed(visible_gpus(three, {.visible_devices = "0,1", .mps = daemon})) == "0:0 1:0");
+}

@@ -308,3 +308,30 @@ def test_a_tensor_that_only_wraps_others_is_refused_by_name(tmp_path):
     shard = torch.Tensor._make_wrapper_subclass(Wrapper, (3,))
     with pytest.raises(TypeError, match=r"shard.*callbacks"):
         save(tmp_path, tracked(box=Box({"shard": shard})))
+
+
+def test_every_tensor_is_aligned_whatever_the_types_before_it(tmp_path):
+    kinds = [torch.bool, torch.float16, torch.float64, torch.uint8, torch.float32]
+    save(tmp_path, tracked(box=Box([torch.ones(3, dtype=kind) for kind in kinds])))
+    data = (tmp_path / "box/state.safetensors").read_bytes()
+    start = 8 + int.from_bytes(data[:8], "little")
+    table = json.loads(data[8:start])
+    for index, kind in enumerate(kinds):
+        assert (start + table[f"box.{index}"]["data_offsets"][0]) % kind.itemsize == 0
+
+
+def test_tied_weights_are_stored_once_and_stay_tied(tmp_path):
+    def language_model():
+        return torch.nn.Sequential(torch.nn.Embedding(50, 8), torch.nn.Linear(8, 50))
+
+    tied, apart, box = language_model(), language_model(), Box()
+    tied[1].weight = tied[0].weight
+    weight = tied[0].weight.detach()
+    save(tmp_path, tracked(model=tied, box=Box([weight, weight.T, weight])))
+    stored = safetensors.torch.load_file(tmp_path / "model/state.safetensors")
+    assert stored.keys() == {"model.0.weight", "model.1.bias"}
+    tune.load(tmp_path, model=apart, box=box)
+    assert apart[0].weight.equal(weight)
+    assert apart[1].weight.equal(weight)
+    assert box.state[0] is box.state[2]
+    assert box.state[1].equal(weight.T)

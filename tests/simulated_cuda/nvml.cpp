@@ -1,19 +1,19 @@
-// A libnvidia-ml.so.1 whose cards are described by STAND_IN_GPUS, such as "16,32,mig": sizes in
-// GiB, or a card in MIG mode with two instances of 10 GiB; with "shared" those are parts of one of
-// 10 GiB. Card n's UUID is GPU-nnnnnnnn-0000.
+// A libnvidia-ml.so.1 that reports the cards of cards.hpp.
 
 #include <nvml.h>
 
 #include <cstdlib>
 #include <deque>
-#include <sstream>
 #include <string>
 #include <vector>
+
+#include "tests/simulated_cuda/cards.hpp"
 
 struct nvmlDevice_st {  // NOLINT(readability-identifier-naming): NVML's name
   std::string uuid;
   std::string model;
-  unsigned long long gib = 0;
+  std::string compute_mode;
+  std::uint64_t bytes = 0;
   unsigned number = 0;
   std::vector<nvmlDevice_st> instances;
 };
@@ -35,21 +35,18 @@ nvmlReturn_t give(const std::string& text, char* buffer, unsigned size) {
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 nvmlReturn_t nvmlInit_v2() {
-  const char* description = std::getenv("STAND_IN_GPUS");
-  if (description == nullptr) return NVML_ERROR_DRIVER_NOT_LOADED;
-  std::istringstream list(description);
-  for (std::string entry; std::getline(list, entry, ',');) {
-    const auto number = static_cast<unsigned>(cards().size());
-    const bool is_partitioned = entry == "mig" || entry == "shared";
-    const std::string digits(8, static_cast<char>('0' + number));
-    cards().push_back({.uuid = "GPU-" + digits + "-0000",
-                       .model = "Stand-in " + entry,
-                       .gib = is_partitioned ? 40 : std::stoull(entry),
-                       .number = number});
-    for (unsigned i = 1; is_partitioned && i <= 2; ++i) {
-      cards().back().instances.push_back({.uuid = "MIG-" + digits + "-000" + std::to_string(i),
-                                          .gib = 10,
-                                          .number = entry == "mig" ? i : 0});
+  if (std::getenv("STAND_IN_GPUS") == nullptr) return NVML_ERROR_DRIVER_NOT_LOADED;
+  for (const simulated_cuda::Card& card : simulated_cuda::read_cards()) {
+    cards().push_back({.uuid = card.uuid,
+                       .model = "Stand-in " + card.model,
+                       .compute_mode = card.compute_mode,
+                       .bytes = card.bytes,
+                       .number = static_cast<unsigned>(cards().size())});
+    for (unsigned i = 1; card.is_partitioned() && i <= 2; ++i) {
+      cards().back().instances.push_back(
+          {.uuid = "MIG-" + card.uuid.substr(4, 8) + "-000" + std::to_string(i),
+           .bytes = std::uint64_t{10} << 30U,
+           .number = card.model == "mig" ? i : 0});
     }
   }
   return NVML_SUCCESS;
@@ -81,7 +78,14 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned size) {
 }
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) {
-  *memory = {.total = device->gib << 30U, .free = device->gib << 30U, .used = 0};
+  *memory = {.total = device->bytes, .free = device->bytes, .used = 0};
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeMode(nvmlDevice_t device, nvmlComputeMode_t* mode) {
+  *mode = NVML_COMPUTEMODE_DEFAULT;
+  if (device->compute_mode == "exclusive") *mode = NVML_COMPUTEMODE_EXCLUSIVE_PROCESS;
+  if (device->compute_mode == "prohibited") *mode = NVML_COMPUTEMODE_PROHIBITED;
   return NVML_SUCCESS;
 }
 

@@ -51,6 +51,7 @@ Scenario::Scenario(Random random)
   machine = {.cpu = whole_share * static_cast<std::int64_t>(1 + random.below(3)),
              .gpus = {{.id = "0"}, {.id = "1"}}};
   machine.gpus.resize(1 + random.below(2));
+  for (Gpu& gpu : machine.gpus) gpu.sharing = static_cast<GpuSharing>(random.below(3));
   config["search"] = one_of({"random", "random", {{"type", "tpe"}, {"n_startup_trials", 2}}});
   const Json& scheduler = config["scheduler"];
   const bool is_population = scheduler.contains("synch");

@@ -1,6 +1,7 @@
 #include "tests/simulation/simulated_workers.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "tune/core/descriptor.hpp"
@@ -131,7 +132,9 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
       case 1:  // hangs
         return false;
       case 2:
-        finish(random_.below(2) == 0 ? "an exception" : "CUDA out of memory");
+        finish(
+            std::array{"an exception", "CUDA out of memory", "CUDA error: an illegal memory access"}
+                .at(random_.below(3)));
         return false;
       case 3:
         is_rogue_ = true;
@@ -235,6 +238,9 @@ void SimulatedWorkers::check_load() {
     std::int64_t load = 0;
     for (const auto& worker : workers_) load += worker->gpu() == gpu.id ? worker->gpu_share() : 0;
     require(load <= whole_share, "no GPU is oversubscribed");
+    require(gpu.sharing != GpuSharing::exclusive ||
+                std::ranges::count(workers_, gpu.id, &Worker::gpu) <= 1,
+            "an exclusive GPU has one process at a time");
   }
 }
 

@@ -37,6 +37,16 @@ TEST_CASE("tensors read back, and each is aligned in the file") {
   CHECK(contents.tensors.at("c").shape == std::vector<std::int64_t>{0, 2});
 }
 
+TEST_CASE("tied tensors are stored once, and read back under each name") {
+  const test::Scratch scratch;
+  const safetensors::Tensor tied{.dtype = "U8", .shape = {6}, .bytes = "shared"};
+  safetensors::write(scratch / "file",
+                     {.tensors = {{"decoder", tied}, {"embedding", tied}}, .description = "about"});
+  const std::string bytes = read_file(scratch / "file");
+  CHECK(bytes.find("shared") == bytes.rfind("shared"));
+  CHECK(std::string(safetensors::parse(bytes).tensors.at("embedding").bytes) == "shared");
+}
+
 TEST_CASE("no cut and no flipped bit gives other contents in silence") {
   const std::string whole = sample_file();
   for (std::size_t at = 0; at < whole.size(); ++at) {

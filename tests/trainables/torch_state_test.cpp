@@ -240,3 +240,18 @@ TEST_CASE("a tensor of one element is a metric") {
   CHECK(error_of([] { return Metrics{{"loss", torch::zeros({2})}}; }) ==
         Contains("\"loss\" is a tensor of 2 elements"));
 }
+
+TEST_CASE("a weight that two layers share is saved once, and loads into layers that do not") {
+  const test::Scratch scratch;
+  const auto layers = [] {
+    return torch::nn::Sequential(torch::nn::Linear(100, 100), torch::nn::Linear(100, 100));
+  };
+  const torch::nn::Sequential tied = layers();
+  tied->parameters()[2].set_data(tied->parameters()[0]);
+  TorchState(tied).save(scratch.path());
+  CHECK(std::filesystem::file_size(scratch / "state.safetensors") < 50'000);
+  const torch::nn::Sequential apart = layers();
+  TorchState(apart).load(scratch.path());
+  CHECK(apart->parameters()[0].equal(tied->parameters()[0]));
+  CHECK(apart->parameters()[2].equal(tied->parameters()[0]));
+}

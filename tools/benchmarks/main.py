@@ -6,6 +6,7 @@ from tools.benchmarks import (
     cluster,
     fashion,
     gpu,
+    launches,
     overhead,
     perturb,
     population,
@@ -30,6 +31,7 @@ BENCHMARKS = {
     "proposals": proposals,
     "cluster": cluster,
     "gpu": gpu,
+    "launches": launches,
 }
 
 

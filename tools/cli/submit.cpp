@@ -8,7 +8,7 @@
 #include "tools/cli/commands.hpp"
 #include "tools/cli/operands.hpp"
 #include "tools/cli/submitted_job.hpp"
-#include "tune/cluster/slurm.hpp"
+#include "tune/cluster/slurm_command.hpp"
 #include "tune/engine/claim.hpp"
 #include "tune/engine/preflight.hpp"
 #include "tune/store/journal.hpp"
@@ -55,12 +55,8 @@ int submit_command(const Arguments& arguments) {
   const Experiment experiment = prepare_experiment(
       is_resuming ? spec_from_dir(placed) : spec_from_config(arguments), registry);
   const ExperimentDir dir = directory_for(experiment, placed.run);
-  SubmittedJob job(dir);
-  if (job.is_in_queue()) {
-    throw UsageError(
-        fmt::format("{} already has job {} in Slurm. Cancel that, or choose another --dir.",
-                    dir.root().string(), job.id()));
-  }
+  const SubmittedJob job(dir);
+  job.refuse_if_queued();
   Claim claim(dir, experiment, registry);
   try {
     draw_on_earlier_work(experiment,
@@ -68,10 +64,14 @@ int submit_command(const Arguments& arguments) {
     claim.describe();
     // The job may start at once, and needs the lock.
     claim.release();
-    const std::string answer =
-        cluster::ask_slurm(*LocalHost::create(), sbatch_command(experiment, dir, arguments));
-    job.remember(answer);
-    std::cout << answer;
+    const cluster::SlurmAnswer answer = cluster::run_slurm_command(
+        *LocalHost::create(), sbatch_command(experiment, dir, arguments));
+    if (!answer.failure.empty()) throw UsageError(answer.failure);
+    std::cout << answer.output;
+    if (!job.remember(answer.output)) {
+      std::cerr << "tune: sbatch named no job, so neither `status --watch` nor another `submit` "
+                   "will find it in the queue.\n";
+    }
   } catch (const UsageError& error) {
     claim.undo();
     throw UsageError(fmt::format("the job is not queued: {}", error.what()));

@@ -8,6 +8,7 @@
 #include "tools/script_worker/script_process.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
+#include "tune/pool/device_fault.hpp"
 #include "tune/script/command_template.hpp"
 #include "tune/script/result_scanner.hpp"
 #include "tune/worker.hpp"
@@ -15,6 +16,31 @@
 namespace {
 
 using tune::Json;
+
+// What a script printed last. The line that tells of a GPU's failure is kept too, since advice or a
+// logger's farewell often follows it.
+class LastWords {
+ public:
+  void add(std::string_view line) {
+    last_ = line;
+    if (const auto fault = tune::classify_device_fault(line); fault > fault_) {
+      fault_ = fault;
+      cause_ = line;
+    }
+  }
+
+  [[nodiscard]] std::string text() const {
+    std::string text = last_.empty() ? "" : ", after: " + tune::printable(last_);
+    if (!cause_.empty() && tune::classify_device_fault(text) != fault_)
+      text += "\nIt had printed: " + tune::printable(cause_, 20'000);
+    return text;
+  }
+
+ private:
+  std::string last_;
+  std::string cause_;
+  tune::DeviceFault fault_ = tune::DeviceFault::none;
+};
 
 class Script {
  public:
@@ -42,15 +68,15 @@ class Script {
                                           {"PYTHONUNBUFFERED", "1"},
                                           {"TERM", "dumb"},
                                           {"PAGER", "cat"}});
-    std::string last_words;
+    LastWords last_words;
     while (const auto line = process.next_line()) {
-      last_words = *line;
-      if (auto metrics = scanner_.scan(*line)) trial.report(std::move(*metrics));
+      auto metrics = scanner_.scan(*line);
+      if (metrics) last_words = {};
+      last_words.add(*line);
+      if (metrics) trial.report(std::move(*metrics));
     }
-    if (const auto failure = process.failure()) {
-      throw tune::Error("the script " + *failure +
-                        (last_words.empty() ? "" : ", after: " + tune::printable(last_words)));
-    }
+    if (const auto failure = process.failure())
+      throw tune::Error("the script " + *failure + last_words.text());
     if (trial.iteration() == 0) {
       const std::string name = tune::printable(metric_);
       if (has_pattern_) {

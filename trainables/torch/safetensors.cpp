@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "tune/core/descriptor.hpp"
@@ -21,6 +22,10 @@ static_assert(std::endian::native == std::endian::little, "safetensors is little
 
 constexpr std::size_t word = sizeof(std::uint64_t);
 constexpr const char* metadata_key = "__metadata__";
+
+bool is_own_metadata(const std::string& key) {
+  return key == "format" || key == "tune" || key == "tune_checksum";
+}
 
 std::uint64_t element_size(const std::string& dtype) {
   static const std::map<std::string, std::uint64_t> sizes{
@@ -87,19 +92,36 @@ Tensor read_tensor(const Json& entry, std::string_view data) {
   return tensor;
 }
 
+void add_tied_names(const Json& metadata, Contents& contents) {
+  if (!metadata.is_object()) return;
+  for (const auto& [name, stored] : metadata.get_ref<const Json::object_t&>()) {
+    if (is_own_metadata(name) || !stored.is_string()) continue;
+    const auto found = contents.tensors.find(stored.get<std::string>());
+    if (found != contents.tensors.end()) contents.tensors.try_emplace(name, found->second);
+  }
+}
+
 }  // namespace
 
 void write(const std::filesystem::path& file, const Contents& contents) {
-  // Widest first, behind a header of whole words, so that every tensor is aligned.
+  Json metadata{
+      {"format", "pt"}, {"tune", contents.description}, {"tune_checksum", checksum(contents)}};
   std::vector<std::pair<std::string, const Tensor*>> order;
-  order.reserve(contents.tensors.size());
-  for (const auto& [name, tensor] : contents.tensors) order.emplace_back(name, &tensor);
+  std::map<std::tuple<const void*, std::string, std::vector<std::int64_t>>, std::string> firsts;
+  for (const auto& [name, tensor] : contents.tensors) {
+    const auto [first, is_first] =
+        firsts.try_emplace({tensor.bytes.data(), tensor.dtype, tensor.shape}, name);
+    if (is_first || tensor.bytes.empty() || is_own_metadata(name)) {
+      order.emplace_back(name, &tensor);
+    } else {
+      metadata[name] = first->second;
+    }
+  }
+  // Widest first, behind a header of whole words, so that every tensor is aligned.
   std::ranges::stable_sort(order, std::greater(),
                            [](const auto& entry) { return element_size(entry.second->dtype); });
 
-  Json table{
-      {metadata_key,
-       {{"format", "pt"}, {"tune", contents.description}, {"tune_checksum", checksum(contents)}}}};
+  Json table{{metadata_key, metadata}};
   std::size_t offset = 0;
   for (const auto& [name, tensor] : order) {
     table[name] = {{"dtype", tensor->dtype},
@@ -141,6 +163,7 @@ Contents parse(std::string_view bytes) {
     }
   }
   if (covered != data.size()) throw Error("its tensors do not add up to its size");
+  add_tied_names(table.value(metadata_key, Json()), contents);
   const bool is_ours = !contents.description.empty() || !expected_sum.empty();
   if (is_ours && checksum(contents) != expected_sum) throw Error("its checksum does not match");
   return contents;

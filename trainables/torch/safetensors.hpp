@@ -25,7 +25,9 @@ struct Contents {
   std::string description;
 };
 
-/// Equal contents give equal bytes. The metadata gets a checksum of all of them.
+/// Equal contents give equal bytes. The metadata gets a checksum of all of them. Tensors that view
+/// the same bytes are tied: they are stored once, and the metadata maps each further name to the
+/// stored one, as in the safetensors library's own `save_model`.
 void write(const std::filesystem::path& file, const Contents& contents);
 
 /// The tensors point into `bytes`. Throws an Error that says what is wrong.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -42,15 +43,25 @@ std::string dtype_of(const torch::Tensor& tensor, const std::string& name) {
   return std::string(found->second);
 }
 
+using Extents = std::vector<std::int64_t>;
+using View = std::tuple<const void*, Type, Extents, Extents, bool, bool>;
+
+View view_of(const torch::Tensor& tensor) {
+  return {tensor.const_data_ptr(), tensor.scalar_type(), tensor.sizes().vec(),
+          tensor.strides().vec(),  tensor.is_conj(),     tensor.is_neg()};
+}
+
 }  // namespace
 
 void write_tensors(const std::filesystem::path& file, const NamedTensors& tensors,
                    const std::string& description) {
   safetensors::Contents contents{.tensors = {}, .description = description};
-  std::vector<torch::Tensor> on_host;
+  // One copy for all tensors that are the same view of the same memory.
+  std::map<View, torch::Tensor> on_host;
   for (const auto& [name, tensor] : tensors) {
-    const torch::Tensor& host = on_host.emplace_back(
-        tensor.detach().to(torch::kCPU).resolve_conj().resolve_neg().contiguous());
+    torch::Tensor& host = on_host[view_of(tensor)];
+    if (!host.defined())
+      host = tensor.detach().to(torch::kCPU).resolve_conj().resolve_neg().contiguous();
     contents.tensors[name] = {
         .dtype = dtype_of(host, name),
         .shape = host.sizes().vec(),

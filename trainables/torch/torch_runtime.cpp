@@ -1,6 +1,9 @@
 // Keeps libtorch's process-wide state from showing in a worker's next trial.
 
+#include "trainables/torch/torch_runtime.hpp"
+
 #include <c10/core/CachingDeviceAllocator.h>
+#include <dlfcn.h>
 #include <fmt/format.h>
 #include <torch/cuda.h>
 #include <torch/types.h>
@@ -11,7 +14,6 @@
 #include <span>
 #include <string>
 
-#include "trainables/torch/generator_state.hpp"
 #include "tune/worker/runtime.hpp"
 
 namespace tune {
@@ -27,9 +29,22 @@ std::map<std::string, at::Generator> default_generators() {
   return generators;
 }
 
+std::string& last_prepared_device() {
+  static std::string device = "cpu";
+  return device;
+}
+
+// libtorch keeps up to 32 MiB for cuBLAS in each thread and stream, which is no leak. Only a CUDA
+// build has at::cuda::clearCublasWorkspaces.
+void free_cublas_workspaces() {
+  void* clear = ::dlsym(RTLD_DEFAULT, "_ZN2at4cuda21clearCublasWorkspacesEv");
+  if (clear != nullptr) reinterpret_cast<void (*)()>(clear)();
+}
+
 class TorchRuntime final : public worker::Runtime {
  public:
   void prepare(const std::string& device) override {
+    last_prepared_device() = device;
     if (device == "cpu" || torch::cuda::is_available()) return;
     if (!at::detail::getCUDAHooks().hasCUDART()) {
       throw Error(
@@ -62,6 +77,7 @@ class TorchRuntime final : public worker::Runtime {
     if (!torch::cuda::is_available()) return 0;
     c10::DeviceAllocator* allocator = c10::getDeviceAllocator(torch::kCUDA);
     if (!allocator->initialized()) return 0;
+    free_cublas_workspaces();
     allocator->emptyCache();
     std::int64_t bytes = 0;
     for (c10::DeviceIndex index = 0; index < torch::cuda::device_count(); ++index) {
@@ -73,6 +89,11 @@ class TorchRuntime final : public worker::Runtime {
 };
 
 }  // namespace
+
+at::Device trial_device() {
+  return {worker::current_activity() == worker::Activity::no_trial ? "cpu"
+                                                                   : last_prepared_device()};
+}
 
 Json get_generator_state(at::Generator generator) {
   const std::scoped_lock lock(generator.mutex());

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <vector>
 
-#include "trainables/torch/generator_state.hpp"
 #include "trainables/torch/optimizer_state.hpp"
 #include "trainables/torch/tensor_archive.hpp"
+#include "trainables/torch/torch_runtime.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/overloaded.hpp"
 #include "tune/core/text.hpp"
@@ -144,12 +144,15 @@ class TorchState::Loader {
       if (part.tensor->defined()) throw Error(fmt::format("\"{}\" was saved undefined", name));
       return;
     }
-    assignments_.emplace_back([to = part.tensor, from = archive_.read(name, *part.tensor)] {
-      if (to->defined()) {
-        to->copy_(from);
+    // One that is built at its first use has no device yet, and goes to where it was.
+    const bool was_on_gpu = saved_.contains(name) && saved_.at(name).value("is_on_gpu", false);
+    assignments_.emplace_back([part, was_on_gpu, from = archive_.read(name, *part.tensor)] {
+      if (part.tensor->defined()) {
+        part.tensor->copy_(from);
       } else {
-        *to = from;
+        *part.tensor = was_on_gpu ? from.to(trial_device()) : from;
       }
+      *part.belongs_on_gpu = was_on_gpu && trial_device().is_cpu();
     });
   }
 
@@ -187,7 +190,9 @@ void TorchState::save(const fs::path& dir) const {
                    },
                    [&](const TensorPart& part) {
                      saved["is_defined"] = part.tensor->defined();
-                     if (part.tensor->defined()) tensors[name] = *part.tensor;
+                     if (!part.tensor->defined()) return;
+                     tensors[name] = *part.tensor;
+                     if (part.tensor->is_cuda() || *part.belongs_on_gpu) saved["is_on_gpu"] = true;
                    },
                    [&](const ValuePart& part) { saved["value"] = part.get(); }},
         entry.second);

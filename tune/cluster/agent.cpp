@@ -12,7 +12,7 @@
 
 #include "tune/cluster/frames.hpp"
 #include "tune/cluster/outbox.hpp"
-#include "tune/cluster/slurm.hpp"
+#include "tune/cluster/step.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/pool/local_host.hpp"
 

@@ -1,19 +1,14 @@
-#include "tune/cluster/slurm.hpp"
+#include "tune/cluster/allocation.hpp"
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
-#include <iostream>
-#include <optional>
 #include <sstream>
 #include <utility>
 
 #include "tune/core/error.hpp"
 #include "tune/core/text.hpp"
-#include "tune/pool/cpus.hpp"
-#include "tune/pool/gpus.hpp"
-#include "tune/pool/process_tree.hpp"
-#include "tune/pool/program.hpp"
 
 namespace tune::cluster {
 namespace {
@@ -52,11 +47,38 @@ void expand_name(const std::string& name, std::vector<std::string>& names) {
     expand_name(name.substr(0, open) + number + name.substr(close + 1), names);
 }
 
+// A heterogeneous job has these variables once for each component, with a suffix.
+void add_nodes_of(std::optional<int> component, std::vector<AllocatedNode>& nodes) {
+  const auto variable = [&](std::string name) {
+    if (component) name += fmt::format("_HET_GROUP_{}", *component);
+    return environment_variable(name.c_str());
+  };
+  const std::vector<std::string> names = expand_host_list(variable("SLURM_JOB_NODELIST"));
+  const std::vector<std::int64_t> cpus = expand_counts(variable("SLURM_JOB_CPUS_PER_NODE"));
+  if (component && names.empty()) {
+    throw UsageError(fmt::format(
+        "this is a heterogeneous Slurm job, but SLURM_JOB_NODELIST_HET_GROUP_{} names no node. To "
+        "run on this machine alone, give --cpus.",
+        *component));
+  }
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    nodes.push_back({.name = names[i], .job = variable("SLURM_JOB_ID"), .component = component});
+    if (cpus.size() == names.size()) nodes.back().cpus = cpus[i];
+  }
+}
+
 }  // namespace
 
-std::vector<std::string> allocated_nodes() {
-  if (environment_variable("SLURM_JOB_ID").empty()) return {};
-  return expand_host_list(environment_variable("SLURM_JOB_NODELIST"));
+std::vector<AllocatedNode> allocated_nodes() {
+  std::vector<AllocatedNode> nodes;
+  if (environment_variable("SLURM_JOB_ID").empty()) return nodes;
+  const long components = std::strtol(environment_variable("SLURM_HET_SIZE").c_str(), nullptr, 10);
+  if (components < 2) {
+    add_nodes_of(std::nullopt, nodes);
+    return nodes;
+  }
+  for (int component = 0; component < components; ++component) add_nodes_of(component, nodes);
+  return nodes;
 }
 
 std::vector<std::string> expand_host_list(std::string_view list) {
@@ -75,29 +97,16 @@ std::vector<std::string> expand_host_list(std::string_view list) {
   return names;
 }
 
-std::string ask_slurm(LocalHost& host, std::vector<std::string> command) {
-  const std::string name = command.front();
-  command.front() = find_program(name, ".");
-  std::string output;
-  std::string complaints;
-  std::optional<std::string> ending;
-  const auto process =
-      host.launch_piped(command, {.on_input = [&](std::string_view bytes) { output += bytes; },
-                                  .on_output = [&](std::string_view bytes) { complaints += bytes; },
-                                  .on_exit =
-                                      [&](const std::string& how) {
-                                        ending = how;
-                                        host.stop();
-                                      }});
-  process->hang_up();
-  while (!ending) host.run();
-  if (ending != describe_exit(0)) {
-    complaints.erase(complaints.find_last_not_of('\n') + 1);
-    throw UsageError(
-        fmt::format("{} {}.{}{}", name, *ending, complaints.empty() ? "" : "\n", complaints));
+std::vector<std::int64_t> expand_counts(std::string_view list) {
+  std::vector<std::int64_t> counts;
+  for (const std::string& entry : split(list, ',')) {
+    const std::size_t times = entry.find('x');
+    const long repeats =
+        times == std::string::npos ? 1 : std::strtol(&entry[times + 1], nullptr, 10);
+    counts.insert(counts.end(), std::clamp(repeats, 0L, 100'000L),
+                  std::strtol(entry.c_str(), nullptr, 10));
   }
-  std::cerr << complaints;
-  return output;
+  return counts;
 }
 
 // Of lines such as "Nodes=n[1-2] CPU_IDs=0-3 Mem=0 GRES=gpu:a100:2(IDX:0-1),gpu:t4:1(IDX:2)".
@@ -120,83 +129,6 @@ std::map<std::string, std::int64_t> gpus_by_node(const std::string& job_details,
     }
   }
   return counts;
-}
-
-std::vector<std::vector<std::string>> steps_on(LocalHost& host,
-                                               const std::vector<std::string>& nodes,
-                                               bool wants_gpus,
-                                               const std::vector<std::string>& program) {
-  std::vector<std::string> srun{find_program("env", "/")};
-  // srun takes these as its own options, which would cut the step down to one task's part, or put
-  // something into its channel.
-  for (const char* name : {"SLURM_CPUS_PER_TASK",
-                           "SRUN_CPUS_PER_TASK",
-                           "SLURM_CPUS_PER_GPU",
-                           "SLURM_TRES_PER_TASK",
-                           "SLURM_GPUS",
-                           "SLURM_GPUS_PER_NODE",
-                           "SLURM_GPUS_PER_TASK",
-                           "SLURM_NTASKS_PER_NODE",
-                           "SLURM_NTASKS_PER_GPU",
-                           "SLURM_EXACT",
-                           "SLURM_EXCLUSIVE",
-                           "SLURM_LABELIO",
-                           "SLURM_UNBUFFEREDIO",
-                           "SLURM_STDINMODE",
-                           "SLURM_STDOUTMODE",
-                           "SLURM_STDERRMODE",
-                           "SLURM_HOSTFILE",
-                           "SLURM_MEM_PER_CPU",
-                           "SLURM_MEM_PER_GPU",
-                           "SLURM_MEM_PER_NODE",
-                           "SLURM_TRES_BIND",
-                           "SLURM_GPU_BIND",
-                           "SLURM_GRES",
-                           "SLURM_GPUS_PER_SOCKET",
-                           "SLURM_NTASKS_PER_TRES",
-                           "SRUN_INPUT",
-                           "SRUN_OUTPUT",
-                           "SRUN_ERROR"}) {
-    srun.push_back(fmt::format("--unset={}", name));
-  }
-  // Slurm numbers GPUs in this order, and does not tell CUDA so.
-  if (environment_variable("CUDA_DEVICE_ORDER").empty())
-    srun.emplace_back("CUDA_DEVICE_ORDER=PCI_BUS_ID");
-  // Left to itself, a step gets one task's GPUs, or asks its one node for all the job's.
-  std::map<std::string, std::int64_t> gpus;
-  try {
-    srun.push_back(find_program("srun", "/"));
-    const std::string job = environment_variable("SLURM_JOB_ID");
-    if (wants_gpus)
-      gpus = gpus_by_node(ask_slurm(host, {"scontrol", "--details", "show", "job", job}), job);
-  } catch (const UsageError& error) {
-    throw UsageError(
-        fmt::format("this is a Slurm allocation, but {} To run on this machine alone, give --cpus.",
-                    error.what()));
-  }
-  srun.insert(srun.end(), {"--nodes=1", "--ntasks=1", "--overlap", "--cpu-bind=none", "--mpi=none",
-                           "--export=ALL", "--job-name=tune-agent", "--quiet"});
-  std::vector<std::vector<std::string>> steps;
-  for (const std::string& node : nodes) {
-    std::vector<std::string>& step = steps.emplace_back(srun);
-    step.push_back("--nodelist=" + node);
-    if (!wants_gpus || !gpus.empty())
-      step.push_back(gpus[node] > 0 ? fmt::format("--gpus={}", gpus[node]) : "--gres=none");
-    step.insert(step.end(), program.begin(), program.end());
-  }
-  return steps;
-}
-
-Node node_of_this_step(bool wants_gpus) {
-  const double given = std::strtod(environment_variable("SLURM_CPUS_ON_NODE").c_str(), nullptr);
-  Node node{.cpu = to_share(given > 0 ? given : usable_cpus())};
-  // Slurm's word is taken for its GPUs: those that it did not give are other jobs'.
-  const std::string devices = environment_variable("CUDA_VISIBLE_DEVICES");
-  if (wants_gpus && devices != "NoDevFiles") {
-    node.gpus =
-        declared_gpus(split(devices, ','), query_nvml(), CudaEnvironment::of_this_process());
-  }
-  return node;
 }
 
 }  // namespace tune::cluster

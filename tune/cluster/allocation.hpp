@@ -2,38 +2,35 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "tune/core/resources.hpp"
-#include "tune/pool/local_host.hpp"
-
-// All that tune knows of Slurm.
+// What Slurm has given the job that this process is in.
 
 namespace tune::cluster {
 
-/// The nodes of the allocation that this process is in; none outside one. Throws a UsageError.
-std::vector<std::string> allocated_nodes();
+struct AllocatedNode {
+  std::string name;
+  /// Each component of a heterogeneous job has an id of its own, and an index.
+  std::string job;
+  std::optional<int> component;
+  /// The CPUs that the job may use there: under --hint=nomultithread, one for each core.
+  std::optional<std::int64_t> cpus;
+};
+
+/// None outside an allocation. Throws a UsageError.
+std::vector<AllocatedNode> allocated_nodes();
 
 /// The names in one of Slurm's lists, such as "gpu[08-10,12],login". Throws a UsageError.
 std::vector<std::string> expand_host_list(std::string_view list);
 
-/// Runs one of Slurm's commands on the host's loop, and returns what it printed. If it fails, it
-/// throws a UsageError with its complaints.
-std::string ask_slurm(LocalHost& host, std::vector<std::string> command);
+/// The numbers in a list such as "4(x2),8".
+std::vector<std::int64_t> expand_counts(std::string_view list);
 
 /// How many GPUs the job has on each node that has any, from `scontrol --details show job`.
 std::map<std::string, std::int64_t> gpus_by_node(const std::string& job_details,
                                                  const std::string& job);
-
-/// For each node, the command that runs `program` as a step with all that the job has there.
-std::vector<std::vector<std::string>> steps_on(LocalHost& host,
-                                               const std::vector<std::string>& nodes,
-                                               bool wants_gpus,
-                                               const std::vector<std::string>& program);
-
-/// What Slurm gave the step that this process is in.
-Node node_of_this_step(bool wants_gpus);
 
 }  // namespace tune::cluster

@@ -6,7 +6,7 @@
 #include <random>
 #include <utility>
 
-#include "tune/cluster/slurm.hpp"
+#include "tune/cluster/step.hpp"
 #include "tune/core/error.hpp"
 #include "tune/store/disk.hpp"
 
@@ -40,13 +40,13 @@ Cluster::Cluster(LocalHost& host, const Request& request, const ExperimentDir& d
   const std::vector<std::string> agent{request.agent, probe.path(),
                                        request.wants_gpus ? "gpus" : "cpus"};
   const auto steps = steps_on(host, request.nodes, request.wants_gpus, agent);
-  for (const std::string& node : request.nodes) {
+  for (const AllocatedNode& node : request.nodes) {
     links_.push_back(
-        std::make_unique<Link>(host, node, steps[links_.size()],
+        std::make_unique<Link>(host, node.name, steps[links_.size()],
                                [this, index = links_.size()] { on_change(*links_[index]); }));
   }
   while (has_any(Link::Stage::connecting)) host.run();
-  choose_usable(dir);
+  choose_usable(request.nodes, dir);
 }
 
 // All at once, since each link waits for its own step to end.
@@ -54,19 +54,13 @@ Cluster::~Cluster() {
   for (const auto& link : links_) link->hang_up();
 }
 
-Capacity Cluster::capacity() const {
-  Capacity capacity;
-  capacity.reserve(usable_.size());
-  for (const Link* link : usable_) capacity.push_back(link->node());
-  return capacity;
-}
-
 bool Cluster::has_any(Link::Stage stage) const {
   return std::ranges::any_of(links_, [&](const auto& link) { return link->stage() == stage; });
 }
 
-void Cluster::choose_usable(const ExperimentDir& dir) {
-  for (const auto& link : links_) {
+void Cluster::choose_usable(const std::vector<AllocatedNode>& nodes, const ExperimentDir& dir) {
+  for (std::size_t i = 0; i < links_.size(); ++i) {
+    const auto& link = links_[i];
     if (link->has_refused()) {
       throw UsageError(fmt::format(
           "the node {} does not see {}. Give a --dir on a file system that all the nodes share.",
@@ -74,6 +68,8 @@ void Cluster::choose_usable(const ExperimentDir& dir) {
     }
     if (link->stage() == Link::Stage::up) {
       usable_.push_back(link.get());
+      Node& node = capacity_.emplace_back(link->node());
+      if (nodes[i].cpus) node.cpu = std::min(node.cpu, *nodes[i].cpus * whole_share);
     } else {
       callbacks_.warn(fmt::format("the node {} is not used. Its step {}", link->node().name,
                                   link->cause_of_loss()));

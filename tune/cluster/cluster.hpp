@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tune/cluster/allocation.hpp"
 #include "tune/cluster/link.hpp"
 #include "tune/store/experiment_dir.hpp"
 
@@ -23,7 +24,7 @@ class Cluster final : public Launcher {
   };
 
   struct Request {
-    std::vector<std::string> nodes;
+    std::vector<AllocatedNode> nodes;
     std::filesystem::path agent;
     bool wants_gpus = false;
   };
@@ -34,7 +35,7 @@ class Cluster final : public Launcher {
   ~Cluster() override;
 
   /// Of the nodes that came up. A launch's `node` counts among these.
-  [[nodiscard]] Capacity capacity() const;
+  [[nodiscard]] const Capacity& capacity() const { return capacity_; }
 
   std::unique_ptr<Process> launch(const Launch& launch, ProcessEvents events) override {
     return usable_.at(launch.node)->launch(launch, std::move(events));
@@ -42,13 +43,14 @@ class Cluster final : public Launcher {
 
  private:
   [[nodiscard]] bool has_any(Link::Stage stage) const;
-  void choose_usable(const ExperimentDir& dir);
+  void choose_usable(const std::vector<AllocatedNode>& nodes, const ExperimentDir& dir);
   void on_change(const Link& link);
 
   LocalHost* host_;
   Callbacks callbacks_;
   std::vector<std::unique_ptr<Link>> links_;
   std::vector<Link*> usable_;
+  Capacity capacity_;
 };
 
 }  // namespace tune::cluster

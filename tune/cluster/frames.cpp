@@ -57,7 +57,8 @@ Launch decode_launch(std::string_view payload) {
 
 std::string encode(const Node& node) {
   Json gpus = Json::array();
-  for (const Gpu& gpu : node.gpus) gpus.push_back({{"id", gpu.id}, {"bytes", gpu.bytes}});
+  for (const Gpu& gpu : node.gpus)
+    gpus.push_back({{"id", gpu.id}, {"bytes", gpu.bytes}, {"sharing", gpu.sharing}});
   return to_text({{"cpu", node.cpu}, {"gpus", gpus}});
 }
 
@@ -65,7 +66,8 @@ Node decode_node(std::string_view payload) {
   const Json json = parse_json(payload);
   Node node{.cpu = json.at("cpu")};
   for (const Json& gpu : json.at("gpus"))
-    node.gpus.push_back({.id = gpu.at("id"), .bytes = gpu.at("bytes")});
+    node.gpus.push_back(
+        {.id = gpu.at("id"), .bytes = gpu.at("bytes"), .sharing = gpu.at("sharing")});
   return node;
 }
 

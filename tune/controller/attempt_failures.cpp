@@ -8,7 +8,6 @@
 
 #include "tune/controller/tune_controller.hpp"
 #include "tune/core/descriptor.hpp"
-#include "tune/pool/device_fault.hpp"
 
 namespace tune {
 namespace {
@@ -87,8 +86,7 @@ void TuneController::fail(Attempt& attempt, const Failure& failure) {
 Sequel TuneController::sequel_to(const Failure& failure, const TrialState& trial) const {
   if (trial.end_reason) return Sequel::give_up;  // its training is over: nothing is left to retry
   const Resources had = resources_for(trial);
-  if (classify_device_fault(failure.error) == DeviceFault::out_of_memory &&
-      pool_->allocator().enlarged(had, 1) != had) {
+  if (failure.needs_more_gpu && pool_->allocator().enlarged(had, 1) != had) {
     return Sequel::retry_larger;
   }
   return trial.failures < experiment_->max_failures ? Sequel::retry : Sequel::give_up;

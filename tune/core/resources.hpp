@@ -32,11 +32,23 @@ struct Resources {
   bool operator==(const Resources&) const = default;
 };
 
+/// How several processes get along on one device.
+enum class GpuSharing : std::uint8_t {
+  /// They take turns, which is NVIDIA's default.
+  time_sliced,
+  /// The card's compute mode admits only one.
+  exclusive,
+  /// They run side by side as clients of NVIDIA's Multi-Process Service, where a fault of one is
+  /// reported to all.
+  mps
+};
+
 struct Gpu {
   /// What a worker gets in CUDA_VISIBLE_DEVICES.
   std::string id;
   /// 0 where it is not known.
   std::int64_t bytes = 0;
+  GpuSharing sharing = GpuSharing::time_sliced;
 };
 
 /// What a machine has to offer.

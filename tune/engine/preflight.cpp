@@ -133,8 +133,15 @@ std::vector<std::string> find_doubts(const Experiment& experiment, std::int64_t 
     }
     return doubts;
   }
+  const auto has_exclusive_gpu = [](const Node& node) {
+    return std::ranges::count(node.gpus, GpuSharing::exclusive, &Gpu::sharing) > 0;
+  };
+  if (request.gpu < whole_share && std::ranges::any_of(capacity, has_exclusive_gpu)) {
+    doubts.emplace_back(
+        "a GPU in exclusive compute mode takes one trial at a time, whatever share it asks for. To "
+        "share it, start MPS first: nvidia-cuda-mps-control -d");
+  }
   const std::int64_t limit = std::min(experiment.max_concurrent_trials, experiment.max_trials);
-
   request.cpu = 0;
   if (const std::int64_t on_gpus = Allocator(capacity).slots_for(request, limit); on_gpus > slots) {
     doubts.push_back(

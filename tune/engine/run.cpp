@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "tune/cluster/cluster.hpp"
-#include "tune/cluster/slurm.hpp"
 #include "tune/controller/assembly.hpp"
 #include "tune/core/any_fact.hpp"
 #include "tune/core/saturating.hpp"
@@ -34,7 +33,7 @@ void allow_descriptors_for(std::int64_t workers) {
 }
 
 // With --cpus or --gpus the user has said what there is, and that is on this machine.
-std::vector<std::string> nodes_for(const Registry& registry, const RunOptions& options) {
+std::vector<cluster::AllocatedNode> nodes_for(const Registry& registry, const RunOptions& options) {
   if (registry.installation.empty() || options.cpus || options.gpus) return {};
   return cluster::allocated_nodes();
 }
@@ -167,7 +166,7 @@ RunResult run(const Spec& spec, const Registry& registry, const RunOptions& opti
         "tune::serve(…);");
   }
   const Experiment experiment = prepare_experiment(spec, registry);
-  const std::vector<std::string> nodes = nodes_for(registry, options);
+  const std::vector<cluster::AllocatedNode> nodes = nodes_for(registry, options);
   Capacity capacity;
   if (nodes.empty()) {
     capacity = find_capacity(experiment.resources, options);

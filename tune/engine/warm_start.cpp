@@ -11,6 +11,7 @@
 #include "tune/core/text.hpp"
 #include "tune/store/description.hpp"
 #include "tune/store/journal.hpp"
+#include "tune/store/lock.hpp"
 
 namespace tune {
 namespace {
@@ -24,7 +25,9 @@ bool has_searched_parameter(const Config& config, const Space& space) {
 
 ExperimentRecalled recall(const ExperimentDir& dir, const Problem& problem) {
   read_description(local_disk(), dir);
-  const ExperimentState state = read_state(local_disk(), dir.journal(), problem.objective);
+  const ExperimentState state =
+      read_state(local_disk(), dir.journal(), problem.objective,
+                 DirectoryLock::is_held(dir) ? JournalUse::live : JournalUse::at_rest);
 
   std::vector<std::pair<double, const Config*>> ranking;
   for (const TrialState& trial : state.trials()) {

@@ -21,14 +21,25 @@ std::int64_t largest_memory(const Node& node) {
 // A CUDA process cannot count on seeing a MIG instance beside another device.
 bool is_mig(const Gpu& gpu) { return gpu.id.starts_with("MIG-"); }
 
+// A process's CUDA context, with the kernels that it has loaded. No library's own count shows it.
+constexpr std::int64_t context_bytes = 500'000'000;
+
+// One over the most processes that the device takes.
+std::int64_t least_share_of(const Gpu& gpu) {
+  constexpr std::int64_t most_mps_clients = 48;
+  if (gpu.sharing == GpuSharing::exclusive) return whole_share;
+  return gpu.sharing == GpuSharing::mps ? whole_share / most_mps_clients : 1;
+}
+
 // What `request` takes of one device; nothing if it cannot run there at all.
 std::optional<std::int64_t> share_of(const Gpu& gpu, const Resources& request) {
-  if (request.gpu_bytes > gpu.bytes) return std::nullopt;
-  if (request.gpu_bytes > 0) {
-    return to_share(static_cast<double>(request.gpu_bytes) / static_cast<double>(gpu.bytes));
-  }
-  if (request.gpu > whole_share && is_mig(gpu)) return std::nullopt;
-  return std::min(request.gpu, whole_share);
+  if (request.gpu_bytes > gpu.bytes || (request.gpu > whole_share && is_mig(gpu)))
+    return std::nullopt;
+  const std::int64_t asked = request.gpu_bytes > 0
+                                 ? to_share(static_cast<double>(request.gpu_bytes + context_bytes) /
+                                            static_cast<double>(gpu.bytes))
+                                 : request.gpu;
+  return std::clamp(asked, least_share_of(gpu), whole_share);
 }
 
 std::int64_t devices_in(const Resources& request) {

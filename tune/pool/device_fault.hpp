@@ -6,7 +6,8 @@
 
 namespace tune {
 
-enum class DeviceFault : std::uint8_t { none, out_of_memory, other };
+/// From the least telling to the most.
+enum class DeviceFault : std::uint8_t { none, other, out_of_memory };
 
 /// What an error's text says of the GPU. Going by the text serves every language and library.
 constexpr DeviceFault classify_device_fault(std::string_view error) {
@@ -15,14 +16,27 @@ constexpr DeviceFault classify_device_fault(std::string_view error) {
       return error.find(phrase) != std::string_view::npos;
     });
   };
-  if (mentions({"CUDA out of memory", "CUDA error: out of memory",
-                "CUDA driver error: out of memory", "allowed memory. (out of memory)",
-                "Cuda failure 'out of memory'", "cudaErrorMemoryAllocation",
-                "CUDA_ERROR_OUT_OF_MEMORY", "_STATUS_ALLOC_FAILED", "ALLOCATION_FAILED"})) {
+  if (mentions({// PyTorch. On a MIG instance its allocator fails while it words the message.
+                "CUDA out of memory", "allowed memory. (out of memory)",
+                "NVML_SUCCESS == r INTERNAL ASSERT FAILED",
+                // CUDA's own text and codes, as PyTorch, Triton, NCCL and others pass them on.
+                "CUDA error: out of memory", "CUDA driver error: out of memory",
+                "[CUDA]: out of memory", "Cuda failure 'out of memory'",
+                "Cuda failure 2 'out of memory'", "CUDA failure 2: out of memory",
+                "[CUDA] out of memory", "cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY",
+                // A library that finds no room for its handle or workspace.
+                "_STATUS_ALLOC_FAILED", "ALLOCATION_FAILED", "CUBLAS_STATUS_NOT_INITIALIZED",
+                "CUDNN_STATUS_NOT_INITIALIZED", "when calling `cusolverDnCreate",
+                // JAX and TensorFlow.
+                "RESOURCE_EXHAUSTED", "ResourceExhaustedError", "OOM when allocating",
+                // CuPy, RAPIDS, XGBoost and ONNX Runtime.
+                "Out of memory allocating", "std::bad_alloc: out_of_memory",
+                "Memory allocation error on worker",
+                "Failed to allocate memory for requested buffer"})) {
     return DeviceFault::out_of_memory;
   }
-  return mentions({"CUDA error", "CUDA driver error", "CUDA_ERROR_", "cudaError", "CUBLAS_STATUS_",
-                   "CUDNN_STATUS_", "cuDNN error", "NCCL error"})
+  return mentions({"CUDA error", "CUDA driver error", "CUDA_ERROR_", "cudaError", "Error [CUDA]",
+                   "CUBLAS_STATUS_", "CUDNN_STATUS_", "cuDNN error", "NCCL error"})
              ? DeviceFault::other
              : DeviceFault::none;
 }

@@ -15,8 +15,17 @@ namespace {
 
 using Gpus = std::vector<Gpu>;
 
+bool is_in_pci_order(const std::vector<Card>& cards, const CudaEnvironment& environment) {
+  return environment.is_pci_order ||
+         std::ranges::all_of(cards, [&](const Card& card) { return card.model == cards[0].model; });
+}
+
 Gpus devices_of(const Card& card, const std::string& id) {
-  if (!card.is_partitioned) return {{.id = id, .bytes = card.bytes}};
+  if (!card.is_partitioned) {
+    return {{.id = id,
+             .bytes = card.bytes,
+             .sharing = card.is_exclusive ? GpuSharing::exclusive : GpuSharing::time_sliced}};
+  }
   Gpus instances;
   for (const MigInstance& each : card.instances) {
     instances.push_back({.id = each.uuid, .bytes = each.bytes});
@@ -25,15 +34,14 @@ Gpus devices_of(const Card& card, const std::string& id) {
 }
 
 // An index is passed on as it is, since only CUDA knows which card it means: by default it counts
-// the fastest first. Where the cards differ, the index is trusted with the smallest one's memory.
+// the fastest first. Where the cards differ, the index is trusted with the least that any offers.
 Gpus by_index(std::size_t index, const std::vector<Card>& cards,
               const CudaEnvironment& environment) {
   if (index >= cards.size()) return {};
-  const bool is_same_order =
-      environment.is_pci_order ||
-      std::ranges::all_of(cards, [&](const Card& card) { return card.model == cards[0].model; });
-  if (is_same_order) return devices_of(cards[index], std::to_string(index));
-  return {{.id = std::to_string(index), .bytes = std::ranges::min(cards, {}, &Card::bytes).bytes}};
+  if (is_in_pci_order(cards, environment)) return devices_of(cards[index], std::to_string(index));
+  return devices_of({.bytes = std::ranges::min(cards, {}, &Card::bytes).bytes,
+                     .is_exclusive = std::ranges::any_of(cards, &Card::is_exclusive)},
+                    std::to_string(index));
 }
 
 // A UUID may be cut short, as long as it fits only one device.
@@ -63,6 +71,58 @@ Gpus resolve(const std::string& id, const std::vector<Card>& cards,
   return by_index(static_cast<std::size_t>(index), cards, environment);
 }
 
+// A daemon that was started for the devices "2,3" shows them to its clients as 0 and 1. So where
+// `ids` are among those, they become UUIDs, which mean the same to both.
+std::vector<std::string> named_for_mps(std::vector<std::string> ids, const std::vector<Card>& cards,
+                                       const CudaEnvironment& environment) {
+  if (!environment.mps || !environment.mps->visible_devices) return ids;
+  const std::vector<std::string> served = split(*environment.mps->visible_devices, ',');
+  const auto is_served = [&](const std::string& id) { return std::ranges::count(served, id) > 0; };
+  if (!std::ranges::all_of(ids, is_served) || !is_in_pci_order(cards, environment)) return ids;
+  for (std::string& id : ids) {
+    for (std::size_t index = 0; index < cards.size(); ++index) {
+      if (id == std::to_string(index)) id = cards[index].uuid;
+    }
+  }
+  return ids;
+}
+
+// The list ends at its first invalid entry, or where it changes between indices and UUIDs. A
+// device that comes twice voids all of it.
+Gpus listed_gpus(const std::vector<std::string>& ids, const std::vector<Card>& cards,
+                 const CudaEnvironment& environment) {
+  Gpus gpus;
+  std::set<std::string> seen;
+  for (const std::string& id : ids) {
+    const Gpus found = resolve(id, cards, environment);
+    if (found.empty() || is_uuid(id) != is_uuid(ids.front())) break;
+    for (const Gpu& gpu : found) {
+      if (!seen.insert(gpu.id).second) return {};
+      gpus.push_back(gpu);
+    }
+  }
+  return gpus;
+}
+
+bool is_prohibited(const Gpu& gpu, const std::vector<Card>& cards,
+                   const CudaEnvironment& environment) {
+  for (std::size_t index = 0; index < cards.size(); ++index) {
+    if (gpu.id == cards[index].uuid ||
+        (gpu.id == std::to_string(index) && is_in_pci_order(cards, environment))) {
+      return cards[index].is_prohibited;
+    }
+  }
+  return false;
+}
+
+// The MPS server is the one process that an exclusive card takes.
+Gpus shared_as_in(const CudaEnvironment& environment, Gpus gpus) {
+  for (Gpu& gpu : gpus) {
+    if (environment.mps) gpu.sharing = GpuSharing::mps;
+  }
+  return gpus;
+}
+
 }  // namespace
 
 CudaEnvironment CudaEnvironment::of_this_process() {
@@ -72,45 +132,38 @@ CudaEnvironment CudaEnvironment::of_this_process() {
   }
   const char* order = std::getenv("CUDA_DEVICE_ORDER");
   environment.is_pci_order = order != nullptr && std::string_view(order) == "PCI_BUS_ID";
+  environment.mps = find_mps_daemon();
   return environment;
 }
 
 Gpus visible_gpus(const std::vector<Card>& cards, const CudaEnvironment& environment) {
+  std::optional<std::string> list = environment.visible_devices;
+  if (!list && environment.mps) list = environment.mps->visible_devices;
   Gpus gpus;
-  if (!environment.visible_devices) {
-    for (const Card& card : cards) {
+  if (list) {
+    gpus = listed_gpus(named_for_mps(split(*list, ','), cards, environment), cards, environment);
+  } else {
+    for (const Card& card : cards)
       std::ranges::copy(devices_of(card, card.uuid), std::back_inserter(gpus));
-    }
-    return gpus;
   }
-  // The list ends at its first invalid entry, or where it changes between indices and UUIDs. A
-  // device that comes twice voids all of it.
-
-  std::set<std::string> seen;
-  for (const std::string& id : split(*environment.visible_devices, ',')) {
-    const Gpus found = resolve(id, cards, environment);
-    if (found.empty() || is_uuid(id) != is_uuid(*environment.visible_devices)) break;
-    for (const Gpu& gpu : found) {
-      if (!seen.insert(gpu.id).second) return {};
-      gpus.push_back(gpu);
-    }
-  }
-  return gpus;
+  std::erase_if(gpus, [&](const Gpu& gpu) { return is_prohibited(gpu, cards, environment); });
+  return shared_as_in(environment, std::move(gpus));
 }
 
 Gpus declared_gpus(const std::vector<std::string>& ids, const std::vector<Card>& cards,
                    const CudaEnvironment& environment) {
-  Gpus gpus;
   for (const std::string& id : ids) {
-    if (id.empty()) continue;
-    if (std::ranges::count(ids, id) > 1) {
-      throw UsageError(fmt::format(
-          "--gpus names \"{}\" twice. To share a device, ask for a fraction of it.", id));
-    }
-    const Gpus found = resolve(id, cards, environment);
-    gpus.push_back({.id = id, .bytes = found.size() == 1 ? found.front().bytes : 0});
+    if (id.empty() || std::ranges::count(ids, id) == 1) continue;
+    throw UsageError(
+        fmt::format("--gpus names \"{}\" twice. To share a device, ask for a fraction of it.", id));
   }
-  return gpus;
+  Gpus gpus;
+  for (const std::string& id : named_for_mps(ids, cards, environment)) {
+    if (id.empty()) continue;
+    const Gpus found = resolve(id, cards, environment);
+    gpus.emplace_back(found.size() == 1 ? found.front() : Gpu()).id = id;
+  }
+  return shared_as_in(environment, std::move(gpus));
 }
 
 }  // namespace tune

@@ -1,6 +1,7 @@
 #include "tune/pool/group.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -10,6 +11,7 @@
 
 #include "tune/pool/inbox.hpp"
 #include "tune/pool/process_tree.hpp"
+#include "tune/pool/wait_alarm.hpp"
 
 namespace tune {
 namespace {
@@ -24,29 +26,15 @@ std::string_view deed_of(const Message& message) {
   return deeds.at(message.index());
 }
 
-void describe_ranks(std::vector<Rank>& ranks) {
-  const auto node_of = [](const Rank& rank) { return rank.launch.node; };
-  for (auto rank = ranks.begin(); rank != ranks.end(); ++rank) {
-    auto& variables = rank->launch.environment;
-    variables["RANK"] = std::to_string(rank - ranks.begin());
-    variables["WORLD_SIZE"] = std::to_string(ranks.size());
-    variables["LOCAL_RANK"] =
-        std::to_string(std::ranges::count(ranks.begin(), rank, node_of(*rank), node_of));
-    variables["LOCAL_WORLD_SIZE"] =
-        std::to_string(std::ranges::count(ranks, node_of(*rank), node_of));
-  }
-  ranks.front().launch.leads_group = true;
-}
-
 class Group final : public Process {
  public:
   Group(Launcher& launcher, Loop& loop, Disk& disk, std::vector<Rank> ranks, ProcessEvents events)
       : launcher_(&launcher),
-        loop_(&loop),
         disk_(&disk),
         ranks_(std::move(ranks)),
         events_(std::move(events)),
-        members_(ranks_.size()) {
+        members_(ranks_.size()),
+        alarm_(loop, [this](double waited_s) { warn_of_waiting(waited_s); }) {
     describe_ranks(ranks_);
     launch(0);
   }
@@ -167,20 +155,23 @@ class Group final : public Process {
     } else if (finished != nullptr && finished->error) {
       fail_attempt(fmt::format("rank {}: {}", rank, *finished->error));
     } else {
+      // Rank 0 often has more to save than the others.
+      if (!std::holds_alternative<protocol::Saved>(message)) alarm_.begin_wait();
       member.message = std::move(message);
-      if (!std::exchange(has_heard_, true)) watch_first_round(rank);
     }
   }
 
-  // To report from rank 0 alone is a common habit, and here it would wait for ever.
-  void watch_first_round(std::size_t first) {
-    static constexpr double patience_s = 10;
-    loop_->after(patience_s, [this, first, round = std::weak_ptr(first_round_)] {
-      if (round.expired() || is_leaving_) return;
-      events_.on_warning(fmt::format(
-          "rank {} of trial {} has waited {} s for the others. Every rank must call report().",
-          first, attempt_.value().trial, patience_s));
-    });
+  // To report from rank 0 alone, or once more there, is a common habit, and would wait for ever.
+  void warn_of_waiting(double waited_s) const {
+    if (is_leaving_) return;
+    std::vector<std::size_t> waiting;
+    std::vector<std::size_t> awaited;
+    for (std::size_t rank = 0; rank < members_.size(); ++rank)
+      (members_[rank].message ? waiting : awaited).push_back(rank);
+    events_.on_warning(
+        fmt::format("rank {} of trial {} has waited {:.0f} s for rank {}. Unless that is only "
+                    "slower, the group is stuck: every rank must call report() equally often.",
+                    waiting.front(), attempt_.value().trial, waited_s, fmt::join(awaited, ", ")));
   }
 
   void greet() {
@@ -198,7 +189,7 @@ class Group final : public Process {
     if (!std::ranges::all_of(members_,
                              [](const Member& member) { return member.message.has_value(); }))
       return;
-    first_round_.reset();
+    alarm_.end_wait();
     Message joint = std::exchange(members_.front().message, {}).value();
     for (std::size_t rank = 1; rank < members_.size(); ++rank) {
       const Message own = std::exchange(members_[rank].message, {}).value();
@@ -284,16 +275,13 @@ class Group final : public Process {
   }
 
   Launcher* launcher_;
-  Loop* loop_;
   Disk* disk_;
   std::vector<Rank> ranks_;
   ProcessEvents events_;
   std::vector<Member> members_;
   std::optional<protocol::AttemptId> attempt_;
   std::optional<std::int64_t> master_port_;
-  // Lives until all have spoken once.
-  std::shared_ptr<bool> first_round_ = std::make_shared<bool>();
-  bool has_heard_ = false;
+  WaitAlarm alarm_;
   bool has_greeted_ = false;
   bool has_told_of_tracking_ = false;
   bool is_leaving_ = false;

@@ -1,20 +1,14 @@
 #pragma once
 
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "tune/core/loop.hpp"
 #include "tune/pool/launcher.hpp"
+#include "tune/pool/ranks.hpp"
 #include "tune/store/disk.hpp"
 
 namespace tune {
-
-struct Rank {
-  Launch launch;
-  /// What its trials are told to train on.
-  std::string device;
-};
 
 /// Starts a process for each rank, and makes them speak as one worker. It says a thing when all of
 /// them have, in rank 0's words, and passes each order to all. Rank 0 saves into the checkpoint's

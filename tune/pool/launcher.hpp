@@ -56,8 +56,8 @@ struct Launch {
   std::map<std::string, std::string> environment;
   /// An index into the run's capacity.
   std::size_t node = 0;
-  /// If so, it gets its machine's address and a port that is free there, as MASTER_ADDR and
-  /// MASTER_PORT.
+  /// If so, it gets a port that is free on its machine as MASTER_PORT, and that machine's address
+  /// as MASTER_ADDR, unless `environment` has one.
   bool leads_group = false;
 };
 

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/local/stream_protocol.hpp>
@@ -50,6 +51,15 @@ Ends open_ends(const std::string& name, Open open) {
   return ends;
 }
 
+// These give the place of tune's own process among Slurm's tasks. Lightning, JAX and others would
+// take them for the worker's, and believe them before RANK and WORLD_SIZE.
+bool describes_slurm_task(std::string_view variable) {
+  constexpr std::array names{"SLURM_PROCID", "SLURM_LOCALID",         "SLURM_NODEID",
+                             "SLURM_GTIDS",  "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS",
+                             "SLURM_NPROCS", "SLURM_STEP_NUM_TASKS"};
+  return std::ranges::count(names, variable) > 0;
+}
+
 // A Boost.Process initializer. Between fork and exec it makes system calls only, since another
 // thread may have held a lock.
 class WorkerSetup {
@@ -62,9 +72,9 @@ class WorkerSetup {
       variables[worker_mark_variable] = mark;
     }
     for (char* const* entry = environ; *entry != nullptr; ++entry) {
-      if (!variables.contains(std::string(*entry, std::strcspn(*entry, "=")))) {
+      const std::string name(*entry, std::strcspn(*entry, "="));
+      if (!variables.contains(name) && (is_piped || !describes_slurm_task(name)))
         entries_.emplace_back(*entry);
-      }
     }
     for (const auto& [name, value] : variables) {
       entries_.push_back(fmt::format("{}={}", name, value));
@@ -112,9 +122,9 @@ class Child : public std::enable_shared_from_this<Child> {
         socket_(parentage.context),
         output_(parentage.context) {}
 
-  void lead_group(Launch& launch, const std::string& address) {
+  void lead_group(Launch& launch, const std::string& host) {
     const std::int64_t port = port_.emplace().number();
-    launch.environment["MASTER_ADDR"] = address;
+    const std::string address = launch.environment.try_emplace("MASTER_ADDR", host).first->second;
     launch.environment["MASTER_PORT"] = std::to_string(port);
     asio::post(socket_.get_executor(), [self = shared_from_this(), address, port] {
       if (!self->is_abandoned_) self->events_.on_address(address, port);

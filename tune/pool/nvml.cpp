@@ -85,6 +85,11 @@ std::optional<Card> card_at(const Library& nvml, unsigned index) {
   TUNE_NVML(nvmlDeviceGetPciInfo_v3, device, &pci);
   card.pci_address = fmt::format("{:08x}:{:02x}:{:02x}", pci.domain, pci.bus, pci.device);
 
+  nvmlComputeMode_t compute_mode = NVML_COMPUTEMODE_DEFAULT;
+  TUNE_NVML(nvmlDeviceGetComputeMode, device, &compute_mode);
+  card.is_exclusive = compute_mode == NVML_COMPUTEMODE_EXCLUSIVE_PROCESS;
+  card.is_prohibited = compute_mode == NVML_COMPUTEMODE_PROHIBITED;
+
   unsigned mode = NVML_DEVICE_MIG_DISABLE;
   unsigned pending_mode = NVML_DEVICE_MIG_DISABLE;
   TUNE_NVML(nvmlDeviceGetMigMode, device, &mode, &pending_mode);

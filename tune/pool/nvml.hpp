@@ -18,6 +18,9 @@ struct Card {
   std::string model;
   std::string pci_address;
   std::int64_t bytes = 0;
+  /// By its compute mode, it takes one process at a time, or none.
+  bool is_exclusive = false;
+  bool is_prohibited = false;
   /// In MIG mode a card runs work only on its instances.
   bool is_partitioned = false;
   std::vector<MigInstance> instances;

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "tune/core/text.hpp"
-#include "tune/pool/device_fault.hpp"
 #include "tune/pool/inbox.hpp"
 #include "tune/pool/leak_watch.hpp"
 #include "tune/pool/worker_log.hpp"
@@ -110,11 +109,10 @@ void Pool::send(TrialId trial, protocol::Order order) {
 
 std::optional<Failure> Pool::release(TrialId trial, const protocol::Finished& finished) {
   Worker& worker = take_back(trial);
-  const bool has_device_fault =
-      finished.error && classify_device_fault(*finished.error) != DeviceFault::none;
+  const DeviceFault fault = classify_device_fault(finished.error.value_or(""));
   const bool leaks = worker.host_memory.is_leaking(finished.host_bytes.value_or(0)) ||
                      worker.device_memory.is_leaking(finished.device_bytes.value_or(0));
-  const bool is_sound = !finished.spoilt.value_or(false) && !has_device_fault && !leaks;
+  const bool is_sound = !finished.spoilt.value_or(false) && fault == DeviceFault::none && !leaks;
   if (leaks && settings_.reuse && !std::exchange(has_told_of_leak_, true)) {
     loop_->after(0, [this, trial] {
       listener_->on_warning(
@@ -129,13 +127,13 @@ std::optional<Failure> Pool::release(TrialId trial, const protocol::Finished& fi
     dismiss(worker);
   }
   if (!finished.error) return std::nullopt;
-  return failure_of(worker, *finished.error);
+  return failure_of(worker, *finished.error, fault);
 }
 
 Failure Pool::revoke(TrialId trial, const std::string& offence) {
   Worker& worker = take_back(trial);
   kill(worker);
-  return failure_of(worker, "the worker " + offence);
+  return failure_of(worker, "the worker " + offence, DeviceFault::none);
 }
 
 void Pool::give_up_node(std::size_t node) {
@@ -162,10 +160,7 @@ Pool::Worker& Pool::launch(const Resources& request) {
       .on_input = [this, &worker](std::string_view bytes) { on_input(worker, bytes); },
       .on_output = [&worker](std::string_view bytes) { worker.log.write(bytes); },
       .on_exit = [this, &worker](const std::string& how) { on_exit(worker, how); },
-      .on_warning =
-          [this](const std::string& warning) {
-            if (!std::exchange(has_told_of_group_, true)) listener_->on_warning(warning);
-          }};
+      .on_warning = [this](const std::string& warning) { listener_->on_warning(warning); }};
   worker.process = request.is_group
                        ? launch_group(*launcher_, *loop_, *disk_, ranks, std::move(events))
                        : launcher_->launch(ranks.front().launch, std::move(events));
@@ -273,10 +268,21 @@ void Pool::expel(Worker& worker, const std::string& offence) {
   report_loss(worker, offence);
 }
 
-Failure Pool::failure_of(const Worker& worker, std::string error) const {
+Failure Pool::failure_of(const Worker& worker, std::string error, DeviceFault fault) const {
+  const auto is_crowded = [&](const Placement& placement) {
+    if (placement.gpus.empty()) return false;
+    const GpuSharing sharing =
+        settings_.capacity[placement.node].gpus[placement.gpus.front()].sharing;
+    // Under MPS a neighbour's fault looks like the trial's own, until the trial runs alone.
+    if (fault == DeviceFault::other) return sharing == GpuSharing::mps;
+    // It had the whole of an exclusive card, so only a larger card can help.
+    return fault == DeviceFault::out_of_memory &&
+           (sharing != GpuSharing::exclusive || worker.request.gpu_bytes > 0);
+  };
   return {.error = std::move(error),
           .output = worker.log.tail(),
-          .is_fault_of_node = has_lost_node(worker)};
+          .is_fault_of_node = has_lost_node(worker),
+          .needs_more_gpu = std::ranges::any_of(worker.placements, is_crowded)};
 }
 
 bool Pool::can_spare_node_of(const Worker& worker) const {
@@ -299,7 +305,10 @@ void Pool::count_false_start(std::size_t node, const std::string& what) {
 void Pool::report_loss(Worker& worker, const std::string& what) {
   if (!worker.attempt) return;
   const TrialId trial = worker.attempt->trial;
-  Failure failure = failure_of(take_back(trial), "the worker " + what);
+  take_back(trial);
+  // A library that aborts, or throws in a thread of its own, gives the cause only in the output.
+  Failure failure =
+      failure_of(worker, "the worker " + what, classify_device_fault(worker.log.tail()));
   if (!worker.has_greeted && can_spare_node_of(worker)) {
     failure.is_fault_of_node = true;
     count_false_start(worker.placements.front().node, what);

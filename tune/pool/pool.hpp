@@ -10,6 +10,7 @@
 #include "tune/core/ids.hpp"
 #include "tune/core/loop.hpp"
 #include "tune/pool/allocator.hpp"
+#include "tune/pool/device_fault.hpp"
 #include "tune/pool/group.hpp"
 #include "tune/pool/launcher.hpp"
 #include "tune/protocol/messages.hpp"
@@ -35,6 +36,8 @@ struct Failure {
   std::string output;
 
   bool is_fault_of_node = false;
+  /// It may not have happened to a trial that had more of its GPU to itself.
+  bool needs_more_gpu = false;
 };
 
 /// Lends workers to trials: launches, places, reuses and replaces them. A worker holds its
@@ -116,7 +119,8 @@ class Pool {
   void greet(Worker& worker, const protocol::Hello& hello);
   void on_exit(Worker& worker, const std::string& how);
   void expel(Worker& worker, const std::string& offence);
-  [[nodiscard]] Failure failure_of(const Worker& worker, std::string error) const;
+  [[nodiscard]] Failure failure_of(const Worker& worker, std::string error,
+                                   DeviceFault fault) const;
   [[nodiscard]] bool can_spare_node_of(const Worker& worker) const;
   void count_false_start(std::size_t node, const std::string& what);
   void report_loss(Worker& worker, const std::string& what);
@@ -136,7 +140,6 @@ class Pool {
   WorkerId next_id_;
   bool has_ever_started_ = false;
   bool has_told_of_leak_ = false;
-  bool has_told_of_group_ = false;
   // For each node, the workers in a row that have not come up there.
   std::map<std::size_t, int> false_starts_;
 };

@@ -20,8 +20,10 @@ struct Gap {
   std::string description;
 };
 
-// The widest gap in one metric, described by the first.
-Gap gap_between(const Curve& run, const Curve& reference, const std::string& metric) {
+// The widest gap in one metric, described by the first. `rounding` is the part of a number by
+// which it may differ and still count as equal.
+Gap gap_between(const Curve& run, const Curve& reference, const std::string& metric,
+                double rounding = 0) {
   Gap gap;
   for (const Result& result : run) {
     const auto counterpart = std::ranges::find(reference, result.iteration, &Result::iteration);
@@ -30,8 +32,10 @@ Gap gap_between(const Curve& run, const Curve& reference, const std::string& met
     const Json theirs = value_of(*counterpart, metric);
     if (ours == theirs) continue;
     const bool are_numbers = ours.is_number() && theirs.is_number();
-    gap.size = std::max(
-        gap.size, are_numbers ? std::abs(ours.get<double>() - theirs.get<double>()) : infinity);
+    const double size =
+        are_numbers ? std::abs(ours.get<double>() - theirs.get<double>()) : infinity;
+    if (are_numbers && rounding > 0 && size <= rounding * std::abs(theirs.get<double>())) continue;
+    gap.size = std::max(gap.size, size);
     if (gap.description.empty()) {
       gap.description = fmt::format("\"{}\" is {} at iteration {}, not {}", printable(metric),
                                     to_excerpt(ours), result.iteration, to_excerpt(theirs));
@@ -69,18 +73,27 @@ bool Baseline::is_exact() const {
   return found == spreads_.end() || found->second == 0;
 }
 
+Baseline Baseline::widened(double rounding, const Curve& other) const {
+  Baseline wide = *this;
+  wide.rounding_ = rounding;
+  for (auto& [metric, spread] : wide.spreads_)
+    spread = std::max(spread, gap_between(other, reference(), metric).size);
+  return wide;
+}
+
 Departure Baseline::departure_of(const Curve& run, const std::set<std::string>& ignored) const {
   const auto has_moved = [&](const Result& result) {
     return value_of(result, objective_) != value_of(run.front(), objective_);
   };
   Departure departure;
   for (const auto& [metric, spread] : spreads_) {
-    Gap gap = gap_between(run, reference(), metric);
+    Gap gap = gap_between(run, reference(), metric, rounding_);
     if (gap.size == 0 || spread == infinity) continue;
+    const bool is_plain = spread == 0 || (rounding_ > 0 && gap.size > beyond_chance * spread);
     if (metric == objective_) {
       departure.size = spread == 0 ? infinity : gap.size / spread;
       departure.description = std::move(gap.description);
-    } else if (spread == 0 && !ignored.contains(metric) && departure.aside.empty()) {
+    } else if (is_plain && !ignored.contains(metric) && departure.aside.empty()) {
       departure.aside = std::move(gap.description);
     }
   }

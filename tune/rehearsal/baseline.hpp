@@ -19,6 +19,9 @@ Json value_of(const Result& result, const std::string& metric);
 /// Whether the metric is the same at each iteration that both have.
 bool agree_on(const std::string& metric, const Curve& one, const Curve& other);
 
+/// How many times a trainable's own spread a difference must be to count as a fault.
+inline constexpr double beyond_chance = 5;
+
 /// How a run differs from a baseline. A description reads `"loss" is 0.5 at iteration 4, not 0.4`.
 struct Departure {
   /// In the objective, as a multiple of the distance between the baseline's own runs: infinite
@@ -42,6 +45,10 @@ class Baseline {
   /// time, is left out of every comparison.
   [[nodiscard]] bool is_exact() const;
 
+  /// A baseline that also forgives this part of each number, and differences as large as those
+  /// that `other` has.
+  [[nodiscard]] Baseline widened(double rounding, const Curve& other = {}) const;
+
   /// Compares the iterations that both have, in all metrics but `ignored`.
   [[nodiscard]] Departure departure_of(const Curve& run,
                                        const std::set<std::string>& ignored = {}) const;
@@ -51,6 +58,7 @@ class Baseline {
   std::string objective_;
   // For each metric, the greatest distance between two of the runs.
   std::map<std::string, double> spreads_;
+  double rounding_ = 0;
 };
 
 }  // namespace tune

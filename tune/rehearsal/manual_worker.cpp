@@ -14,7 +14,9 @@ Segment first_segment(const Experiment& experiment, TrialId trial, const Config&
                       const std::filesystem::path& dir) {
   Segment segment{
       .trial = trial,
-      .start = {.config = config, .seed = seed_for(experiment.problem.seed, trial, 0), .dir = dir}};
+      .start = {.config = config, .seed = seed_for(experiment.problem.seed, trial, 0), .dir = dir},
+      .resources = experiment.resources,
+      .timeout_s = experiment.iteration_timeout_s};
   if (experiment.restore) {
     segment.start.reason = StartReason::restored;
     segment.start.checkpoint = *experiment.restore;
@@ -31,8 +33,7 @@ void begin_as_clone(Segment& segment, const Experiment& experiment,
 }
 
 ManualWorker::ManualWorker(const Experiment& experiment, const Capacity& capacity)
-    : experiment_(&experiment),
-      host_(LocalHost::create()),
+    : host_(LocalHost::create()),
       pool_(*host_, *host_, local_disk(), pool_settings(experiment, capacity)) {
   check_fit(capacity, experiment.resources);
   pool_.set_listener(*this);
@@ -41,16 +42,17 @@ ManualWorker::ManualWorker(const Experiment& experiment, const Capacity& capacit
 }
 
 Trace ManualWorker::run(Segment segment) {
-  run_until([this] { return pool_.make_room(experiment_->resources); });
+  run_until([&] { return pool_.make_room(segment.resources); });
   const TrialId trial = segment.trial;
   const auto log = std::filesystem::path(segment.start.dir) / ExperimentDir::log_name;
   segment_ = std::move(segment);
-  waiting_since_ = host_->now();
-  if (pool_.acquire({.trial = trial, .number = attempts_++}, experiment_->resources, log))
+  const double began = waiting_since_ = host_->now();
+  if (pool_.acquire({.trial = trial, .number = attempts_++}, segment_->resources, log))
     on_ready(trial);
   run_until([this] { return !segment_; });
 
   Trace trace = std::exchange(trace_, {});
+  trace.seconds = host_->now() - began;
   if (const auto failure = std::exchange(failure_, {})) {
     throw TrainableFailed(failure->error + (failure->output.empty()
                                                 ? ""
@@ -105,11 +107,9 @@ void ManualWorker::order(const protocol::Order& order) {
 }
 
 void ManualWorker::watch_the_clock() {
-  const double timeout_s = experiment_->iteration_timeout_s;
-  if (segment_ && host_->now() - waiting_since_ > timeout_s) {
-    end(pool_.revoke(
-        segment_->trial,
-        fmt::format("timed out: it took more than iteration_timeout_s ({} s)", timeout_s)));
+  if (segment_ && host_->now() - waiting_since_ > segment_->timeout_s) {
+    end(pool_.revoke(segment_->trial, fmt::format("timed out: it took more than {} ({:g} s)",
+                                                  segment_->timeout_name, segment_->timeout_s)));
   }
   host_->after(0.1, [this] { watch_the_clock(); });
 }

@@ -35,6 +35,10 @@ struct Segment {
   /// The iteration to save at, if any, and where to.
   std::int64_t save_at = 0;
   std::filesystem::path save_to;
+  Resources resources;
+  /// For each iteration, and what an error calls it.
+  double timeout_s = 0;
+  std::string_view timeout_name = "iteration_timeout_s";
 };
 
 /// A trial's beginning as the controller would order it. It still lacks its last iteration.
@@ -49,6 +53,8 @@ struct Trace {
   /// Fewer than were asked for, if the trainable ended by itself.
   std::vector<Result> results;
   bool can_save = false;
+  /// From asking for a worker to its last message.
+  double seconds = 0;
 };
 
 /// One worker of an experiment's trainable, driven by hand: with no journal and no scheduler.
@@ -75,7 +81,6 @@ class ManualWorker final : private Pool::Listener {
   void end(std::optional<Failure> failure);
   void run_until(const std::function<bool()>& is_reached);
 
-  const Experiment* experiment_;
   std::unique_ptr<LocalHost> host_;
   Pool pool_;
   std::int64_t attempts_ = 0;

@@ -11,6 +11,7 @@
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
 #include "tune/engine/preflight.hpp"
+#include "tune/rehearsal/across_devices.hpp"
 #include "tune/rehearsal/baseline.hpp"
 #include "tune/rehearsal/manual_worker.hpp"
 
@@ -20,10 +21,8 @@ namespace {
 namespace fs = std::filesystem;
 using enum Finding::Kind;
 
-// For a trainable that is not deterministic: how many runs measure its spread, and how many times
-// that spread a difference must be to count as a fault.
+// How many runs measure the spread of a trainable that is not deterministic.
 constexpr std::size_t noisy_runs = 5;
-constexpr double beyond_chance = 5;
 
 class ScratchFolder {
  public:
@@ -87,8 +86,8 @@ class Verifier {
   }
 
   void run(const std::function<void(const Finding&)>& report) {
-    const auto check = [&](const std::string& name, const std::function<Outcome()>& make) {
-      Outcome outcome;
+    const auto check = [&](const std::string& name, const std::function<CheckOutcome()>& make) {
+      CheckOutcome outcome;
       try {
         outcome = make();
       } catch (const TrainableFailed& failure) {
@@ -99,7 +98,12 @@ class Verifier {
     };
     if (check("it trains and reports", [this] { return check_training(); })) {
       check("a reused worker equals a fresh one", [this] { return check_reuse(); });
-      check("a restored trial equals an uninterrupted one", [this] { return check_restoring(); });
+      const bool restores = check("a restored trial equals an uninterrupted one",
+                                  [this] { return check_restoring(); });
+      if (experiment_->resources.wants_gpu()) {
+        check("a checkpoint moves from the GPU to the CPU and back",
+              [&] { return check_devices(restores); });
+      }
       for (const Mutation& mutation : experiment_->problem.scheduler.mutations) {
         check(fmt::format("a mutated \"{}\" takes effect", printable(mutation.path)),
               [&] { return check_mutation(mutation); });
@@ -109,13 +113,12 @@ class Verifier {
   }
 
  private:
-  using Outcome = std::pair<Finding::Kind, std::string>;
-
-  Outcome check_training() {
+  CheckOutcome check_training() {
     const Trace first = run_alone(fresh(configs_.front()));
     const std::string& metric = experiment_->problem.objective.metric;
     if (first.results.empty()) return {failed, "it ended without a result."};
     can_save_ = first.can_save;
+    seconds_ = first.seconds;
     has_ended_ = std::ssize(first.results) < steps_;
     steps_ = std::ssize(first.results);
 
@@ -146,7 +149,7 @@ class Verifier {
             noisy_runs)};
   }
 
-  Outcome check_reuse() {
+  CheckOutcome check_reuse() {
     if (!experiment_->reuse_actors) return {skipped, "reuse_actors is false."};
     Segment before = first_segment(*experiment_, TrialId{1}, another_config(), new_folder());
     before.last_iteration = std::max<std::int64_t>(steps_ / 2, 1);
@@ -170,26 +173,34 @@ class Verifier {
     return Config(std::move(config));
   }
 
-  Outcome check_restoring() {
+  CheckOutcome check_restoring() {
     if (!can_save_) {
       if (experiment_->problem.scheduler.needs_checkpoints)
         return {failed, experiment_->describe_missing_state()};
       return {skipped, "the trainable tracks no state, so a killed trial starts over."};
     }
     if (steps_ < 2) return {skipped, "the trainable ends after one result."};
-    Segment resumed = fresh(configs_.front());
-    if (has_ended_) ++resumed.last_iteration;
-    resumed.start.dir = saved_dir_;
-    resumed.start.reason = StartReason::resumed;
-    resumed.start.iteration = steps_ / 2;
-    resumed.start.checkpoint = checkpoint();
-    return compare(run_alone(resumed).results, steps_ / 2,
+    Segment rest = resumed();
+    if (has_ended_) ++rest.last_iteration;
+    return compare(run_alone(rest).results, steps_ / 2,
                    fmt::format("restored from iteration {}", steps_ / 2),
                    "Some state is not in the checkpoint: track the optimizer, and every counter, "
                    "schedule and generator that the loop uses.");
   }
 
-  Outcome check_mutation(const Mutation& mutation) {
+  CheckOutcome check_devices(bool restores) {
+    if (!can_save_ || steps_ < 2) return {skipped, "there is no checkpoint to move."};
+    if (!restores) return {skipped, "it does not yet restore on one device."};
+    return check_across_devices(
+        {.baseline = baseline(),
+         .seconds = seconds_,
+         .fresh = fresh(configs_.front()),
+         .resumed = resumed(),
+         .spare_folder = new_folder(),
+         .run = [this](const Segment& segment) { return run_alone(segment); }});
+  }
+
+  CheckOutcome check_mutation(const Mutation& mutation) {
     if (!can_save_ || steps_ < 2) return {skipped, "there is no checkpoint to clone."};
     const Json* value = find_path(configs_.front().json(), mutation.path);
     if (value == nullptr) return {skipped, "the first config does not have it."};
@@ -241,8 +252,9 @@ class Verifier {
                         "if it acts later, raise --steps."};
   }
 
-  [[nodiscard]] Outcome compare(const Curve& run, std::int64_t from,
-                                const std::string& circumstance, const std::string& advice) const {
+  [[nodiscard]] CheckOutcome compare(const Curve& run, std::int64_t from,
+                                     const std::string& circumstance,
+                                     const std::string& advice) const {
     const std::int64_t reached = from + std::ssize(run);
     const Departure departure = baseline().departure_of(run);
     if (departure.size > beyond_chance) {
@@ -289,6 +301,15 @@ class Verifier {
     return segment;
   }
 
+  Segment resumed() {
+    Segment segment = fresh(configs_.front());
+    segment.start.dir = saved_dir_;
+    segment.start.reason = StartReason::resumed;
+    segment.start.iteration = steps_ / 2;
+    segment.start.checkpoint = checkpoint();
+    return segment;
+  }
+
   Segment clone(const Config& config) {
     Segment segment = fresh(config);
     begin_as_clone(segment, *experiment_, checkpoint(), steps_ / 2);
@@ -308,6 +329,7 @@ class Verifier {
   bool can_save_ = false;
   bool has_scores_ = false;
   bool has_ended_ = false;
+  double seconds_ = 0;
   fs::path saved_dir_;
   std::optional<Baseline> fresh_;
   std::optional<Baseline> cloned_;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <utility>
 
 #include "tune/core/resources.hpp"
 #include "tune/spec/experiment.hpp"
@@ -18,6 +19,9 @@ struct Finding {
   /// What was seen, and what to do about it. It may be empty.
   std::string detail;
 };
+
+/// A finding's kind and detail.
+using CheckOutcome = std::pair<Finding::Kind, std::string>;
 
 /// Tests the experiment's trainable on its first config, in runs of `steps` iterations, and hands
 /// each finding to `report` as it is made. docs/verifying.md has the checks.

@@ -12,7 +12,7 @@ namespace tune {
 
 JournalEnd read_journal(Disk& disk, const std::filesystem::path& file,
                         const std::function<void(const Fact&, double elapsed_s)>& take,
-                        JournalEnd end) {
+                        JournalEnd end, JournalUse use) {
   const auto take_line = [&](std::string_view text) {
     try {
       const JournalLine line = decode_line(text);
@@ -30,17 +30,23 @@ JournalEnd read_journal(Disk& disk, const std::filesystem::path& file,
     end.bytes += text.size() + 1;
   };
   LineBuffer lines;
+  bool has_met_hole = false;
   disk.read_from(file, end.bytes, [&](std::string_view piece) {
-    lines.append(piece);
+    if (has_met_hole) return;
+    const std::size_t hole = use == JournalUse::live ? piece.find('\0') : std::string_view::npos;
+    has_met_hole = hole != std::string_view::npos;
+    lines.append(piece.substr(0, hole));
     while (const auto text = lines.next()) take_line(*text);
   });
   return end;
 }
 
-ExperimentState read_state(Disk& disk, const std::filesystem::path& file, Objective objective) {
+ExperimentState read_state(Disk& disk, const std::filesystem::path& file, Objective objective,
+                           JournalUse use) {
   ExperimentState state(std::move(objective));
-  read_journal(disk, file,
-               [&](const Fact& fact, double elapsed_s) { state.apply(fact, elapsed_s); });
+  read_journal(
+      disk, file, [&](const Fact& fact, double elapsed_s) { state.apply(fact, elapsed_s); }, {},
+      use);
   return state;
 }
 

@@ -18,15 +18,20 @@ struct JournalEnd {
   std::uint64_t bytes = 0;
 };
 
+/// Whether a controller may be appending to a journal while it is read.
+enum class JournalUse : std::uint8_t { at_rest, live };
+
 /// Hands each fact after `end` to `take`. A last line with no newline is a torn write, which nobody
 /// was answered for, and is left out. Any other bad line, or an Error from `take`, throws a
-/// UsageError with the line's number.
+/// UsageError with the line's number. But a live journal ends for now at a zero byte: over NFS, a
+/// part that is still on its way reads as zeros, with later bytes behind it.
 JournalEnd read_journal(Disk& disk, const std::filesystem::path& file,
                         const std::function<void(const Fact&, double elapsed_s)>& take,
-                        JournalEnd end = {});
+                        JournalEnd end = {}, JournalUse use = JournalUse::at_rest);
 
 /// What a journal adds up to, judged by `objective`.
-ExperimentState read_state(Disk& disk, const std::filesystem::path& file, Objective objective);
+ExperimentState read_state(Disk& disk, const std::filesystem::path& file, Objective objective,
+                           JournalUse use = JournalUse::at_rest);
 
 /// Appends facts to a journal.
 class JournalWriter {

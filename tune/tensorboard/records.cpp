@@ -92,8 +92,11 @@ Message hyperparameter(const Json& value) {
 
 Message hyperparameters(const Config& config, double wall_time) {
   Message session_start = Message().real(5, wall_time);
-  for (const auto& [path, value] : leaves(config.json()))
+  for (const auto& [path, value] : leaves(config.json())) {
+    // As the text "null" it would turn a column of numbers into one that HParams cannot sort.
+    if (value->is_null()) continue;
     session_start.repeat(1, Message().text(1, path).message(2, hyperparameter(*value)));
+  }
   const Message plugin_data =
       Message().text(1, "hparams").message(2, Message().message(3, session_start));
   return Message().message(1, Message()

@@ -17,7 +17,8 @@ void read_on(Snapshot& snapshot, Observer* observer) {
     snapshot.state.apply(fact, elapsed_s);
     if (observer != nullptr) observer->observe(fact, snapshot.state);
   };
-  snapshot.end = read_journal(local_disk(), snapshot.dir.journal(), take, snapshot.end);
+  snapshot.end = read_journal(local_disk(), snapshot.dir.journal(), take, snapshot.end,
+                              snapshot.is_live ? JournalUse::live : JournalUse::at_rest);
 }
 
 }  // namespace

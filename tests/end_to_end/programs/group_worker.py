@@ -1,5 +1,6 @@
 """Trainables for groups of workers."""
 
+import json
 import os
 import random
 import signal
@@ -44,7 +45,7 @@ def walk(trial):
         maybe_die(trial)
         if odd == "raise":
             raise ValueError("odd one out")
-        if config.get("odd") == "raise" or odd == "mute":
+        if config.get("odd") == "raise" or (odd == "mute" and trial.iteration == 3):
             time.sleep(1000)
         position += random.randrange(1000)
         (trial.dir / f"{trial.rank}-{trial.iteration + 1}").write_text(str(position))
@@ -55,6 +56,29 @@ def walk(trial):
                 return
             time.sleep(0.3 * (config.get("odd") == "swallow"))
             raise
+
+
+def describe(trial):
+    names = ["NODE_RANK", "GROUP_RANK", "GROUP_WORLD_SIZE", "MASTER_ADDR", "GLOO_SOCKET_IFNAME"]
+    (trial.dir / f"rank{trial.rank}").write_text(json.dumps(list(map(os.environ.get, names))))
+    trial.report({"score": 1})
+
+
+def listen(trial):
+    """Reports the addresses that this process listens on, after the tutorial's set-up."""
+    import torch
+    import torch.distributed as dist
+
+    os.environ.update(MASTER_ADDR="localhost", MASTER_PORT="12355")
+    dist.init_process_group("gloo", rank=trial.rank, world_size=trial.world_size)
+    globals().setdefault("leaked", []).append(dist.group.WORLD)
+    total = torch.tensor(trial.id)
+    dist.all_reduce(total)
+    own = {str(link.resolve()).rpartition("[")[2][:-1] for link in Path("/proc/self/fd").iterdir()}
+    tables = (Path("/proc/net", name) for name in ("tcp", "tcp6"))
+    rows = [row.split() for table in tables if table.exists() for row in table.open()]
+    addresses = {row[1].partition(":")[0] for row in rows if row[3] == "0A" and row[9] in own}
+    trial.report({"score": total, "addresses": sorted(addresses), "pid": os.getpid()})
 
 
 def regress(trial):

@@ -36,12 +36,14 @@ def regress(trial):
         if schedule:
             schedule.step()
         weights = torch.nn.utils.parameters_to_vector(model.parameters()).detach().cpu()
+        steps = next(iter(optimizer.state.values()))["step"]
         trial.report(
             {
                 "score": -loss.detach(),
                 "lr": np.float64(lr),
                 "told_lr": told_lr,
-                "steps": next(iter(optimizer.state.values()))["step"],
+                "steps": steps,
+                "steps_on": str(steps.device),
                 "weights": np.uint32(zlib.crc32(weights.numpy().tobytes())),
                 "device": str(loss.device),
                 "pid": os.getpid(),

@@ -43,15 +43,27 @@ void regress(tune::Trial& trial) {
   }
 }
 
-void leak_on_device(tune::Trial& trial) {
+// Its average has no tensor, and so no device, until the first step.
+void lazy(tune::Trial& trial) {
+  torch::Tensor average;
+  const auto tracked = trial.track("average", tune::TorchState(average));
+  while (true) {
+    const torch::Tensor seen = torch::randn({4}).to(trial.device());
+    average = average.defined() ? average.lerp(seen, 0.1) : seen;
+    trial.report({{"score", average.sum()}, {"device", average.device().str()}});
+  }
+}
+
+void multiply(tune::Trial& trial) {
   static std::vector<torch::Tensor> hoard;
   const auto bytes = trial.config().get<std::int64_t>("mb") * 1024 * 1024;
-  hoard.push_back(torch::zeros({bytes}, torch::dtype(torch::kUInt8).device(trial.device())));
-  trial.report({{"score", 0}, {"pid", ::getpid()}});
+  hoard.push_back(torch::empty({bytes}, torch::dtype(torch::kUInt8).device(trial.device())));
+  const torch::Tensor square = torch::ones({8, 8}, torch::Device(trial.device()));
+  trial.report({{"score", square.mm(square).sum()}, {"pid", ::getpid()}});
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  return tune::serve(argc, argv, {{"regress", regress}, {"leak_on_device", leak_on_device}});
+  return tune::serve(argc, argv, {{"regress", regress}, {"lazy", lazy}, {"multiply", multiply}});
 }

@@ -14,6 +14,7 @@ from typing import Any
 
 from tune._channel import Channel, encode
 from tune._generators import Generators
+from tune._imports import Imports
 from tune._memory import Memory
 from tune._metrics import plain
 from tune._process_group import ProcessGroup
@@ -36,10 +37,11 @@ class Worker:
 
     def __init__(self) -> None:
         self.channel = Channel()
-        self.generators = Generators()
+        imports = Imports()
+        self.generators = Generators(imports)
         self.memory = Memory(self.generators)
         self.term = DeferredTerm()
-        self.process_group = ProcessGroup()
+        self.process_group = ProcessGroup(imports)
         self.pid = os.getpid()
 
 

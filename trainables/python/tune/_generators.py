@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import random
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
+
+from tune._imports import Imports
 
 
 class _Library(NamedTuple):
@@ -63,10 +62,11 @@ class Generators:
     """A library that is imported in the middle of a trial is set as if it had been there at the
     start, so that a worker's first trial equals its hundredth."""
 
-    def __init__(self) -> None:
+    def __init__(self, imports: Imports) -> None:
         self._wanted: dict[str, Any] = {"seed": 0}
-        self._importing: set[str] = set()
-        sys.meta_path.insert(0, self)
+        self._imports = imports
+        for name in _LIBRARIES:
+            imports.after(name, lambda module: self._set(module.__name__))
 
     def seed(self, seed: int) -> None:
         self.load({"seed": seed})
@@ -93,40 +93,8 @@ class Generators:
             if self.save() != saved:
                 self.load(saved)
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if name not in _LIBRARIES or name in self._importing:
-            return None
-        with self._busy_with(name):
-            spec = importlib.util.find_spec(name)
-        if spec is None or spec.loader is None:
-            return spec
-        execute = spec.loader.exec_module
-
-        def execute_and_set(module: ModuleType) -> None:
-            if module.__name__ != name:  # a loader may serve many modules
-                execute(module)
-                return
-            with self._busy_with(name):
-                execute(module)
-            self._set(name)
-
-        spec.loader.exec_module = execute_and_set  # type: ignore[method-assign]
-        return spec
-
-    @contextlib.contextmanager
-    def _busy_with(self, name: str) -> Iterator[None]:
-        self._importing.add(name)
-        try:
-            yield
-        finally:
-            self._importing.discard(name)
-
     def _loaded(self) -> list[str]:
-        return [
-            name for name in _LIBRARIES if sys.modules.get(name) and name not in self._importing
-        ]
+        return list(filter(self._imports.is_loaded, _LIBRARIES))
 
     def _set(self, name: str) -> None:
         library, module = _LIBRARIES[name], sys.modules[name]

@@ -6,6 +6,7 @@ import importlib
 import json
 import math
 import sys
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -68,16 +69,40 @@ def _bytes_of(value: Any) -> bytes:
     )
 
 
+def _width_of(value: Any) -> int:
+    return int(value.element_size() if is_tensor(value) else value.itemsize)
+
+
 def _size_of(value: Any) -> int:
-    return int(
-        math.prod(value.shape) * (value.element_size() if is_tensor(value) else value.itemsize)
-    )
+    return int(math.prod(value.shape)) * _width_of(value)
+
+
+def memory_of(value: Any) -> Hashable:
+    """Equal for tied tensors: those that are the same view of the same memory."""
+    if not is_tensor(value) or not value.numel():
+        return id(value)
+    view = (value.dtype, value.shape, value.stride(), value.is_conj(), value.is_neg())
+    return (value.device, value.data_ptr(), *view)
 
 
 def write(file: Path, tensors: dict[str, Any], metadata: dict[str, str]) -> None:
-    table: dict[str, Any] = {"__metadata__": {"format": "pt", **metadata}}
-    end = 0
+    """Tied tensors are stored once. The metadata maps each further name to the stored one, as in
+    the safetensors library's own save_model."""
+    metadata = {"format": "pt", **metadata}
+    first_names: dict[Hashable, str] = {}
+    stored = []
     for key, value in tensors.items():
+        first = first_names.setdefault(memory_of(value), key) if is_tensor(value) else key
+        if first == key or key in metadata:
+            stored.append((key, value))
+        else:
+            metadata[key] = first
+    # Widest first, behind a header of whole words, so that every tensor is aligned.
+    stored.sort(key=lambda entry: -_width_of(entry[1]))
+
+    table: dict[str, Any] = {"__metadata__": metadata}
+    end = 0
+    for key, value in stored:
         start, end = end, end + _size_of(value)
         table[key] = {
             "dtype": _DTYPES[_dtype_name(value)],
@@ -88,15 +113,18 @@ def write(file: Path, tensors: dict[str, Any], metadata: dict[str, str]) -> None
     header += b" " * (-len(header) % _WORD)
     with file.open("wb") as out:
         out.write(len(header).to_bytes(_WORD, "little") + header)
-        for value in tensors.values():
+        for _, value in stored:
             out.write(_bytes_of(value))
 
 
 class Archive:
-    """Reads each tensor when it is asked for, into memory of its own on the host."""
+    """Reads each tensor when it is first asked for, into memory of its own: on the host, or on the
+    device that `devices` has for its name. Tied names give one and the same tensor."""
 
     def __init__(self, file: Path) -> None:
+        self.devices: dict[str, str] = {}
         self._file = file
+        self._tensors: dict[str, Any] = {}
         size = file.stat().st_size
         try:
             with file.open("rb") as source:
@@ -109,11 +137,22 @@ class Archive:
                 raise ValueError("its tensors do not add up to its size")
         except (ValueError, TypeError, LookupError) as error:
             raise ValueError(f"{file} is damaged: {error}") from None
+        self._ties = {
+            name: stored
+            for name, stored in self.metadata.items()
+            if stored in self._table and name not in self._table and name != "format"
+        }
 
     def names(self) -> list[str]:
-        return list(self._table)
+        return [*self._table, *self._ties]
 
     def tensor(self, key: str) -> Any:
+        stored = self._ties.get(key, key)
+        if stored not in self._tensors:
+            self._tensors[stored] = self._on_host(stored).to(self.devices.get(key, "cpu"))
+        return self._tensors[stored]
+
+    def _on_host(self, key: str) -> Any:
         torch = importlib.import_module("torch")
         data, dtype, shape = self._read(key)
         if not data:

@@ -6,11 +6,11 @@ import json
 import os
 import random
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from tune import _safetensors, _tree
+from tune._devices import GpuTensors, devices_for, find_gpu_tensors, onto_devices_of
 from tune._optimizers import OptimizerState, SchedulerState, is_optimizer, is_scheduler
 
 _FILE = "state.safetensors"
@@ -56,23 +56,13 @@ class _GeneratorState:
             (getattr(generator, "setstate", None) or generator.set_state)(saved[self._device])
 
 
-def _on_devices_of(present: Any, saved: Any) -> Any:
-    """`saved`, with each tensor on the device of the one that has its place now."""
-    if _safetensors.is_tensor(saved) and _safetensors.is_tensor(present):
-        return saved.to(present.device)
-    if isinstance(saved, dict) and isinstance(present, Mapping):
-        for key in saved.keys() & present.keys():
-            saved[key] = _on_devices_of(present[key], saved[key])
-    elif isinstance(saved, (list, tuple)) and isinstance(present, (list, tuple)):
-        return type(saved)([*map(_on_devices_of, present, saved), *saved[len(present) :]])
-    return saved
-
-
 class Part:
     """One named object. Its options, as they stand now, count as the declared ones."""
 
-    def __init__(self, name: str, target: Any, is_resuming: bool) -> None:
+    def __init__(self, name: str, target: Any, is_resuming: bool, device: str = "cpu") -> None:
         self._name = name
+        self._device = device
+        self._gpu_tensors: GpuTensors = {}
         self._is_resuming = is_resuming
         self._is_loaded = True
         # A module and an optimizer copy into tensors of their own, with no second copy on the GPU.
@@ -93,11 +83,13 @@ class Part:
     def save(self, folder: Path) -> None:
         tensors: dict[str, Any] = {}
         tree = _tree.flatten(self._target.state_dict(), self._name, tensors)
-        _safetensors.write(
-            folder / _FILE,
-            tensors,
-            {_KEY: json.dumps({"format": _FORMAT, "name": self._name, "state": tree})},
-        )
+        description = {"format": _FORMAT, "name": self._name, "state": tree}
+        # A trial on the CPU passes on what it was told, for a later one on a GPU.
+        if self._device != "cpu" and not isinstance(self._target, OptimizerState):
+            self._gpu_tensors = find_gpu_tensors(tensors, self._target, self._device)
+        if self._gpu_tensors:
+            description["gpu_tensors"] = self._gpu_tensors
+        _safetensors.write(folder / _FILE, tensors, {_KEY: json.dumps(description)})
 
     def settle(self) -> None:
         """Call it after any part has been loaded."""
@@ -111,11 +103,11 @@ class Part:
             description = json.loads(archive.metadata[_KEY])
             if description["format"] > _FORMAT:
                 raise ValueError(f"{path} is from a newer tune.")
-            return (
-                _tree.rebuild(description["state"], archive)
-                if description["name"] == self._name
-                else None
-            )
+            if description["name"] != self._name:
+                return None
+            self._gpu_tensors = description.get("gpu_tensors", {})
+            archive.devices = devices_for(self._gpu_tensors, self._device)
+            return _tree.rebuild(description["state"], archive)
         # From TorchState in C++, or from elsewhere: a module's tensors, and no more.
         prefix = f"{self._name}."
         keys = [key for key in archive.names() if key.startswith(prefix)]
@@ -133,7 +125,7 @@ class Part:
                 self._target.load_state_dict(
                     saved
                     if self._places_itself
-                    else _on_devices_of(self._target.state_dict(), saved)
+                    else onto_devices_of(self._target.state_dict(), saved)
                 )
             except (ValueError, RuntimeError) as error:
                 raise ValueError(f'cannot load "{self._name}" from {place}: {error}') from error

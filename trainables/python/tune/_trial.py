@@ -78,7 +78,7 @@ class Trial:
                 )
             self._attempt.track("", save, load)
         for name, target in objects.items():
-            part = Part(name, target, is_resuming=self.start_reason == "resumed")
+            part = Part(name, target, self.start_reason == "resumed", self.device)
             self._attempt.track(name, part.save, part.load)
             self._attempt.parts.append(part)
         for part in self._attempt.parts:

@@ -67,6 +67,9 @@ class TorchState {
   };
   struct TensorPart {
     std::shared_ptr<torch::Tensor> tensor;
+    /// Set where a tensor from a GPU had to be loaded onto the host, so that a later trial with a
+    /// GPU still puts it there.
+    std::shared_ptr<bool> belongs_on_gpu = std::make_shared<bool>();
   };
   struct ValuePart {
     bool is_generator;
