@@ -17,18 +17,21 @@ def run_on_one_card(lab, gpus, config, *changes):
     query = ["nvidia-smi", "--id", card.uuid, "--query-compute-apps=pid", "--format=csv,noheader"]
 
     def contexts():
-        return len(subprocess.check_output(query, env=gpus.environment).split())
+        pids = subprocess.check_output(query, env=gpus.environment).split()
+        return len({*map(int, pids)} & {*lab.processes()})
 
-    before, counts = contexts(), []
+    counts = []
     lab.config = ROOT / "configs" / config
     settings = [word for change in changes for word in ("--set", change)]
     process = lab.start("--gpus", card.id, *SHARE, *settings, "--quiet", cpus=8)
-    wait_for(lambda: counts.append(contexts() - before) or process.poll() is not None, 1800, 0.2)
+    wait_for(lambda: counts.append(contexts()) or process.poll() is not None, 1800, 0.2)
     lab.finish(process)
     assert {fact["gpus"] for fact in lab.facts("trial_started")} == {card.id}
     assert len({fact["pid"] for fact in lab.facts("trial_started")}) == 4
     if max(counts) == 0 and not gpus.is_simulated:
-        warnings.warn("nvidia-smi lists no processes here to count contexts by", stacklevel=1)
+        warnings.warn(
+            "nvidia-smi lists none of our processes here to count contexts by", stacklevel=1
+        )
     else:
         assert max(counts) == 4
 

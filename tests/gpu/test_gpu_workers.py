@@ -39,7 +39,7 @@ def test_a_function_is_reused_under_asha_and_equals_one_in_a_new_process(new_lab
 
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_leaked_device_memory_replaces_a_worker_but_a_cublas_workspace_does_not(lab, language):
-    lab.environment["CUBLAS_WORKSPACE_CONFIG"] = ":4096:80"  # 320 MiB, which is a leak's size
+    lab.environment["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"  # 32 MiB, as on an H100
     configure_in(language, lab, "multiply", {"mb": {"grid_search": [0, 1, 512, 0]}}).run(cpus=1)
     pids = lab.metric("pid")
     assert pids[0] == pids[1] == pids[2] != pids[3]
@@ -58,7 +58,7 @@ def test_trials_share_a_card_under_mps_as_the_manual_starts_it(lab, gpus):
     configure_in("C++", lab, "multiply", {"mb": 0}, num_samples=4, max_concurrent_trials=2)
     lab.environment |= {"CUDA_VISIBLE_DEVICES": gpus.cards[-1].id}
     lab.dir = lab.folder / "tune_results/config"
-    lab.shell(examples("gpus", "sh")[1])
+    lab.shell(f"trap 'echo quit | {MPS_CONTROL}' ERR\n" + examples("gpus", "sh")[1])
     assert {fact["gpus"] for fact in lab.facts("trial_started")} == {gpus.cards[-1].uuid}
     assert (lab.metric("score"), len(set(lab.metric("pid")))) == ([512] * 4, 2)
 

@@ -97,4 +97,8 @@ TEST_CASE("devices that an MPS daemon has renumbered are named by UUID") {
   CHECK(listed(declared_gpus({"2"}, three, {.mps = daemon})) == "GPU-c:0");
   // These can only be the daemon's own numbers.
   CHECK(listed(visible_gpus(three, {.visible_devices = "0,1", .mps = daemon})) == "0:0 1:0");
+  // With cards of different models, only CUDA knows which one an index means.
+  const std::vector<Card> mixed{
+      {.uuid = "GPU-a", .model = "T4"}, {.uuid = "GPU-b"}, {.uuid = "GPU-c"}};
+  CHECK(listed(visible_gpus(mixed, {.visible_devices = "2", .mps = daemon})) == "1:0");
 }

@@ -135,13 +135,3 @@ void keep_cublas_workspace() {
 }
 
 }  // namespace simulated_cuda
-
-namespace at::cuda {
-
-// The function of that name in libtorch_cuda.
-void clearCublasWorkspaces() {  // NOLINT(readability-identifier-naming,misc-use-internal-linkage)
-  const std::scoped_lock lock(simulated_cuda::workspaces().mutex);
-  simulated_cuda::workspaces().all.clear();
-}
-
-}  // namespace at::cuda

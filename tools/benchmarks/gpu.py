@@ -90,13 +90,17 @@ def run(runs: int, trials: int, epochs: int, at_once: list[int]) -> None:
     rows = [["trials at once", "MPS", *CONTENDERS]]
     for count, mps in settings:
         rows.append([str(count), "yes" if mps else "no"])
-        with sharing(cards[0], os.environ, mps) as environment:
-            for name, contender in CONTENDERS.items():
-                outcomes = [contender(configs, count, environment) for _ in range(runs)]
+        for name, contender in CONTENDERS.items():
+            try:
+                with sharing(cards[0], os.environ, mps) as environment:
+                    outcomes = [contender(configs, count, environment) for _ in range(runs)]
                 accuracies[name] += [mean(each) for _, each in outcomes]
                 rows[-1].append(spread([3600 * trials / seconds for seconds, _ in outcomes]))
-                print(f"{count} at once, MPS {mps}, {name}: {rows[-1][-1]}", file=sys.stderr)
-    rows.append(["mean accuracy", "", *(f"{mean(each):.1%}" for each in accuracies.values())])
+            except subprocess.CalledProcessError:  # as on an exclusive card without MPS
+                rows[-1].append("failed")
+            print(f"{count} at once, MPS {mps}, {name}: {rows[-1][-1]}", file=sys.stderr)
+    means = (f"{mean(each):.1%}" if each else "" for each in accuracies.values())
+    rows.append(["mean accuracy", "", *means])
     print(
         f"Trials an hour on {cards[0].name}, with {len(os.sched_getaffinity(0))} CPUs: "
         f"{trials} trials of {epochs} epochs, start-up included, median of {runs}.\n"

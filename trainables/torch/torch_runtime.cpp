@@ -3,7 +3,6 @@
 #include "trainables/torch/torch_runtime.hpp"
 
 #include <c10/core/CachingDeviceAllocator.h>
-#include <dlfcn.h>
 #include <fmt/format.h>
 #include <torch/cuda.h>
 #include <torch/types.h>
@@ -32,13 +31,6 @@ std::map<std::string, at::Generator> default_generators() {
 std::string& last_prepared_device() {
   static std::string device = "cpu";
   return device;
-}
-
-// libtorch keeps up to 32 MiB for cuBLAS in each thread and stream, which is no leak. Only a CUDA
-// build has at::cuda::clearCublasWorkspaces.
-void free_cublas_workspaces() {
-  void* clear = ::dlsym(RTLD_DEFAULT, "_ZN2at4cuda21clearCublasWorkspacesEv");
-  if (clear != nullptr) reinterpret_cast<void (*)()>(clear)();
 }
 
 class TorchRuntime final : public worker::Runtime {
@@ -77,7 +69,6 @@ class TorchRuntime final : public worker::Runtime {
     if (!torch::cuda::is_available()) return 0;
     c10::DeviceAllocator* allocator = c10::getDeviceAllocator(torch::kCUDA);
     if (!allocator->initialized()) return 0;
-    free_cublas_workspaces();
     allocator->emptyCache();
     std::int64_t bytes = 0;
     for (c10::DeviceIndex index = 0; index < torch::cuda::device_count(); ++index) {

@@ -28,15 +28,21 @@ constexpr DeviceFault classify_device_fault(std::string_view error) {
                 "_STATUS_ALLOC_FAILED", "ALLOCATION_FAILED", "CUBLAS_STATUS_NOT_INITIALIZED",
                 "CUDNN_STATUS_NOT_INITIALIZED", "when calling `cusolverDnCreate",
                 // JAX and TensorFlow.
-                "RESOURCE_EXHAUSTED", "ResourceExhaustedError", "OOM when allocating",
+                "RESOURCE_EXHAUSTED: Out of memory", "RESOURCE_EXHAUSTED: Failed to allocate",
+                "RESOURCE_EXHAUSTED: Error allocating", "ResourceExhaustedError",
+                "OOM when allocating",
                 // CuPy, RAPIDS, XGBoost and ONNX Runtime.
                 "Out of memory allocating", "std::bad_alloc: out_of_memory",
                 "Memory allocation error on worker",
                 "Failed to allocate memory for requested buffer"})) {
     return DeviceFault::out_of_memory;
   }
-  return mentions({"CUDA error", "CUDA driver error", "CUDA_ERROR_", "cudaError", "Error [CUDA]",
-                   "CUBLAS_STATUS_", "CUDNN_STATUS_", "cuDNN error", "NCCL error"})
+  return mentions(
+             {"CUDA error", "CUDA driver error", "CUDA_ERROR_", "cudaError", "Error [CUDA]",
+              "CUBLAS_STATUS_", "CUDNN_STATUS_", "cuDNN error", "NCCL error",
+              // CUDA did not start, as while an MPS server recovers. It never will in that process.
+              "from cudaGetDeviceCount()", "CUDA driver initialization failed",
+              "No CUDA GPUs are available", "but CUDA cannot use it"})
              ? DeviceFault::other
              : DeviceFault::none;
 }

@@ -72,14 +72,19 @@ Gpus resolve(const std::string& id, const std::vector<Card>& cards,
 }
 
 // A daemon that was started for the devices "2,3" shows them to its clients as 0 and 1. So where
-// `ids` are among those, they become UUIDs, which mean the same to both.
+// `ids` are among those, they become UUIDs, which mean the same to both. Where NVML cannot tell
+// which card an index means, they become the daemon's numbers.
 std::vector<std::string> named_for_mps(std::vector<std::string> ids, const std::vector<Card>& cards,
                                        const CudaEnvironment& environment) {
   if (!environment.mps || !environment.mps->visible_devices) return ids;
   const std::vector<std::string> served = split(*environment.mps->visible_devices, ',');
   const auto is_served = [&](const std::string& id) { return std::ranges::count(served, id) > 0; };
-  if (!std::ranges::all_of(ids, is_served) || !is_in_pci_order(cards, environment)) return ids;
+  if (!std::ranges::all_of(ids, is_served)) return ids;
   for (std::string& id : ids) {
+    if (!is_uuid(id) && !is_in_pci_order(cards, environment)) {
+      id = std::to_string(std::ranges::find(served, id) - served.begin());
+      continue;
+    }
     for (std::size_t index = 0; index < cards.size(); ++index) {
       if (id == std::to_string(index)) id = cards[index].uuid;
     }

@@ -22,7 +22,8 @@ class LeakWatch {
 
  private:
   static constexpr std::int64_t noticeable_rise = std::int64_t{4} << 20U;
-  // Enough for the workspaces that cuBLAS and cuDNN keep.
+  // Enough for the workspaces that cuBLAS and cuDNN keep, of 32 MiB a thread on an H100. They
+  // cannot be freed instead: a CUDA graph that outlives its trial holds their addresses.
   static constexpr std::int64_t allowance = std::int64_t{256} << 20U;
 
   std::optional<std::int64_t> start_;

@@ -236,6 +236,7 @@ void Pool::on_input(Worker& worker, std::string_view bytes) {
   if (hello) greet(worker, *hello);
   for (protocol::Message& message : messages) {
     if (attempt && worker.attempt == attempt) {
+      worker.log.mark();
       listener_->on_message(attempt->trial, std::move(message));
     }
   }
@@ -268,7 +269,7 @@ void Pool::expel(Worker& worker, const std::string& offence) {
   report_loss(worker, offence);
 }
 
-Failure Pool::failure_of(const Worker& worker, std::string error, DeviceFault fault) const {
+Failure Pool::failure_of(const Worker& worker, std::string error, DeviceFault fault) {
   const auto is_crowded = [&](const Placement& placement) {
     if (placement.gpus.empty()) return false;
     const GpuSharing sharing =
@@ -279,10 +280,13 @@ Failure Pool::failure_of(const Worker& worker, std::string error, DeviceFault fa
     return fault == DeviceFault::out_of_memory &&
            (sharing != GpuSharing::exclusive || worker.request.gpu_bytes > 0);
   };
+  const bool needs_more_gpu = std::ranges::any_of(worker.placements, is_crowded);
+  // After a fault, an MPS server takes no new client until all the old ones have exited.
+  if (needs_more_gpu && fault == DeviceFault::other) dismiss_idle();
   return {.error = std::move(error),
           .output = worker.log.tail(),
           .is_fault_of_node = has_lost_node(worker),
-          .needs_more_gpu = std::ranges::any_of(worker.placements, is_crowded)};
+          .needs_more_gpu = needs_more_gpu};
 }
 
 bool Pool::can_spare_node_of(const Worker& worker) const {
@@ -307,8 +311,9 @@ void Pool::report_loss(Worker& worker, const std::string& what) {
   const TrialId trial = worker.attempt->trial;
   take_back(trial);
   // A library that aborts, or throws in a thread of its own, gives the cause only in the output.
+  // An error that was printed before the worker's last message is one that it survived.
   Failure failure =
-      failure_of(worker, "the worker " + what, classify_device_fault(worker.log.tail()));
+      failure_of(worker, "the worker " + what, classify_device_fault(worker.log.tail_since_mark()));
   if (!worker.has_greeted && can_spare_node_of(worker)) {
     failure.is_fault_of_node = true;
     count_false_start(worker.placements.front().node, what);

@@ -119,8 +119,7 @@ class Pool {
   void greet(Worker& worker, const protocol::Hello& hello);
   void on_exit(Worker& worker, const std::string& how);
   void expel(Worker& worker, const std::string& offence);
-  [[nodiscard]] Failure failure_of(const Worker& worker, std::string error,
-                                   DeviceFault fault) const;
+  Failure failure_of(const Worker& worker, std::string error, DeviceFault fault);
   [[nodiscard]] bool can_spare_node_of(const Worker& worker) const;
   void count_false_start(std::size_t node, const std::string& what);
   void report_loss(Worker& worker, const std::string& what);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -18,17 +19,25 @@ class WorkerLog {
     path_ = std::move(path);
     file_.reset();
     tail_.clear();
+    mark();
   }
 
   void write(std::string_view bytes) {
     if (!file_) file_ = disk_->open(path_);
     file_->append(bytes);
     tail_ += bytes;
+    bytes_since_mark_ += bytes.size();
     if (tail_.size() > tail_size) tail_.erase(0, tail_.size() - tail_size);
   }
 
   /// The end of what this trial wrote.
   [[nodiscard]] const std::string& tail() const { return tail_; }
+
+  void mark() { bytes_since_mark_ = 0; }
+  /// The part of `tail` that was written after the last `mark`.
+  [[nodiscard]] std::string_view tail_since_mark() const {
+    return std::string_view(tail_).substr(tail_.size() - std::min(bytes_since_mark_, tail_.size()));
+  }
 
  private:
   static constexpr std::size_t tail_size = 4096;
@@ -37,6 +46,7 @@ class WorkerLog {
   std::filesystem::path path_;
   std::unique_ptr<AppendFile> file_;
   std::string tail_;
+  std::size_t bytes_since_mark_ = 0;
 };
 
 }  // namespace tune

@@ -40,10 +40,11 @@ Curve to_cpu_and_back(const GpuRun& gpu, std::int64_t last_iteration) {
       if (more.empty()) throw TrainableFailed("it ends without a result.");
       results.insert(results.end(), more.begin(), more.end());
     } catch (const TrainableFailed& failure) {
+      const std::string_view cause = failure.what();
+      const bool is_unpickling = cause.find("map_location") != std::string_view::npos;
       throw TrainableFailed(fmt::format(
-          "saved on {}, it fails. Load onto the trial's device, as with torch.load(file, "
-          "map_location=trial.device).\n{}",
-          way, failure.what()));
+          "saved on {}, it fails.{}\n{}", way,
+          is_unpickling ? " Load with torch.load(file, map_location=trial.device)." : "", cause));
     }
   };
   go_on(there, "the GPU and restored on the CPU");
@@ -57,11 +58,10 @@ CheckOutcome check_across_devices(const GpuRun& gpu) {
   const std::int64_t last_iteration =
       std::min(gpu.resumed.start.iteration + 2, std::ssize(gpu.baseline.reference()));
   // A run that was on the CPU all along shows what the device changes with no checkpoint involved.
-  Segment fresh = on_cpu(gpu.fresh, gpu);
-  fresh.last_iteration = last_iteration;
+  // It takes all the steps, since over a few a coarse metric may agree by chance.
   Curve without_gpu;
   try {
-    without_gpu = gpu.run(fresh).results;
+    without_gpu = gpu.run(on_cpu(gpu.fresh, gpu)).results;
   } catch (const TrainableFailed& failure) {
     return {skipped, "the trainable does not run without a GPU: " + headline(failure.what())};
   }

@@ -84,10 +84,10 @@ Json pairs_in(std::string_view line, const std::string& metric) {
         std::ranges::distance(before | std::views::reverse | std::views::take_while(is_in_name));
     const std::string_view name =
         is_metric ? metric : before.substr(before.size() - static_cast<std::size_t>(length));
-    // The hour of a time is no name.
-    if (!is_metric &&
-        (name.empty() || std::isalpha(static_cast<unsigned char>(name.front())) == 0 ||
-         pairs.size() >= most_metrics))
+    // The hour of a time is no name, nor is the device in tensor(0.5, device='cuda:0').
+    if (!is_metric && (name.empty() || name == "cuda" ||
+                       std::isalpha(static_cast<unsigned char>(name.front())) == 0 ||
+                       pairs.size() >= most_metrics))
       continue;
     if (auto number = leading_number(line.substr(at + 1))) pairs.emplace(name, std::move(*number));
   }

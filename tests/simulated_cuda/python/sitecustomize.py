@@ -48,8 +48,6 @@ def _supply_devices(torch, library):
 
 def _supply_memory(torch, library):
     native = torch._C
-    clear_workspaces = library["_ZN2at4cuda21clearCublasWorkspacesEv"]
-    native._cuda_clearCublasWorkspaces = lambda: clear_workspaces()
     native._cuda_memoryStats = lambda index: native._accelerator_getDeviceStats(index)
     native._cuda_resetPeakMemoryStats = lambda index: native._accelerator_resetPeakStats(index)
     native._cuda_emptyCache = lambda: None

@@ -54,8 +54,6 @@ class Memory:
             _give_back_free_memory()
             host = self._collected_at = self._private_bytes()
         if cuda is not None:
-            # torch keeps up to 32 MiB for cuBLAS in each thread and stream, which is no leak.
-            getattr(sys.modules["torch"]._C, "_cuda_clearCublasWorkspaces", lambda: None)()
             cuda.empty_cache()
             device = sum(map(cuda.memory_allocated, range(cuda.device_count())))
         return max(host - self._adopted[0], 0), max(device - self._adopted[1], 0)
