@@ -3,7 +3,6 @@
 #include <cmath>
 #include <map>
 #include <utility>
-#include <vector>
 
 #include "schedulers/promotion_asha.hpp"
 #include "schedulers/ranking.hpp"
@@ -13,77 +12,86 @@ namespace {
 
 class Asha final : public Scheduler {
  public:
-  explicit Asha(Ladder ladder)
-      : ladder_(std::move(ladder)),
-        rungs_(ladder_.size(),
-               {.values = RunningCutoff(ladder_.reduction_factor()), .entries = {}}) {}
+  explicit Asha(Ladder ladder) : ladder_(std::move(ladder)) {}
 
   void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
+    const TrialState& trial = state.trial(fact.trial);
+    ladder_.rewind(trial);
     if (fact.attempt == 0) return;
-    for (Rung& rung : rungs_) {
+    for (auto& [index, rung] : rungs_) {
       const auto entry = rung.entries.find(fact.trial);
       if (entry == rung.entries.end()) continue;
-      entry->second.is_superseded |= entry->second.iteration > state.trial(fact.trial).iteration();
+      entry->second.is_superseded |= entry->second.iteration > trial.iteration();
     }
   }
 
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
-    Rung* rung = highest_rung_at(fact.result);
-    const auto score = state.objective().score(fact.result);
-    if (rung == nullptr || !score) return;
-    const auto [place, is_new] = rung->entries.try_emplace(fact.trial);
-    Entry& entry = place->second;
-    if (!is_new && !entry.is_superseded) return;
-    if (!is_new) rung->values.erase(entry.value);
+    const auto arrival = ladder_.take_result(state.trial(fact.trial), state.objective());
+    if (!arrival) return;
+    Rung& rung = rungs_[arrival->rung];
+    const auto old = rung.entries.find(fact.trial);
+    const bool is_new = old == rung.entries.end();
+    if (!is_new && !old->second.is_superseded) return;
+    if (rung.times.note(*arrival)) {
+      rung.cutoffs.clear();
+      for (const auto& [trial, entry] : rung.entries)
+        peers_of(rung, entry.arrival).insert(value_of(rung, entry.arrival));
+    }
+    if (!is_new) peers_of(rung, old->second.arrival).erase(value_of(rung, old->second.arrival));
+
+    RunningCutoff& peers = peers_of(rung, *arrival);
+    const double value = value_of(rung, *arrival);
     // A repeated result takes the old one's place, but the decision on that one stands.
     const bool is_worse =
-        is_new ? is_strictly_worse(*score, rung->values.cutoff()) : entry.fell_short;
-    entry = {.value = rank_value(*score),
-             .iteration = fact.result.iteration,
-             .fell_short = std::isnan(*score) || is_worse,
-             .is_superseded = false};
-    rung->values.insert(entry.value);
+        is_new ? is_strictly_worse(value, peers.cutoff()) : old->second.fell_short;
+    rung.entries[fact.trial] = {.arrival = *arrival,
+                                .iteration = fact.result.iteration,
+                                .fell_short = std::isnan(arrival->reported.score) || is_worse};
+    peers.insert(value);
   }
 
   Decision decide(const TrialState& trial, const ExperimentState& /*state*/) override {
-    const Result& result = *trial.progress.last;
-    if (ladder_.is_at_top(result)) return Stop{};
-    const Rung* rung = highest_rung_at(result);
-    if (rung == nullptr) return Continue{};
-    const auto found = rung->entries.find(trial.id);
-    if (found == rung->entries.end()) return Continue{};
+    const auto index = ladder_.rung_at(*trial.progress.last);
+    if (!index) return Continue{};
+    const auto& entries = rungs_[*index].entries;
+    const auto found = entries.find(trial.id);
+    if (found == entries.end()) return Continue{};
     const Entry& entry = found->second;
-    if (entry.iteration == result.iteration && !entry.is_superseded && entry.fell_short) {
+    if (entry.iteration == trial.iteration() && !entry.is_superseded && entry.fell_short) {
       return Stop{};
     }
     return Continue{};
   }
 
-  [[nodiscard]] Traits traits() const override {
-    return {.metrics = {ladder_.time_attr()}, .stops_early = true};
-  }
+  [[nodiscard]] Traits traits() const override { return ladder_.traits(); }
 
  private:
   // A superseded entry still counts for other trials, until its own trial repeats it.
   struct Entry {
-    double value = 0;
+    Arrival arrival;
     std::int64_t iteration = 0;
     bool fell_short = false;
     bool is_superseded = false;
   };
 
   struct Rung {
-    RunningCutoff values;
+    RungTimes times;
     std::map<TrialId, Entry> entries;
+    // Of the entries' scores, by the time that they are for.
+    std::map<double, RunningCutoff> cutoffs;
   };
 
-  Rung* highest_rung_at(const Result& result) {
-    const auto index = ladder_.rung_at(result);
-    return index ? &rungs_[*index] : nullptr;
+  static double value_of(const Rung& rung, const Arrival& arrival) {
+    return rank_value(rung.times.comparable(arrival).score);
+  }
+
+  RunningCutoff& peers_of(Rung& rung, const Arrival& arrival) const {
+    return rung.cutoffs.try_emplace(rung.times.comparable(arrival).t, ladder_.reduction_factor())
+        .first->second;
   }
 
   Ladder ladder_;
-  std::vector<Rung> rungs_;
+  std::map<std::int64_t, Rung> rungs_;
 };
 
 }  // namespace

@@ -4,36 +4,75 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tune {
 
+bool RungTimes::note(const Arrival& arrival) {
+  if (!first_) first_ = arrival.reported.t;
+  return arrival.reported.t != *first_ && !std::exchange(are_mixed_, true);
+}
+
 Ladder::Ladder(Options& options)
     : time_attr_(options.text("time_attr", "training_iteration")),
-      max_t_(options.number("max_t", above(0), 100)),
-      reduction_factor_(options.number("reduction_factor", above(1), 4)) {
-  const double grace_period = options.number("grace_period", above(0), 1);
-  if (grace_period > max_t_) {
-    options.fail("grace_period", fmt::format("{} is more than max_t, {}.", grace_period, max_t_));
+      max_t_(options.number("max_t", above(0))),
+      reduction_factor_(options.number("reduction_factor", above(1), 4)),
+      grace_period_(options.number("grace_period", above(0), 1)) {
+  if (grace_period_ > max_t_.value_or(HUGE_VAL)) {
+    options.fail("grace_period", fmt::format("{} is more than max_t, {}.", grace_period_, *max_t_));
   }
-  constexpr std::size_t most_rungs = 1000;
-  const auto next_t = [&] { return grace_period * std::pow(reduction_factor_, rungs_.size()); };
-  while (next_t() < max_t_) {
-    if (rungs_.size() == most_rungs) {
-      options.fail("reduction_factor", "it is so near 1 that there are over 1000 rungs.");
-    }
-    rungs_.push_back(next_t());
+  constexpr std::int64_t most_rungs = 1000;
+  if (time_of(most_rungs) < max_t_.value_or(2 * grace_period_)) {
+    options.fail("reduction_factor", "it is so near 1 that there are over 1000 rungs.");
+  }
+  if (options.integer("brackets", at_least(1)).value_or(1) != 1) {
+    options.fail("brackets", "tune's ASHA has one bracket, as Ray Tune's has by default.");
   }
 }
 
-std::optional<std::size_t> Ladder::rung_at(const Result& result) const {
-  const auto t = result.number(time_attr_);
-  if (!t || std::isnan(*t)) return std::nullopt;
-  const auto reached = std::ranges::upper_bound(rungs_, *t) - rungs_.begin();
-  return reached == 0 ? std::nullopt : std::optional<std::size_t>(reached - 1);
+Scheduler::Traits Ladder::traits() const {
+  Scheduler::Traits traits{.metrics = {time_attr_}, .stops_early = true};
+  if (max_t_) traits.max_t = {.time_attr = time_attr_, .t = *max_t_};
+  return traits;
 }
 
-bool Ladder::is_at_top(const Result& result) const {
-  return result.number(time_attr_).value_or(0) >= max_t_;
+std::optional<std::int64_t> Ladder::rung_at(const Result& result) const {
+  const auto reported = result.number(time_attr_);
+  if (!reported || !std::isfinite(*reported)) return std::nullopt;
+  const double t = max_t_ ? std::min(*reported, std::nextafter(*max_t_, 0.0)) : *reported;
+  if (t < grace_period_) return std::nullopt;
+  // The logarithm may be off by a rounding, so this starts one too high.
+  auto rung = static_cast<std::int64_t>((std::log(t) - std::log(grace_period_)) /
+                                        std::log(reduction_factor_)) +
+              1;
+  while (time_of(rung) > t) --rung;
+  return rung;
+}
+
+std::optional<Arrival> Ladder::take_result(const TrialState& trial, const Objective& objective) {
+  const Result& result = *trial.progress.last;
+  const auto score = objective.score(result);
+  if (!score) return std::nullopt;
+  const auto previous = std::exchange(previous_[trial.id], trial.progress.last);
+  const auto rung = rung_at(result);
+  if (!rung) return std::nullopt;
+
+  Arrival arrival{.rung = *rung,
+                  .reported = {.t = result.number(time_attr_).value(), .score = *score}};
+  const double rung_t = time_of(*rung);
+  const auto previous_t = previous ? previous->number(time_attr_) : std::nullopt;
+  if (arrival.reported.t == rung_t) {
+    arrival.at_rung = arrival.reported;
+  } else if (previous_t && *previous_t < rung_t && objective.beats(*previous, nullptr)) {
+    const double fraction = (rung_t - *previous_t) / (arrival.reported.t - *previous_t);
+    arrival.at_rung = {.t = rung_t,
+                       .score = std::lerp(objective.score(*previous).value(), *score, fraction)};
+  }
+  return arrival;
+}
+
+double Ladder::time_of(std::int64_t rung) const {
+  return grace_period_ * std::pow(reduction_factor_, rung);
 }
 
 }  // namespace tune

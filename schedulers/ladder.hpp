@@ -1,34 +1,72 @@
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "tune/core/result.hpp"
+#include "tune/core/scheduler.hpp"
 #include "tune/spec/options.hpp"
 
 namespace tune {
 
+/// A score, and the time that it is for. Only scores for one time are compared.
+struct TimedScore {
+  double t = 0;
+  double score = 0;
+};
+
+/// A result that has reached a rung.
+struct Arrival {
+  std::int64_t rung = 0;
+  TimedScore reported;
+  /// Interpolated at the rung's own time. Nothing if the trial has no score from before that.
+  std::optional<TimedScore> at_rung;
+};
+
+/// Whether the trials at one rung have all reported at the same time, such as 3,000 steps for the
+/// rung at 2,500. If so their scores compare as they are, and otherwise at the rung's own time.
+class RungTimes {
+ public:
+  /// Returns whether that has changed what `comparable` gives for earlier arrivals.
+  bool note(const Arrival& arrival);
+  [[nodiscard]] bool are_mixed() const { return are_mixed_; }
+  [[nodiscard]] TimedScore comparable(const Arrival& arrival) const {
+    return are_mixed_ ? arrival.at_rung.value_or(arrival.reported) : arrival.reported;
+  }
+
+ private:
+  std::optional<double> first_;
+  bool are_mixed_ = false;
+};
+
 /// Where the rungs of successive halving lie: at `grace_period` × `reduction_factor`^k, below
-/// `max_t`.
+/// `max_t` if there is one.
 class Ladder {
  public:
   explicit Ladder(Options& options);
 
-  [[nodiscard]] const std::string& time_attr() const { return time_attr_; }
+  [[nodiscard]] Scheduler::Traits traits() const;
   [[nodiscard]] double reduction_factor() const { return reduction_factor_; }
-  [[nodiscard]] std::size_t size() const { return rungs_.size(); }
 
   /// The highest rung that `result` has reached.
-  [[nodiscard]] std::optional<std::size_t> rung_at(const Result& result) const;
-  [[nodiscard]] bool is_at_top(const Result& result) const;
+  [[nodiscard]] std::optional<std::int64_t> rung_at(const Result& result) const;
+
+  /// Call it when an attempt starts.
+  void rewind(const TrialState& trial) { previous_[trial.id] = trial.progress.scored; }
+  /// Call it for each result. Nothing if that has no score, or is below the first rung.
+  std::optional<Arrival> take_result(const TrialState& trial, const Objective& objective);
 
  private:
+  [[nodiscard]] double time_of(std::int64_t rung) const;
+
   std::string time_attr_;
-  double max_t_;
+  std::optional<double> max_t_;
   double reduction_factor_;
-  std::vector<double> rungs_;
+  double grace_period_;
+  // Each trial's evaluation before its latest result.
+  std::map<TrialId, std::shared_ptr<const Result>> previous_;
 };
 
 }  // namespace tune

@@ -26,9 +26,10 @@ class MedianStopping final : public Scheduler {
  public:
   explicit MedianStopping(Options& options)
       : time_attr_(options.text("time_attr", "training_iteration")),
-        grace_period_(options.number("grace_period", at_least(0), 1)),
+        grace_period_(
+            options.number("grace_period", at_least(0), time_attr_ == "time_total_s" ? 60 : 1)),
         min_samples_(options.integer("min_samples_required", at_least(1), 3)),
-        max_t_(options.number("max_t", above(0)).value_or(infinity)) {}
+        max_t_(options.number("max_t", above(0))) {}
 
   void on_trial_created(const TrialCreated& /*fact*/, const ExperimentState& /*state*/) override {
     curves_.emplace_back();
@@ -57,7 +58,6 @@ class MedianStopping final : public Scheduler {
   }
 
   Decision decide(const TrialState& trial, const ExperimentState& /*state*/) override {
-    if (trial.progress.last->number(time_attr_).value_or(0) >= max_t_) return Stop{};
     // Past decisions stand: the trial went on from every point but its furthest, and that one is
     // judged as it first came, by what was known then.
     const Curve& own = curve_of(trial.id);
@@ -77,7 +77,9 @@ class MedianStopping final : public Scheduler {
   }
 
   [[nodiscard]] Traits traits() const override {
-    return {.metrics = {time_attr_}, .stops_early = true};
+    Traits traits{.metrics = {time_attr_}, .stops_early = true};
+    if (max_t_) traits.max_t = {.time_attr = time_attr_, .t = *max_t_};
+    return traits;
   }
 
  private:
@@ -111,7 +113,7 @@ class MedianStopping final : public Scheduler {
   std::string time_attr_;
   double grace_period_;
   std::int64_t min_samples_;
-  double max_t_;
+  std::optional<double> max_t_;
   std::vector<Curve> curves_;
   std::int64_t points_seen_ = 0;
 };

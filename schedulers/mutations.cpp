@@ -21,7 +21,8 @@ class MutationReader {
   using ReadList =
       std::function<Space(Json& list, const std::string& path, const std::string& place)>;
 
-  explicit MutationReader(ReadList read_list) : read_list_(std::move(read_list)) {}
+  MutationReader(const Space& space, ReadList read_list)
+      : config_(space.sample(0, Random(0))), read_list_(std::move(read_list)) {}
 
   std::vector<Mutation> read(Options& options, const std::string& key, std::string_view example) {
     Json tree =
@@ -43,7 +44,22 @@ class MutationReader {
     }
   }
 
+  // As in [{"uniform": [0.5, 0.95]}, 0.999] for Adam's betas. Other lists are values or bounds.
+  [[nodiscard]] bool has_shape_of_parameter(const Json& value, const std::string& path) const {
+    const Json* own = find_path(config_, path);
+    return value.is_array() && own != nullptr && own->is_array() && own->size() == value.size() &&
+           std::ranges::any_of(value, &Json::is_object) &&
+           std::ranges::none_of(value, &Json::is_array);
+  }
+
   void read_member(Json& value, const std::string& path, const std::string& place) {
+    if (has_shape_of_parameter(value, path)) {
+      for (std::size_t i = 0; i < value.size(); ++i) {
+        if (value[i].is_object())
+          read_member(value[i], fmt::format("{}/{}", path, i), fmt::format("{}[{}]", place, i));
+      }
+      return;
+    }
     Space values = value.is_array() ? read_list_(value, path, place) : read_node(value, place);
     if (std::holds_alternative<Space::Object>(values.node()) && !value.empty()) {
       read_members(value, path + '/', place);
@@ -62,6 +78,7 @@ class MutationReader {
     mutations_.push_back({.path = path, .values = std::move(values)});
   }
 
+  Json config_;
   ReadList read_list_;
   std::vector<Mutation> mutations_;
 };
@@ -77,11 +94,14 @@ bool is_whole_constant(const Space& space) {
 }
 
 // A choice of 0 and 1 within [0, 1] more likely names the ends of a range of reals.
+bool may_bound_a_count(const Json& bounds) {
+  return as_integer(bounds[0]) && as_integer(bounds[1]) &&
+         (bounds[0] >= 1 || bounds[1].get<double>() - bounds[0].get<double>() > 1);
+}
+
 bool has_integers(const Space& space, const Json& bounds) {
   if (const auto* choice = std::get_if<Space::Choice>(&space.node())) {
-    return std::ranges::all_of(choice->options, is_whole_constant) &&
-           bounds[0].is_number_integer() && bounds[1].is_number_integer() &&
-           bounds[1].get<double>() - bounds[0].get<double>() > 1;
+    return std::ranges::all_of(choice->options, is_whole_constant) && may_bound_a_count(bounds);
   }
   const auto* domain = std::get_if<Domain>(&space.node());
   return domain != nullptr && std::holds_alternative<IntegerRange>(*domain);
@@ -90,7 +110,7 @@ bool has_integers(const Space& space, const Json& bounds) {
 Space as_range(const Json& bounds, bool is_integer, const std::string& place) {
   const auto low = bounds[0].get<double>();
   const auto high = bounds[1].get<double>();
-  if (low == high) reject_value(place, "two different bounds", bounds);
+  if (low == high) return as_choice(Json::array({bounds[0]}), place);
   // The margin keeps exactly two decades, such as 1e-5 to 1e-3, linear however they round.
   const bool is_log = low > 0 && high / low > 100 * (1 + 1e-9);
   if (!is_integer)
@@ -101,16 +121,18 @@ Space as_range(const Json& bounds, bool is_integer, const std::string& place) {
 
 }  // namespace
 
-std::vector<Mutation> read_mutations(Options& options) {
-  MutationReader reader([](Json& list, const std::string& /*path*/, const std::string& place) {
-    return as_choice(list, place);
-  });
+std::vector<Mutation> read_mutations(Options& options, const Problem& problem) {
+  MutationReader reader(problem.space,
+                        [](Json& list, const std::string& /*path*/, const std::string& place) {
+                          return as_choice(list, place);
+                        });
   return reader.read(options, "hyperparam_mutations", R"({"lr": {"loguniform": [1e-5, 1e-1]}})");
 }
 
-std::vector<Mutation> read_bounds(Options& options, const Space& space,
+std::vector<Mutation> read_bounds(Options& options, const Problem& problem,
                                   std::vector<std::string>& warnings) {
-  MutationReader reader([&](Json& list, const std::string& path, const std::string& place) {
+  MutationReader reader(problem.space, [&](Json& list, const std::string& path,
+                                           const std::string& place) {
     const auto is_number = [](const Json& item) { return item.is_number(); };
     if (!std::ranges::all_of(list, is_number)) return as_choice(list, place);
     if (list.size() != 2)
@@ -121,13 +143,16 @@ std::vector<Mutation> read_bounds(Options& options, const Space& space,
           fmt::format("{}: the bounds are written high then low, and are read as {}.", place,
                       to_excerpt(list)));
     }
-    const Space* own = space.find(path);
+    const Space* own = problem.space.find(path);
     const bool may_be_a_count =
-        list[0] >= 1 && list[0].is_number_integer() && list[1].is_number_integer();
-    if (may_be_a_count && (own == nullptr || is_whole_constant(*own))) {
-      warnings.push_back(fmt::format(
-          R"({}: these bounds give reals. For integers, write {{"randint": [{}, {}]}}.)", place,
-          to_text(list[0]), list[1].get<double>() + 1));
+        own != nullptr ? is_whole_constant(*own) && may_bound_a_count(list)
+                       : list[0] >= 1 && list[0].is_number_integer() && list[1].is_number_integer();
+    if (may_be_a_count && list[0] != list[1] && problem.is_new) {
+      reject_config(
+          place,
+          fmt::format(
+              R"(these bounds would give fractions. For integers write {{"randint": [{0}, {2}]}}, and for reals {{"uniform": [{0}, {1}]}}.)",
+              list[0].get<double>(), list[1].get<double>(), list[1].get<double>() + 1));
     }
     return as_range(list, own != nullptr && has_integers(*own, list), place);
   });

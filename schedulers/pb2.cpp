@@ -15,7 +15,7 @@ namespace {
 
 Scheduler::Traits read_traits(Options& options, const Problem& problem) {
   Scheduler::Traits traits;
-  traits.mutations = read_bounds(options, problem.space, traits.warnings);
+  traits.mutations = read_bounds(options, problem, traits.warnings);
   return traits;
 }
 

@@ -34,7 +34,7 @@ std::vector<double> read_factors(Options& options) {
 class Pbt final : public Population {
  public:
   Pbt(Options& options, const Problem& problem)
-      : Population(options, problem, {.mutations = read_mutations(options)}),
+      : Population(options, problem, {.mutations = read_mutations(options, problem)}),
         resample_probability_(options.number("resample_probability", at_least(0), 0.25)),
         factors_(read_factors(options)) {
     if (resample_probability_ > 1) {

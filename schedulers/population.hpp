@@ -51,7 +51,7 @@ class Population : public Scheduler {
   [[nodiscard]] const Member& member(TrialId trial) const;
   /// Whether the trial will train on under the config that it has now.
   [[nodiscard]] bool keeps_its_config(const TrialState& trial) const {
-    return !trial.has_ended() && !donor_of_.contains(trial.id);
+    return !trial.has_ended() && !trial.is_at_limit && !donor_of_.contains(trial.id);
   }
 
  private:

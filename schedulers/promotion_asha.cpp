@@ -1,33 +1,40 @@
 #include "schedulers/promotion_asha.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <map>
 #include <optional>
 #include <ranges>
 #include <set>
 #include <utility>
-#include <vector>
 
 namespace tune {
 namespace {
 
 class PromotionAsha final : public Scheduler {
  public:
-  explicit PromotionAsha(Ladder ladder) : ladder_(std::move(ladder)), rungs_(ladder_.size()) {}
+  explicit PromotionAsha(Ladder ladder) : ladder_(std::move(ladder)) {}
 
   [[nodiscard]] Traits traits() const override {
-    return {.metrics = {ladder_.time_attr()}, .needs_checkpoints = true, .stops_early = true};
+    Traits traits = ladder_.traits();
+    traits.needs_checkpoints = true;
+    return traits;
+  }
+
+  void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
+    ladder_.rewind(state.trial(fact.trial));
   }
 
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
-    const auto index = ladder_.rung_at(fact.result);
-    const auto score = state.objective().score(fact.result);
-    if (!index || !score) return;
-    Entry& entry = rungs_[*index].entries[fact.trial];
+    const auto arrival = ladder_.take_result(state.trial(fact.trial), state.objective());
+    if (!arrival) return;
+    Rung& rung = rungs_[arrival->rung];
+    Entry& entry = rung.entries[fact.trial];
     if (entry.is_promoted) return;
-    entry.loss = -*score;
+    if (entry.has_arrived) --rung.heat_of(entry).arrivals;
+    entry.arrival = *arrival;
     entry.iteration = fact.result.iteration;
+    if (entry.has_arrived) ++rung.heat_of(entry).arrivals;
+    if (rung.times.note(*arrival)) rung.regroup();
   }
 
   // A trial counts at a rung only once it could be promoted, or never will be. Earlier, it would
@@ -45,58 +52,96 @@ class PromotionAsha final : public Scheduler {
     for (const TrialId trial : fact.trials) {
       const auto place = waiting_place(state.trial(trial));
       if (!place) continue;
-      place->entry->is_promoted = true;
-      place->rung->promoted.insert(place->entry->loss);
-      place->rung->held.erase({place->entry->loss, trial});
+      auto [rung, entry] = *place;
+      entry->is_promoted = true;
+      rung->heat_of(*entry).promoted.insert(rung->loss_of(*entry));
+      rung->set_held(trial, false);
     }
   }
 
   Decision decide(const TrialState& trial, const ExperimentState& /*state*/) override {
-    if (ladder_.is_at_top(*trial.progress.last)) return Stop{};
     const auto place = waiting_place(trial);
     if (!place) return Continue{};
-    if (std::isnan(place->entry->loss)) return Stop{};
+    if (std::isnan(place->entry->arrival.reported.score)) return Stop{};
     return Pause{};
   }
 
   bool hold(const TrialState& trial, const ExperimentState& /*state*/) override {
     const auto place = waiting_place(trial);
     if (!place || trial.checkpoint_at(trial.iteration()) == nullptr ||
-        std::isnan(place->entry->loss))
+        std::isnan(place->entry->arrival.reported.score))
       return false;
-    place->rung->held.emplace(place->entry->loss, trial.id);
+    place->rung->set_held(trial.id, true);
     return true;
   }
 
   std::optional<Action> act(const ExperimentState& /*state*/, bool is_settled) override {
-    for (const Rung& rung : rungs_ | std::views::reverse) {
-      if (rung.held.empty() || !has_place(rung)) continue;
-      return Wake{{rung.held.begin()->second}};
+    for (const auto& [index, rung] : rungs_ | std::views::reverse) {
+      for (const auto& [t, held] : rung.held) {
+        const TrialId best = held.begin()->second;
+        if (has_place(rung, rung.heats.at(t), rung.entries.at(best))) return Wake{{best}};
+      }
     }
     if (!is_settled) return std::nullopt;
     // No more places will open, but a rung's very best is not left behind for having come late.
-    for (const Rung& rung : rungs_) {
-      if (rung.held.empty()) continue;
-      const auto& [loss, trial] = *rung.held.begin();
-      if (rung.promoted.empty() || loss < *rung.promoted.begin()) return Wake{{trial}};
+    for (const auto& [index, rung] : rungs_) {
+      for (const auto& [t, held] : rung.held) {
+        const auto& [loss, trial] = *held.begin();
+        const auto& promoted = rung.heats.at(t).promoted;
+        if (promoted.empty() || loss < *promoted.begin()) return Wake{{trial}};
+      }
     }
     return std::nullopt;
   }
 
  private:
-  // Lower losses are better.
   struct Entry {
-    double loss = 0;
+    Arrival arrival;
     std::int64_t iteration = 0;
     bool has_arrived = false;
     bool is_promoted = false;
+    bool is_held = false;
+  };
+
+  // The trials of a rung whose scores are for one time, and which compete for the same places.
+  struct Heat {
+    std::int64_t arrivals = 0;
+    std::multiset<double> promoted;
   };
 
   struct Rung {
+    RungTimes times;
     std::map<TrialId, Entry> entries;
-    std::int64_t arrivals = 0;
-    std::multiset<double> promoted;
-    std::set<std::pair<double, TrialId>> held;
+    // Both by time. No set in `held` is empty.
+    std::map<double, Heat> heats;
+    std::map<double, std::set<std::pair<double, TrialId>>> held;
+
+    Heat& heat_of(const Entry& entry) { return heats[times.comparable(entry.arrival).t]; }
+    [[nodiscard]] double loss_of(const Entry& entry) const {
+      return -times.comparable(entry.arrival).score;
+    }
+
+    void set_held(TrialId trial, bool is_held) {
+      Entry& entry = entries.at(trial);
+      entry.is_held = is_held;
+      const double t = times.comparable(entry.arrival).t;
+      if (is_held) {
+        held[t].emplace(loss_of(entry), trial);
+      } else {
+        held[t].erase({loss_of(entry), trial});
+        if (held[t].empty()) held.erase(t);
+      }
+    }
+
+    void regroup() {
+      heats.clear();
+      held.clear();
+      for (const auto& [trial, entry] : entries) {
+        heat_of(entry).arrivals += entry.has_arrived ? 1 : 0;
+        if (entry.is_promoted) heat_of(entry).promoted.insert(loss_of(entry));
+        if (entry.is_held) set_held(trial, true);
+      }
+    }
   };
 
   struct Place {
@@ -105,10 +150,12 @@ class PromotionAsha final : public Scheduler {
   };
 
   // The paper promotes whatever is in the top fraction so far, which is nearly every trial when
-  // they come worst first. Counting the places keeps it to that fraction.
-  [[nodiscard]] bool has_place(const Rung& rung) const {
-    return static_cast<double>(rung.promoted.size() + 1) * ladder_.reduction_factor() <=
-           static_cast<double>(rung.arrivals);
+  // they come worst first. Counting the places keeps it to that fraction. A trial that can be
+  // compared with no other is not held up.
+  [[nodiscard]] bool has_place(const Rung& rung, const Heat& heat, const Entry& entry) const {
+    if (rung.times.are_mixed() && !entry.arrival.at_rung && heat.arrivals == 1) return true;
+    return static_cast<double>(heat.promoted.size() + 1) * ladder_.reduction_factor() <=
+           static_cast<double>(heat.arrivals);
   }
 
   // Where the trial's latest result awaits promotion, if it does.
@@ -125,11 +172,12 @@ class PromotionAsha final : public Scheduler {
 
   void count_arrival(const TrialState& trial) {
     const auto place = waiting_place(trial);
-    if (place && !std::exchange(place->entry->has_arrived, true)) ++place->rung->arrivals;
+    if (place && !std::exchange(place->entry->has_arrived, true))
+      ++place->rung->heat_of(*place->entry).arrivals;
   }
 
   Ladder ladder_;
-  std::vector<Rung> rungs_;
+  std::map<std::int64_t, Rung> rungs_;
 };
 
 }  // namespace

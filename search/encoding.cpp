@@ -37,7 +37,7 @@ Json value_at(const Domain& domain, double place) {
   constexpr double rarest = 1e-6;
   const double deviations =
       std::numbers::sqrt2 * boost::math::erf_inv((2 * std::clamp(place, rarest, 1 - rarest)) - 1);
-  return from_number(normal->mean + (normal->deviation * deviations));
+  return nearest_in(domain, normal->mean + (normal->deviation * deviations));
 }
 
 double place_of(const Domain& domain, double value) {

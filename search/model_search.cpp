@@ -60,7 +60,8 @@ class ModelSearch final : public Searcher {
 
   // A trial that was promoted or is tried again stands by what it has shown, until it shows more.
   void on_trial_paused(const TrialPaused& fact, const ExperimentState& state) override {
-    if (state.trial(fact.trial).progress.best) settle(state.trial(fact.trial), state);
+    if (state.ranked_result(state.trial(fact.trial)) != nullptr)
+      settle(state.trial(fact.trial), state);
   }
   void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override {
     settle(state.trial(fact.trial), state);
@@ -95,8 +96,9 @@ class ModelSearch final : public Searcher {
   }
 
   static double score_of(const TrialState& trial, const ExperimentState& state) {
-    if (trial.has_failed() || !trial.progress.best) return -HUGE_VAL;
-    return state.objective().score(*trial.progress.best).value();
+    const Result* result = state.ranked_result(trial);
+    if (trial.has_failed() || result == nullptr) return -HUGE_VAL;
+    return state.objective().score(*result).value();
   }
 
   void settle(const TrialState& trial, const ExperimentState& state) {
@@ -136,7 +138,18 @@ class ModelSearch final : public Searcher {
       if (!pending_.contains(trial)) chosen.emplace(-outcome_of(trial).score, trial);
     }
     Evidence evidence{.count = ranking_.size()};
-    for (const auto& entry : chosen) evidence.outcomes.push_back(outcome_of(entry.second));
+    // Under scope "last", a pruned trial counts as no better than the worst complete one.
+    double ceiling = HUGE_VAL;
+    for (const auto& [loss, id] : chosen) {
+      if (state.objective().scope == Scope::last && state.trial(id).is_complete() &&
+          std::isfinite(loss))
+        ceiling = std::nextafter(-loss, -HUGE_VAL);
+    }
+    for (const auto& [loss, id] : chosen) {
+      Evidence::Outcome& outcome = evidence.outcomes.emplace_back(outcome_of(id));
+      if (!state.trial(id).is_complete()) outcome.score = std::min(outcome.score, ceiling);
+    }
+    std::ranges::stable_sort(evidence.outcomes, std::greater(), &Evidence::Outcome::score);
     for (const TrialId id :
          pending_ | std::views::reverse | std::views::take(model_.most_outcomes / 2)) {
       const TrialState& trial = state.trial(id);

@@ -15,7 +15,7 @@ namespace tune {
 struct Evidence {
   struct Outcome {
     Encoding::Point point;
-    /// The trial's best, signed so that higher is better. Minus infinity if it failed or had none.
+    /// The trial's score, signed so that higher is better. Minus infinity if it failed or had none.
     double score = 0;
     std::int64_t iterations = 0;
   };

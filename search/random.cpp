@@ -15,8 +15,10 @@ namespace {
 // whatever grids it leaves open.
 class RandomSearch final : public Searcher {
  public:
-  RandomSearch(const Problem& problem, std::vector<Space> points)
-      : spaces_(std::move(points)), random_(Random(problem.seed).split("search")) {
+  RandomSearch(const Problem& problem, std::vector<Space> points, bool is_grid_constant)
+      : spaces_(std::move(points)),
+        random_(Random(problem.seed).split("search")),
+        is_grid_constant_(is_grid_constant) {
     for (const Space& point : spaces_) {
       first_trials_.push_back(saturating_sum(first_trials_.back(), point.grid_size()));
     }
@@ -26,8 +28,10 @@ class RandomSearch final : public Searcher {
   Suggestion suggest(TrialId trial, const ExperimentState& /*state*/) override {
     const auto first = std::prev(std::ranges::upper_bound(first_trials_, trial.value));
     const Space& space = spaces_[static_cast<std::size_t>(first - first_trials_.begin())];
-    return Config(space.sample((trial.value - *first) % space.grid_size(),
-                               random_.split(static_cast<std::uint64_t>(trial.value))));
+    const std::int64_t grid_point = (trial.value - *first) % space.grid_size();
+    const std::int64_t drawing_trial = trial.value - (is_grid_constant_ ? grid_point : 0);
+    return Config(
+        space.sample(grid_point, random_.split(static_cast<std::uint64_t>(drawing_trial))));
   }
 
   [[nodiscard]] std::int64_t trial_count(std::int64_t num_samples) const override {
@@ -42,12 +46,15 @@ class RandomSearch final : public Searcher {
   std::vector<Space> spaces_;
   std::vector<std::int64_t> first_trials_{0};
   Random random_;
+  // Whether all the grid points of one sample share its random values.
+  bool is_grid_constant_;
 };
 
 }  // namespace
 
 std::unique_ptr<Searcher> make_random_search(Options& options, const Problem& problem) {
-  return std::make_unique<RandomSearch>(problem, read_points(options, problem.space));
+  return std::make_unique<RandomSearch>(problem, read_points(options, problem.space),
+                                        options.flag("constant_grid_search", false));
 }
 
 }  // namespace tune

@@ -38,6 +38,7 @@ tune_program(simulate tests SOURCES simulation/main.cpp simulation/auditor.cpp s
              simulation/simulated_workers.cpp LINKS simulated_disk)
 
 tune_program(test_worker tests SOURCES end_to_end/programs/test_worker.cpp LINKS tune::worker)
+tune_program(loop_worker tests SOURCES end_to_end/programs/loop_worker.cpp LINKS tune::worker)
 tune_program(embedded tests SOURCES end_to_end/programs/embedded.cpp LINKS tune::engine)
 tune_program(population_worker tests SOURCES end_to_end/programs/population_worker.cpp LINKS tune::worker)
 tune_program(fit_gaussian_process tests SOURCES end_to_end/programs/fit_gaussian_process.cpp LINKS tune_search)
@@ -45,7 +46,7 @@ tune_program(pb2_proposal tests SOURCES ../tools/benchmarks/pb2_proposal.cpp LIN
 tune_program(virtual_search tests SOURCES ../tools/benchmarks/virtual_search.cpp LINKS simulated_disk)
 tune_program(virtual_scale tests SOURCES ../tools/benchmarks/virtual_scale.cpp LINKS tune::engine)
 tune_program(proposal_time tests SOURCES ../tools/benchmarks/proposal_time.cpp LINKS tune::engine)
-tune_precompile(virtual_scale proposal_time virtual_search simulated_disk unit_tests simulate test_worker embedded population_worker pb2_proposal fuzz_targets)
+tune_precompile(virtual_scale proposal_time virtual_search simulated_disk unit_tests simulate test_worker loop_worker embedded population_worker pb2_proposal fuzz_targets)
 
 tune_program(timed_steps tests SOURCES ../tools/benchmarks/timed_steps.cpp LINKS tune::worker)
 tune_program(bare_echo tests SOURCES ../tools/benchmarks/bare_echo.cpp LINKS tune_core)

@@ -26,7 +26,7 @@ def train(trial: tune.Trial) -> None:
         n_steps=config["train_batch_size"] // COPIES,
         device=trial.device,
         # The walkers cannot be saved, so a restored trial begins new episodes.
-        seed=(trial.seed + trial.iteration) % 2**31,
+        seed=(trial.seed + trial.id + trial.iteration) % 2**31,
     )
     returns: list[float] = []
 

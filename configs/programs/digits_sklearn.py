@@ -14,6 +14,6 @@ def train(trial: tune.Trial) -> None:
         "digits", lambda: train_test_split(*load_digits(return_X_y=True))
     )
     forest = RandomForestClassifier(**trial.config, warm_start=True, random_state=trial.seed)
-    while True:
+    while trial.iteration < 18:
         forest.set_params(n_estimators=10 * (trial.iteration + 1)).fit(images, labels)
         trial.report({"accuracy": forest.score(test_images, test_labels)})

@@ -18,7 +18,6 @@ std::vector<int> saved_steps(const std::string& settings, int steps, double step
   const TrialState& trial = run.start_new();
   std::vector<int> saved;
   for (int step = 1; step <= steps; ++step) {
-    policy.count_training(step_s);
     run.report(trial, {{"score", slope * step}}, step * step_s);
     if (!policy.wants_save(trial, step == steps ? ending : going_on, run.state().objective())) {
       continue;
@@ -36,10 +35,8 @@ TEST_CASE("with no settings a trial is saved at its best, every minute and at it
   CHECK(saved_steps("{}", 20, 10, 0.1, -1) == std::vector{1, 7, 13, 19, 20});
 }
 
-TEST_CASE("saves at the best result stay under 5% of the time, unless keep_best asks for them") {
-  const auto saves = static_cast<double>(saved_steps("{}", 500, 0.1, 0.25, 1).size());
-  CHECK(saves * 0.25 == doctest::Approx(0.05 * 500 * 0.1).epsilon(0.2));
-  CHECK(saved_steps(R"({"keep_best": 1})", 500, 0.1, 0.25, 1).size() == 500);
+TEST_CASE("each new best result is saved, however slow that is") {
+  CHECK(saved_steps("{}", 500, 0.1, 0.25, 1).size() == 500);
 }
 
 TEST_CASE("a slow save comes less often than every minute") {

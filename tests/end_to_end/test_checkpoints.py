@@ -23,6 +23,12 @@ def test_the_best_score_step_config_and_checkpoint_describe_one_moment(lab, chec
     ]
 
 
+def test_the_best_result_is_saved_however_slow_saving_is(lab):
+    lab.configure("walk", {"curve": [1, 2, 9, 3], "track": True, "save_s": 0.3}).run()
+    best = lab.best()
+    assert position_in(best["checkpoint"]) == best["metrics"]["position"]
+
+
 def test_where_the_best_has_no_checkpoint_best_names_the_best_that_has_one(lab):
     checkpoint = {"frequency": 2, "keep_best": 0, "num_to_keep": 5}
     lab.configure("walk", {"curve": [1, 5, 9, 3], "track": True}, checkpoint=checkpoint).run()
@@ -36,7 +42,8 @@ def test_where_the_best_has_no_checkpoint_best_names_the_best_that_has_one(lab):
 
 def test_disk_use_stays_near_the_best_three_plus_those_in_use(lab):
     params = {"x": {"uniform": [0, 1]}, "steps": 2, "track": True, "ballast": 1_000_000}
-    lab.configure("walk", params, num_samples=200, checkpoint={"keep_best": 3, "frequency": 1})
+    checkpoint = {"keep_best": 3, "num_to_keep": 0, "frequency": 1}
+    lab.configure("walk", params, num_samples=200, checkpoint=checkpoint)
     process = lab.start()
     most = 0
     while process.poll() is None:

@@ -65,6 +65,15 @@ def test_a_group_that_can_never_fit_is_refused_at_once(lab):
     assert not lab.dir.exists()
 
 
+def test_a_rank_that_saved_nothing_loads_what_rank_0_saved(new_lab):
+    whole, halved = (group(new_lab(), {"odd": "leaves_saving_to_rank_0"}) for _ in range(2))
+    whole.run()
+    halved.run("--set", "stop.training_iteration=3")
+    halved.run()
+    steps = {name: int(position) for name, position in steps_of(whole).items()}
+    assert int(steps_of(halved)["1-6"]) == steps["0-3"] + steps["1-6"] - steps["1-3"]
+
+
 def test_a_group_goes_on_from_the_checkpoint_of_a_smaller_one(lab):
     group(lab, workers=1, stop={"training_iteration": 3}).run()
     group(lab, workers=2).run()

@@ -18,13 +18,14 @@ TESTED = {
     "README": {"sh": 2},
     "checkpoints": {"cpp": 2, "python": 1},
     "clusters": {"sh": 1, "python": 1},
-    "config": {"json": 1},
+    "config": {"json": 2},
     "gpus": {"sh": 2},
     "installing": {"sh": 1, "cmake": 1},
     "population": {"jsonc": 1},
     "protocol": {"python": 1},
     "python": {"python": 3, "json": 1, "sh": 1},
     "rl": {"cpp": 1},
+    "schedulers": {"jsonc": 1},
     "scripts": {"json": 1},
     "testing-gpus": {"sh": 2},
     "tutorial": {"cpp": 1, "cmake": 1, "json": 1, "sh": 1},
@@ -56,9 +57,15 @@ def test_starting_a_project(lab):
     assert "Best: loss" in lab.shell(examples("installing", "sh")[0])
 
 
+def test_the_first_config(lab):
+    lab.config.write_text(examples("config", "json")[0])
+    lab.run()
+    assert max(lab.trials("training_iteration")) == 27
+
+
 def test_the_conditional_space(lab):
     lab.configure(
-        "walk", {**json.loads(examples("config", "json")[0]), "steps": 1}, num_samples=9
+        "walk", {**json.loads(examples("config", "json")[1]), "steps": 1}, num_samples=9
     ).run()
     assert {len(config["optimizer"]) for config in lab.trials("config")} == {1, 2}
 
@@ -81,6 +88,11 @@ def test_the_shortest_worker(lab):
     lab.configure({"command": ["python3", "worker.py"]}, {"lr": 0.5}, None, **settings)
     lab.run("--set", "stop.training_iteration=2")
     assert lab.metric("loss") == [0.25] * 3
+
+
+def test_the_scheduler(lab):
+    lab.configure("walk", num_samples=30, **members("schedulers", "jsonc")).run()
+    assert {1, 27} <= set(lab.trials("training_iteration")) <= {1, 3, 9, 27}
 
 
 def test_the_population(lab):

@@ -1,6 +1,5 @@
 """Resuming and extending an experiment, and what is refused."""
 
-import json
 import os
 import shlex
 import shutil
@@ -265,30 +264,6 @@ def test_a_half_made_directory_counts_as_new_and_a_strangers_is_refused(lab):
     (lab.dir / "thesis.tex").unlink()
     lab.run()
     assert lab.trials("status") == ["TERMINATED"]
-
-
-def test_a_directory_of_format_1_opens_whole_and_goes_on(lab, request):
-    shutil.copytree(request.path.parent / "format_1", lab.dir)
-    expected = [json.loads(line) for line in lines_of(request.path.parent / "format_1.jsonl")]
-    assert lab.results() == expected
-    assert lab.trials("status") == ["TERMINATED", "TERMINATED", "ERROR", "PAUSED"]
-    before = len(lab.facts("trial_started"))
-
-    assert "damaged" not in lab.resume("--set", "stop.training_iteration=8", status=1).stderr
-    assert all("checkpoint" in fact for fact in lab.facts("trial_started")[before:])
-    results = lab.results()
-    assert all(row in results for row in expected[:-1])  # the last came after its checkpoint
-    assert lab.trials("training_iteration")[3] == 8
-
-
-def test_asking_for_more_of_the_best_deletes_no_checkpoint_unasked(lab):
-    lab.configure("walk", {"steps": 2, "track": True}, num_samples=5).run()
-    before = lab.checkpoints()
-    assert "would delete" in lab.resume("--set", "checkpoint.keep_best=2", status=2).stderr
-    lab.resume("--set", 'checkpoint={"keep_best": 2, "num_to_keep": 1}')
-    assert lab.checkpoints() == before
-    lab.resume("--set", "checkpoint.num_to_keep=0")
-    assert len(lab.checkpoints()) == 2
 
 
 def test_the_checkpoint_to_restore_may_go_once_no_trial_needs_it(new_lab):

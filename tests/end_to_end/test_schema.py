@@ -17,7 +17,7 @@ PLACES = [
     *({"search": {"type": kind}} for kind in SEARCHERS),
     *({"scheduler": {"type": kind}} for kind in ("fifo", "asha", "median")),
     {"scheduler": {"type": "pbt", "hyperparam_mutations": {"x": [1, 2]}}},
-    {"scheduler": {"type": "pb2", "hyperparam_bounds": {"x": [1, 2]}}},
+    {"scheduler": {"type": "pb2", "hyperparam_bounds": {"x": [0.5, 2]}}},
     {"trainable": {"python": "json:loads"}},
     {"trainable": {"script": ["true"]}},
     {"trainable": {"command": ["true"]}},

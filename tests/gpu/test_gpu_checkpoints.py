@@ -89,6 +89,19 @@ def test_state_that_is_built_at_the_first_step_returns_to_the_gpu_even_by_way_of
     assert moved.metric("score") == pytest.approx(whole.metric("score"), abs=1e-4)
 
 
+def test_a_grad_scaler_and_cuda_generators_go_on_after_a_stay_on_the_cpu(new_lab):
+    whole, moved = (
+        configure_in("Python", new_lab(), "scaled", stop={"training_iteration": steps})
+        for steps in (3, 2)
+    )
+    whole.run()
+    moved.run()
+    move(moved, 0, 3)
+    move(moved, 0.5, 4)
+    assert whole.metric("score") == [32]
+    assert moved.trials("metrics") == whole.trials("metrics")
+
+
 def test_a_checkpoint_from_a_gpu_opens_in_a_program_that_has_none(lab):
     params = {"lr": 0.01}
     settings = {"stop": {"training_iteration": 2}, "resources_per_trial": {"gpu": 1}}

@@ -37,6 +37,29 @@ def test_a_function_is_reused_under_asha_and_equals_one_in_a_new_process(new_lab
     assert set(reused.metric("device")) == {"cuda:0"}
 
 
+def test_a_cached_value_that_starts_cuda_leaves_the_trial_its_own_draws(new_lab):
+    reused, fresh = (
+        configure_in("Python", new_lab(), "draw_after_caching", num_samples=2, reuse_actors=reuse)
+        for reuse in (True, False)
+    )
+    reused.run(cpus=1)
+    fresh.run()
+    assert reused.metric("score") == fresh.metric("score")
+    assert len(set(fresh.metric("score"))) == 2
+
+
+def test_a_script_that_picks_card_0_as_it_is_imported_stays_on_its_own(lab, gpus):
+    (lab.folder / "train.py").write_text(
+        "import os\n"
+        "os.environ['CUDA_VISIBLE_DEVICES'] = '0'\n"
+        "def train(trial):\n"
+        "    return {'score': 1, 'sees': os.environ['CUDA_VISIBLE_DEVICES']}\n"
+    )
+    lab.configure({"python": "train.py:train"}, {}, None, resources_per_trial={"gpu": 1})
+    lab.run("--gpus", gpus.cards[-1].uuid)
+    assert lab.metric("sees") == [gpus.cards[-1].uuid]
+
+
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_leaked_device_memory_replaces_a_worker_but_a_cublas_workspace_does_not(lab, language):
     lab.environment["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"  # 32 MiB, as on an H100

@@ -36,11 +36,28 @@ TEST_CASE("bare bounds hold integers only where param_space does") {
       bounds_as_read("[16, 64]", R"({"x": {"choice": [16, 32]}})")));
   CHECK(
       std::holds_alternative<RealRange>(bounds_as_read("[0, 1]", R"({"x": {"choice": [0, 1]}})")));
-  CHECK(std::holds_alternative<RealRange>(bounds_as_read("[0, 9]", R"({"x": 0})")));
-  const auto warnings =
-      with_scheduler(R"("type": "pb2", "hyperparam_bounds": {"x": [16, 64]})", R"({"x": 32})")
-          .problem.scheduler.warnings;
-  CHECK(doctest::String(warnings.at(0).c_str()) == Contains(R"({"randint": [16, 65]})"));
+  CHECK(std::holds_alternative<RealRange>(bounds_as_read("[0, 9]", R"({"x": 0.0})")));
+}
+
+TEST_CASE("bare bounds that would give a count fractions are refused, and a domain is not") {
+  for (const char* space : {"{}", R"({"x": 32})"}) {
+    CHECK(test::error_of([&] { bounds_as_read("[16, 64]", space); }) ==
+          Contains(R"({"randint": [16, 65]})"));
+    CHECK(std::holds_alternative<RealRange>(bounds_as_read(R"({"uniform": [16, 64]})", space)));
+  }
+  CHECK(std::holds_alternative<RealRange>(
+      bounds_as_read("[16, 64]", R"({"x": {"uniform": [16, 20]}})")));
+}
+
+TEST_CASE("an item of a list can be mutated, by its path or in its place") {
+  for (const std::string mutations : {R"({"betas/0": {"uniform": [0.5, 0.95]}})",
+                                      R"({"betas": [{"uniform": [0.5, 0.95]}, 0.99]})"}) {
+    const Experiment experiment = with_scheduler(
+        R"("type": "pbt", "hyperparam_mutations": )" + mutations, R"({"betas": [0.9, 0.99]})");
+    REQUIRE(experiment.problem.scheduler.mutations.size() == 1);
+    CHECK(experiment.problem.scheduler.mutations.front().path == "betas/0");
+    CHECK(test::configs_of(experiment).front() == Json{{"betas", {0.9, 0.99}}});
+  }
 }
 
 TEST_CASE("a mutated key is drawn where param_space lacks it, but stays conditional where it is") {
@@ -70,7 +87,6 @@ TEST_CASE("a bad option of a population is named") {
            {pbt + R"({"x": [1]}, "quantile_fraction": 0.6)", "from 0 to 0.5"},
            {pbt + R"({"x": [1]}, "resample_probability": 2)", "from 0 to 1"},
            {pbt + R"({"x": [1]}, "perturbation_factors": [0])", "numbers above 0"},
-           {pb2 + R"({"x": [1, 1]})", "two different bounds"},
            {pb2 + R"({"x": [1, 2, 3]})", "[low, high]"}}) {
     const auto error = test::error_of([&] { with_scheduler(mistake.first, R"({"fixed": 1})"); });
     CHECK(error == Contains(mistake.second));

@@ -31,6 +31,7 @@ class Race {
     const TrialState& trial = run_.state().trial(id);
     for (const Json& score : scores) {
       run_.report(trial, {{"score", score}, {"t", (trial.iteration() + 1) * t_per_step}});
+      if (experiment_.end_reason(trial.progress)) return trial.iteration();
       const Decision decision = experiment_.scheduler->decide(trial, run_.state());
       if (std::holds_alternative<Stop>(decision)) return trial.iteration();
     }
@@ -53,18 +54,41 @@ TEST_CASE("ASHA stops a trial that is strictly below the cutoff, and any trial a
   CHECK(race.enter({4.4}) == 1);
 }
 
-TEST_CASE("NaN passes no rung, not even an empty one, and ranks below everything there") {
+TEST_CASE("without max_t, ASHA has rungs without end and cuts no trial short") {
+  Race race(R"({"type": "asha"})");
+  std::vector<Json> scores(1100, 5);
+  CHECK(race.enter(scores) == 0);
+  scores[1023] = 4;
+  CHECK(race.enter(scores) == 1024);
+}
+
+TEST_CASE("a score that is not finite passes no rung, not even an empty one, and ranks last") {
   Race race(halving);
   CHECK(race.enter({"NaN"}) == 1);
   CHECK(race.enter({-1e300}) == 0);
-  CHECK(race.enter({"Infinity", "NaN"}) == 2);
+  CHECK(race.enter({1, "NaN"}) == 2);
+  CHECK(race.enter({"Infinity"}) == 1);
   CHECK(race.enter({"-Infinity"}) == 1);
 }
 
 TEST_CASE("a result without the metric is skipped, and the next one stands for the rung") {
   Race race(R"({"type": "asha", "max_t": 9, "reduction_factor": 4})");
   CHECK(race.enter({nullptr, 5, nullptr}) == 0);
-  CHECK(race.enter({nullptr, nullptr, 1}) == 3);
+  CHECK(race.enter({nullptr, 1}) == 2);
+  CHECK(race.enter({nullptr, nullptr, 1}) == 0);  // no other trial has a score for that time
+}
+
+TEST_CASE("trials that report at different steps are compared at the rung's own time") {
+  const auto curve = [](double slope, int t_per_step) {
+    std::vector<Json> scores;
+    for (int t = t_per_step; t < 200; t += t_per_step) scores.emplace_back(slope * t);
+    return scores;
+  };
+  Race race(R"({"type": "asha", "time_attr": "t", "grace_period": 100, "reduction_factor": 2})");
+  // These arrive with 180, 110 and 162, and had 100, 110 and 90 at the rung.
+  CHECK(race.enter(curve(1, 90), 90) == 0);
+  CHECK(race.enter(curve(1.1, 10), 10) == 0);
+  CHECK(race.enter(curve(0.9, 90), 90) == 2);
 }
 
 TEST_CASE("a result counts once, at the highest rung that it has reached") {
@@ -103,6 +127,17 @@ TEST_CASE("median stopping sets a trial's best against the others' running means
   CHECK(race.enter({"NaN", "NaN"}) == 2);
   CHECK(race.enter({100, 0, 0}) == 0);
   CHECK(race.enter({0, nullptr, 9, 0}) == 0);
+}
+
+TEST_CASE("on a clock, median stopping waits a minute by default") {
+  const auto grace_period = [](const std::string& time_attr) {
+    return test::experiment_with(R"("scheduler": {"type": "median", "time_attr": ")" + time_attr +
+                                 "\"}")
+        .resolved.at("scheduler")
+        .at("grace_period");
+  };
+  CHECK(grace_period("time_total_s") == 60);
+  CHECK(grace_period("epoch") == 1);
 }
 
 TEST_CASE("after 20,000 trials median stopping still looks at only the latest 256") {

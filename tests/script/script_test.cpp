@@ -98,7 +98,9 @@ TEST_CASE("a pattern's groups are the metrics") {
 TEST_CASE("placeholders become values, and other braces stay") {
   const Json values{{"lr", 1e-5}, {"name", "a b; {lr}"}, {"model", {{"sizes", {1, 2}}}}};
   using Words = std::vector<std::string>;
-  CHECK(fill_in({"{a}", "{b}"}, {{"a", 48.0}, {"b", -1e-30}}) == Words{"48", "-1e-30"});
+  const Json numbers{{"drawn", 48.0}, {"written", 1.0}, {"whole", 1}, {"tiny", -1e-30}};
+  CHECK(fill_in({"{drawn}", "{written}", "{whole}", "{tiny}"}, numbers, {"drawn"}) ==
+        Words{"48", "1.0", "1", "-1e-30"});
   CHECK(fill_in({"--lr={lr}", "{name}", "{model/sizes}", R"({"lr":{lr}})"}, values) ==
         Words{"--lr=0.00001", "a b; {lr}", "[1,2]", R"({"lr":0.00001})"});
   CHECK(fill_in({"{{lr}}", "${lr}", "{}", "{print $1}", "{lr"}, values) ==

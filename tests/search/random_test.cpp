@@ -56,9 +56,32 @@ TEST_CASE("stepped domains give only grid points, in range, evenly and without f
   CHECK(even_values(R"({"quniform": [0, 0.9, 0.1]})") ==
         Set{"0.0", "0.1", "0.2", "0.3", "0.4", "0.5", "0.6", "0.7", "0.8", "0.9"});
   CHECK(even_values(R"({"quniform": [1, 3, 1]})") == Set{"1.0", "2.0", "3.0"});
-  CHECK(even_values(R"({"choice": [64.0, 128]})") == Set{"64", "128"});
-  CHECK(even_values(R"({"choice": [0, 0.5, "a", null, [1, 2]]})") ==
-        Set{"0.0", "0.5", "\"a\"", "null", "[1,2]"});
+  CHECK(even_values(R"({"uniform": [2, 2]})") == Set{"2.0"});
+  CHECK(even_values(R"({"loguniform": [0.1, 0.1]})") == Set{"0.1"});
+  CHECK(even_values(R"({"qrandint": [4, 4, 2]})") == Set{"4"});
+}
+
+TEST_CASE("a constant or an option keeps the type that it was written with") {
+  using Set = std::set<std::string>;
+  CHECK(even_values("1.0") == Set{"1.0"});
+  CHECK(even_values("[1e3, 1]") == Set{"[1000.0,1]"});
+  CHECK(even_values(R"({"choice": [1, 1.0, 0.5, "a", null, [1, 2.0]]})") ==
+        Set{"1", "1.0", "0.5", "\"a\"", "null", "[1,2.0]"});
+}
+
+TEST_CASE("qlograndint and qrandn give multiples of their steps") {
+  const auto widths = draws(R"({"qlograndint": [16, 1024, 16]})");
+  CHECK(std::ranges::all_of(widths, [](const Json& width) {
+    return width.is_number_integer() && width.get<int>() % 16 == 0;
+  }));
+  CHECK(std::ranges::min(widths) == 16);
+  CHECK(std::ranges::max(widths) == 1024);
+  CHECK(share_below(widths, 129) == doctest::Approx(0.52).epsilon(0.04));
+
+  const auto shifts = draws(R"({"qrandn": [10, 2, 0.5]})");
+  CHECK(std::ranges::all_of(
+      shifts, [](const Json& shift) { return std::fmod(shift.get<double>(), 0.5) == 0; }));
+  CHECK(share_below(shifts, 12.1) == doctest::Approx(0.87).epsilon(0.01));
 }
 
 TEST_CASE("continuous and log domains have their distributions") {
@@ -108,6 +131,18 @@ TEST_CASE("num_samples repeats the grid, with new draws") {
     CHECK(configs[i].at("x") != configs[i + 4].at("x"));
   }
   CHECK(points.size() == 4);
+}
+
+TEST_CASE("with constant_grid_search, a sample's draws are the same over its whole grid") {
+  const auto configs = configs_of(experiment_with(
+      R"("num_samples": 2, "search": {"constant_grid_search": true},
+         "param_space": {"fold": {"grid_search": [0, 1, 2]}, "x": {"uniform": [0, 1]}})"));
+  REQUIRE(configs.size() == 6);
+  for (std::size_t i = 0; i < 6; ++i) {
+    CHECK(configs[i].at("fold") == i % 3);
+    CHECK((configs[i].at("x") == configs[0].at("x")) == (i < 3));
+    CHECK((configs[i].at("x") == configs[5].at("x")) == (i >= 3));
+  }
 }
 
 TEST_CASE("a grid too large to count still gives its points") {

@@ -58,6 +58,21 @@ void Auditor::save_answered(TrialId trial, std::int64_t iteration) {
   }
 }
 
+void Auditor::late_result_answered(TrialId trial, std::int64_t iteration) {
+  const TrialState& stopped = state().trial(trial);
+  require(stopped.iteration() == iteration - 1 && stopped.is_complete(),
+          "a result past a limit is dropped, and its trial is complete");
+}
+
+void Auditor::check_seeds(const TrialState& trial, const protocol::Start& start) const {
+  const Result next{.iteration = trial.iteration() + 1};
+  const TrialId ancestor = lineage({.trial = &trial, .result = &next}, state_).front().trial;
+  require(start.seed == seed_for(experiment_->problem.seed, ancestor, 0),
+          "a set-up has the seed of the trial whose weights these first were");
+  require(start.loop_seed.has_value() == (start.reason == StartReason::cloned),
+          "a clone, and only a clone, gets a new seed for its loop");
+}
+
 void Auditor::after_run(double now, bool cuts_power) {
   catch_up();
   if (cuts_power) {
@@ -98,6 +113,7 @@ void Auditor::at_end() {
   std::int64_t pinned = 0;
   for (const TrialState& trial : state().trials()) {
     const bool is_terminated = trial.status == TrialStatus::terminated;
+    require(!trial.is_at_limit, "no trial is left finishing");
     require(is_terminated || trial.status == TrialStatus::error, "every trial ends");
     const std::int64_t own = is_terminated
                                  ? settings.num_to_keep.value_or(1)
@@ -110,7 +126,8 @@ void Auditor::at_end() {
               "nothing is left of a dropped or half-written checkpoint");
     }
   }
-  require(beyond_own <= settings.keep_best.value_or(1) + pinned,
+  // The best by all results, and by final ones.
+  require(beyond_own <= (2 * settings.keep_best.value_or(1)) + pinned,
           "no more checkpoints are kept than asked for");
   require(std::ssize(state_.trials()) == experiment_->max_trials, "every trial is created");
 }
@@ -129,6 +146,8 @@ void Auditor::catch_up() {
         committed_at_[committed->trial] = end + 1;
       } else if (const auto* exploited = std::get_if<TrialExploited>(&line.fact)) {
         check_exploit(*exploited);
+      } else if (const auto* ended = std::get_if<TrialEnded>(&line.fact)) {
+        check_end(*ended);
       } else if (const auto* dropped = std::get_if<CheckpointDropped>(&line.fact)) {
         check_drop(*dropped);
         const std::string path = dir_->checkpoint(dropped->trial, dropped->checkpoint);
@@ -151,6 +170,16 @@ void Auditor::check_exploit(const TrialExploited& fact) {
   require(!objective.beats(*state_.trial(fact.trial).progress.last, source->progress.last.get()) &&
               objective.beats(*source->progress.last, nullptr),
           "a donor is no worse than its clone, and is not NaN");
+}
+
+void Auditor::check_end(const TrialEnded& fact) {
+  const Result* last = state_.trial(fact.trial).progress.last.get();
+  require(!fact.summary || fact.summary->at("state") == last->metrics.at("state"),
+          "a summary is of the trial's last state");
+  const auto& max_t = experiment_->problem.scheduler.max_t;
+  const bool is_at_max_t = max_t && last != nullptr && last->number(max_t->time_attr) >= max_t->t;
+  require(fact.reason == EndReason::time_budget || is_at_max_t == (fact.reason == EndReason::max_t),
+          "a trial at max_t is not taken for pruned");
 }
 
 void Auditor::check_drop(const CheckpointDropped& fact) {

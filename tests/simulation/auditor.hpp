@@ -8,6 +8,7 @@
 
 #include "tests/simulation/simulated_disk.hpp"
 #include "tune/core/experiment_state.hpp"
+#include "tune/protocol/messages.hpp"
 #include "tune/spec/experiment.hpp"
 #include "tune/store/experiment_dir.hpp"
 
@@ -36,6 +37,8 @@ class Auditor {
   /// A worker was answered for a result, or for the checkpoint saved at it.
   void result_answered(TrialId trial, std::int64_t iteration);
   void save_answered(TrialId trial, std::int64_t iteration);
+  void late_result_answered(TrialId trial, std::int64_t iteration);
+  void check_seeds(const TrialState& trial, const protocol::Start& start) const;
   /// The run is over, so the next one's clock starts anew.
   void after_run(double now, bool cuts_power);
   /// Flips a bit in some checkpoint.
@@ -50,6 +53,7 @@ class Auditor {
 
   void catch_up();
   void check_exploit(const TrialExploited& fact);
+  void check_end(const TrialEnded& fact);
   void check_drop(const CheckpointDropped& fact);
   void check_removal(const std::filesystem::path& path);
 

@@ -8,16 +8,21 @@ namespace tune::simulation {
 Scenario::Scenario(Random random)
     : tracks(random.below(4) > 0),
       steps(2 + static_cast<std::int64_t>(random.below(8))),
+      is_endless(random.below(4) == 0),
+      has_summary(random.below(3) == 0),
       fault_rate(0.03 * static_cast<double>(random.below(3))) {
   const auto one_of = [&](const std::vector<Json>& values) {
     return values[random.below(values.size())];
   };
   std::vector<Json> schedulers{"fifo",
                                {{"type", "asha"}, {"max_t", 6}, {"reduction_factor", 2}},
+                               {{"type", "asha"}, {"time_attr", "t"}, {"reduction_factor", 2}},
                                {{"type", "median"}, {"min_samples_required", 1}}};
   if (tracks) {
     schedulers.push_back(
         {{"type", "asha"}, {"max_t", 6}, {"reduction_factor", 2}, {"promotion", true}});
+    schedulers.push_back(
+        {{"type", "asha"}, {"time_attr", "t"}, {"reduction_factor", 2}, {"promotion", true}});
     for (const auto& [type, key] :
          {std::pair("pbt", "hyperparam_mutations"), std::pair("pb2", "hyperparam_bounds")}) {
       schedulers.push_back({{"type", type},
@@ -31,6 +36,7 @@ Scenario::Scenario(Random random)
   config = {{"trainable", {{"command", {"/simulated"}}}},
             {"metric", "score"},
             {"mode", one_of({"max", "min"})},
+            {"scope", one_of({"all", "all", "last"})},
             {"seed", random.below(1000)},
             {"param_space", {{"x", {{"uniform", {0, 1}}}}}},
             {"num_samples", 1 + random.below(7)},

@@ -17,6 +17,9 @@ struct Scenario {
   /// Whether the trainable has state to save, and after how many steps it returns.
   bool tracks;
   std::int64_t steps;
+  /// Whether it asks to be halted at a limit, and whether it returns a summary.
+  bool is_endless;
+  bool has_summary;
   /// The chance that a worker goes wrong at each thing it does.
   double fault_rate;
   /// Whether every run of it must end with the same results.

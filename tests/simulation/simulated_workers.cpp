@@ -30,14 +30,22 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     }
     if (is_rogue_) return;
     require(order.attempt == attempt_, "an order names the worker's attempt");
-    setting_.auditor.result_answered(attempt_.trial, iteration_);
+    if (std::exchange(is_late_, false)) {
+      setting_.auditor.late_result_answered(attempt_.trial, iteration_);
+      require(std::holds_alternative<protocol::Halt>(order.body),
+              "a result past a limit stops its trial");
+    } else {
+      setting_.auditor.result_answered(attempt_.trial, iteration_);
+    }
     if (std::exchange(has_saved_, false)) {
       setting_.auditor.save_answered(attempt_.trial, iteration_);
     }
     if (const auto* save = std::get_if<protocol::Save>(&order.body)) {
       act(0.02, [this, dir = save->dir] { write_checkpoint(dir); });
-    } else if (std::holds_alternative<protocol::Halt>(order.body) || is_closing_) {
+    } else if (std::holds_alternative<protocol::Halt>(order.body)) {
       act(0.02, [this] { finish(std::nullopt); });
+    } else if (is_closing_) {
+      act(0.02, [this] { finish(std::nullopt, summary()); });
     } else {
       act(0.1, [this] { step(); });
     }
@@ -64,7 +72,8 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     state_ = start.seed;
     iteration_ = first_iteration_ = start.iteration;
     x_ = start.config.get<double>("x");
-    is_closing_ = has_saved_ = false;
+    is_closing_ = has_saved_ = is_late_ = false;
+    setting_.auditor.check_seeds(trial, start);
     act(0.05, [this, checkpoint = start.checkpoint] {
       if (checkpoint) {
         const auto file = setting_.disk.find(*checkpoint + "/state");
@@ -83,17 +92,26 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
 
   void step() {
     if (iteration_ < setting_.scenario.steps) {
+      is_late_ = !is_superseded() && setting_.auditor.state().trial(attempt_.trial).is_at_limit;
       ++iteration_;
       state_ = next_state(state_, x_);
       const Json score =
           state_ % 23 == 0 ? Json("NaN") : Json(x_ + (static_cast<double>(state_ % 4) / 4));
-      send(protocol::Report{{{"score", score}, {"state", state_}}});
+      // By "t", trials report at different times.
+      const std::int64_t t = iteration_ * (1 + static_cast<std::int64_t>(3 * x_));
+      send(protocol::Report{.metrics = {{"score", score}, {"state", state_}, {"t", t}},
+                            .endless = setting_.scenario.is_endless});
     } else if (setting_.scenario.tracks && iteration_ > first_iteration_) {
       is_closing_ = true;
       send(protocol::Closing{});
     } else {
-      finish(std::nullopt);
+      finish(std::nullopt, summary());
     }
+  }
+
+  [[nodiscard]] std::optional<Json> summary() const {
+    if (!setting_.scenario.has_summary) return std::nullopt;
+    return std::make_optional<Json>(Json::object({{"score", x_}, {"state", state_}}));
   }
 
   void write_checkpoint(const std::string& dir) {
@@ -111,8 +129,9 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     send(protocol::Saved{});
   }
 
-  void finish(std::optional<std::string> error) {
-    send(protocol::Finished{.error = std::move(error), .spoilt = goes_wrong()});
+  void finish(std::optional<std::string> error, std::optional<Json> summary = {}) {
+    send(protocol::Finished{
+        .error = std::move(error), .spoilt = goes_wrong(), .summary = std::move(summary)});
   }
 
   bool goes_wrong() { return random_.uniform() < setting_.fault_rate; }
@@ -198,6 +217,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
   double x_ = 0;
   bool is_closing_ = false;
   bool has_saved_ = false;
+  bool is_late_ = false;
 };
 
 class SimulatedWorkers::Handle final : public Process {

@@ -42,6 +42,8 @@ TEST_CASE("text that is not JSON is refused with its place") {
   CHECK(refusal("{\"a\": 1\n \"b\": 2}") == Contains("line 2"));
   CHECK(refusal(R"({"s": [{"t": 1, "t": 2}]})") == Contains("s[0].t: repeated key"));
   CHECK(refusal("{}\n/* open") == Contains("line 2: this comment is never closed"));
+  CHECK(refusal("# a sweep\ntrainable: noop\nmetric: loss\n") == Contains("looks like YAML"));
+  CHECK(refusal("---\ntrainable: noop\n") == Contains("looks like YAML"));
   CHECK(refusal("[,]") == Contains("line 1"));
   CHECK(refusal(" // nothing") == Contains("empty"));
   CHECK(refusal(std::string("{} \0 more", 9)) == Contains("zero"));
@@ -64,9 +66,10 @@ TEST_CASE("--set takes dots, JSON values and bare words") {
         "resources_per_trial.gpu=.25", "reuse_actors=false"}) {
     spec.set(assignment);
   }
-  CHECK(to_text(spec.document()) ==
-        R"({"name":"a=b","resources_per_trial":{"gpu":0.25},"reuse_actors":false,)"
-        R"("scheduler":{"max_t":81,"type":"asha"},"seed":1,"stop":{"val/loss":{"below":0.001}}})");
+  CHECK(
+      to_text(spec.document()) ==
+      R"({"name":"a=b","resources_per_trial":{"gpu":0.25},"reuse_actors":false,)"
+      R"("scheduler":{"max_t":81.0,"type":"asha"},"seed":1,"stop":{"val/loss":{"below":0.001}}})");
   CHECK(test::error_of([&] { spec.set("seed"); }) == Contains("expected KEY=VALUE"));
   CHECK(test::error_of([&] { spec.set("seed.x=1"); }) == Contains("\"seed\" is 1, not an object"));
   CHECK(test::error_of([&] { spec.set("stop={oops"); }) == Contains("--set stop={oops: line 1"));

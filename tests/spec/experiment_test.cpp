@@ -32,6 +32,27 @@ TEST_CASE("a bad config is refused with the place, the cause and the nearest wor
       {R"("stop": {"training_iterations": 3})", R"(Did you mean "training_iteration"?)"},
       {R"("stop": {"loss": {"bellow": 3}})",
        R"(stop.loss.bellow: unknown key. Did you mean "below"?)"},
+      {R"("mode": "min", "stop": {"score": 0.1})", R"(Write {"below": 0.1})"},
+      {R"("scope": "lats")", R"(Did you mean "last"?)"},
+      {R"("scheduler": {"type": "asha", "brackets": 2})", "one bracket"},
+      {R"("param_space": {"rate": 1}, "scheduler": {"type": "pbt", "hyperparam_mutations": {"rte": [1, 2]}})",
+       R"(Did you mean "rate"?)"},
+      {R"("param_space": {"b": [1, 2]}, "scheduler": {"type": "pbt", "hyperparam_mutations": {"b/2": [1, 2]}})",
+       "no such item"},
+      {R"("scheduler": {"type": "pb2", "hyperparam_bounds": {"n": [16, 256]}})",
+       R"({"randint": [16, 257]})"},
+      {R"("param_space": {"n": 4000}, "scheduler": {"type": "pb2", "hyperparam_bounds": {"n": [1e3, 6e4]}})",
+       "randint"},
+      {R"("param_space": {"a": {"sample_from": "f"}})", "param_space.a: tune has no sample_from"},
+      {R"("param_space": {"a": [{"min": 0, "max": 1}]})",
+       "param_space.a[0]: this is a range of a W&B sweep"},
+      {R"("param_space": {"a": {"choice": [{"b": {"values": [1, 2]}}]}})",
+       "a.choice[0].b: this is a range"},
+      {R"("param_space": {"a": {"_type": "uniform", "_value": [0, 1]}})", "NNI"},
+      {R"x("param_space": {"a": "tune.uniform(0, 1)"})x", "no Python calls"},
+      {R"("param_space": {"a": 1267650600228229401496703217721})",
+       "param_space.a: this integer does not fit"},
+      {R"("param_space": {"a": {"qrandn": [0, 1, 0]}})", "a step above 0"},
       {R"("checkpoint": {"freqency": 1})", R"(Did you mean "frequency"?)"},
       {R"("resources_per_trial": {"gpu": 1.5})", "a fraction of one device, or a whole number"},
       {R"("resources_per_trial": {"gpu": 1, "gpu_memory_gb": 4})", "not both"},
@@ -63,8 +84,9 @@ TEST_CASE("a bad config is refused with the place, the cause and the nearest wor
 
 TEST_CASE("spellings that mean the same give the same experiment") {
   const Json plain = experiment_with(R"("scheduler": {"type": "asha"}, "num_samples": 3)").resolved;
-  for (const std::string scheduler : {R"("ASHA")", R"({"type": "ASHAScheduler"})",
-                                      R"({"type": "AsyncHyperBandScheduler", "max_t": 1e2})"}) {
+  for (const std::string scheduler :
+       {R"("ASHA")", R"({"type": "ASHAScheduler"})",
+        R"({"type": "AsyncHyperBandScheduler", "grace_period": 1e0})"}) {
     const Experiment other =
         experiment_with(R"("mode": "MAX", "num_samples": 3.0, "scheduler": )" + scheduler);
     CHECK(to_text(other.resolved) == to_text(plain));
@@ -84,8 +106,9 @@ TEST_CASE("defaults hold key by key") {
 TEST_CASE("stop is reached at its bound, from either side, and never by NaN") {
   const Experiment experiment = experiment_with(R"("stop": {"a/b": 5, "loss": {"below": 0.1}})");
   const auto meets = [&](const char* metrics) {
-    return experiment.meets_stop(
-        {.last = std::make_shared<Result>(Result{.metrics = parse_json(metrics)})});
+    return experiment
+        .end_reason({.last = std::make_shared<Result>(Result{.metrics = parse_json(metrics)})})
+        .has_value();
   };
   CHECK(meets(R"({"a": {"b": 5}})"));
   CHECK(meets(R"({"loss": 0.1})"));
@@ -100,7 +123,19 @@ TEST_CASE("a change is breaking only if old results would lose their meaning") {
   CHECK(changes.harmless == std::vector<std::string>{"time_budget_s: not set -> 5"});
   CHECK(changes.breaking ==
         std::vector<std::string>{
-            "scheduler.max_t: 100 -> 9 (the trials were stopped by the old rules)"});
+            "scheduler.max_t: not set -> 9 (the trials were stopped by the old rules)"});
+}
+
+TEST_CASE("1 for 1.0 is another experiment as a value, but not as a bound") {
+  const auto breaks = [](const std::string& before, const std::string& after) {
+    return !compare_configs(experiment_with(R"("param_space": {"a": )" + before + '}').resolved,
+                            experiment_with(R"("param_space": {"a": )" + after + '}').resolved)
+                .breaking.empty();
+  };
+  CHECK(breaks("1", "1.0"));
+  CHECK(breaks(R"({"choice": [1, 2]})", R"({"choice": [1.0, 2]})"));
+  CHECK_FALSE(breaks(R"({"uniform": [0, 1]})", R"({"uniform": [0.0, 1.0]})"));
+  CHECK_FALSE(breaks(R"([{"uniform": [0, 1]}])", R"([{"uniform": [0.0, 1.0]}])"));
 }
 
 TEST_CASE("a later entry in a catalogue takes the place of an earlier one, however it is spelt") {

@@ -33,7 +33,11 @@ std::vector<Fact> every_kind_of_fact() {
           .trial = trial, .donor = {1}, .checkpoint = {2}, .config = Config({{"lr", 1}})},
       TrialsWoken{{trial, {1}}},
       AttemptFailed{.trial = trial, .error = "é \"x\"", .sequel = Sequel::retry_larger},
-      TrialEnded{.trial = trial, .reason = EndReason::time_budget},
+      LimitReached{trial},
+      TrialEnded{.trial = trial,
+                 .reason = EndReason::max_t,
+                 .summary = Json{{"test", 1}},
+                 .error = "late"},
       ExperimentRecalled{
           .source = "/earlier", .configs = {Config(Json{{"x", 1}}), Config()}, .shortfalls = {0.5}},
       TrialReopened{trial}};

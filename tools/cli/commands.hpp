@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,7 +20,8 @@ struct Arguments {
   std::vector<std::string> assignments;
   RunOptions run;
   bool json = false;
-  std::string scope = "all";
+  /// Nothing for the experiment's own.
+  std::optional<Scope> scope;
   std::string format;
   bool is_following = false;
   std::string language = "python";

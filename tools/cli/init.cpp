@@ -23,7 +23,7 @@ int init_command(const Arguments& arguments) {
   for (const Disk::Entry& entry : local_disk().list(templates)) {
     if (!entry.is_folder) files[folder / entry.name] = read_file(templates / entry.name);
   }
-  // Two projects whose configs are both "config.json" would otherwise share a directory.
+  // Two projects whose configs are both "config.json" would otherwise want the same directory.
   std::string& config = files.at(folder / "config.json");
   const fs::path whole = (fs::absolute(folder) / "").lexically_normal().parent_path();
   config.insert(

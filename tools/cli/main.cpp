@@ -73,7 +73,7 @@ class CommandLine {
         add("best", "Show the best result, with its config and checkpoint", best_command);
     takes_dir(best);
     takes_json(best);
-    takes_scope(best, "Among all results, or each trial's last");
+    takes_scope(best, "Among all results, or complete trials' last evaluations");
 
     CLI::App* results = add("export", "Print every result", export_command);
     takes_dir(results);
@@ -150,9 +150,14 @@ class CommandLine {
   }
 
   void takes_scope(CLI::App* command, const std::string& description) {
-    command->add_option("--scope", arguments_.scope, description)
-        ->check(CLI::IsMember({"all", "last"}))
-        ->capture_default_str();
+    command
+        ->add_option_function<std::string>(
+            "--scope",
+            [this](const std::string& word) {
+              arguments_.scope = word == "last" ? Scope::last : Scope::all;
+            },
+            description + "; by default as the config says")
+        ->check(CLI::IsMember({"all", "last"}));
   }
 
   void takes_destination(CLI::App* command) {

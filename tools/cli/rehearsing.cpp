@@ -33,8 +33,9 @@ void print(const Finding& finding) {
 
 Moment moment_to_replay(const Snapshot& snapshot, const Arguments& arguments) {
   const TrialState& trial = snapshot.state.trial(trial_of(arguments, snapshot));
-  const Result* result =
-      (arguments.scope == "last" ? trial.progress.last : trial.progress.best).get();
+  const Result* result = snapshot.state.ranked_result(trial, arguments.scope);
+  // One that diverged can still be replayed to its end.
+  if (result == nullptr && arguments.scope == Scope::last) result = trial.progress.last.get();
   if (result == nullptr) {
     throw UsageError(
         fmt::format("trial {} has no result to replay{}.", trial.id,
@@ -47,7 +48,7 @@ void refuse_idle_changes(const std::vector<std::string>& assignments) {
   for (const std::string& assignment : assignments) {
     const std::string key = assignment.substr(0, assignment.find_first_of(".="));
     for (const char* settled :
-         {"param_space", "search", "warm_start", "scheduler", "stop", "metric", "mode"}) {
+         {"param_space", "search", "warm_start", "scheduler", "stop", "metric", "mode", "scope"}) {
       if (key != settled) continue;
       throw UsageError(fmt::format(
           "--set {} would change nothing: a replay takes its configs and steps from the journal.",
@@ -76,19 +77,21 @@ int replay_command(const Arguments& arguments) {
   const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir));
   const Moment moment = moment_to_replay(snapshot, arguments);
   const auto stretches = lineage(moment, snapshot.state);
-  const Experiment experiment = prepare_experiment(spec_from_dir(arguments), built_in_registry());
+  const Experiment experiment =
+      prepare_experiment(spec_from_dir(arguments), built_in_registry(), false);
   check_restore(experiment);
   const Objective& objective = snapshot.state.objective();
   const std::string metric = printable(objective.metric);
 
-  const Replayed replayed = replay(
-      experiment, find_capacity(experiment.resources, arguments.run), stretches,
-      snapshot.dir.replay(moment.trial->id), [&](const Stretch& stretch, const Result& result) {
-        if (arguments.run.quiet) return;
-        std::cerr << fmt::format("as trial {}, iterations {} to {}: {} {}\n", stretch.trial,
-                                 stretch.from + 1, stretch.to, metric,
-                                 brief_metric(&result, objective));
-      });
+  const Replayed replayed =
+      replay(experiment, find_capacity(experiment.resources, arguments.run), stretches,
+             moment.result == moment.trial->summary.get(), snapshot.dir.replay(moment.trial->id),
+             [&](const Stretch& stretch, const Result& result) {
+               if (arguments.run.quiet) return;
+               std::cerr << fmt::format("as trial {}, iterations {} to {}: {} {}\n", stretch.trial,
+                                        stretch.from + 1, stretch.to, metric,
+                                        brief_metric(&result, objective));
+             });
 
   const Json now = value_of(replayed.result, objective.metric);
   const Json then = value_of(*moment.result, objective.metric);

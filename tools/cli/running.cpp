@@ -42,11 +42,13 @@ int run_and_report(const Spec& spec, const RunOptions& options) {
     std::cerr << fmt::format("{} after {}: {}\n", headings.at(static_cast<std::size_t>(ending)),
                              duration(state.elapsed_s()), status_counts(state, false));
   }
-  if (const auto best = state.best()) {
-    std::cout << describe_best(*best, state, dir) << std::flush;
+  if (state.best()) {
+    std::cout << describe_winners(state, dir) << std::flush;
   } else if (ending == Ending::completed && state.count(TrialStatus::terminated) > 0) {
-    std::cerr << fmt::format("tune: there is no best result: \"{}\" was always null or NaN.\n",
-                             printable(state.objective().metric));
+    std::cerr << fmt::format(
+        "tune: there is no best result: \"{}\" was always null, NaN or infinite{}.\n",
+        printable(state.objective().metric),
+        state.objective().scope == Scope::last ? " at the end" : "");
   }
   std::cerr << describe_errors(state, dir);
 

@@ -52,12 +52,13 @@ int submit_command(const Arguments& arguments) {
     throw UsageError("--dir goes with a config, not with a directory.");
   Arguments placed = arguments;
   if (is_resuming) placed.run.dir = arguments.config;
-  const Experiment experiment = prepare_experiment(
-      is_resuming ? spec_from_dir(placed) : spec_from_config(arguments), registry);
-  const ExperimentDir dir = directory_for(experiment, placed.run);
+  const PreparedRun prepared = prepare_run(
+      is_resuming ? spec_from_dir(placed) : spec_from_config(arguments), registry, placed.run);
+  const Experiment& experiment = prepared.experiment;
+  const ExperimentDir& dir = prepared.dir;
   const SubmittedJob job(dir);
   job.refuse_if_queued();
-  Claim claim(dir, experiment, registry);
+  Claim claim(prepared, registry);
   try {
     draw_on_earlier_work(experiment,
                          read_state(local_disk(), dir.journal(), experiment.problem.objective));

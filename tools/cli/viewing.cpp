@@ -29,11 +29,12 @@ int status_command(const Arguments& arguments) {
 int best_command(const Arguments& arguments) {
   const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir));
   const ExperimentState& state = snapshot.state;
-  const bool is_last = arguments.scope == "last";
-  const auto best = state.best(is_last ? Scope::last : Scope::all);
+  const bool is_last = arguments.scope.value_or(state.objective().scope) == Scope::last;
+  const auto best = state.best(arguments.scope);
   if (!best) {
     throw Error(fmt::format("no trial{} has a value for \"{}\" that can be ranked.",
-                            is_last ? "'s last result" : "", printable(state.objective().metric)));
+                            is_last ? "'s last evaluation" : "",
+                            printable(state.objective().metric)));
   }
   std::cout << (arguments.json ? to_text(best_as_json(*best, state, snapshot.dir), 2) + '\n'
                                : describe_best(*best, state, snapshot.dir));

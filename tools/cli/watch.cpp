@@ -19,7 +19,7 @@ namespace {
 // A program with a searcher or scheduler of its own writes configs that this one cannot read.
 Plan plan_for(const Snapshot& snapshot) {
   try {
-    return plan_of(read_experiment(Spec(snapshot.config), built_in_registry()));
+    return plan_of(read_experiment(Spec(snapshot.config), built_in_registry(), false));
   } catch (const UsageError&) {
     return {.name = snapshot.name()};
   }
@@ -55,8 +55,7 @@ int watch_command(const Arguments& arguments) {
   view.end(state);
   std::cout << "Not live, after " << duration(state.elapsed_s()) << ": "
             << status_counts(state, false) << '\n';
-  if (const auto best = state.best()) std::cout << describe_best(*best, state, dir);
-  std::cout << describe_errors(state, dir);
+  std::cout << describe_winners(state, dir) << describe_errors(state, dir);
   if (!job.id().empty()) std::cout << "The job's output is in " << job.log().string() << '\n';
   return state.count(TrialStatus::error) > 0 ? exit_failed : 0;
 }

@@ -1,5 +1,5 @@
 // The worker for {"script": […]}: it runs the script for each trial, and reports what that prints.
-// tune starts it with one argument: {"script": […], "metric": …, "pattern": …}.
+// tune starts it with one argument: {"script": […], "drawn": […], "metric": …, "pattern": …}.
 
 #include <fmt/format.h>
 
@@ -46,6 +46,7 @@ class Script {
  public:
   explicit Script(const Json& description)
       : words_(description.at("script")),
+        drawn_(description.value("drawn", std::set<std::string>())),
         metric_(description.at("metric")),
         has_pattern_(description.contains("pattern")),
         scanner_(metric_, has_pattern_ ? std::optional<std::string>(description.at("pattern"))
@@ -54,7 +55,7 @@ class Script {
   void operator()(tune::Trial& trial) const {
     Json values{{"trial_dir", trial.dir()}, {"trial_id", trial.id()}, {"trial_seed", trial.seed()}};
     values.update(trial.config().json());
-    const std::vector<std::string> command = tune::fill_in(words_, values);
+    const std::vector<std::string> command = tune::fill_in(words_, values, drawn_);
     const auto has_zero = [](const std::string& word) {
       return word.find('\0') != std::string::npos;
     };
@@ -92,6 +93,7 @@ class Script {
 
  private:
   std::vector<std::string> words_;
+  std::set<std::string> drawn_;
   std::string metric_;
   bool has_pattern_;
   tune::ResultScanner scanner_;

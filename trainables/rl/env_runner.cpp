@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tune/core/descriptor.hpp"
+#include "tune/core/json_text.hpp"
 #include "tune/torch.hpp"
 
 namespace tune::rl {
@@ -31,14 +33,25 @@ std::span<const Number> row_of(const torch::Tensor& matrix, std::int64_t row) {
           static_cast<std::size_t>(matrix.size(1))};
 }
 
+template <class Number>
+bool is_finite(std::span<const Number> numbers) {
+  return std::ranges::all_of(numbers, [](Number each) { return std::isfinite(each); });
+}
+
+// What a checkpoint holds besides the TorchState.
+constexpr const char* notes_file = "runner.json";
+
 }  // namespace
 
-EnvRunner::EnvRunner(const std::function<std::unique_ptr<Environment>()>& make, std::int64_t copies,
-                     std::uint64_t seed)
-    : generator_(seed), slots_(static_cast<std::size_t>(copies)) {
+EnvRunner::EnvRunner(const EnvironmentSpec& spec, std::int64_t copies, std::uint64_t seed,
+                     std::optional<ObservationFilter> filter)
+    : identity_(spec.identity),
+      filter_(std::move(filter)),
+      generator_(seed),
+      slots_(static_cast<std::size_t>(copies)) {
   for (Slot& slot : slots_) {
-    slot.environment = make();
-    slot.environment->reset(generator_);
+    slot.environment = spec.make();
+    reset(slot);
   }
   actions_ = slots_.front().environment->actions();
   observation_size_ = std::ssize(slots_.front().environment->observe());
@@ -52,7 +65,11 @@ Transitions EnvRunner::collect(std::int64_t count, const Policy& policy) {
     const auto slots =
         std::span(slots_).first(static_cast<std::size_t>(std::min(copies(), count - done)));
     std::vector<float> seen;
-    for (const Slot& slot : slots) append_observation(slot, seen);
+    for (const Slot& slot : slots) {
+      std::vector<float> observation = observe(slot);
+      if (filter_ && !is_evaluating_ && is_finite<float>(observation)) filter_->learn(observation);
+      append_filtered(std::move(observation), seen);
+    }
     const torch::Tensor observations = as_matrix(seen, std::ssize(slots));
     const Actions chosen = policy(observations);
     const torch::Tensor learnt = chosen.learnt.to(torch::kCPU, torch::kFloat).contiguous();
@@ -61,17 +78,19 @@ Transitions EnvRunner::collect(std::int64_t count, const Policy& policy) {
     for (std::int64_t i = 0; Slot& slot : slots) {
       std::ranges::copy(row_of<float>(observations, i), std::back_inserter(rows));
       std::ranges::copy(row_of<float>(learnt, i), std::back_inserter(rows));
-      const Step step = slot.environment->step(row_of<double>(applied, i++), generator_);
+      const Step step =
+          take_step(slot, row_of<float>(observations, i), row_of<double>(applied, i), rows);
+      ++i;
       const bool has_ended = step.terminated || step.truncated;
-      append_observation(slot, rows);
       rows.insert(rows.end(), {static_cast<float>(step.reward), step.terminated ? 0.F : 1.F,
                                has_ended ? 0.F : 1.F});
       slot.episode.reward += step.reward;
       ++slot.episode.steps;
       if (!has_ended) continue;
+      if (!has_means_) slot.first_episodes.push_back(slot.episode);
       episodes_.push_back(std::exchange(slot.episode, {}));
       ++new_episodes_;
-      slot.environment->reset(generator_);
+      reset(slot);
     }
   }
   timesteps_ += count;
@@ -80,6 +99,7 @@ Transitions EnvRunner::collect(std::int64_t count, const Policy& policy) {
 
 // Taking the first episodes to end, whichever copies they are of, would favour short ones.
 Metrics EnvRunner::evaluate(const Policy& policy) && {
+  is_evaluating_ = true;
   while (!slots_.empty()) {
     const torch::Tensor goes_on = collect(copies(), policy).goes_on();
     std::vector<Slot> unfinished;
@@ -94,30 +114,82 @@ Metrics EnvRunner::evaluate(const Policy& policy) && {
 Metrics EnvRunner::summarise(std::size_t least) {
   const std::size_t kept = std::max(least, std::exchange(new_episodes_, 0));
   while (episodes_.size() > kept) episodes_.pop_front();
-  return means_of(episodes_);
+  if (has_means_) return means_of(episodes_);
+  if (!has_seen_long_episodes()) return means_of({});
+
+  // As many from each copy, since one that had short episodes has ended more of them.
+  has_means_ = true;
+  std::ptrdiff_t each = std::ssize(slots_.front().first_episodes);
+  for (const Slot& slot : slots_) {
+    if (!slot.first_episodes.empty()) each = std::min(each, std::ssize(slot.first_episodes));
+  }
+  std::deque<Episode> even;
+  for (Slot& slot : slots_) {
+    const std::vector<Episode> own = std::exchange(slot.first_episodes, {});
+    even.insert(even.end(), own.begin(), own.begin() + std::min(each, std::ssize(own)));
+  }
+  return means_of(even);
+}
+
+// Every copy that takes steps has ended an episode, and none is in one that is far longer than any
+// that has ended.
+bool EnvRunner::has_seen_long_episodes() const {
+  std::int64_t longest = 0;
+  for (const Slot& slot : slots_) {
+    for (const Episode& episode : slot.first_episodes) longest = std::max(longest, episode.steps);
+  }
+  return std::ranges::all_of(slots_,
+                             [&](const Slot& slot) {
+                               return slot.first_episodes.empty()
+                                          ? slot.episode.steps == 0
+                                          : slot.episode.steps <= 2 * longest;
+                             }) &&
+         longest > 0;
 }
 
 void EnvRunner::save(const std::filesystem::path& dir) {
   Json slots;
-  for (const Slot& slot : slots_)
-    slots.push_back({{"environment", slot.environment->save()}, {"episode", slot.episode}});
+  for (const Slot& slot : slots_) {
+    slots.push_back({{"environment", slot.environment->save()},
+                     {"episode", slot.episode},
+                     {"first_episodes", slot.first_episodes}});
+  }
   TorchState(generator_)
       .add("copies", slots)
       .add("timesteps", timesteps_)
       .add("episodes", episodes_)
       .save(dir);
+  write_file(dir / notes_file,
+             to_text({{"environment", identity_},
+                      {"has_means", has_means_},
+                      {"observation_filter", filter_ ? Json(*filter_) : Json()}}));
 }
 
-void EnvRunner::load(const std::filesystem::path& dir) {
+void EnvRunner::load(const std::filesystem::path& dir, bool is_foreign) {
+  const Json notes =
+      exists(dir / notes_file) ? parse_json(read_file(dir / notes_file)) : Json::object();
+  const Json filter = notes.value("observation_filter", Json());
+  if (filter_.has_value() == filter.is_null()) {
+    throw Error(
+        fmt::format(R"(parameter "observation_filter" must be "{}", as it was for the checkpoint.)",
+                    filter_ ? "NoFilter" : "MeanStdFilter"));
+  }
+  if (filter_) filter.get_to(*filter_);
+
   Json slots;
+  std::deque<Episode> episodes;
   TorchState(generator_)
       .add("copies", slots)
       .add("timesteps", timesteps_)
-      .add("episodes", episodes_)
+      .add("episodes", episodes)
       .load(dir);
+  if (notes.value("environment", is_foreign ? Json() : identity_) != identity_) return;
+  episodes_ = std::move(episodes);
+  has_means_ = notes.value("has_means", !episodes_.empty());
   for (std::size_t i = 0; i < std::min(slots.size(), slots_.size()); ++i) {
     slots_[i].environment->load(slots[i].at("environment"));
     slots[i].at("episode").get_to(slots_[i].episode);
+    slots[i].value("first_episodes", Json::array()).get_to(slots_[i].first_episodes);
   }
 }
 
@@ -134,13 +206,42 @@ Metrics EnvRunner::means_of(const std::deque<Episode>& episodes) {
           {"episode_len_mean", mean(static_cast<double>(total.steps))}};
 }
 
-void EnvRunner::append_observation(const Slot& slot, std::vector<float>& to) const {
-  const std::vector<float> observation = slot.environment->observe();
+std::vector<float> EnvRunner::observe(const Slot& slot) const {
+  std::vector<float> observation = slot.environment->observe();
   if (std::ssize(observation) != observation_size_) {
     throw Error(fmt::format("the environment observes {} numbers, but at first {}.",
                             observation.size(), observation_size_));
   }
+  return observation;
+}
+
+void EnvRunner::append_filtered(std::vector<float> observation, std::vector<float>& to) const {
+  if (filter_) filter_->apply(observation);
   to.insert(to.end(), observation.begin(), observation.end());
+}
+
+void EnvRunner::reset(Slot& slot) {
+  slot.environment->reset(generator_);
+  if (!is_finite<float>(slot.environment->observe())) reject_non_finite("an observation", "reset");
+}
+
+// Appends the next observation to `rows`.
+Step EnvRunner::take_step(Slot& slot, std::span<const float> seen, std::span<const double> action,
+                          std::vector<float>& rows) {
+  const Step step = slot.environment->step(action, generator_);
+  std::vector<float> next = observe(slot);
+  // A diverged agent's NaN is its own, and only makes its score NaN.
+  if (is_finite(seen) && is_finite(action)) {
+    if (!std::isfinite(step.reward)) reject_non_finite("a reward", "step");
+    if (!is_finite<float>(next)) reject_non_finite("an observation", "step");
+  }
+  append_filtered(std::move(next), rows);
+  return step;
+}
+
+void EnvRunner::reject_non_finite(std::string_view what, std::string_view when) const {
+  throw Error(fmt::format("the environment {} gave {} that is NaN or infinite, after {}().",
+                          to_text(identity_.at("env")), what, when));
 }
 
 }  // namespace tune::rl

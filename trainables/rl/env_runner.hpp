@@ -4,8 +4,11 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <string_view>
 #include <vector>
 
+#include "trainables/rl/observation_filter.hpp"
 #include "trainables/rl/transitions.hpp"
 #include "tune/rl.hpp"
 
@@ -20,29 +23,41 @@ struct Actions {
 /// From a batch of observations on the host.
 using Policy = std::function<Actions(const torch::Tensor& observations)>;
 
+/// An environment as a config names it.
+struct EnvironmentSpec {
+  std::function<std::unique_ptr<Environment>()> make;
+  /// The parameters "env" and "env_config".
+  Json identity;
+};
+
 /// Steps several copies of an environment side by side, and keeps the score.
 class EnvRunner {
  public:
-  EnvRunner(const std::function<std::unique_ptr<Environment>()>& make, std::int64_t copies,
-            std::uint64_t seed);
+  EnvRunner(const EnvironmentSpec& spec, std::int64_t copies, std::uint64_t seed,
+            std::optional<ObservationFilter> filter = {});
 
   [[nodiscard]] const ActionSpace& actions() const { return actions_; }
   [[nodiscard]] std::int64_t observation_size() const { return observation_size_; }
   [[nodiscard]] std::int64_t copies() const { return std::ssize(slots_); }
   [[nodiscard]] std::int64_t timesteps() const { return timesteps_; }
 
+  [[nodiscard]] const std::optional<ObservationFilter>& filter() const { return filter_; }
+
   /// Exactly `count` steps, from each copy in turn.
   Transitions collect(std::int64_t count, const Policy& policy);
 
-  /// Steps until each copy has ended one episode, and returns the means of those.
+  /// Steps until each copy has ended one episode, and returns the means of those. The filter
+  /// learns nothing from them.
   Metrics evaluate(const Policy& policy) &&;
 
-  /// The means of the episodes since the last call, or of the latest `least` if that is more.
+  /// The means of the episodes since the last call, or of the latest `least` if that is more. Short
+  /// episodes end first, so they are null until the long ones have had their time too.
   Metrics summarise(std::size_t least);
 
-  /// The saved runner may have had more copies, or fewer.
+  /// The saved runner may have had more copies, or fewer. From one of another environment, only the
+  /// count of steps and the filter are taken. So it is too if `is_foreign` and that is not known.
   void save(const std::filesystem::path& dir);
-  void load(const std::filesystem::path& dir);
+  void load(const std::filesystem::path& dir, bool is_foreign);
 
  private:
   struct Episode {
@@ -54,11 +69,23 @@ class EnvRunner {
   struct Slot {
     std::unique_ptr<Environment> environment;
     Episode episode;
+    // Its ended episodes, while the means are still null.
+    std::vector<Episode> first_episodes;
   };
 
   static Metrics means_of(const std::deque<Episode>& episodes);
-  void append_observation(const Slot& slot, std::vector<float>& to) const;
+  [[nodiscard]] bool has_seen_long_episodes() const;
+  [[nodiscard]] std::vector<float> observe(const Slot& slot) const;
+  void append_filtered(std::vector<float> observation, std::vector<float>& to) const;
+  void reset(Slot& slot);
+  Step take_step(Slot& slot, std::span<const float> seen, std::span<const double> action,
+                 std::vector<float>& rows);
+  [[noreturn]] void reject_non_finite(std::string_view what, std::string_view when) const;
 
+  Json identity_;
+  std::optional<ObservationFilter> filter_;
+  bool is_evaluating_ = false;
+  bool has_means_ = false;
   Generator generator_;
   std::vector<Slot> slots_;
   ActionSpace actions_;

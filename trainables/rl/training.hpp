@@ -29,7 +29,7 @@ class Training {
 
  private:
   Trial* trial_;
-  std::function<std::unique_ptr<Environment>()> make_environment_;
+  EnvironmentSpec environment_;
   EnvRunner runner_;
   double gamma_;
 };

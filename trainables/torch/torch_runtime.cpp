@@ -51,17 +51,28 @@ class TorchRuntime final : public worker::Runtime {
                     visible != nullptr ? visible : ""));
   }
 
-  void seed(std::uint64_t seed) override { torch::manual_seed(seed); }
+  void seed(std::uint64_t seed) override {
+    torch::manual_seed(seed);
+    own_gpu_ = nullptr;
+  }
 
   void save_generators(Json& states) override {
     for (const auto& [name, generator] : default_generators()) {
       states[name] = get_generator_state(generator);
     }
+    const Json own = states.value("torch/" + last_prepared_device(), Json());
+    if (last_prepared_device() != "cpu") own_gpu_ = own;
+    if (!own_gpu_.is_null()) states[own_gpu_key] = own_gpu_;
   }
 
   void load_generators(const Json& states) override {
+    own_gpu_ = states.value(own_gpu_key, Json());
     for (const auto& [name, generator] : default_generators()) {
-      if (states.contains(name)) set_generator_state(generator, states.at(name));
+      if (name != "torch/cpu" && name == "torch/" + last_prepared_device() && !own_gpu_.is_null()) {
+        set_generator_state(generator, own_gpu_);
+      } else if (states.contains(name)) {
+        set_generator_state(generator, states.at(name));
+      }
     }
   }
 
@@ -77,13 +88,18 @@ class TorchRuntime final : public worker::Runtime {
     }
     return bytes;
   }
+
+ private:
+  // The trial's GPU may have another index after a resume, and a stay on the CPU passes its state
+  // on.
+  static constexpr const char* own_gpu_key = "torch/own_gpu";
+  Json own_gpu_;
 };
 
 }  // namespace
 
 at::Device trial_device() {
-  return {worker::current_activity() == worker::Activity::no_trial ? "cpu"
-                                                                   : last_prepared_device()};
+  return {worker::current_generator_load() ? last_prepared_device() : "cpu"};
 }
 
 Json get_generator_state(at::Generator generator) {

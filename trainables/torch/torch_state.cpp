@@ -9,6 +9,7 @@
 #include "trainables/torch/torch_runtime.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/overloaded.hpp"
+#include "tune/core/random.hpp"
 #include "tune/core/text.hpp"
 #include "tune/torch.hpp"
 #include "tune/worker/runtime.hpp"
@@ -92,11 +93,9 @@ class TorchState::Loader {
   }
 
   /// Generators go on only where training goes on: in a resumed trial, or in a whole load outside
-  /// any trial. Everywhere else they keep their own seeds.
+  /// any trial. A clone's get new streams, and everywhere else they keep their own seeds.
   [[nodiscard]] bool restores_generators() const {
-    const worker::Activity activity = worker::current_activity();
-    return activity == worker::Activity::resuming_trial ||
-           (activity == worker::Activity::no_trial && is_whole_);
+    return in_trial_ ? in_trial_->restores : is_whole_;
   }
 
   void assign() const {
@@ -157,14 +156,28 @@ class TorchState::Loader {
   }
 
   void prepare(const std::string& name, const ValuePart& part) {
-    if (part.is_generator && !restores_generators()) return;
-    try {
-      assignments_.push_back(part.prepare(saved_.at(name).at("value")));
-    } catch (const Error& error) {
-      throw Error(fmt::format("\"{}\" does not fit: {}", name, error.what()));
+    std::function<void()> assignment;
+    if (!part.is_generator || restores_generators()) {
+      try {
+        assignment = part.prepare(saved_.at(name).at("value"));
+      } catch (const Error& error) {
+        throw Error(fmt::format("\"{}\" does not fit: {}", name, error.what()));
+      }
+    } else if (in_trial_ && in_trial_->new_seed) {
+      // Its own state goes in, so that two generators get two streams.
+      assignment = [part, random = Random(*in_trial_->new_seed)] {
+        part.seed(static_cast<std::uint32_t>(random.split(to_text(part.get())).below(1U << 31U)));
+      };
+    } else {
+      return;
     }
+    if (part.is_generator && in_trial_ && in_trial_->deferred != nullptr) {
+      assignment = [later = in_trial_->deferred, now = assignment] { later->push_back(now); };
+    }
+    assignments_.push_back(std::move(assignment));
   }
 
+  std::optional<worker::GeneratorLoad> in_trial_ = worker::current_generator_load();
   TensorArchive archive_;
   std::map<const void*, std::string> tensor_names_;
   Json saved_ = Json::object();
@@ -202,7 +215,7 @@ void TorchState::save(const fs::path& dir) const {
   const Json description{{"format", state_format}, {"parts", wrap_non_finite(parts)}};
   write_tensors(dir / file_name, tensors, description.dump());
   // In a trial, the worker stores the process's generators once for the whole checkpoint.
-  if (worker::current_activity() == worker::Activity::no_trial) worker::write_generators(dir);
+  if (!worker::current_generator_load()) worker::write_generators(dir, worker::generator_states());
 }
 
 void TorchState::load(const fs::path& path) {
@@ -210,9 +223,10 @@ void TorchState::load(const fs::path& path) {
   const torch::NoGradGuard no_grad;
   try {
     const Loader loader(*this, file);
-    if (worker::current_activity() == worker::Activity::no_trial && loader.restores_generators() &&
-        !worker::read_generators(file.parent_path())) {
-      worker::read_generators(file.parent_path() / "..");
+    if (!worker::current_generator_load() && loader.restores_generators()) {
+      Json states = worker::read_generators(file.parent_path());
+      if (states.is_null()) states = worker::read_generators(file.parent_path() / "..");
+      if (!states.is_null()) worker::all_runtimes().load_generators(states);
     }
     loader.assign();
   } catch (const Error& error) {
@@ -220,21 +234,40 @@ void TorchState::load(const fs::path& path) {
   }
 }
 
+Json TorchState::generator_states() const {
+  Json states = Json::array();
+  for (const auto& entry : parts_) {
+    const auto* value = std::get_if<ValuePart>(&entry.second);
+    if (value != nullptr && value->is_generator) states.push_back(value->get());
+  }
+  return states;
+}
+
 TorchState::Part TorchState::optimizer_part(torch::optim::Optimizer& optimizer) {
   return OptimizerPart{.optimizer = &optimizer, .declared = optimizer_options(optimizer)};
 }
 
 TorchState::Part TorchState::generator_part(const torch::Generator& generator) {
-  // The state of a CUDA generator means nothing to a CPU one, which then keeps its own.
+  // The state of a CUDA generator means nothing to a CPU one, which keeps its own and passes the
+  // other on. Otherwise the GPU would repeat its first draws when the trial returns to it.
   const std::string device = c10::DeviceTypeName(generator.device().type(), true);
-  const auto prepare = [generator, device](const Json& saved) -> std::function<void()> {
-    if (!saved.contains(device)) return [] {};
-    return [generator, state = saved.at(device)] { set_generator_state(generator, state); };
+  const auto states = std::make_shared<Json>(Json::object());
+  const auto prepare = [generator, device, states](const Json& saved) -> std::function<void()> {
+    return [generator, device, states, saved] {
+      *states = saved;
+      if (saved.contains(device)) set_generator_state(generator, saved.at(device));
+    };
   };
-  return ValuePart{
-      .is_generator = true,
-      .get = [generator, device] { return Json{{device, get_generator_state(generator)}}; },
-      .prepare = prepare};
+  const auto get = [generator, device, states] {
+    Json all = *states;
+    all[device] = get_generator_state(generator);
+    return all;
+  };
+  const auto seed = [own = generator](std::uint32_t number) mutable {
+    const std::scoped_lock lock(own.mutex());
+    own.set_current_seed(number);
+  };
+  return ValuePart{.is_generator = true, .get = get, .prepare = prepare, .seed = seed};
 }
 
 std::string TorchState::kind_of(const Part& part) {

@@ -9,6 +9,7 @@ void train(tune::Trial& trial) {
   trial.config().allow_only({"x", "steps"});
   const auto x = trial.config().get<double>("x", 0);
   const auto steps = trial.config().get<std::int64_t>("steps", 1);
+  tune::detail::mark_endless(trial);
   while (trial.iteration() < steps) trial.report({{"score", x}});
 }
 

@@ -100,6 +100,7 @@ void train(tune::Trial& trial) {
   const Table& table = trial.cached(file, [&] { return Table(file); });
   const std::size_t row = table.nearest_row(parameters_of(trial.config()));
   const Json& curve = table.curve(row, trial.seed());
+  tune::detail::mark_endless(trial);
   // The iteration is all its state.
   const auto nothing = [](const std::filesystem::path&) {};
   const auto tracked = trial.track(nothing, nothing);

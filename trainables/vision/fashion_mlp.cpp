@@ -118,6 +118,8 @@ void train(tune::Trial& trial) {
   config.allow_only({"lr", "lr_decay", "weight_decay", "batch_size", "epochs", "data_dir",
                      "model/width", "model/depth", "model/dropout", "optimizer/kind",
                      "optimizer/momentum"});
+  // Nothing follows its loop, so it gains nothing by going on past a limit.
+  tune::detail::mark_endless(trial);
   const torch::Device device(trial.device());
   const auto folder = config.get<std::string>("data_dir", installed_data());
   const Data& data = trial.cached(folder, [&] { return load_data(folder, device); });

@@ -13,15 +13,19 @@ namespace tune {
 
 /// The trainable is returning by itself.
 struct LetReturn {};
+/// The trial has reached a limit, and its function or script may end by itself.
+struct LetFinish {};
 /// What becomes of a trial after a result.
-using Verdict = std::variant<Continue, Save, Pause, LetReturn, EndReason>;
+using Verdict = std::variant<Continue, Save, Pause, LetReturn, LetFinish, EndReason>;
 
 /// The controller's side of one attempt at a trial, from getting a worker to giving it back.
 ///
-///     launching -> verifying -> training -> cleaning_up
-///                                |    ^         ^
-///                                v    |         |
-///                           saving -> committing
+///     launching -> verifying -> training -> finishing -> cleaning_up
+///                                |    ^         ^             ^
+///                                v    |         |             |
+///                           saving -> committing --------------+
+///
+/// Only a trial at a limit is `finishing`: it runs the code after its loop.
 struct Attempt {
   enum class Phase : std::uint8_t {
     launching,
@@ -29,6 +33,7 @@ struct Attempt {
     training,
     saving,
     committing,
+    finishing,
     cleaning_up
   };
 
@@ -37,6 +42,10 @@ struct Attempt {
   /// When the phase, or in training the iteration, began.
   double since = 0;
   bool can_save = false;
+  /// Whether the trainable never ends by itself, as a class does not.
+  bool is_endless = false;
+  /// Set once a function or script has been answered at a limit. An error then fails nothing.
+  bool is_past_limit = false;
   /// Carried out once the save in hand is committed.
   Verdict verdict;
   /// Set if the worker was lost while the store was busy for this attempt.
@@ -55,6 +64,8 @@ struct Attempt {
       case Phase::saving:
       case Phase::committing:
         return "saving a checkpoint";
+      case Phase::finishing:
+        return "running on after its limit";
       case Phase::cleaning_up:
         return "cleaning up";
       case Phase::training:

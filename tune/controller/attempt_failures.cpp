@@ -68,13 +68,17 @@ void TuneController::fail(Attempt& attempt, const Failure& failure) {
     retire(attempt);
     return;
   }
+  constexpr std::size_t longest_in_journal = 2000;
+  const std::string error = failure.error.substr(0, longest_in_journal);
   // A paused trial is safe, whatever then became of its worker.
-  if (attempt.phase != Phase::cleaning_up || !std::holds_alternative<Pause>(attempt.verdict)) {
-    constexpr std::size_t longest_in_journal = 2000;
-    const AttemptFailed fact{.trial = trial.id,
-                             .error = failure.error.substr(0, longest_in_journal),
-                             .sequel = sequel_to(failure, trial)};
-    store_->write_error(trial.id, error_report(attempt, trial.iteration(), failure));
+  const bool is_paused =
+      attempt.phase == Phase::cleaning_up && std::holds_alternative<Pause>(attempt.verdict);
+  if (!is_paused) store_->write_error(trial.id, error_report(attempt, trial.iteration(), failure));
+  if (attempt.is_past_limit) {
+    record_late_error(attempt, error);
+  } else if (!is_paused) {
+    const AttemptFailed fact{
+        .trial = trial.id, .error = error, .sequel = sequel_to(failure, trial)};
     store_->record(fact);
     sanity_.note_failure(fact);
     if (fact.sequel != Sequel::give_up) offer_to_scheduler(trial.id);

@@ -7,8 +7,10 @@
 
 #include "tune/controller/tune_controller.hpp"
 #include "tune/core/inheritance.hpp"
+#include "tune/core/json_text.hpp"
 #include "tune/core/lineage.hpp"
 #include "tune/core/overloaded.hpp"
+#include "tune/core/text.hpp"
 
 namespace tune {
 namespace {
@@ -17,12 +19,20 @@ CheckpointPolicy::Occasion occasion_of(const Verdict& verdict) {
   using enum CheckpointPolicy::Occasion;
   return std::visit(Overloaded{[](Continue) { return going_on; }, [](Save) { return needed; },
                                [](Pause pause) { return pause.saves ? needed : going_on; },
-                               [](LetReturn) { return ending; },
+                               [](LetReturn) { return ending; }, [](LetFinish) { return ending; },
                                // A larger time budget takes the trial up again.
                                [](EndReason reason) {
                                  return reason == EndReason::time_budget ? needed : ending;
                                }},
                     verdict);
+}
+
+// Completes "the worker …". Skipping such a value would let a worse trial win.
+std::optional<std::string> find_bad_metric(const Result& result, const Objective& objective) {
+  const Json* value = find_path(result.metrics, objective.metric);
+  if (value == nullptr || value->is_null() || objective.score(result)) return std::nullopt;
+  return fmt::format(R"(gave {} for the metric "{}", which must be one number.)",
+                     to_excerpt(*value), printable(objective.metric));
 }
 
 }  // namespace
@@ -82,11 +92,14 @@ void TuneController::begin(Attempt& attempt) {
   }
   store_->record(started);
   start.config = trial.config;
-  start.seed = seed_for(experiment_->problem.seed, trial.id,
-                        point.inheritance != nullptr ? point.inheritance->iteration() : 0);
+  // With another seed, a clone would split its data anew, and be scored on rows it was trained on.
+  const std::uint64_t seed = experiment_->problem.seed;
+  start.seed = seed_for(seed, first_ancestor(trial.id, point.inheritance), 0);
+  if (point.donor) start.loop_seed = seed_for(seed, trial.id, trial.iteration());
   start.dir = store_->dir().trial(trial.id);
   start.iteration = trial.iteration();
-  order(attempt, Phase::training, std::move(start));
+  attempt.is_past_limit = trial.is_at_limit;
+  order(attempt, trial.is_at_limit ? Phase::finishing : Phase::training, std::move(start));
 }
 
 void TuneController::on_message(TrialId trial, protocol::Message message) {
@@ -98,19 +111,22 @@ void TuneController::on_message(TrialId trial, protocol::Message message) {
   };
   std::visit(Overloaded{[&](protocol::Tracking) { attempt.can_save = true; },
                         [&](protocol::Report& report) {
-                          if (is_during(Phase::training)) {
-                            on_report(attempt, std::move(report.metrics));
+                          if (attempt.phase == Phase::finishing) {
+                            drop_late_result(attempt);
+                          } else if (is_during(Phase::training)) {
+                            on_report(attempt, std::move(report));
                           }
                         },
                         [&](protocol::Closing) {
-                          if (is_during(Phase::training)) save_then(attempt, LetReturn{});
+                          if (is_during(Phase::training, Phase::finishing))
+                            save_then(attempt, LetReturn{});
                         },
                         [&](protocol::Saved) {
                           if (is_during(Phase::saving)) seal(attempt);
                         },
                         [&](const protocol::Finished& finished) {
                           if ((finished.error && attempt.phase == Phase::saving) ||
-                              is_during(Phase::training, Phase::cleaning_up)) {
+                              is_during(Phase::training, Phase::finishing, Phase::cleaning_up)) {
                             on_finished(attempt, finished);
                           }
                         }},
@@ -118,16 +134,19 @@ void TuneController::on_message(TrialId trial, protocol::Message message) {
   advance();
 }
 
-void TuneController::on_report(Attempt& attempt, Json metrics) {
+void TuneController::on_report(Attempt& attempt, protocol::Report report) {
   const TrialState& trial = trial_of(attempt);
-  const double step_s = loop_->now() - attempt.since;
+  const double step_s = report.seconds.value_or(loop_->now() - attempt.since);
   const double before_s = trial.progress.last ? trial.progress.last->time_total_s : 0;
-  policy_->count_training(step_s);
-  store_->record(
-      ResultReported{.trial = trial.id,
-                     .result = {.iteration = trial.iteration() + 1,
-                                .time_total_s = std::round((before_s + step_s) * 1e6) / 1e6,
-                                .metrics = std::move(metrics)}});
+  Result result{.iteration = trial.iteration() + 1,
+                .time_total_s = std::round((before_s + step_s) * 1e6) / 1e6,
+                .metrics = std::move(report.metrics)};
+  if (const auto offence = find_bad_metric(result, store_->state().objective())) {
+    expel(attempt, *offence);
+    return;
+  }
+  attempt.is_endless = report.endless.value_or(false);
+  store_->record(ResultReported{.trial = trial.id, .result = std::move(result)});
   for (const std::string& warning : sanity_.note_result(*trial.progress.last)) {
     callbacks_.warn(warning);
   }
@@ -138,7 +157,9 @@ Verdict TuneController::judge(const Attempt& attempt) {
   const TrialState& trial = trial_of(attempt);
   const Result& result = *trial.progress.last;
   if (result.is_done()) return EndReason::finished;
-  if (experiment_->meets_stop(trial.progress)) return EndReason::stop_condition;
+  if (const auto reason = experiment_->end_reason(trial.progress)) {
+    return may_finish(attempt) ? Verdict(LetFinish{}) : *reason;
+  }
   const Verdict verdict = std::visit(
       Overloaded{
           [](Stop) -> Verdict { return EndReason::scheduler; },
@@ -161,6 +182,7 @@ Verdict TuneController::judge(const Attempt& attempt) {
 void TuneController::save_then(Attempt& attempt, Verdict verdict) {
   attempt.verdict = verdict;
   const ExperimentState& state = store_->state();
+  if (std::holds_alternative<LetFinish>(verdict)) store_->record(LimitReached{attempt.id.trial});
   if (attempt.can_save &&
       policy_->wants_save(trial_of(attempt), occasion_of(verdict), state.objective())) {
     order(attempt, Phase::saving,
@@ -217,7 +239,7 @@ void TuneController::commit(Attempt& attempt, CheckpointId checkpoint, double sa
 
 void TuneController::record_verdict(const Attempt& attempt) {
   if (const auto* reason = std::get_if<EndReason>(&attempt.verdict)) {
-    end_trial(attempt.id.trial, *reason);
+    end_trial({.trial = attempt.id.trial, .reason = *reason});
   } else if (std::holds_alternative<Pause>(attempt.verdict)) {
     store_->record(TrialPaused{attempt.id.trial});
     offer_to_scheduler(attempt.id.trial);
@@ -225,35 +247,52 @@ void TuneController::record_verdict(const Attempt& attempt) {
 }
 
 void TuneController::carry_out(Attempt& attempt) {
-  const bool goes_on = std::holds_alternative<Continue>(attempt.verdict) ||
-                       std::holds_alternative<Save>(attempt.verdict);
-  const Phase next = goes_on ? Phase::training : Phase::cleaning_up;
+  const Verdict& verdict = attempt.verdict;
+  const bool is_halted =
+      std::holds_alternative<Pause>(verdict) || std::holds_alternative<EndReason>(verdict);
+  Phase next = Phase::training;
+  if (is_halted || std::holds_alternative<LetReturn>(verdict)) next = Phase::cleaning_up;
+  if (std::holds_alternative<LetFinish>(verdict)) next = Phase::finishing;
+  if (next != Phase::training && !attempt.is_endless) {
+    const Result* last = trial_of(attempt).progress.last.get();
+    attempt.is_past_limit |= last != nullptr && !experiment_->limits_reached(*last).empty();
+  }
   if (attempt.loss) {
     enter(attempt, next);
     lose(attempt, *std::exchange(attempt.loss, {}));
-  } else if (goes_on || std::holds_alternative<LetReturn>(attempt.verdict)) {
-    order(attempt, next, protocol::Proceed{});
   } else {
-    order(attempt, next, protocol::Halt{});
+    order(attempt, next, is_halted ? protocol::Order(protocol::Halt{}) : protocol::Proceed{});
   }
 }
 
 void TuneController::on_finished(Attempt& attempt, const protocol::Finished& finished) {
-  const TrialId trial = attempt.id.trial;
-  if (const auto failure = pool_->release(trial, finished)) {
+  const TrialState& trial = trial_of(attempt);
+  const bool is_running = trial.status == TrialStatus::running;
+  // A clone that had no step left to take would speak of its donor's weights.
+  const bool has_own_weights =
+      trial.progress.last && trial.inheritance_at(trial.iteration()) == trial.inheritance;
+  const auto summary = is_running && has_own_weights ? finished.summary : std::nullopt;
+  const Result returned{.metrics = summary.value_or(Json())};
+  if (const auto offence = find_bad_metric(returned, store_->state().objective())) {
+    expel(attempt, *offence);
+    return;
+  }
+  if (const auto failure = pool_->release(trial.id, finished)) {
     fail(attempt, *failure);
     return;
   }
-  if (trial_of(attempt).status == TrialStatus::running) {
-    end_trial(trial, EndReason::finished);
-    drop_surplus(trial);
+  if (is_running) {
+    if (summary) sanity_.note_names(returned);
+    end_trial({.trial = trial.id, .reason = reason_to_end(attempt), .summary = summary});
+    drop_surplus(trial.id);
   }
   retire(attempt);
 }
 
-void TuneController::end_trial(TrialId trial, EndReason reason) {
-  store_->record(TrialEnded{.trial = trial, .reason = reason});
-  if (reason != EndReason::time_budget) sanity_.note_end();
+void TuneController::end_trial(const TrialEnded& fact) {
+  const bool had_ended = store_->state().trial(fact.trial).has_ended();
+  store_->record(fact);
+  if (!had_ended && fact.reason != EndReason::time_budget) sanity_.note_end();
 }
 
 void TuneController::drop_surplus(TrialId trial) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iterator>
+#include <utility>
 
 #include "tune/core/inheritance.hpp"
 
@@ -11,13 +11,11 @@ namespace {
 
 constexpr double period_s = 60;
 constexpr double affordable_fraction = 0.05;
-// So that a run too short for any fraction of it to pay for a save still has its best result saved.
-constexpr double free_saving_s = 0.25;
 
-// Lower is better. Nothing for a result that cannot be the best.
-std::optional<double> loss_of(const Result& result, const Objective& objective) {
+// Nothing for a result that cannot be the best.
+std::optional<double> finite_score(const Result& result, const Objective& objective) {
   const auto score = objective.score(result);
-  return score && !std::isnan(*score) ? std::optional(-*score) : std::nullopt;
+  return score && !std::isnan(*score) ? score : std::nullopt;
 }
 
 bool may_go_on(const TrialState& trial) {
@@ -29,9 +27,10 @@ bool may_go_on(const TrialState& trial) {
 // By default an unfinished trial keeps a spare, to fall back on if its latest is damaged.
 CheckpointPolicy::CheckpointPolicy(const CheckpointSettings& settings)
     : settings_(settings),
-      keep_best_(settings.keep_best.value_or(1)),
       keep_unfinished_(std::max<std::int64_t>(settings.num_to_keep.value_or(2), 1)),
-      keep_finished_(settings.num_to_keep.value_or(settings.keeps_only_best() ? 0 : 1)) {}
+      keep_finished_(settings.num_to_keep.value_or(1)),
+      results_(settings.keep_best.value_or(1)),
+      finals_(settings.keep_best.value_or(1)) {}
 
 bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
                                   const Objective& objective) const {
@@ -49,16 +48,13 @@ bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
   const bool is_asked_for = is_due || (occasion == Occasion::ending && settings_.at_end);
   if (is_asked_for && (occasion == Occasion::going_on || keep_finished_ > 0)) return true;
 
-  const auto loss = loss_of(*result, objective);
-  if (!loss || !is_among_best({*loss, {.trial = trial.id, .id = trial.next_checkpoint}}))
-    return false;
-  return is_asked_for || settings_.keep_best ||
-         saving_s_ + last_save_s_ <= free_saving_s + (affordable_fraction * training_s_);
-}
-
-void CheckpointPolicy::count_saving(double seconds) {
-  saving_s_ += seconds;
-  last_save_s_ = seconds;
+  const auto score = finite_score(*result, objective);
+  if (!score) return false;
+  const CheckpointName name{.trial = trial.id, .id = trial.next_checkpoint};
+  // Where only some results have a score, any evaluation may turn out to be the last.
+  const bool may_be_final = occasion == Occasion::ending || trial.progress.has_unscored;
+  return results_.admits(name, *score) ||
+         (objective.scope == Scope::last && may_be_final && finals_.admits(name, *score));
 }
 
 std::set<CheckpointName> CheckpointPolicy::surplus(const TrialState& trial,
@@ -68,10 +64,10 @@ std::set<CheckpointName> CheckpointPolicy::surplus(const TrialState& trial,
   for (const Checkpoint& checkpoint : trial.checkpoints)
     names.insert({.trial = trial.id, .id = checkpoint.id});
   // A new checkpoint may have pushed another trial's out of the best.
-  if (std::ssize(ranking_) > keep_best_)
-    names.insert(std::next(ranking_.begin(), keep_best_)->second);
-  std::erase_if(names,
-                [&](CheckpointName name) { return is_needed(state.trial(name.trial), name.id); });
+  for (const Leaderboard* board : {&results_, &finals_}) {
+    if (const auto name = board->runner_up()) names.insert(*name);
+  }
+  std::erase_if(names, [&](CheckpointName name) { return is_needed(name, state); });
   if (names.empty()) return names;
 
   for (const CheckpointName& name : scheduler.pinned(state)) spared_.insert(names.extract(name));
@@ -87,16 +83,17 @@ std::set<CheckpointName> CheckpointPolicy::surplus(const TrialState& trial,
 void CheckpointPolicy::on_checkpoint_committed(const CheckpointCommitted& fact,
                                                const ExperimentState& state) {
   const CheckpointName name{.trial = fact.trial, .id = fact.checkpoint};
-  if (const auto loss = loss_of(*state.trial(fact.trial).progress.last, state.objective())) {
-    losses_[name] = *loss;
-    ranking_.emplace(*loss, name);
-  }
+  const TrialState& trial = state.trial(fact.trial);
+  if (const auto score = finite_score(*trial.progress.last, state.objective()))
+    results_.add(name, *score);
+  rank_final(trial, state);
 }
 
 void CheckpointPolicy::on_checkpoint_dropped(const CheckpointDropped& fact,
                                              const ExperimentState& /*state*/) {
   const CheckpointName name{.trial = fact.trial, .id = fact.checkpoint};
-  if (const auto entry = losses_.extract(name)) ranking_.erase({entry.mapped(), name});
+  results_.remove(name);
+  finals_.remove(name);
   spared_.erase(name);
 }
 
@@ -105,9 +102,22 @@ void CheckpointPolicy::on_trial_exploited(const TrialExploited& fact,
   clones_.insert(fact.trial);
 }
 
-bool CheckpointPolicy::is_among_best(const Rank& rank) const {
-  if (std::ssize(ranking_) < keep_best_) return true;
-  return keep_best_ > 0 && rank <= *std::next(ranking_.begin(), keep_best_ - 1);
+void CheckpointPolicy::on_trial_ended(const TrialEnded& fact, const ExperimentState& state) {
+  rank_final(state.trial(fact.trial), state);
+}
+
+void CheckpointPolicy::on_trial_reopened(const TrialReopened& fact, const ExperimentState& state) {
+  for (const Checkpoint& checkpoint : state.trial(fact.trial).checkpoints)
+    finals_.remove({.trial = fact.trial, .id = checkpoint.id});
+}
+
+void CheckpointPolicy::rank_final(const TrialState& trial, const ExperimentState& state) {
+  const Result* result = trial.is_complete() ? state.ranked_result(trial) : nullptr;
+  if (result == nullptr ||
+      (state.objective().scope != Scope::last && result != trial.summary.get()))
+    return;
+  if (const Checkpoint* saved = trial.checkpoint_at(result->iteration))
+    finals_.add({.trial = trial.id, .id = saved->id}, state.objective().score(*result).value());
 }
 
 std::int64_t CheckpointPolicy::own_allowance(const TrialState& trial) const {
@@ -115,12 +125,13 @@ std::int64_t CheckpointPolicy::own_allowance(const TrialState& trial) const {
   return std::max<std::int64_t>(keep_finished_, may_go_on(trial) ? 1 : 0);
 }
 
-bool CheckpointPolicy::is_needed(const TrialState& trial, CheckpointId checkpoint) const {
+bool CheckpointPolicy::is_needed(CheckpointName name, const ExperimentState& state) const {
+  const TrialState& trial = state.trial(name.trial);
   const auto newer = trial.checkpoints.end() -
-                     std::ranges::upper_bound(trial.checkpoints, checkpoint, {}, &Checkpoint::id);
-  if (newer < own_allowance(trial)) return true;
-  const auto loss = losses_.find({.trial = trial.id, .id = checkpoint});
-  return loss != losses_.end() && is_among_best({loss->second, loss->first});
+                     std::ranges::upper_bound(trial.checkpoints, name.id, {}, &Checkpoint::id);
+  if (newer < own_allowance(trial) || results_.keeps(name) || finals_.keeps(name)) return true;
+  return state.objective().scope == Scope::last && settings_.keep_best != 0 && !trial.has_ended() &&
+         state.find(name)->progress.last == trial.progress.scored;
 }
 
 }  // namespace tune

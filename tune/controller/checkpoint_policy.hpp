@@ -1,10 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <set>
-#include <utility>
 
+#include "tune/controller/leaderboard.hpp"
 #include "tune/core/observer.hpp"
 #include "tune/spec/experiment.hpp"
 
@@ -22,9 +21,8 @@ class CheckpointPolicy final : public Observer {
   [[nodiscard]] bool wants_save(const TrialState& trial, Occasion occasion,
                                 const Objective& objective) const;
 
-  /// Saves that nobody asked for are kept to a small part of the time spent training.
-  void count_training(double seconds) { training_s_ += seconds; }
-  void count_saving(double seconds);
+  /// Where saves are slow, the periodic ones are spaced further.
+  void count_saving(double seconds) { last_save_s_ = seconds; }
 
   /// The checkpoints that nothing needs, now that `trial` has changed.
   std::set<CheckpointName> surplus(const TrialState& trial, const ExperimentState& state,
@@ -33,28 +31,25 @@ class CheckpointPolicy final : public Observer {
   void on_checkpoint_committed(const CheckpointCommitted& fact,
                                const ExperimentState& state) override;
   void on_checkpoint_dropped(const CheckpointDropped& fact, const ExperimentState& state) override;
-
   void on_trial_exploited(const TrialExploited& fact, const ExperimentState& state) override;
+  void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override;
+  void on_trial_reopened(const TrialReopened& fact, const ExperimentState& state) override;
 
  private:
-  // Ordered best first, with ties broken as ExperimentState::best breaks them.
-  using Rank = std::pair<double, CheckpointName>;
-
-  [[nodiscard]] bool is_among_best(const Rank& rank) const;
+  void rank_final(const TrialState& trial, const ExperimentState& state);
   [[nodiscard]] std::int64_t own_allowance(const TrialState& trial) const;
-  [[nodiscard]] bool is_needed(const TrialState& trial, CheckpointId checkpoint) const;
+  [[nodiscard]] bool is_needed(CheckpointName name, const ExperimentState& state) const;
 
   CheckpointSettings settings_;
-  std::int64_t keep_best_;
   std::int64_t keep_unfinished_;
   std::int64_t keep_finished_;
-  std::set<Rank> ranking_;
-  std::map<CheckpointName, double> losses_;
+  // By their own results; and by the final scores of complete trials, where those decide the
+  // winner.
+  Leaderboard results_;
+  Leaderboard finals_;
   std::set<TrialId> clones_;
   // Kept only because they were pinned. Any trial's change may lift that.
   std::set<CheckpointName> spared_;
-  double training_s_ = 0;
-  double saving_s_ = 0;
   double last_save_s_ = 0;
 };
 

@@ -17,7 +17,10 @@ namespace {
 
 void TuneController::offer_to_scheduler(TrialId trial) {
   const ExperimentState& state = store_->state();
-  if (experiment_->scheduler->hold(state.trial(trial), state)) held_.insert(trial);
+  const TrialState& offered = state.trial(trial);
+  // Only the code after its loop is left to run.
+  if (offered.is_at_limit && offered.checkpoint_at(offered.iteration()) != nullptr) return;
+  if (experiment_->scheduler->hold(offered, state)) held_.insert(trial);
 }
 
 // A retry keeps its place at the head of the line.
@@ -77,7 +80,7 @@ void TuneController::perform(const Compute& compute) {
 void TuneController::pass_over_held() {
   for (const TrialId trial : std::exchange(held_, {})) {
     if (store_->state().trial(trial).has_ended()) continue;
-    end_trial(trial, EndReason::passed_over);
+    end_trial({.trial = trial, .reason = EndReason::passed_over});
     drop_surplus(trial);
   }
 }

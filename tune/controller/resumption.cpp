@@ -7,9 +7,8 @@ namespace {
 std::optional<EndReason> reason_to_rest(const TrialState& trial, const Experiment& experiment,
                                         const ExperimentState& state) {
   if (trial.end_reason == EndReason::time_budget) return std::nullopt;
-  if (trial.end_reason != EndReason::stop_condition || experiment.meets_stop(trial.progress)) {
-    return trial.end_reason;
-  }
+  if (trial.end_reason != EndReason::stop_condition) return trial.end_reason;
+  if (const auto reason = experiment.end_reason(trial.progress)) return reason;
   // `stop` is asked first, so the scheduler has yet to have its say on that result.
   const bool is_stopped = std::holds_alternative<Stop>(experiment.scheduler->decide(trial, state));
   return is_stopped ? std::optional(EndReason::scheduler) : std::nullopt;
@@ -38,10 +37,15 @@ void take_up_trials(const Experiment& experiment, Store& store, bool retry_error
       reconsider(trial, experiment, store);
     }
 
-    // With a lowered `stop`, it may be there already.
-    if (!trial.has_ended() && trial.checkpoint_at(trial.iteration()) != nullptr &&
-        experiment.meets_stop(trial.progress)) {
+    if (trial.has_ended() || trial.checkpoint_at(trial.iteration()) == nullptr) continue;
+    const auto reason = experiment.end_reason(trial.progress);
+    if (reason && !trial.is_at_limit) {
+      // `stop` was lowered, and it is there already.
+      store.record(TrialEnded{.trial = trial.id, .reason = *reason});
+    } else if (!reason && trial.is_at_limit) {
+      // `stop` was raised before it could finish.
       store.record(TrialEnded{.trial = trial.id, .reason = EndReason::stop_condition});
+      reconsider(trial, experiment, store);
     }
   }
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "tune/core/text.hpp"
 
@@ -28,36 +29,39 @@ bool has(const Result& result, const std::string& name) {
 SanityWatch::SanityWatch(const Experiment& experiment, const ExperimentState& state)
     : metric_(experiment.problem.objective.metric),
       retries_for_ever_(experiment.max_failures == countless) {
+  awaited_.emplace(metric_, Awaited{.key = "metric"});
+  for (const std::string& name : experiment.problem.scheduler.metrics)
+    awaited_.emplace(name, Awaited{.key = "scheduler"});
+  for (const StopCondition& condition : experiment.stop)
+    awaited_.emplace(condition.metric, Awaited{.key = "stop"});
   for (const TrialState& trial : state.trials()) {
     if (trial.status == TrialStatus::error) failed_before_.insert(trial.id);
+    had_earlier_ends_ |= trial.end_reason && trial.end_reason != EndReason::time_budget;
+    for (const auto& result : {trial.progress.last, trial.progress.scored, trial.summary}) {
+      if (result) note_names(*result);
+    }
   }
-  const auto has_metric = [&](const TrialState& trial) {
-    return trial.progress.last && has(*trial.progress.last, metric_);
-  };
-  if (!state.best()) awaited_.insert(metric_);
-  was_barren_ = std::ranges::none_of(state.trials(), has_metric) &&
-                std::ranges::any_of(state.trials(), [](const TrialState& trial) {
-                  return trial.end_reason && trial.end_reason != EndReason::time_budget;
-                });
-  for (const StopCondition& condition : experiment.stop) awaited_.insert(condition.metric);
-  for (const std::string& name : experiment.problem.scheduler.metrics) awaited_.insert(name);
+}
+
+void SanityWatch::note_names(const Result& summary) {
+  std::erase_if(awaited_, [&](const auto& entry) { return has(summary, entry.first); });
+  if (awaited_.empty()) return;
+  const std::size_t known = reported_.size();
+  for (const auto& leaf : leaves(summary.metrics)) {
+    if (reported_.size() < most_names) reported_.insert(leaf.first);
+  }
+  if (reported_.size() == known) return;
+  for (auto& [name, awaited] : awaited_)
+    awaited.looks_misspelt = is_misspelling(name, {reported_.begin(), reported_.end()});
 }
 
 std::vector<std::string> SanityWatch::note_result(const Result& result) {
   ++results_;
-  std::erase_if(awaited_, [&](const std::string& name) { return has(result, name); });
-  if (awaited_.empty()) return {};
-
-  const std::size_t known = reported_.size();
-  for (const auto& leaf : leaves(result.metrics)) {
-    if (reported_.size() < most_names) reported_.insert(leaf.first);
-  }
-  if (reported_.size() == known && results_ != results_before_warning) return {};
+  note_names(result);
   std::vector<std::string> warnings;
-  for (const std::string& name : awaited_) {
-    const bool is_near = is_misspelling(name, {reported_.begin(), reported_.end()});
-    if (name == metric_) looks_misspelt_ = is_near;
-    if ((is_near || results_ >= results_before_warning) && warned_of_.insert(name).second) {
+  for (auto& [name, awaited] : awaited_) {
+    if ((awaited.looks_misspelt || results_ >= results_before_warning) &&
+        !std::exchange(awaited.is_warned_of, true)) {
       warnings.push_back("so far, " + describe_missing(name));
     }
   }
@@ -70,19 +74,29 @@ void SanityWatch::note_failure(const AttemptFailed& failure) {
   last_error_ = failure.error;
 }
 
-std::optional<std::string> SanityWatch::missing_metric(bool is_run_over) const {
-  if (!awaited_.contains(metric_)) return std::nullopt;
-  if (was_barren_ && is_run_over && results_ == 0) {
+std::optional<std::string> SanityWatch::missing_name(bool is_run_over) const {
+  for (const auto& [name, awaited] : awaited_) {
+    if (!is_certainly_missing(awaited, is_run_over)) continue;
+    if (name == metric_ && results_ == 0 && ends_ == 0) {
+      return fmt::format(
+          "metric: the trials have ended without \"{}\", and are not run again. Correct it with "
+          "--set metric=NAME, or begin anew with another --dir.",
+          printable(metric_));
+    }
     return fmt::format(
-        "metric: the trials have ended without \"{}\", and are not run again. Correct it with "
-        "--set metric=NAME, or begin anew with another --dir.",
-        printable(metric_));
+        "{}: {} If it does come, but late, report it as null until then.{}", awaited.key,
+        describe_missing(name),
+        awaited.key == "scheduler" ? " To correct it, begin anew with another --dir." : "");
   }
-  const bool is_certain = ends_ >= (looks_misspelt_ || is_run_over ? 1 : ends_without_metric) ||
-                          (looks_misspelt_ && results_ >= results_with_misspelling);
-  return is_certain ? std::optional("metric: " + describe_missing(metric_) +
-                                    " If it does come, but late, report it as null until then.")
-                    : std::nullopt;
+  return std::nullopt;
+}
+
+bool SanityWatch::is_certainly_missing(const Awaited& awaited, bool is_run_over) const {
+  // A `stop` name such as "diverged" may rightly never come.
+  if (awaited.key == "stop" && !awaited.looks_misspelt) return false;
+  if (is_run_over) return ends_ > 0 || (had_earlier_ends_ && results_ == 0);
+  if (!awaited.looks_misspelt) return ends_ >= ends_without_metric;
+  return ends_ > 0 || results_ >= results_with_misspelling;
 }
 
 std::optional<std::string> SanityWatch::only_failures() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -11,25 +12,36 @@
 
 namespace tune {
 
-/// Notices a run that can come to nothing: its metric is never reported, or every trial fails
-/// before its first result. It judges by this run alone, since the trainable may have been mended.
+/// Notices a run that can come to nothing: a name that its config relies on is never reported, or
+/// every trial fails before its first result. It judges by this run alone, since the trainable may
+/// have been mended.
 class SanityWatch {
  public:
   SanityWatch(const Experiment& experiment, const ExperimentState& state);
 
   /// Returns warnings about names in the config that the trainable does not seem to report.
   std::vector<std::string> note_result(const Result& result);
+  /// For a summary, which may hold names that no result has.
+  void note_names(const Result& summary);
   /// For a trial that has run its course.
   void note_end() { ++ends_; }
   void note_failure(const AttemptFailed& failure);
 
-  /// Why the run should end for want of its metric, if it should.
-  [[nodiscard]] std::optional<std::string> missing_metric(bool is_run_over) const;
+  /// Why the run should end for want of its metric, `time_attr` or `stop` name, if it should.
+  [[nodiscard]] std::optional<std::string> missing_name(bool is_run_over) const;
 
   /// Why no more trials should start, if none should. A result lifts it.
   [[nodiscard]] std::optional<std::string> only_failures() const;
 
  private:
+  struct Awaited {
+    /// The config's key that names it.
+    std::string key;
+    bool looks_misspelt = false;
+    bool is_warned_of = false;
+  };
+
+  [[nodiscard]] bool is_certainly_missing(const Awaited& awaited, bool is_run_over) const;
   [[nodiscard]] std::string describe_missing(const std::string& name) const;
 
   std::string metric_;
@@ -37,12 +49,9 @@ class SanityWatch {
   // Failing again, these must not keep the other trials from ever running.
   std::set<TrialId> failed_before_;
   // The names that the config relies on and no result has had.
-  std::set<std::string> awaited_;
-  std::set<std::string> warned_of_;
+  std::map<std::string, Awaited> awaited_;
   std::set<std::string> reported_;
-  // Earlier runs have ended trials, and never had the metric.
-  bool was_barren_ = false;
-  bool looks_misspelt_ = false;
+  bool had_earlier_ends_ = false;
   std::int64_t results_ = 0;
   std::int64_t ends_ = 0;
   std::int64_t barren_failures_ = 0;

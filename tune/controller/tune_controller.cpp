@@ -92,7 +92,7 @@ void TuneController::advance() {
   if (experiment_->is_out_of_time(store_->elapsed_s())) {
     wind_down({.ending = Ending::time_budget, .error = ""});
   }
-  if (auto error = sanity_.missing_metric(false)) {
+  if (auto error = sanity_.missing_name(false)) {
     wind_down({.ending = Ending::failed, .error = std::move(*error)});
   }
   if (!outcome_) fill_slots();
@@ -110,7 +110,7 @@ void TuneController::fill_slots() {
     }
   }
   if (!attempts_.empty() || is_computing_) return;
-  if (auto error = has_trials_left() ? sanity_.only_failures() : sanity_.missing_metric(true)) {
+  if (auto error = has_trials_left() ? sanity_.only_failures() : sanity_.missing_name(true)) {
     wind_down({.ending = Ending::failed, .error = std::move(*error)});
   } else if (!has_trials_left()) {
     pass_over_held();
@@ -200,7 +200,7 @@ void TuneController::close() {
   if (outcome_ && outcome_->ending == Ending::time_budget) {
     for (const TrialState& trial : store_->state().trials()) {
       if (!trial.has_ended()) {
-        end_trial(trial.id, EndReason::time_budget);
+        end_trial({.trial = trial.id, .reason = EndReason::time_budget});
         drop_surplus(trial.id);
       }
     }

@@ -81,7 +81,7 @@ class TuneController final : private Pool::Listener {
 
   void choose_checkpoint(Attempt& attempt);
   void begin(Attempt& attempt);
-  void on_report(Attempt& attempt, Json metrics);
+  void on_report(Attempt& attempt, protocol::Report report);
   [[nodiscard]] Verdict judge(const Attempt& attempt);
   void save_then(Attempt& attempt, Verdict verdict);
   void seal(Attempt& attempt);
@@ -89,8 +89,14 @@ class TuneController final : private Pool::Listener {
   void record_verdict(const Attempt& attempt);
   void carry_out(Attempt& attempt);
   void on_finished(Attempt& attempt, const protocol::Finished& finished);
-  void end_trial(TrialId trial, EndReason reason);
+  void end_trial(const TrialEnded& fact);
   void drop_surplus(TrialId trial);
+
+  // An attempt at `max_t` or a `stop` condition: attempt_limits.cpp
+  [[nodiscard]] bool may_finish(const Attempt& attempt) const;
+  [[nodiscard]] EndReason reason_to_end(const Attempt& attempt) const;
+  void drop_late_result(Attempt& attempt);
+  void record_late_error(const Attempt& attempt, const std::string& error);
 
   // An attempt that ends badly: attempt_failures.cpp
   void expel(Attempt& attempt, const std::string& offence);
@@ -119,6 +125,8 @@ class TuneController final : private Pool::Listener {
   std::map<TrialId, Attempt> attempts_;
   bool is_computing_ = false;
   bool is_search_over_ = false;
+  // The limits at which the trainable has been seen not to end by itself.
+  std::set<std::string> outlasted_;
 
   // Set once no more attempts are to begin.
   std::optional<Outcome> outcome_;

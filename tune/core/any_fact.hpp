@@ -8,7 +8,7 @@ namespace tune {
 
 struct Fact : std::variant<TrialCreated, TrialStarted, ResultReported, CheckpointCommitted,
                            CheckpointDropped, TrialPaused, TrialExploited, TrialsWoken, TrialEnded,
-                           AttemptFailed, TrialReopened, ExperimentRecalled> {
+                           AttemptFailed, TrialReopened, ExperimentRecalled, LimitReached> {
   using variant::variant;
 };
 

@@ -46,7 +46,8 @@ RealRange span_of(const Domain& domain) {
                                },
                                [](const Normal& normal) {
                                  return RealRange{.low = normal.mean - (3 * normal.deviation),
-                                                  .high = normal.mean + (3 * normal.deviation)};
+                                                  .high = normal.mean + (3 * normal.deviation),
+                                                  .step = normal.step};
                                }},
                     domain);
 }
@@ -60,6 +61,12 @@ double nearest_real(const RealRange& range, double number) {
   if (range.step == 0) return std::clamp(number, range.low, range.high);
   return without_noise(static_cast<double>(nearest_multiple(number, range, multiples(range))) *
                        range.step);
+}
+
+Json nearest_normal(const Normal& normal, double number) {
+  if (normal.step == 0 || !std::isfinite(number / normal.step)) return from_number(number);
+  // Adding 0 turns -0 into 0.
+  return without_noise(std::round(number / normal.step) * normal.step) + 0.0;
 }
 
 double log_lerp(double low, double high, double place) {
@@ -109,7 +116,8 @@ Json draw(const Domain& domain, Random random) {
       Overloaded{[&](const RealRange& range) { return Json(draw_real(range, random)); },
                  [&](const IntegerRange& range) { return Json(draw_integer(range, random)); },
                  [&](const Normal& normal) {
-                   return from_number(normal.mean + (normal.deviation * random.normal()));
+                   return nearest_normal(normal,
+                                         normal.mean + (normal.deviation * random.normal()));
                  }},
       domain);
 }
@@ -127,8 +135,10 @@ Json admit(const Domain& domain, const Json& value) {
     if (!whole || *whole < range.low || *whole > range.high) return Json();
     return *whole % range.step == 0 ? Json(*whole) : Json();
   };
-  return std::visit(
-      Overloaded{admit_real, admit_integer, [&](const Normal&) { return Json(real); }}, domain);
+  const auto admit_normal = [&](const Normal& normal) {
+    return admit_real({.low = real, .high = real, .step = normal.step});
+  };
+  return std::visit(Overloaded{admit_real, admit_integer, admit_normal}, domain);
 }
 
 Json nearest_in(const Domain& domain, double number) {
@@ -138,7 +148,7 @@ Json nearest_in(const Domain& domain, double number) {
                    return Json(nearest_multiple(number, span_of(range), multiples(range)) *
                                range.step);
                  },
-                 [&](const Normal&) { return from_number(number); }},
+                 [&](const Normal& normal) { return nearest_normal(normal, number); }},
       domain);
 }
 

@@ -24,9 +24,11 @@ struct IntegerRange {
   bool log = false;
 };
 
+/// Where `step` is not 0, rounded to a multiple of it.
 struct Normal {
   double mean = 0;
   double deviation = 1;
+  double step = 0;
 };
 
 /// The values that one numeric parameter can take.

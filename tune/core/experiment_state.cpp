@@ -71,21 +71,41 @@ std::int64_t ExperimentState::count(TrialStatus status) const {
   return counts_.at(static_cast<std::size_t>(status));
 }
 
-std::optional<Moment> ExperimentState::best(Scope scope) const {
-  std::optional<Moment> leader;
-  for (const TrialState& trial : trials_) {
-    const auto enter = [&](const std::shared_ptr<const Result>& result) {
-      if (result && objective_.beats(*result, leader ? leader->result : nullptr)) {
-        leader = Moment{.trial = &trial, .result = result.get()};
-      }
-    };
-    if (scope == Scope::checkpointed) {
-      for (const Checkpoint& checkpoint : trial.checkpoints) enter(checkpoint.progress.last);
-    } else {
-      enter(scope == Scope::all ? trial.progress.best : trial.progress.last);
+const Result* ExperimentState::ranked_result(const TrialState& trial,
+                                             std::optional<Scope> scope) const {
+  const Result* result = nullptr;
+  if (scope == Scope::checkpointed) {
+    for (const Checkpoint& checkpoint : trial.checkpoints) {
+      if (objective_.beats(*checkpoint.progress.last, result))
+        result = checkpoint.progress.last.get();
     }
+  } else if (trial.summary && objective_.score(*trial.summary)) {
+    result = trial.summary.get();
+  } else {
+    const bool is_last = scope.value_or(objective_.scope) == Scope::last;
+    result = (is_last ? trial.progress.scored : trial.progress.best).get();
   }
-  return leader;
+  return result != nullptr && objective_.beats(*result, nullptr) ? result : nullptr;
+}
+
+bool ExperimentState::outranks(const TrialState& trial, const TrialState& rival,
+                               std::optional<Scope> scope) const {
+  const Result* ours = ranked_result(trial, scope);
+  const Result* theirs = ranked_result(rival, scope);
+  if (ours == nullptr || theirs == nullptr) return ours != nullptr;
+  if (scope.value_or(objective_.scope) == Scope::last && trial.is_complete() != rival.is_complete())
+    return trial.is_complete();
+  return objective_.beats(*ours, theirs);
+}
+
+std::optional<Moment> ExperimentState::best(std::optional<Scope> scope) const {
+  const TrialState* leader = nullptr;
+  for (const TrialState& trial : trials_) {
+    if (leader == nullptr || outranks(trial, *leader, scope)) leader = &trial;
+  }
+  const Result* result = leader != nullptr ? ranked_result(*leader, scope) : nullptr;
+  if (result == nullptr) return std::nullopt;
+  return Moment{.trial = leader, .result = result};
 }
 
 const Checkpoint* ExperimentState::find(CheckpointName name) const {
@@ -132,6 +152,7 @@ void ExperimentState::take(const TrialStarted& fact) {
   expect(fact.donor == point.donor &&
              (point.checkpoint ? fact.checkpoint == point.checkpoint->id : !fact.checkpoint),
          trial.id, "does not start from its latest checkpoint");
+  trial.is_at_limit = trial.is_at_limit && point.progress.last == trial.progress.last;
   trial.progress = std::move(point.progress);
   put_under(trial, point.inheritance);
   ++trial.attempts;
@@ -143,10 +164,15 @@ void ExperimentState::take(const ResultReported& fact) {
   expect(fact.result.iteration == trial.iteration() + 1, trial.id, "skips or repeats an iteration");
   Progress& progress = trial.progress;
   progress.last = std::make_shared<const Result>(fact.result);
+  if (!objective_.score(fact.result)) {
+    progress.has_unscored = true;
+    return;
+  }
+  progress.scored = progress.last;
   if (objective_.beats(fact.result, progress.best.get())) {
     progress.best = progress.last;
     progress.stalled = 0;
-  } else if (objective_.score(fact.result)) {
+  } else {
     ++progress.stalled;
   }
 }
@@ -200,14 +226,30 @@ void ExperimentState::take(const TrialsWoken& fact) {
   }
 }
 
+void ExperimentState::take(const LimitReached& fact) {
+  TrialState& trial = edit(fact.trial, {running});
+  expect(trial.progress.last != nullptr, trial.id, "reaches a limit before any result");
+  trial.is_at_limit = true;
+}
+
 void ExperimentState::take(const TrialEnded& fact) {
   TrialState& trial = edit(fact.trial, {pending, running, paused, terminated, error});
   expect(fact.reason != EndReason::stop_condition || trial.progress.last, trial.id,
          "meets `stop` before any result");
+  expect(!fact.summary || trial.progress.last, trial.id, "has a summary before any result");
   // A clone that had no step left to take ends with the config that its results came from.
   if (fact.reason == EndReason::finished) put_under(trial, trial.inheritance_at(trial.iteration()));
   trial.end_reason = fact.reason;
   trial.error.clear();
+  // A larger budget lets it finish.
+  trial.is_at_limit = trial.is_at_limit && fact.reason == EndReason::time_budget;
+  if (fact.error) trial.error_after_limit = *fact.error;
+  if (fact.summary) {
+    trial.summary =
+        std::make_shared<const Result>(Result{.iteration = trial.iteration(),
+                                              .time_total_s = trial.progress.last->time_total_s,
+                                              .metrics = *fact.summary});
+  }
   set_status(trial, terminated);
 }
 
@@ -215,12 +257,15 @@ void ExperimentState::take(const AttemptFailed& fact) {
   TrialState& trial = edit(fact.trial, {pending, running, paused, terminated});
   ++(fact.sequel == Sequel::retry_larger ? trial.enlargements : trial.failures);
   if (fact.sequel == Sequel::give_up) trial.error = fact.error;
+  trial.is_at_limit = false;
   set_status(trial, fact.sequel == Sequel::give_up ? error : pending);
 }
 
 void ExperimentState::take(const TrialReopened& fact) {
   TrialState& trial = edit(fact.trial, {terminated, error});
   trial.failures = 0;
+  trial.summary.reset();
+  trial.error_after_limit.clear();
   trial.end_reason.reset();
   trial.error.clear();
   set_status(trial, pending);

@@ -17,12 +17,16 @@ enum class TrialStatus : std::uint8_t { pending, running, paused, terminated, er
 /// "PENDING", "RUNNING" and so on.
 std::string_view to_string(TrialStatus status);
 
-/// A trial's results, as far as they are kept in memory. Either may be null.
+/// A trial's results, as far as they are kept in memory. Each may be null.
 struct Progress {
   std::shared_ptr<const Result> last;
   std::shared_ptr<const Result> best;
   /// The results with a score, NaN included, that have come since the best.
   std::int64_t stalled = 0;
+  /// The last evaluation: the latest result with a score, NaN included.
+  std::shared_ptr<const Result> scored;
+  /// Whether some result has had no score.
+  bool has_unscored = false;
 };
 
 struct Checkpoint {
@@ -57,6 +61,12 @@ struct TrialState {
   std::optional<EndReason> end_reason;
   /// The cause, while the status is `error`.
   std::string error;
+  /// From a LimitReached until the trial ends or goes back to an earlier result.
+  bool is_at_limit = false;
+  /// What its function returned, as of its last iteration; or null.
+  std::shared_ptr<const Result> summary;
+  /// What went wrong after it had reached a limit, if anything.
+  std::string error_after_limit;
 
   [[nodiscard]] std::int64_t iteration() const {
     return progress.last ? progress.last->iteration : 0;
@@ -66,6 +76,11 @@ struct TrialState {
   }
   /// In its training, and for good. A failed clean-up does not count.
   [[nodiscard]] bool has_failed() const { return status == TrialStatus::error && !end_reason; }
+  /// Whether it has had all its training: it was neither pruned nor cut short by the run.
+  [[nodiscard]] bool is_complete() const {
+    return end_reason == EndReason::finished || end_reason == EndReason::stop_condition ||
+           end_reason == EndReason::max_t;
+  }
   /// The checkpoint that was saved at that iteration, or null.
   [[nodiscard]] const Checkpoint* checkpoint_at(std::int64_t iteration) const;
   /// The inheritance that the result of that iteration was trained under, or null.
@@ -88,9 +103,6 @@ struct Moment {
   }
 };
 
-/// Which of each trial's results compete to be the best.
-enum class Scope : std::uint8_t { all, last, checkpointed };
-
 /// What the facts so far add up to. It grows with the trials and exploits, not with the results.
 class ExperimentState {
  public:
@@ -109,8 +121,16 @@ class ExperimentState {
   [[nodiscard]] std::int64_t count(TrialStatus status) const;
   /// How long controllers had run, all together, at the latest fact.
   [[nodiscard]] double elapsed_s() const { return elapsed_s_; }
+  /// The result that a trial is ranked by: its summary if that holds the metric, and otherwise its
+  /// best result or its last evaluation. Null if that is not finite. These three take the
+  /// objective's scope by default.
+  [[nodiscard]] const Result* ranked_result(const TrialState& trial,
+                                            std::optional<Scope> scope = {}) const;
+  /// Whether `trial` ranks strictly above `rival`. Under `last`, complete trials come first.
+  [[nodiscard]] bool outranks(const TrialState& trial, const TrialState& rival,
+                              std::optional<Scope> scope = {}) const;
   /// The best result; among equals, the earliest of the lowest trial.
-  [[nodiscard]] std::optional<Moment> best(Scope scope = Scope::all) const;
+  [[nodiscard]] std::optional<Moment> best(std::optional<Scope> scope = {}) const;
   /// Null if it does not exist, or no longer.
   [[nodiscard]] const Checkpoint* find(CheckpointName name) const;
   /// The later of the trial's latest checkpoint and its latest exploit whose source still exists.
@@ -126,6 +146,7 @@ class ExperimentState {
   void take(const TrialPaused& fact);
   void take(const TrialExploited& fact);
   void take(const TrialsWoken& fact);
+  void take(const LimitReached& fact);
   void take(const TrialEnded& fact);
   void take(const AttemptFailed& fact);
   void take(const TrialReopened& fact);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -76,6 +77,12 @@ struct TrialsWoken {
   std::vector<TrialId> trials;
 };
 
+/// The trial's latest result has reached `max_t` or a `stop` condition, and its function or script
+/// may now end by itself. Resumed from that result's checkpoint, it gets that chance again.
+struct LimitReached {
+  TrialId trial;
+};
+
 /// A trial is `passed_over` if the scheduler still held it when nothing else was left to run. An
 /// extended experiment may yet wake it.
 enum class EndReason : std::uint8_t {
@@ -83,13 +90,22 @@ enum class EndReason : std::uint8_t {
   stop_condition,
   scheduler,
   time_budget,
-  passed_over
+  passed_over,
+  max_t
 };
 
-/// It may come again for one trial, when a later run extends or retries it.
+/// As the journal and `status --json` spell them.
+inline constexpr std::array end_reason_names{"finished",    "stop_condition", "scheduler",
+                                             "time_budget", "passed_over",    "max_t"};
+
+/// It may come again for one trial: when a later run extends or retries it, or to add an error.
 struct TrialEnded {
   TrialId trial;
   EndReason reason = EndReason::finished;
+  /// The metrics that its function returned after its last result.
+  std::optional<Json> summary;
+  /// What went wrong after it had reached a limit. That does not fail the trial.
+  std::optional<std::string> error;
 };
 
 /// What follows a failure. A retry with a larger share of a GPU does not count to `max_failures`.

@@ -1,5 +1,7 @@
 #include "tune/core/json.hpp"
 
+#include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -21,6 +23,13 @@ void collect_leaves(const Json& object, const std::string& prefix,
 }  // namespace
 
 const Json* find_path(const Json& root, std::string_view path) {
+  if (root.is_array()) {
+    const auto slash = path.find('/');
+    const auto index = as_index(path.substr(0, slash), root.size());
+    if (!index) return nullptr;
+    return slash == std::string_view::npos ? &root[*index]
+                                           : find_path(root[*index], path.substr(slash + 1));
+  }
   if (!root.is_object()) return nullptr;
   if (const auto whole = root.find(path); whole != root.end()) return &*whole;
   for (auto slash = path.find('/'); slash != std::string_view::npos;
@@ -34,6 +43,19 @@ const Json* find_path(const Json& root, std::string_view path) {
 
 Json* find_path(Json& root, std::string_view path) {
   return const_cast<Json*>(find_path(std::as_const(root), path));
+}
+
+std::optional<std::size_t> as_index(std::string_view word, std::size_t size) {
+  std::size_t index = size;
+  const char* end = word.data() + word.size();
+  if (std::from_chars(word.data(), end, index).ptr != end || index >= size) return std::nullopt;
+  return index;
+}
+
+bool is_identical(const Json& one, const Json& other) {
+  if (one != other) return false;
+  if (!one.is_structured()) return one.is_number_float() == other.is_number_float();
+  return std::equal(one.begin(), one.end(), other.begin(), is_identical);
 }
 
 std::map<std::string, const Json*> leaves(const Json& root) {

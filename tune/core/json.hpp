@@ -13,9 +13,15 @@ namespace tune {
 
 using Json = nlohmann::json;
 
-/// The value at `path`, such as "model/width", or null. A key may itself hold slashes.
+/// The value at `path`, such as "model/width" or "betas/0", or null. A key may itself hold slashes.
 const Json* find_path(const Json& root, std::string_view path);
 Json* find_path(Json& root, std::string_view path);
+
+/// The item of a list of `size` that `word` names, as "0" does the first.
+std::optional<std::size_t> as_index(std::string_view word, std::size_t size);
+
+/// Whether the two are equal, with 1 and 1.0 counting as different.
+bool is_identical(const Json& one, const Json& other);
 
 /// Everything in `root` that is not an object, by path.
 std::map<std::string, const Json*> leaves(const Json& root);

@@ -15,13 +15,23 @@ namespace {
 // nlohmann's own builder keeps the last of two equal keys and has no limit on depth.
 class StrictBuilder {
  public:
-  StrictBuilder(Json& root, std::size_t max_depth) : slot_(&root), max_depth_(max_depth) {}
+  StrictBuilder(Json& root, std::size_t max_depth, LongIntegers long_integers)
+      : slot_(&root), max_depth_(max_depth), long_integers_(long_integers) {}
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
   bool number_integer(std::int64_t value) { return add(value); }
   bool number_unsigned(std::uint64_t value) { return add(value); }
-  bool number_float(double value, const std::string& /*spelling*/) { return add(value); }
+  bool number_float(double value, const std::string& spelling) {
+    add(value);
+    if (long_integers_ == LongIntegers::refused &&
+        spelling.find_first_of(".eE") == std::string::npos) {
+      throw JsonError(fmt::format(
+          "{}{}this integer does not fit in 64 bits, and would be rounded. Write it as a string.",
+          place(), open_.empty() ? "" : ": "));
+    }
+    return true;
+  }
   bool string(std::string& value) { return add(value); }
   static bool binary(Json::binary_t& /*value*/) { return false; }
   bool start_object(std::size_t /*size*/) { return open(Json::value_t::object); }
@@ -95,18 +105,19 @@ class StrictBuilder {
 
   Json* slot_;
   std::size_t max_depth_;
+  LongIntegers long_integers_;
   std::vector<Level> open_;
 };
 
 }  // namespace
 
-Json parse_json(std::string_view text, std::size_t max_depth) {
+Json parse_json(std::string_view text, std::size_t max_depth, LongIntegers long_integers) {
   // nlohmann takes a zero byte for the end of the input, and would ignore the rest.
   if (const auto zero = text.find('\0'); zero != std::string_view::npos) {
     throw JsonError(fmt::format("byte {} is a zero, which JSON cannot hold.", zero + 1));
   }
   Json root;
-  StrictBuilder builder(root, max_depth);
+  StrictBuilder builder(root, max_depth, long_integers);
   Json::sax_parse(text.data(), text.data() + text.size(), &builder);
   return root;
 }

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -19,8 +20,12 @@ class JsonError : public Error {
   using Error::Error;
 };
 
+/// What becomes of an integer that does not fit in 64 bits.
+enum class LongIntegers : std::uint8_t { rounded, refused };
+
 /// Parses strict JSON. A repeated key, or nesting beyond `max_depth`, is a JsonError too.
-Json parse_json(std::string_view text, std::size_t max_depth = 2 * max_json_depth);
+Json parse_json(std::string_view text, std::size_t max_depth = 2 * max_json_depth,
+                LongIntegers long_integers = LongIntegers::rounded);
 
 /// Serialises `value`, with U+FFFD in place of bytes that are not UTF-8.
 std::string to_text(const Json& value, int indent = -1);

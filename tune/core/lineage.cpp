@@ -38,6 +38,11 @@ std::vector<Stretch> own_stretches(const TrialState& trial) {
   return stretches;
 }
 
+TrialId first_ancestor(TrialId trial, const Inheritance* inherited) {
+  for (; inherited != nullptr; inherited = inherited->of_donor) trial = inherited->source.trial;
+  return trial;
+}
+
 // An odd stride modulo 2^31 gives each trial a seed of its own that every generator accepts.
 std::int64_t seed_for(std::uint64_t experiment_seed, TrialId trial, std::int64_t from) {
   Random random = Random(experiment_seed).split("trial seeds");

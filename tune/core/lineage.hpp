@@ -22,8 +22,11 @@ std::vector<Stretch> lineage(const Moment& moment, const ExperimentState& state)
 /// The stretches of the trial's own results, oldest first. The last may be empty.
 std::vector<Stretch> own_stretches(const TrialState& trial);
 
-/// The seed of the stretch that begins after iteration `from`. It is below 2^31, and no two trials
-/// have the same one there.
+/// The trial that first trained the weights which `trial` has under `inherited`.
+TrialId first_ancestor(TrialId trial, const Inheritance* inherited);
+
+/// The seed of the stretch that begins after iteration `from`: of its set-up and loop for 0, and
+/// otherwise of a clone's loop. It is below 2^31, and no two trials have the same one there.
 std::int64_t seed_for(std::uint64_t experiment_seed, TrialId trial, std::int64_t from);
 
 }  // namespace tune

@@ -23,6 +23,7 @@ class Observer {
   virtual void on_trial_paused(const TrialPaused&, const ExperimentState&) {}
   virtual void on_trial_exploited(const TrialExploited&, const ExperimentState&) {}
   virtual void on_trials_woken(const TrialsWoken&, const ExperimentState&) {}
+  virtual void on_limit_reached(const LimitReached&, const ExperimentState&) {}
   virtual void on_trial_ended(const TrialEnded&, const ExperimentState&) {}
   virtual void on_attempt_failed(const AttemptFailed&, const ExperimentState&) {}
   virtual void on_trial_reopened(const TrialReopened&, const ExperimentState&) {}

@@ -8,7 +8,9 @@ std::optional<double> Result::number(std::string_view path) const {
   if (path == "training_iteration") return static_cast<double>(iteration);
   if (path == "time_total_s") return time_total_s;
   const Json* value = find_path(metrics, path);
-  return value != nullptr ? as_number(*value) : std::nullopt;
+  if (value == nullptr) return std::nullopt;
+  if (value->is_boolean()) return value->get<bool>() ? 1 : 0;
+  return as_number(*value);
 }
 
 bool Result::is_done() const {
@@ -19,6 +21,7 @@ bool Result::is_done() const {
 std::optional<double> Objective::score(const Result& result) const {
   const auto value = result.number(metric);
   if (!value) return std::nullopt;
+  if (!std::isfinite(*value)) return NAN;
   return maximise ? *value : -*value;
 }
 

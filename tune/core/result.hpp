@@ -17,18 +17,24 @@ struct Result {
   double time_total_s = 0;
   Json metrics;
 
-  /// The metric at `path`, or "training_iteration" or "time_total_s", if it is a number.
+  /// The metric at `path`, or "training_iteration" or "time_total_s", if it is a number. A
+  /// boolean is 0 or 1.
   [[nodiscard]] std::optional<double> number(std::string_view path) const;
   /// Whether the trainable has ended the trial with the metric "done".
   [[nodiscard]] bool is_done() const;
 };
 
+/// Which of each trial's results compete to be the best.
+enum class Scope : std::uint8_t { all, last, checkpointed };
+
 /// What the experiment optimises.
 struct Objective {
   std::string metric;
   bool maximise = true;
+  /// `all` or `last`.
+  Scope scope = Scope::all;
 
-  /// The metric, signed so that higher is better. It may be NaN.
+  /// The metric, signed so that higher is better. It is NaN if the metric is not finite.
   [[nodiscard]] std::optional<double> score(const Result& result) const;
 
   /// Whether `result` is strictly better than `rival`, which may be null. A NaN never is.

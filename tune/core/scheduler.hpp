@@ -47,8 +47,14 @@ struct Mutation {
 /// the Observer hooks: no decision is replayed. As it stands, it lets every trial run to its end.
 class Scheduler : public Observer {
  public:
+  /// A trial has had all its training once `time_attr` is at least `t`.
+  struct Limit {
+    std::string time_attr;
+    double t = 0;
+  };
+
   struct Traits {
-    /// Those it reads besides the objective. The user is warned of one that never comes.
+    /// Those it reads besides the objective. The run fails if one never comes.
     std::vector<std::string> metrics;
     /// If so, a trainable that saves nothing is refused at its first result.
     bool needs_checkpoints = false;
@@ -57,6 +63,9 @@ class Scheduler : public Observer {
     std::vector<Mutation> mutations;
     /// About its options.
     std::vector<std::string> warnings;
+    /// The controller ends trials there, and does not ask `decide`. Unlike those that `Stop`
+    /// prunes, they count as complete, and their functions may end by themselves.
+    std::optional<Limit> max_t;
   };
 
   /// How many trials this run has in all, and at a time.

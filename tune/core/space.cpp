@@ -105,8 +105,11 @@ Space pin_choice(const Space::Choice& choice, const Json& point, const std::stri
     auto pinned = try_pin(option, point);
     if (!pinned) continue;
     // A point that spells an option out means that one, not also those that have more keys.
-    if (pinned->sample(0, Random(0)) == point) return std::move(*pinned);
+    if (is_identical(pinned->sample(0, Random(0)), point)) return std::move(*pinned);
     fitting.options.push_back(std::move(*pinned));
+  }
+  for (Space& pinned : fitting.options) {
+    if (pinned.sample(0, Random(0)) == point) return std::move(pinned);
   }
   if (fitting.options.empty()) reject(point, path);
   return Space(std::move(fitting));
@@ -160,7 +163,7 @@ std::optional<std::size_t> Space::Choice::index_of(const Json& value) const {
     const auto* constant = std::get_if<Constant>(&options[i].node());
     if (constant != nullptr && constant->value != value) continue;
     const auto pinned = try_pin(options[i], value);
-    if (pinned && pinned->sample(0, Random(0)) == value) return i;
+    if (pinned && is_identical(pinned->sample(0, Random(0)), value)) return i;
     if (pinned && !admitting) admitting = i;
   }
   return admitting;
@@ -207,6 +210,12 @@ const Space* Space::find(std::string_view path) const {
     for (const Space& option : choice->options) {
       if (const Space* found = option.find(path)) return found;
     }
+  } else if (const auto* list = std::get_if<List>(&node_)) {
+    const auto slash = path.find('/');
+    if (const auto index = as_index(path.substr(0, slash), list->members.size())) {
+      const Space& item = list->members[*index];
+      return slash == std::string_view::npos ? &item : item.find(path.substr(slash + 1));
+    }
   } else if (const auto* object = std::get_if<Object>(&node_)) {
     for (std::size_t i = 0; i < object->keys.size(); ++i) {
       if (object->keys[i] == path) return &object->members[i];
@@ -222,7 +231,12 @@ Space Space::with_default(std::string_view path, const Space& part) const {
   if (const auto* object = std::get_if<Object>(&node_))
     return Space(with_member(*object, path, part));
   const auto* choice = std::get_if<Choice>(&node_);
-  if (choice == nullptr) throw Error("in param_space, what should hold it is not an object.");
+  if (choice == nullptr) {
+    const Json holder = sample(0, Random(0));
+    if (find_path(holder, path) != nullptr) return *this;  // an item of a constant list
+    throw Error(holder.is_array() ? "in param_space, the list has no such item."
+                                  : "in param_space, what should hold it is not an object.");
+  }
   Choice widened = *choice;
   for (Space& option : widened.options) option = option.with_default(path, part);
   return Space(std::move(widened));

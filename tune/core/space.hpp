@@ -62,7 +62,7 @@ class Space {
   [[nodiscard]] const Space* find(std::string_view path) const;
 
   /// This space with `part` at `path`, unless it has something there. Throws an Error if the path
-  /// leads through anything but objects.
+  /// leads through anything but objects, or to an item that a list lacks.
   [[nodiscard]] Space with_default(std::string_view path, const Space& part) const;
 
  private:

@@ -10,6 +10,8 @@
 #include "tune/core/text.hpp"
 #include "tune/spec/changes.hpp"
 #include "tune/store/journal.hpp"
+#include "tune/store/migration.hpp"
+#include "tune/store/project.hpp"
 
 namespace tune {
 namespace {
@@ -19,7 +21,7 @@ namespace fs = std::filesystem;
 // Read again, an old config gains the defaults of options that were added since it was written.
 Json brought_up_to_date(const Description& description, const Registry& registry) {
   try {
-    return read_experiment(Spec(description.config), registry).resolved;
+    return read_experiment(Spec(description.config), registry, false).resolved;
   } catch (const UsageError&) {
     return description.config;
   }
@@ -29,33 +31,22 @@ Json brought_up_to_date(const Description& description, const Registry& registry
 struct Past {
   bool has_started_a_trial = false;
   bool has_ranked_a_result = false;
-  bool has_saved = false;
 };
 
 Past read_past(const ExperimentDir& dir, const Objective& objective) {
   Past past;
   read_journal(local_disk(), dir.journal(), [&](const Fact& fact, double /*elapsed_s*/) {
     past.has_started_a_trial |= std::holds_alternative<TrialStarted>(fact);
-    past.has_saved |= std::holds_alternative<CheckpointCommitted>(fact);
     const auto* reported = std::get_if<ResultReported>(&fact);
     past.has_ranked_a_result |= reported != nullptr && objective.score(reported->result);
   });
   return past;
 }
 
-bool keeps_ends(const Json& config) {
-  const Json settings = config.value("checkpoint", Json::object());
-  return settings.contains("num_to_keep") ? settings.at("num_to_keep") > 0
-                                          : settings.value("keep_best", 0) == 0;
-}
-
 }  // namespace
 
-Claim::Claim(ExperimentDir dir, const Experiment& experiment, const Registry& registry)
-    : dir_(std::move(dir)),
-      description_{.config = parse_json(to_text(experiment.resolved)),
-                   .base_dir = experiment.base_dir},
-      existing_ancestor_(dir_.root()) {
+Claim::Claim(const PreparedRun& run, const Registry& registry)
+    : dir_(run.dir), description_(run.description), existing_ancestor_(dir_.root()) {
   if (!is_utf8(dir_.root())) {
     throw UsageError(
         fmt::format("{} is not UTF-8, so workers cannot be told of it. Choose another --dir.",
@@ -69,6 +60,14 @@ Claim::Claim(ExperimentDir dir, const Experiment& experiment, const Registry& re
   found_ = find_description(disk, dir_);
   if (!found_) return;
 
+  if (is_another_project(run.is_dir_given) &&
+      read_past(dir_, found_->objective()).has_started_a_trial) {
+    throw UsageError(fmt::format(
+        "{} holds the experiment of another project, the one in {}. Give this one another --dir or "
+        "name.{}",
+        dir_.root().string(), printable(found_->base_dir.string(), 1000),
+        run.is_dir_given ? "" : " If it is the same project, name that directory with --dir."));
+  }
   const Json before = brought_up_to_date(*found_, registry);
   Changes changes = compare_configs(before, description_.config);
   const Past past = changes.breaking.empty() ? Past() : read_past(dir_, found_->objective());
@@ -77,14 +76,6 @@ Claim::Claim(ExperimentDir dir, const Experiment& experiment, const Registry& re
     changes = compare_configs(before, description_.config, "metric");
   }
   if (changes.breaking.empty()) {
-    // Asking for more of the best must not cost what is there, unless the user says so.
-    if (experiment.checkpoint.keeps_only_best() && keeps_ends(before) &&
-        read_past(dir_, found_->objective()).has_saved) {
-      throw UsageError(
-          "checkpoint.keep_best: without num_to_keep, it would delete the last checkpoints of "
-          "finished trials. Set checkpoint.num_to_keep too: to 1 to keep them, or to 0 to let them "
-          "go.");
-    }
     changes_ = std::move(changes.harmless);
     if (std::error_code gone; !fs::equivalent(found_->base_dir, description_.base_dir, gone)) {
       changes_.push_back(fmt::format("the config's folder: {} -> {}",
@@ -100,13 +91,23 @@ Claim::Claim(ExperimentDir dir, const Experiment& experiment, const Registry& re
     disk.open(dir_.journal())->truncate(0);
     disk.sync(dir_.journal());
   }
+  migrate_directory(disk, dir_, *found_);
+}
+
+// Many projects call their files train.py and config.json. One whose old folder has gone has moved.
+bool Claim::is_another_project(bool is_dir_given) const {
+  const Description& found = found_.value();
+  std::error_code gone;
+  if (fs::equivalent(found.base_dir, description_.base_dir, gone)) return false;
+  if (!fs::is_directory(found.base_dir, gone)) {
+    return !is_dir_given && found.source_crc && found.source_crc != description_.source_crc;
+  }
+  return !is_dir_given || source_checksum(found) != description_.source_crc;
 }
 
 void Claim::describe() {
-  if (found_ && found_->config == description_.config &&
-      found_->base_dir == description_.base_dir) {
+  if (found_ && local_disk().read_all(dir_.description()) == description_text(dir_, description_))
     return;
-  }
   has_described_ = true;
   write_description(local_disk(), dir_, description_);
   for (fs::path made = dir_.root(); made != existing_ancestor_; made = made.parent_path()) {

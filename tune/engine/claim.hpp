@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tune/spec/experiment.hpp"
+#include "tune/engine/preflight.hpp"
 #include "tune/store/description.hpp"
 #include "tune/store/lock.hpp"
 
@@ -15,7 +15,8 @@ namespace tune {
 class Claim {
  public:
   /// Throws a UsageError, having changed nothing, if the directory is in use or holds another.
-  Claim(ExperimentDir dir, const Experiment& experiment, const Registry& registry);
+  /// Otherwise it migrates a directory of an older format.
+  Claim(const PreparedRun& run, const Registry& registry);
 
   /// How the config differs from the one that the directory had.
   [[nodiscard]] const std::vector<std::string>& changes() const { return changes_; }
@@ -31,6 +32,8 @@ class Claim {
   void undo() const;
 
  private:
+  [[nodiscard]] bool is_another_project(bool is_dir_given) const;
+
   ExperimentDir dir_;
   Description description_;
   std::optional<Description> found_;

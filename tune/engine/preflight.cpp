@@ -4,17 +4,21 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "tune/core/any_fact.hpp"
 #include "tune/core/inheritance.hpp"
+#include "tune/core/json_text.hpp"
 #include "tune/core/suggest_now.hpp"
 #include "tune/core/text.hpp"
+#include "tune/engine/pins.hpp"
 #include "tune/engine/warm_start.hpp"
 #include "tune/pool/allocator.hpp"
 #include "tune/pool/cpus.hpp"
 #include "tune/pool/gpus.hpp"
 #include "tune/pool/program.hpp"
 #include "tune/store/checkpoint_files.hpp"
+#include "tune/store/project.hpp"
 
 namespace tune {
 namespace {
@@ -36,8 +40,8 @@ std::filesystem::path find(const TrainableSource::Reference& reference,
 
 }  // namespace
 
-Experiment prepare_experiment(const Spec& spec, const Registry& registry) {
-  Experiment experiment = read_experiment(spec, registry);
+Experiment prepare_experiment(const Spec& spec, const Registry& registry, bool is_new) {
+  Experiment experiment = read_experiment(spec, registry, is_new);
   try {
     TrainableSource& trainable = experiment.trainable;
     trainable.command.front() =
@@ -47,6 +51,29 @@ Experiment prepare_experiment(const Spec& spec, const Registry& registry) {
     throw UsageError(fmt::format("{}: {}", spec.origin(), error.what()));
   }
   return experiment;
+}
+
+PreparedRun prepare_run(const Spec& spec, const Registry& registry, const RunOptions& options) {
+  const bool is_dir_given = !options.dir.empty();
+  ExperimentDir dir(is_dir_given ? options.dir : default_directory(experiment_name(spec)));
+  auto found = find_description(local_disk(), dir);
+  if (std::error_code gone; std::filesystem::is_empty(dir.journal(), gone)) found.reset();
+  PinnedSpec pinned = with_pins(spec, found);
+  Experiment experiment = prepare_experiment(pinned.spec, registry, !found);
+
+  Description description{.config = parse_json(to_text(experiment.resolved)),
+                          .base_dir = experiment.base_dir,
+                          .config_file = found ? found->config_file : std::nullopt,
+                          .pins = std::move(pinned.pins)};
+  const std::filesystem::path origin = spec.origin();
+  if (std::error_code gone;
+      std::filesystem::equivalent(origin, spec.base_dir() / origin.filename(), gone))
+    description.config_file = origin.filename();
+  description.source_crc = source_checksum(description);
+  return {.experiment = std::move(experiment),
+          .dir = std::move(dir),
+          .is_dir_given = is_dir_given,
+          .description = std::move(description)};
 }
 
 void check_restore(const Experiment& experiment) {
@@ -79,10 +106,6 @@ std::vector<Fact> draw_on_earlier_work(const Experiment& experiment, const Exper
     check_restore(experiment);
   }
   return state.trials().empty() ? recall_experiments(experiment) : std::vector<Fact>();
-}
-
-ExperimentDir directory_for(const Experiment& experiment, const RunOptions& options) {
-  return ExperimentDir(options.dir.empty() ? default_directory(experiment.name) : options.dir);
 }
 
 std::vector<Config> first_configs(const Experiment& experiment, std::int64_t most) {
@@ -118,13 +141,6 @@ Capacity find_capacity(const Resources& request, const RunOptions& options) {
 std::vector<std::string> find_doubts(const Experiment& experiment, std::int64_t slots,
                                      const Capacity& capacity, const RunOptions& options) {
   std::vector<std::string> doubts = experiment.problem.scheduler.warnings;
-  const Objective& objective = experiment.problem.objective;
-  for (const StopCondition& stop : experiment.stop) {
-    if (stop.metric != objective.metric || objective.maximise || stop.is_upper_bound) continue;
-    doubts.push_back(fmt::format(
-        R"(stop.{0} ends a trial when it is at least {1}. For at most, write {{"below": {1}}}.)",
-        printable(stop.metric), stop.bound));
-  }
   Resources request = experiment.resources;
   if (!request.wants_gpu()) {
     if (options.gpus && !options.gpus->empty()) {

@@ -7,12 +7,25 @@
 #include "tune/core/resources.hpp"
 #include "tune/engine/run.hpp"
 #include "tune/spec/experiment.hpp"
-#include "tune/store/experiment_dir.hpp"
+#include "tune/store/description.hpp"
 
 namespace tune {
 
 /// Reads the experiment and finds its trainable's files. Throws a UsageError.
-Experiment prepare_experiment(const Spec& spec, const Registry& registry);
+Experiment prepare_experiment(const Spec& spec, const Registry& registry, bool is_new = true);
+
+/// An experiment as it is to run in its directory.
+struct PreparedRun {
+  Experiment experiment;
+  ExperimentDir dir;
+  /// False if the directory comes from the experiment's name.
+  bool is_dir_given;
+  /// What the directory is to hold.
+  Description description;
+};
+
+/// The same, under what the directory has pinned. It changes nothing.
+PreparedRun prepare_run(const Spec& spec, const Registry& registry, const RunOptions& options);
 
 /// Throws a UsageError if the config names a checkpoint to restore that is missing or damaged.
 void check_restore(const Experiment& experiment);
@@ -20,8 +33,6 @@ void check_restore(const Experiment& experiment);
 /// Looks at what an experiment in this state still needs from other directories, and no more, since
 /// they may be gone: its "restore", and its "warm_start", whose facts it returns.
 std::vector<Fact> draw_on_earlier_work(const Experiment& experiment, const ExperimentState& state);
-
-ExperimentDir directory_for(const Experiment& experiment, const RunOptions& options);
 
 /// The configs that the search begins with, whatever `num_samples` is. It uses the searcher up.
 std::vector<Config> first_configs(const Experiment& experiment, std::int64_t most);

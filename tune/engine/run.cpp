@@ -165,17 +165,17 @@ RunResult run(const Spec& spec, const Registry& registry, const RunOptions& opti
         "tune::run was called in a worker. Begin main with: if (tune::is_worker()) return "
         "tune::serve(…);");
   }
-  const Experiment experiment = prepare_experiment(spec, registry);
+  const PreparedRun prepared = prepare_run(spec, registry, options);
+  const Experiment& experiment = prepared.experiment;
   const std::vector<cluster::AllocatedNode> nodes = nodes_for(registry, options);
   Capacity capacity;
   if (nodes.empty()) {
     capacity = find_capacity(experiment.resources, options);
     check_fit(capacity, experiment.resources);
   }
-  const ExperimentDir dir = directory_for(experiment, options);
-  Claim claim(dir, experiment, registry);
+  Claim claim(prepared, registry);
   try {
-    Run run(experiment, dir, options);
+    Run run(experiment, prepared.dir, options);
     if (!nodes.empty()) {
       capacity = run.connect({.nodes = nodes,
                               .agent = registry.installation / "libexec/tune-agent",

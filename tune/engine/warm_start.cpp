@@ -31,7 +31,7 @@ ExperimentRecalled recall(const ExperimentDir& dir, const Problem& problem) {
 
   std::vector<std::pair<double, const Config*>> ranking;
   for (const TrialState& trial : state.trials()) {
-    if (const auto& best = trial.progress.best; best && !trial.has_failed()) {
+    if (const Result* best = state.ranked_result(trial); best != nullptr && !trial.has_failed()) {
       ranking.emplace_back(problem.objective.score(*best).value(),
                            &trial.config_at(best->iteration));
     } else if (trial.has_ended() && trial.end_reason != EndReason::time_budget) {

@@ -38,7 +38,11 @@ struct Layout<protocol::Tracking> : NoFields {
 template <>
 struct Layout<protocol::Report> {
   static constexpr std::string_view name = "report";
-  static void fields(auto& field, auto& report) { field("metrics", report.metrics); }
+  static void fields(auto& field, auto& report) {
+    field("metrics", report.metrics);
+    field("seconds", report.seconds);
+    field("endless", report.endless);
+  }
 };
 
 template <>
@@ -60,6 +64,7 @@ struct Layout<protocol::Finished> {
     field("host_bytes", finished.host_bytes);
     field("device_bytes", finished.device_bytes);
     field("master_port", finished.master_port);
+    field("summary", finished.summary);
   }
 };
 
@@ -70,6 +75,7 @@ struct Layout<protocol::Start> {
     field("trainable", start.trainable);
     field("config", start.config);
     field("seed", start.seed);
+    field("loop_seed", start.loop_seed);
     field("dir", start.dir);
     field("device", start.device);
     field("reason", start.reason);

@@ -19,6 +19,8 @@ namespace tune::protocol {
 inline constexpr std::int64_t version = 1;
 /// The environment variable that holds the number of the worker's socket.
 inline constexpr const char* descriptor_variable = "TUNE_FD";
+/// In a checkpoint, where tune's own workers keep their random generators.
+inline constexpr const char* generators_file = ".tune-generators.json";
 inline constexpr std::size_t max_metrics_bytes = 1U << 20U;
 inline constexpr std::size_t max_message_bytes = max_metrics_bytes + 1024;
 
@@ -45,6 +47,10 @@ struct Tracking {};
 /// Answered by Save, Proceed or Halt.
 struct Report {
   Json metrics;
+  /// How long the iteration took, where that is not simply the time since the last order.
+  std::optional<double> seconds;
+  /// True if the trainable never ends by itself, and so is to be halted at a limit.
+  std::optional<bool> endless;
 };
 
 /// The trial is ending by itself, and this is the last chance to save it. Answered as a Report is.
@@ -63,6 +69,8 @@ struct Finished {
   std::optional<std::int64_t> device_bytes;
   /// From rank 0, if MASTER_PORT is still in use: a free one, for its group's next trials.
   std::optional<std::int64_t> master_port;
+  /// The metrics that the function returned.
+  std::optional<Json> summary;
 };
 
 using Message = std::variant<Tracking, Report, Closing, Saved, Finished>;
@@ -72,7 +80,10 @@ using Message = std::variant<Tracking, Report, Closing, Saved, Finished>;
 struct Start {
   std::string trainable;
   Config config;
+  /// For the set-up: that of the trial whose weights these first were.
   std::int64_t seed = 0;
+  /// For a clone's loop.
+  std::optional<std::int64_t> loop_seed;
   std::string dir;
   std::string device;
   StartReason reason = StartReason::fresh;

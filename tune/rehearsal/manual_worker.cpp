@@ -24,12 +24,13 @@ Segment first_segment(const Experiment& experiment, TrialId trial, const Config&
   return segment;
 }
 
-void begin_as_clone(Segment& segment, const Experiment& experiment,
+void begin_as_clone(Segment& segment, const Experiment& experiment, TrialId ancestor,
                     const std::filesystem::path& checkpoint, std::int64_t iteration) {
   segment.start.reason = StartReason::cloned;
   segment.start.checkpoint = checkpoint;
   segment.start.iteration = iteration;
-  segment.start.seed = seed_for(experiment.problem.seed, segment.trial, iteration);
+  segment.start.seed = seed_for(experiment.problem.seed, ancestor, 0);
+  segment.start.loop_seed = seed_for(experiment.problem.seed, segment.trial, iteration);
 }
 
 ManualWorker::ManualWorker(const Experiment& experiment, const Capacity& capacity)
@@ -70,23 +71,30 @@ void ManualWorker::on_ready(TrialId /*trial*/) { order(segment_.value().start); 
 
 void ManualWorker::on_message(TrialId trial, protocol::Message message) {
   const Segment& segment = segment_.value();
-  std::visit(
-      Overloaded{
-          [&](protocol::Tracking) { trace_.can_save = true; },
-          [&](protocol::Report& report) {
-            const std::int64_t iteration = segment.start.iteration + std::ssize(trace_.results) + 1;
-            trace_.results.push_back(
-                {.iteration = iteration, .time_total_s = 0, .metrics = std::move(report.metrics)});
-            if (iteration == segment.save_at && trace_.can_save) {
-              order(protocol::Save{segment.save_to});
-            } else {
-              answer();
-            }
-          },
-          [&](protocol::Saved) { answer(); },
-          [&](protocol::Closing) { order(protocol::Proceed{}); },
-          [&](const protocol::Finished& finished) { end(pool_.release(trial, finished)); }},
-      message);
+  std::visit(Overloaded{[&](protocol::Tracking) { trace_.can_save = true; },
+                        [&](protocol::Report& report) {
+                          const std::int64_t iteration =
+                              segment.start.iteration + std::ssize(trace_.results) + 1;
+                          if (segment.lets_finish && iteration > segment.last_iteration) {
+                            order(protocol::Halt{});
+                            return;
+                          }
+                          trace_.results.push_back({.iteration = iteration,
+                                                    .time_total_s = 0,
+                                                    .metrics = std::move(report.metrics)});
+                          if (iteration == segment.save_at && trace_.can_save) {
+                            order(protocol::Save{segment.save_to});
+                          } else {
+                            answer();
+                          }
+                        },
+                        [&](protocol::Saved) { answer(); },
+                        [&](protocol::Closing) { order(protocol::Proceed{}); },
+                        [&](const protocol::Finished& finished) {
+                          trace_.summary = finished.summary;
+                          end(pool_.release(trial, finished));
+                        }},
+             message);
 }
 
 void ManualWorker::on_lost(TrialId /*trial*/, Failure failure) { end(std::move(failure)); }
@@ -94,7 +102,7 @@ void ManualWorker::on_lost(TrialId /*trial*/, Failure failure) { end(std::move(f
 void ManualWorker::answer() {
   const auto& results = trace_.results;
   if (results.empty() || results.back().is_done() ||
-      results.back().iteration >= segment_.value().last_iteration) {
+      (results.back().iteration >= segment_.value().last_iteration && !segment_->lets_finish)) {
     order(protocol::Halt{});
   } else {
     order(protocol::Proceed{});

@@ -35,6 +35,8 @@ struct Segment {
   /// The iteration to save at, if any, and where to.
   std::int64_t save_at = 0;
   std::filesystem::path save_to;
+  /// Whether a function may go on after the last iteration, to return its summary.
+  bool lets_finish = false;
   Resources resources;
   /// For each iteration, and what an error calls it.
   double timeout_s = 0;
@@ -45,13 +47,15 @@ struct Segment {
 Segment first_segment(const Experiment& experiment, TrialId trial, const Config& config,
                       const std::filesystem::path& dir);
 
-/// Makes it begin with an exploit of `checkpoint` after `iteration` instead.
-void begin_as_clone(Segment& segment, const Experiment& experiment,
+/// Makes it begin with an exploit of `checkpoint` after `iteration` instead. `ancestor` is the
+/// trial that first trained those weights.
+void begin_as_clone(Segment& segment, const Experiment& experiment, TrialId ancestor,
                     const std::filesystem::path& checkpoint, std::int64_t iteration);
 
 struct Trace {
   /// Fewer than were asked for, if the trainable ended by itself.
   std::vector<Result> results;
+  std::optional<Json> summary;
   bool can_save = false;
   /// From asking for a worker to its last message.
   double seconds = 0;

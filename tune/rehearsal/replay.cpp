@@ -5,11 +5,13 @@
 #include <utility>
 
 #include "tune/rehearsal/manual_worker.hpp"
+#include "tune/store/checkpoint_files.hpp"
 
 namespace tune {
 
 Replayed replay(const Experiment& experiment, const Capacity& capacity,
-                const std::vector<Stretch>& stretches, const std::filesystem::path& folder,
+                const std::vector<Stretch>& stretches, bool is_to_summary,
+                const std::filesystem::path& folder,
                 const std::function<void(const Stretch&, const Result&)>& on_stretch) {
   ManualWorker worker(experiment, capacity);
   Disk& disk = local_disk();
@@ -22,9 +24,12 @@ Replayed replay(const Experiment& experiment, const Capacity& capacity,
   Replayed replayed;
   for (const Stretch& stretch : stretches) {
     Segment segment = first_segment(experiment, stretch.trial, *stretch.config, draft);
-    if (stretch.from > 0) begin_as_clone(segment, experiment, checkpoint, stretch.from);
+    if (stretch.from > 0)
+      begin_as_clone(segment, experiment, stretches.front().trial, checkpoint, stretch.from);
     segment.last_iteration = segment.save_at = stretch.to;
     segment.save_to = next_checkpoint;
+    segment.lets_finish = is_to_summary && &stretch == &stretches.back();
+    const bool wants_summary = segment.lets_finish;
     Trace trace = worker.run(std::move(segment));
     if (std::ssize(trace.results) < stretch.to - stretch.from) {
       throw Error(
@@ -33,6 +38,7 @@ Replayed replay(const Experiment& experiment, const Capacity& capacity,
                       stretch.to, stretch.trial));
     }
     replayed.result = std::move(trace.results.back());
+    if (wants_summary) replayed.result.metrics = trace.summary.value_or(Json::object());
     if (trace.can_save) {
       disk.remove(checkpoint);
       disk.rename(next_checkpoint, checkpoint);
@@ -41,6 +47,7 @@ Replayed replay(const Experiment& experiment, const Capacity& capacity,
     on_stretch(stretch, replayed.result);
   }
   worker.dismiss();
+  if (!replayed.checkpoint.empty()) write_manifest(disk, checkpoint);
   disk.remove(folder);
   if (disk.holds(draft.parent_path(), draft.filename().string())) disk.rename(draft, folder);
   return replayed;

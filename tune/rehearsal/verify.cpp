@@ -75,6 +75,15 @@ std::set<std::string> metrics_of_config(const Curve& cloned, const Curve& fresh)
   return same;
 }
 
+// Of the generators' state after the set-up of the attempt that saved it. Null if it does not say.
+Json set_up_checksum(const fs::path& checkpoint) {
+  const fs::path file = checkpoint / protocol::generators_file;
+  if (!fs::exists(file)) return {};
+  const Json generators = parse_json(read_file(file));
+  const Json* checksum = find_path(generators, "loop/set_up");
+  return checksum != nullptr ? *checksum : Json();
+}
+
 class Verifier {
  public:
   Verifier(const Experiment& experiment, const Capacity& capacity, std::int64_t steps)
@@ -103,6 +112,9 @@ class Verifier {
       if (experiment_->resources.wants_gpu()) {
         check("a checkpoint moves from the GPU to the CPU and back",
               [&] { return check_devices(restores); });
+      }
+      if (!experiment_->problem.scheduler.mutations.empty()) {
+        check("a clone sets up as its donor did", [this] { return check_set_up(); });
       }
       for (const Mutation& mutation : experiment_->problem.scheduler.mutations) {
         check(fmt::format("a mutated \"{}\" takes effect", printable(mutation.path)),
@@ -200,14 +212,70 @@ class Verifier {
          .run = [this](const Segment& segment) { return run_alone(segment); }});
   }
 
-  CheckOutcome check_mutation(const Mutation& mutation) {
+  // The weights come from the donor, so a split that differs from the donor's is a leak.
+  CheckOutcome check_set_up() {
     if (!can_save_ || steps_ < 2) return {skipped, "there is no checkpoint to clone."};
-    const Json* value = find_path(configs_.front().json(), mutation.path);
-    if (value == nullptr) return {skipped, "the first config does not have it."};
+    const char* advice =
+        "If those draws split the data, the clone is scored on rows that it was trained on.";
+    Segment other = clone(configs_.front());
+    other.trial = TrialId{1};
+    const Curve as_other = run_alone(saving_at_once(other)).results;
+    const Departure departure = cloned().departure_of(as_other);
+    if (has_other_set_up() || departure.size > beyond_chance) {
+      return {failed,
+              fmt::format("with another trial id, {}. {} Seed from trial.seed, not from the id.",
+                          has_other_set_up() ? "its set-up draws other random numbers"
+                                             : departure.description,
+                          advice)};
+    }
+    for (const Mutation& mutation : experiment_->problem.scheduler.mutations) {
+      Json config = configs_.front().json();
+      Json* value = find_path(config, mutation.path);
+      const auto others =
+          value != nullptr ? other_values(mutation.values, *value) : std::vector<Json>();
+      if (others.empty()) continue;
+      *value = others.front();
+      Segment mutated = saving_at_once(clone(Config(std::move(config))));
+      mutated.last_iteration = mutated.save_at;
+      try {
+        run_alone(mutated);
+      } catch (const TrainableFailed&) {
+        continue;  // the check of that mutation tells of it
+      }
+      if (!has_other_set_up()) continue;
+      return {failed,
+              fmt::format(
+                  "with another \"{}\", its set-up draws other random numbers. {} Make the draws "
+                  "that depend on it from a generator of their own.",
+                  printable(mutation.path), advice)};
+    }
+    return {passed, ""};
+  }
+
+  Segment saving_at_once(Segment segment) {
+    segment.save_at = segment.start.iteration + 1;
+    segment.save_to = clones_checkpoint_ = new_folder();
+    return segment;
+  }
+
+  [[nodiscard]] bool has_other_set_up() const {
+    const Json clones = set_up_checksum(clones_checkpoint_);
+    return !clones.is_null() && clones != set_up_checksum(checkpoint());
+  }
+
+  const Baseline& cloned() {
     if (!cloned_) {
       const auto make = [this] { return clone(configs_.front()); };
       cloned_ = repeated({run_alone(make()).results, run_alone(make()).results}, make);
     }
+    return *cloned_;
+  }
+
+  CheckOutcome check_mutation(const Mutation& mutation) {
+    if (!can_save_ || steps_ < 2) return {skipped, "there is no checkpoint to clone."};
+    const Json* value = find_path(configs_.front().json(), mutation.path);
+    if (value == nullptr) return {skipped, "the first config does not have it."};
+    const Baseline& unchanged = cloned();
     const auto run_with = [&](const Json& other, Segment segment) {
       Json config = segment.start.config.json();
       *find_path(config, mutation.path) = other;
@@ -225,10 +293,10 @@ class Verifier {
     double from_the_start = 0;
     for (const Json& other : others) {
       const Curve cloned = run_with(other, clone(configs_.front()));
-      if (cloned_->departure_of(cloned).size > beyond_chance) return {passed, ""};
+      if (unchanged.departure_of(cloned).size > beyond_chance) return {passed, ""};
       // The objective may be too coarse to show in a few steps what a loss does show.
       const Curve anew = run_with(other, fresh(configs_.front()));
-      const Departure departure = cloned_->departure_of(cloned, metrics_of_config(cloned, anew));
+      const Departure departure = unchanged.departure_of(cloned, metrics_of_config(cloned, anew));
       if (!departure.aside.empty()) return {passed, ""};
       after_restore = std::max(after_restore, departure.size);
       from_the_start = std::max(from_the_start, baseline().departure_of(anew).size);
@@ -243,7 +311,7 @@ class Verifier {
                   "used only before that. Apply the config's value after loading."};
     }
     if (!has_scores_) return {unclear, seen + ", by the metrics that it has so far."};
-    if (!cloned_->is_exact()) {
+    if (!unchanged.is_exact()) {
       return {unclear,
               seen + ", as far as the trainable's own spread lets one see. More --steps may tell."};
     }
@@ -312,7 +380,7 @@ class Verifier {
 
   Segment clone(const Config& config) {
     Segment segment = fresh(config);
-    begin_as_clone(segment, *experiment_, checkpoint(), steps_ / 2);
+    begin_as_clone(segment, *experiment_, TrialId{0}, checkpoint(), steps_ / 2);
     return segment;
   }
 
@@ -331,6 +399,7 @@ class Verifier {
   bool has_ended_ = false;
   double seconds_ = 0;
   fs::path saved_dir_;
+  fs::path clones_checkpoint_;
   std::optional<Baseline> fresh_;
   std::optional<Baseline> cloned_;
 };

@@ -79,14 +79,14 @@ std::vector<const TrialState*> ranked(const ExperimentState& state) {
   std::vector<const TrialState*> trials;
   trials.reserve(state.trials().size());
   for (const TrialState& trial : state.trials()) trials.push_back(&trial);
-  std::ranges::stable_sort(trials, [&](const TrialState* a, const TrialState* b) {
-    return a->progress.best && state.objective().beats(*a->progress.best, b->progress.best.get());
-  });
+  std::ranges::stable_sort(
+      trials, [&](const TrialState* a, const TrialState* b) { return state.outranks(*a, *b); });
   return trials;
 }
 
-const Config& config_at_best(const TrialState& trial) {
-  return trial.progress.best ? trial.config_at(trial.progress.best->iteration) : trial.config;
+const Config& config_at_best(const TrialState& trial, const ExperimentState& state) {
+  const Result* best = state.ranked_result(trial);
+  return best != nullptr ? trial.config_at(best->iteration) : trial.config;
 }
 
 Json values_of(const Config& config, const std::set<std::string>& paths) {
@@ -103,15 +103,18 @@ Json table_of(const Snapshot& snapshot, const std::set<std::string>& paths) {
   const Objective& objective = snapshot.state.objective();
   Json rows = Json::array();
   for (const TrialState* trial : ranked(snapshot.state)) {
-    const auto& [last, best, stalled] = trial->progress;
+    const auto& last = trial->progress.last;
+    const std::string& error = trial->error.empty() ? trial->error_after_limit : trial->error;
     rows.push_back({{"id", trial->id.value},
                     {"status", to_string(snapshot.status_of(*trial))},
                     {"iterations", trial->iteration()},
                     {"seconds", last ? last->time_total_s : 0.0},
-                    {"best", metric_in(best.get(), objective)},
+                    {"best", metric_in(snapshot.state.ranked_result(*trial), objective)},
                     {"last", metric_in(last.get(), objective)},
-                    {"values", values_of(config_at_best(*trial), paths)},
-                    {"error", trial->error.substr(0, trial->error.find('\n'))}});
+                    {"values", values_of(config_at_best(*trial, snapshot.state), paths)},
+                    {"end", ending_of(*trial)},
+                    {"summary", trial->summary ? brief_pairs(trial->summary->metrics) : ""},
+                    {"error", error.substr(0, error.find('\n'))}});
   }
   return rows;
 }
@@ -183,10 +186,10 @@ Json importances_of(const ExperimentState& state, const std::set<std::string>& p
   std::vector<const Config*> configs;
   std::vector<double> scores;
   for (const TrialState& trial : state.trials()) {
-    if (!trial.progress.best && !trial.has_ended()) continue;
-    configs.push_back(&config_at_best(trial));
-    scores.push_back(trial.progress.best ? state.objective().score(*trial.progress.best).value()
-                                         : -HUGE_VAL);
+    const Result* best = state.ranked_result(trial);
+    if (best == nullptr && !trial.has_ended()) continue;
+    configs.push_back(&config_at_best(trial, state));
+    scores.push_back(best != nullptr ? state.objective().score(*best).value() : -HUGE_VAL);
   }
   if (scores.size() < fewest) return {};
   std::vector<Feature> features;
@@ -256,6 +259,7 @@ Json report_data(const ExperimentDir& dir) {
   return {{"name", snapshot.name()},
           {"metric", state.objective().metric},
           {"maximise", state.objective().maximise},
+          {"scope", state.objective().scope == Scope::last ? "last" : "all"},
           {"summary",
            status_counts(state, snapshot.is_live) + ", after " + duration(state.elapsed_s())},
           {"seconds", state.elapsed_s()},

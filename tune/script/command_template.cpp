@@ -23,15 +23,16 @@ bool is_name(std::string_view text) {
   return !text.empty() && is_letter(text.front()) && std::ranges::all_of(text, is_inner);
 }
 
-// Without an exponent or a needless point: argparse takes -1e-05 for an option, and 48.0 for no
-// int.
-std::string as_word(const Json& value) {
+// Without an exponent, since argparse takes -1e-05 for an option.
+std::string as_word(const Json& value, bool is_drawn) {
   if (value.is_string()) return value.get<std::string>();
   if (!value.is_number_float()) return to_text(value);
   std::array<char, 30> text{};
   const auto [end, error] =
       std::to_chars(text.begin(), text.end(), value.get<double>(), std::chars_format::fixed);
-  return error == std::errc() ? std::string(text.begin(), end) : to_text(value);
+  if (error != std::errc()) return to_text(value);
+  const std::string word(text.begin(), end);
+  return is_drawn || word.find('.') != std::string::npos ? word : word + ".0";
 }
 
 std::string replace_placeholders(std::string_view word,
@@ -62,7 +63,8 @@ std::vector<std::string> placeholders_in(const std::string& word) {
   return names;
 }
 
-std::vector<std::string> fill_in(const std::vector<std::string>& words, const Json& values) {
+std::vector<std::string> fill_in(const std::vector<std::string>& words, const Json& values,
+                                 const std::set<std::string>& drawn) {
   std::vector<std::string> filled;
   bool follows_option = false;
   for (const std::string& word : words) {
@@ -71,7 +73,7 @@ std::vector<std::string> fill_in(const std::vector<std::string>& words, const Js
       const Json* value = find_path(values, name);
       is_whole = is_whole && value != nullptr;
       if (value == nullptr) return std::string();
-      return as_word(*value);
+      return as_word(*value, drawn.contains(name));
     });
     if (!is_whole && follows_option && word.starts_with('{')) filled.pop_back();
     follows_option = word.starts_with('-') && word == text && word.find('=') == std::string::npos;

@@ -7,6 +7,7 @@
 
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
+#include "tune/spec/space_reader.hpp"
 
 namespace tune {
 namespace {
@@ -39,6 +40,23 @@ const Json* member(const Json& object, const std::string& key) {
   return found == object.end() ? nullptr : &*found;
 }
 
+// To a trainable 1 and 1.0 differ, but not as the bounds of a domain.
+Json with_real_bounds(Json space, bool is_in_domain = false) {
+  if (is_in_domain && space.is_number()) return space.get<double>();
+  if (!space.is_structured()) return space;
+  for (const auto& member : space.items())
+    member.value() = with_real_bounds(std::move(member.value()),
+                                      is_in_domain || is_numeric_domain(member.key()));
+  return space;
+}
+
+bool is_same_value(const Json& before, const Json& after, const std::string& place) {
+  if (!place.starts_with("param_space") && !place.starts_with("scheduler.hyperparam_mutations"))
+    return before == after;
+  const bool is_domain = is_numeric_domain(place.substr(place.rfind('.') + 1));
+  return is_identical(with_real_bounds(before, is_domain), with_real_bounds(after, is_domain));
+}
+
 void list_differences(const Json* before, const Json* after, const std::string& place,
                       std::vector<std::string>& lines) {
   const bool has_both = before != nullptr && after != nullptr;
@@ -47,7 +65,7 @@ void list_differences(const Json* before, const Json* after, const std::string& 
       list_differences(member(*before, key), member(*after, key), fmt::format("{}.{}", place, key),
                        lines);
     }
-  } else if (!has_both || *before != *after) {
+  } else if (!has_both || !is_same_value(*before, *after, place)) {
     const auto show = [](const Json* value) { return value ? to_excerpt(*value) : "not set"; };
     lines.push_back(fmt::format("{}: {} -> {}", printable(place), show(before), show(after)));
   }
@@ -64,7 +82,7 @@ Changes compare_configs(const Json& before, const Json& after, std::string_view 
     for (const std::string& line : lines) {
       // An interpreter is where the trainable runs, and moves with the machine.
       if (reason == defining_keys().end() || key == free_key ||
-          line.starts_with("trainable.interpreter")) {
+          line.starts_with("scheduler.brackets") || line.starts_with("trainable.interpreter")) {
         changes.harmless.push_back(line);
       } else {
         changes.breaking.push_back(fmt::format("{} ({})", line, reason->second));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -101,7 +102,12 @@ Json parse_config_text(std::string_view bytes, std::size_t max_depth) {
   std::string text = to_utf8(bytes);
   blank_extras(text);
   if (text.find_first_not_of(" \t\r\n") == std::string::npos) throw JsonError("it is empty.");
-  return parse_json(text, max_depth);
+  const char first = text[text.find_first_not_of(" \t\r\n")];
+  if ((std::isalpha(static_cast<unsigned char>(first)) != 0 || first == '-') &&
+      text.find(':') != std::string::npos) {
+    throw JsonError(std::string(yaml_advice));
+  }
+  return parse_json(text, max_depth, LongIntegers::refused);
 }
 
 }  // namespace tune

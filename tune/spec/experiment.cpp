@@ -9,6 +9,7 @@
 
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
+#include "tune/spec/foreign_domains.hpp"
 #include "tune/spec/space_reader.hpp"
 
 namespace tune {
@@ -16,19 +17,25 @@ namespace {
 
 constexpr double forever = std::numeric_limits<double>::infinity();
 
-// A mutation may name a parameter that the space lacks, so a misspelt one is no error.
-void warn_of_misspelt_mutations(Problem& problem) {
+constexpr const char* max_t_name = "max_t";
+
+// A mutation may add a parameter that the space lacks, but not one so like a parameter that it has.
+void refuse_misspelt_mutations(const Problem& problem) {
   const Json config = problem.space.sample(0, Random(0));
   auto unmutated = leaves(config);
   for (const Mutation& mutation : problem.scheduler.mutations) unmutated.erase(mutation.path);
   for (const Mutation& mutation : problem.scheduler.mutations) {
-    if (problem.space.find(mutation.path) != nullptr) continue;
+    if (problem.space.find(mutation.path) != nullptr || find_path(config, mutation.path) != nullptr)
+      continue;
     for (const std::string& path : keys_of(unmutated)) {
-      if (!is_misspelling(path, {mutation.path}) && !is_misspelling(mutation.path, {path}))
-        continue;
-      problem.scheduler.warnings.push_back(
-          fmt::format(R"(scheduler: it mutates "{}", which param_space lacks. Did you mean "{}"?)",
-                      printable(mutation.path), printable(path)));
+      const bool is_alike =
+          is_misspelling(path, {mutation.path}) || is_misspelling(mutation.path, {path});
+      if (!is_alike || mutation.path.starts_with(path + '/')) continue;
+      reject_config(
+          "scheduler",
+          fmt::format(
+              R"(it mutates "{}", which param_space lacks. Did you mean "{}"? If not, add it to param_space.)",
+              printable(mutation.path), printable(path)));
     }
   }
 }
@@ -54,7 +61,15 @@ Objective read_objective(Options& config) {
                                     suggestion(mode, {"max", "min"})));
   }
   config.resolve("mode", mode);
-  return {.metric = metric, .maximise = mode == "max"};
+  const std::string scope = folded(config.text("scope", "all"));
+  if (scope != "all" && scope != "last") {
+    config.fail("scope", fmt::format("unknown scope {}. {}", to_excerpt(scope),
+                                     suggestion(scope, {"all", "last"})));
+  }
+  config.resolve("scope", scope);
+  return {.metric = metric,
+          .maximise = mode == "max",
+          .scope = scope == "last" ? Scope::last : Scope::all};
 }
 
 // As in Ray Tune, -1 stands for "no limit".
@@ -74,7 +89,7 @@ std::unique_ptr<Algorithm> read_algorithm(Options& config, const std::string& ke
   return algorithm;
 }
 
-std::vector<StopCondition> read_stop(Options& config) {
+std::vector<StopCondition> read_stop(Options& config, const Objective& objective) {
   Options options = config.nested("stop");
   const Json* given = config.raw("stop");
   std::vector<StopCondition> conditions;
@@ -85,16 +100,27 @@ std::vector<StopCondition> read_stop(Options& config) {
     const auto meant = nearest(metric, {"training_iteration", "time_total_s"});
     if (meant && *meant != metric)
       options.fail(metric, "this looks misspelt. " + suggestion(metric, {*meant}));
+    constexpr const char* forms = R"(a number, {"above": NUMBER} or {"below": NUMBER})";
     if (bound.is_object()) {
-      Options below(bound, options.place_of(metric));
-      const auto value = below.number("below", at_least(-forever));
-      below.finish();
-      if (!value) reject_value(options.place_of(metric), R"({"below": NUMBER})", bound);
-      conditions.push_back({.metric = metric, .bound = *value, .is_upper_bound = true});
-    } else if (bound.is_number()) {
-      conditions.push_back({.metric = metric, .bound = bound.get<double>()});
+      Options sides(bound, options.place_of(metric));
+      const std::size_t before = conditions.size();
+      for (const std::string side : {"above", "below"}) {
+        if (const auto value = sides.number(side, at_least(-forever)))
+          conditions.push_back(
+              {.metric = metric, .bound = *value, .is_upper_bound = side == "below"});
+      }
+      sides.finish();
+      if (conditions.size() == before) reject_value(options.place_of(metric), forms, bound);
+    } else if (!bound.is_number()) {
+      reject_value(options.place_of(metric), forms, bound);
+    } else if (metric == objective.metric && !objective.maximise && !meant) {
+      options.fail(
+          metric,
+          fmt::format(
+              R"(a bare number means "at least", but this metric is minimised. Write {{"below": {0}}} to stop once it is that low, or {{"above": {0}}} to stop a trial that diverges.)",
+              to_text(bound)));
     } else {
-      reject_value(options.place_of(metric), R"(a number or {"below": NUMBER})", bound);
+      conditions.push_back({.metric = metric, .bound = bound.get<double>()});
     }
   }
   return conditions;
@@ -162,17 +188,18 @@ void refuse_state(const Experiment& experiment) {
       R"(this starts trials from checkpoints, and a script has no way to save or load one. Use "asha" without "promotion", or "median"; or make it a Python or C++ trainable that tracks its state.)");
 }
 
-Experiment read(const Spec& spec, const Registry& registry) {
+Experiment read(const Spec& spec, const Registry& registry, bool is_new) {
   Options config(spec.document(), "");
   Experiment experiment;
-  const std::string stem = std::filesystem::path(spec.origin()).stem();
-  experiment.name = config.text("name", stem.empty() ? "experiment" : stem);
+  experiment.name = config.text("name", experiment_name(spec));
   experiment.base_dir = spec.base_dir();
   config.required("trainable",
                   R"(names a built-in trainable, or yours: {"python": "train.py:train"})");
 
   Problem& problem = experiment.problem;
+  problem.is_new = is_new;
   if (const Json* space = config.raw("param_space")) {
+    if (is_new) refuse_foreign_domains(*space, "param_space");
     problem.space = read_space(*space, "param_space");
   } else {
     config.resolve("param_space", Json::object());
@@ -182,14 +209,14 @@ Experiment read(const Spec& spec, const Registry& registry) {
   problem.num_samples = read_limit(config, "num_samples", 1);
   experiment.scheduler = read_algorithm(config, "scheduler", registry.schedulers, "fifo", problem);
   experiment.problem.scheduler = experiment.scheduler->traits();
-  warn_of_misspelt_mutations(problem);
+  if (is_new) refuse_misspelt_mutations(problem);
   add_mutated_parameters(problem);
   experiment.searcher = read_algorithm(config, "search", registry.searchers, "random", problem);
   experiment.max_trials = experiment.searcher->trial_count(problem.num_samples);
   experiment.warm_start = read_warm_start(config, experiment);
   experiment.trainable = read_trainable(config, registry, problem);
 
-  experiment.stop = read_stop(config);
+  experiment.stop = read_stop(config, problem.objective);
   experiment.patience = config.integer("patience", at_least(1)).value_or(countless);
   if (experiment.patience != countless && !experiment.problem.scheduler.mutations.empty()) {
     reject_config(
@@ -202,7 +229,6 @@ Experiment read(const Spec& spec, const Registry& registry) {
   experiment.reuse_actors = config.flag("reuse_actors", true);
   experiment.max_failures = read_limit(config, "max_failures", 0);
   experiment.checkpoint = read_checkpoint(config);
-  experiment.checkpoint.are_ends_needed = experiment.problem.scheduler.needs_checkpoints;
   if (const auto path = config.text("restore")) experiment.restore = spec.base_dir() / *path;
   experiment.time_budget_s = config.number("time_budget_s", above(0)).value_or(forever);
   experiment.iteration_timeout_s = config.number("iteration_timeout_s", above(0)).value_or(forever);
@@ -226,13 +252,24 @@ Experiment read(const Spec& spec, const Registry& registry) {
 
 }  // namespace
 
-bool Experiment::meets_stop(const Progress& progress) const {
-  return progress.stalled >= patience ||
-         std::ranges::any_of(stop, [&](const StopCondition& condition) {
-           const auto value = progress.last->number(condition.metric);
-           return value && (condition.is_upper_bound ? *value <= condition.bound
-                                                     : *value >= condition.bound);
-         });
+std::vector<std::string> Experiment::limits_reached(const Result& result) const {
+  std::vector<std::string> names;
+  if (const auto& max_t = problem.scheduler.max_t;
+      max_t && result.number(max_t->time_attr).value_or(0) >= max_t->t) {
+    names.emplace_back(max_t_name);
+  }
+  for (const StopCondition& condition : stop) {
+    const auto value = result.number(condition.metric);
+    if (value && (condition.is_upper_bound ? *value <= condition.bound : *value >= condition.bound))
+      names.push_back("stop." + condition.metric);
+  }
+  return names;
+}
+
+std::optional<EndReason> Experiment::end_reason(const Progress& progress) const {
+  const std::vector<std::string> limits = limits_reached(*progress.last);
+  if (limits.empty() && progress.stalled < patience) return std::nullopt;
+  return std::ranges::count(limits, max_t_name) > 0 ? EndReason::max_t : EndReason::stop_condition;
 }
 
 std::string Experiment::describe_missing_state() const {
@@ -242,9 +279,16 @@ std::string Experiment::describe_missing_state() const {
       to_text(resolved.at("scheduler").at("type")));
 }
 
-Experiment read_experiment(const Spec& spec, const Registry& registry) {
+std::string experiment_name(const Spec& spec) {
+  const Json name = spec.document().value("name", Json());
+  if (name.is_string()) return name.get<std::string>();
+  const std::string stem = std::filesystem::path(spec.origin()).stem();
+  return stem.empty() ? "experiment" : stem;
+}
+
+Experiment read_experiment(const Spec& spec, const Registry& registry, bool is_new) {
   try {
-    return read(spec, registry);
+    return read(spec, registry, is_new);
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}: {}", spec.origin(), error.what()));
   }

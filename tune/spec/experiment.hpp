@@ -26,13 +26,6 @@ struct CheckpointSettings {
   bool at_end = true;
   std::optional<std::int64_t> num_to_keep;
   std::optional<std::int64_t> keep_best;
-  /// Whether the scheduler may have a use for a finished trial, should the experiment be extended.
-  bool are_ends_needed = false;
-
-  /// Whether `keep_best` alone says that finished trials keep nothing else.
-  [[nodiscard]] bool keeps_only_best() const {
-    return !num_to_keep && keep_best.value_or(0) > 0 && !are_ends_needed;
-  }
 };
 
 /// A config that has been read and checked. "No limit" is `countless` or infinity.
@@ -62,14 +55,20 @@ struct Experiment {
   /// The config with its defaults filled in and its words in one spelling. It reads as itself.
   Json resolved;
 
-  /// Whether `stop` or `patience` ends a trial at its latest result.
-  [[nodiscard]] bool meets_stop(const Progress& progress) const;
+  /// The limits that a result has reached, by their names: "max_t", "stop.loss".
+  [[nodiscard]] std::vector<std::string> limits_reached(const Result& result) const;
+  /// Why a trial ends at its latest result, if a limit or `patience` ends it.
+  [[nodiscard]] std::optional<EndReason> end_reason(const Progress& progress) const;
   /// The error for a trainable that saves nothing, under a scheduler that needs it to.
   [[nodiscard]] std::string describe_missing_state() const;
   [[nodiscard]] bool is_out_of_time(double elapsed_s) const { return elapsed_s >= time_budget_s; }
 };
 
 /// Throws a UsageError that names the file, the place and the cause. It looks at no other file.
-Experiment read_experiment(const Spec& spec, const Registry& registry);
+/// For `is_new`, see Problem.
+Experiment read_experiment(const Spec& spec, const Registry& registry, bool is_new = true);
+
+/// The "name" that `read_experiment` would give it.
+std::string experiment_name(const Spec& spec);
 
 }  // namespace tune

@@ -24,6 +24,8 @@ struct Problem {
   std::int64_t num_samples = 1;
   /// For a searcher: the scheduler's.
   Scheduler::Traits scheduler;
+  /// False where a run is resumed. What merely looks like a mistake is refused only in a new one.
+  bool is_new = true;
 };
 
 /// Makes a scheduler or searcher. It reads and checks its own options.

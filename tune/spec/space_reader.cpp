@@ -21,7 +21,7 @@ struct RangeKind {
   bool has_step;
 };
 
-constexpr std::array<RangeKind, 7> range_kinds{{
+constexpr std::array<RangeKind, 8> range_kinds{{
     {.name = "uniform", .is_integer = false, .is_log = false, .has_step = false},
     {.name = "loguniform", .is_integer = false, .is_log = true, .has_step = false},
     {.name = "quniform", .is_integer = false, .is_log = false, .has_step = true},
@@ -29,11 +29,12 @@ constexpr std::array<RangeKind, 7> range_kinds{{
     {.name = "randint", .is_integer = true, .is_log = false, .has_step = false},
     {.name = "lograndint", .is_integer = true, .is_log = true, .has_step = false},
     {.name = "qrandint", .is_integer = true, .is_log = false, .has_step = true},
+    {.name = "qlograndint", .is_integer = true, .is_log = true, .has_step = true},
 }};
 
 const std::vector<std::string>& domain_names() {
   static const std::vector<std::string> names = [] {
-    std::vector<std::string> all{"choice", "grid_search", "randn"};
+    std::vector<std::string> all{"choice", "grid_search", "randn", "qrandn"};
     for (const RangeKind& kind : range_kinds) all.emplace_back(kind.name);
     return all;
   }();
@@ -59,7 +60,7 @@ std::vector<double> read_numbers(const Json& list, std::size_t count, std::strin
   return list.get<std::vector<double>>();
 }
 
-Domain read_range(const RangeKind& kind, const Json& list, const std::string& place) {
+Space read_range(const RangeKind& kind, const Json& list, const std::string& place) {
   const auto numbers = kind.has_step ? read_numbers(list, 3, "[low, high, step]", place)
                                      : read_numbers(list, 2, "[low, high]", place);
   const double low = numbers[0];
@@ -68,6 +69,10 @@ Domain read_range(const RangeKind& kind, const Json& list, const std::string& pl
   if (kind.has_step && step <= 0) reject_value(place, "a step above 0", list);
   if (kind.is_log && std::min(low, high) <= 0) {
     reject_value(place, "bounds above 0 for a log scale", list);
+  }
+
+  if (low == high && !kind.is_integer && !kind.has_step) {
+    return Space(Space::Choice{.options = {Space(Space::Constant{low})}});
   }
 
   Domain domain = RealRange{.low = low, .high = high, .step = step, .log = kind.is_log};
@@ -89,7 +94,7 @@ Domain read_range(const RangeKind& kind, const Json& list, const std::string& pl
                                      lacks_multiple ? "it holds no multiple of the step"
                                                     : "low must be less than high"));
   }
-  return domain;
+  return Space(domain);
 }
 
 std::vector<Space> read_members(const Json& list, const std::string& place) {
@@ -100,28 +105,25 @@ std::vector<Space> read_members(const Json& list, const std::string& place) {
   return members;
 }
 
-Space read_choice(Json options, bool is_grid, const std::string& place) {
+Space read_choice(const Json& options, bool is_grid, const std::string& place) {
   if (!options.is_array() || options.empty()) {
     reject_value(place, "a list of at least one value", options);
-  }
-  // Among reals, a whole number is a real too.
-  const auto is_real = [](const Json& option) { return option.is_number_float(); };
-  if (std::ranges::any_of(options, is_real)) {
-    for (Json& option : options) {
-      if (option.is_number()) option = option.get<double>();
-    }
   }
   return Space(Space::Choice{.options = read_members(options, place), .is_grid = is_grid});
 }
 
 Space read_domain(const std::string& name, const Json& arguments, const std::string& place) {
   for (const RangeKind& kind : range_kinds) {
-    if (kind.name == name) return Space(read_range(kind, arguments, place));
+    if (kind.name == name) return read_range(kind, arguments, place);
   }
-  if (name != "randn") return read_choice(arguments, name == "grid_search", place);
-  const auto numbers = read_numbers(arguments, 2, "[mean, deviation]", place);
+  if (!is_numeric_domain(name)) return read_choice(arguments, name == "grid_search", place);
+  const bool has_step = name == "qrandn";
+  const auto numbers = has_step ? read_numbers(arguments, 3, "[mean, deviation, step]", place)
+                                : read_numbers(arguments, 2, "[mean, deviation]", place);
+  if (has_step && numbers[2] <= 0) reject_value(place, "a step above 0", arguments);
   if (numbers[1] <= 0) reject_value(place, "a deviation above 0", arguments);
-  return Space(Domain(Normal{.mean = numbers[0], .deviation = numbers[1]}));
+  return Space(Domain(
+      Normal{.mean = numbers[0], .deviation = numbers[1], .step = has_step ? numbers[2] : 0}));
 }
 
 Space read_object(const Json::object_t& members, const std::string& place) {
@@ -149,6 +151,10 @@ bool yields_objects(const Space& space) {
 }
 
 }  // namespace
+
+bool is_numeric_domain(const std::string& name) {
+  return is_domain_name(name) && name != "choice" && name != "grid_search";
+}
 
 Space read_node(const Json& node, const std::string& place) {
   if (node.is_object()) return read_object(node.get_ref<const Json::object_t&>(), place);

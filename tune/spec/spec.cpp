@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -14,14 +14,12 @@
 namespace tune {
 namespace {
 
-// How a number is spelt carries no meaning, so 3.0 is 3 from here on.
-void unify_numbers(Json& value) {
+// A document that was made in C++ may hold numbers that JSON cannot.
+void spell_out_non_finite(Json& value) {
   if (value.is_structured()) {
-    for (Json& member : value) unify_numbers(member);
+    for (Json& member : value) spell_out_non_finite(member);
   } else if (value.is_number_float()) {
-    const auto number = value.get<double>();
-    const bool is_whole = number == std::floor(number) && std::abs(number) <= 0x1p53;
-    value = is_whole ? Json(static_cast<std::int64_t>(number)) : from_number(number);
+    value = from_number(value.get<double>());
   }
 }
 
@@ -31,8 +29,9 @@ Json read_value(std::string_view text, std::size_t max_depth) {
   }
   // A shell user may well write .5 for 0.5.
   const std::string spelt = (text.starts_with('.') ? "0" : "") + std::string(text);
-  Json value = Json::parse(spelt, nullptr, false);
-  return value.is_discarded() || value.is_structured() ? Json(text) : value;
+  const Json value = Json::parse(spelt, nullptr, false);
+  if (value.is_discarded() || value.is_structured()) return text;
+  return parse_json(spelt, max_depth, LongIntegers::refused);
 }
 
 }  // namespace
@@ -50,6 +49,7 @@ Spec::Spec(Json document, const std::filesystem::path& base_dir, std::string ori
         fmt::format(R"({}: warm_start: it is in "search" too. Keep one of them.)", origin_));
   }
   normalise();
+  written_ = document_;
 }
 
 Spec Spec::from_file(const std::filesystem::path& file) {
@@ -60,7 +60,8 @@ Spec Spec::from_file(const std::filesystem::path& file) {
   } catch (const SystemError& error) {
     throw UsageError(error.what());
   } catch (const JsonError& error) {
-    throw UsageError(fmt::format("{}: {}", file.string(), error.what()));
+    const bool is_yaml = file.extension() == ".yaml" || file.extension() == ".yml";
+    throw UsageError(fmt::format("{}: {}", file.string(), is_yaml ? yaml_advice : error.what()));
   }
 }
 
@@ -89,10 +90,20 @@ void Spec::set(std::string_view assignment) {
   }
   (*parent)[keys.back()] = std::move(value);
   normalise();
+  Json::json_pointer place;
+  for (const std::string& key : keys) place /= key;
+  assigned_.push_back(place.to_string() + '/');
+}
+
+bool Spec::is_assigned(const std::string& pointer) const {
+  const std::string place = pointer + '/';
+  return std::ranges::any_of(assigned_, [&](const std::string& assigned) {
+    return place.starts_with(assigned) || assigned.starts_with(place);
+  });
 }
 
 void Spec::normalise() {
-  unify_numbers(document_);
+  spell_out_non_finite(document_);
   document_.erase("$schema");  // for editors
   for (const char* key : {"scheduler", "search"}) {
     const auto found = document_.find(key);

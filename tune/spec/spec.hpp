@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tune/core/json.hpp"
 
@@ -23,6 +24,10 @@ class Spec {
   void set(std::string_view assignment);
 
   [[nodiscard]] const Json& document() const { return document_; }
+  /// The document before any `set`.
+  [[nodiscard]] const Json& written() const { return written_; }
+  /// Whether a `set` has touched the value at this JSON pointer.
+  [[nodiscard]] bool is_assigned(const std::string& pointer) const;
   [[nodiscard]] const std::filesystem::path& base_dir() const { return base_dir_; }
   [[nodiscard]] const std::string& origin() const { return origin_; }
 
@@ -30,6 +35,8 @@ class Spec {
   void normalise();
 
   Json document_;
+  Json written_;
+  std::vector<std::string> assigned_;
   std::filesystem::path base_dir_;
   std::string origin_;
 };

@@ -105,6 +105,13 @@ TrainableSource read_script(Options& options, const Registry& registry, const Pr
   const auto words = read_words(*options.raw("script"), place, R"(["./train.sh", "--lr", "{lr}"])");
   for (const std::string& word : words) check_placeholders(word, place, problem.space);
   Json description{{"script", words}, {"metric", problem.objective.metric}};
+  for (const std::string& word : words) {
+    for (const std::string& name : placeholders_in(word)) {
+      const Space* part = problem.space.find(name);
+      if (part != nullptr && std::holds_alternative<Domain>(part->node()))
+        description["drawn"].push_back(name);
+    }
+  }
   if (const auto pattern = options.text("pattern")) {
     try {
       std::ignore = ResultScanner(problem.objective.metric, pattern);

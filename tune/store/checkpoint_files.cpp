@@ -40,6 +40,14 @@ void sync_and_list(Disk& disk, const fs::path& root, const std::string& prefix, 
 
 }  // namespace
 
+void write_manifest(Disk& disk, const fs::path& checkpoint) {
+  Json files = Json::object();
+  sync_and_list(disk, checkpoint, "", files);
+  disk.write(checkpoint / manifest_name, to_text(Json{{"files", files}}) + '\n');
+  disk.sync(checkpoint / manifest_name);
+  disk.sync(checkpoint);
+}
+
 std::optional<CheckpointId> seal_checkpoint(Disk& disk, const ExperimentDir& dir, TrialId trial,
                                             const fs::path& staging, CheckpointId id) {
   const auto contents = disk.list(dir.trial(trial));
@@ -47,12 +55,7 @@ std::optional<CheckpointId> seal_checkpoint(Disk& disk, const ExperimentDir& dir
       contents.end())
     return std::nullopt;
 
-  Json files = Json::object();
-  sync_and_list(disk, staging, "", files);
-  disk.write(staging / manifest_name, to_text(Json{{"files", files}}) + '\n');
-  disk.sync(staging / manifest_name);
-  disk.sync(staging);
-
+  write_manifest(disk, staging);
   for (const Disk::Entry& entry : contents) {
     const auto taken = ExperimentDir::checkpoint_named(entry.name);
     if (taken && *taken >= id) id = {taken->value + 1};

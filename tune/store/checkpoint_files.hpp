@@ -15,6 +15,9 @@ namespace tune {
 
 inline constexpr std::string_view manifest_name = ".tune-manifest.json";
 
+/// Lists the files of a checkpoint in its manifest, and syncs them.
+void write_manifest(Disk& disk, const std::filesystem::path& checkpoint);
+
 /// Gives the folder `staging` a manifest, syncs it, and renames it to the trial's first free
 /// checkpoint from `id` on, which it returns; or nothing, if there is no such folder.
 std::optional<CheckpointId> seal_checkpoint(Disk& disk, const ExperimentDir& dir, TrialId trial,

@@ -5,6 +5,8 @@
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/record.hpp"
+#include "tune/store/migration.hpp"
+#include "tune/store/project.hpp"
 
 namespace tune {
 namespace {
@@ -19,19 +21,33 @@ Description parse_description(std::string_view text, const ExperimentDir& dir) {
         "it. It has not been touched.",
         dir.root().string(), format, format_version));
   }
-  Description description;
+  Description description{.format = format};
   std::string base_dir;
+  std::string base_dir_relative;
+  std::optional<std::vector<Json>> pins;
   field("config", description.config);
   field("base_dir", base_dir);
-  if (std::error_code gone; !std::filesystem::is_directory(base_dir, gone)) {
-    field("base_dir_relative", base_dir);
+  field("base_dir_relative", base_dir_relative);
+  field("config_file", description.config_file);
+  field("source_crc", description.source_crc);
+  field("pins", pins);
+  for (const Json& pin : pins.value_or(std::vector<Json>())) {
+    Pin& added = description.pins.emplace_back(
+        Pin{.written = pin.value("written", Json()), .value = pin.value("value", Json())});
+    FieldReader{pin}("path", added.path);
   }
+  const auto moved_along = (dir.root() / base_dir_relative).lexically_normal();
   description.base_dir = (dir.root() / base_dir).lexically_normal();
+  if (std::error_code gone; !std::filesystem::is_directory(description.base_dir, gone) ||
+                            is_copy_of_project(moved_along, description)) {
+    description.base_dir = moved_along;
+  }
   for (const char* key : {"name", "metric", "mode"}) {
     if (!description.config.value(key, Json()).is_string()) {
       throw Error(fmt::format("its config has no \"{}\"", key));
     }
   }
+  migrate(description);
   return description;
 }
 
@@ -49,7 +65,9 @@ bool is_scaffolding(Disk& disk, const ExperimentDir& dir, const Disk::Entry& ent
 }  // namespace
 
 Objective Description::objective() const {
-  return {.metric = config.at("metric").get<std::string>(), .maximise = config.at("mode") == "max"};
+  return {.metric = config.at("metric").get<std::string>(),
+          .maximise = config.at("mode") == "max",
+          .scope = config.value("scope", Json()) == "last" ? Scope::last : Scope::all};
 }
 
 std::optional<Description> find_description(Disk& disk, const ExperimentDir& dir) {
@@ -94,14 +112,23 @@ Description read_description(Disk& disk, const ExperimentDir& dir) {
                                    : "`tune run CONFIG` starts one."));
 }
 
-void write_description(Disk& disk, const ExperimentDir& dir, const Description& description) {
-  const Json contents{
+std::string description_text(const ExperimentDir& dir, const Description& description) {
+  Json contents{
       {"format", format_version},
       {"config", description.config},
       {"base_dir", description.base_dir.string()},
       {"base_dir_relative", description.base_dir.lexically_relative(dir.root()).string()}};
+  if (description.config_file) contents["config_file"] = *description.config_file;
+  if (description.source_crc) contents["source_crc"] = *description.source_crc;
+  for (const Pin& pin : description.pins)
+    contents["pins"].push_back(
+        {{"path", pin.path}, {"written", pin.written}, {"value", pin.value}});
+  return to_text(contents, 2) + '\n';
+}
+
+void write_description(Disk& disk, const ExperimentDir& dir, const Description& description) {
   const auto draft = dir.root() / ExperimentDir::description_draft_name;
-  disk.write(draft, to_text(contents, 2) + '\n');
+  disk.write(draft, description_text(dir, description));
   disk.sync(draft);
   disk.rename(draft, dir.description());
   disk.sync(dir.root());

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "tune/core/json.hpp"
 #include "tune/core/result.hpp"
@@ -12,15 +14,32 @@
 namespace tune {
 
 /// The version of the experiment directory that this release writes.
-inline constexpr std::int64_t format_version = 1;
+inline constexpr std::int64_t format_version = 2;
+
+/// A value that stays in force although the config's file says otherwise, for as long as the file
+/// is not edited there. So the same command goes on with a run, and deletes nothing.
+struct Pin {
+  /// A JSON pointer into the config.
+  std::string path;
+  /// What the file has there; null for nothing.
+  Json written;
+  Json value;
+};
 
 /// What `experiment.json` holds.
 struct Description {
   /// The resolved config.
   Json config;
-  /// Where the config's relative paths start. If that folder has gone, this is where it would be
-  /// had it moved along with the experiment.
+  /// Where the config's relative paths start. If the project was moved or copied along with the
+  /// experiment, this is its new folder.
   std::filesystem::path base_dir;
+  /// The name of the config's file in that folder, if it came from one.
+  std::optional<std::string> config_file;
+  /// The `source_checksum` at the latest run.
+  std::optional<std::string> source_crc;
+  std::vector<Pin> pins;
+  /// The one that is on the disk. An older description is migrated as it is read.
+  std::int64_t format = format_version;
 
   [[nodiscard]] Objective objective() const;
 };
@@ -31,6 +50,9 @@ std::optional<Description> find_description(Disk& disk, const ExperimentDir& dir
 
 /// The same, but a directory with no experiment is a UsageError too.
 Description read_description(Disk& disk, const ExperimentDir& dir);
+
+/// What `write_description` would write.
+std::string description_text(const ExperimentDir& dir, const Description& description);
 
 /// Replaces the description at one stroke, and durably.
 void write_description(Disk& disk, const ExperimentDir& dir, const Description& description);

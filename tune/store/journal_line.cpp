@@ -13,8 +13,7 @@ namespace tune {
 
 template <>
 struct Layout<EndReason> {
-  static constexpr std::array names{"finished", "stop_condition", "scheduler", "time_budget",
-                                    "passed_over"};
+  static constexpr auto names = end_reason_names;
 };
 
 template <>
@@ -111,11 +110,19 @@ struct Layout<TrialsWoken> {
 };
 
 template <>
+struct Layout<LimitReached> {
+  static constexpr std::string_view name = "limit_reached";
+  static void fields(auto& field, auto& fact) { field("trial", fact.trial); }
+};
+
+template <>
 struct Layout<TrialEnded> {
   static constexpr std::string_view name = "trial_ended";
   static void fields(auto& field, auto& fact) {
     field("trial", fact.trial);
     field("reason", fact.reason);
+    field("summary", fact.summary);
+    field("error", fact.error);
   }
 };
 

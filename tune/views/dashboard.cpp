@@ -70,10 +70,10 @@ Line best_so_far(const Situation& now) {
   if (now.standings.leaders().empty())
     return {{.text = fmt::format("no {} yet", metric), .ink = Ink::faint}};
   const TrialState& trial = now.state.trial(now.standings.leaders().front());
+  const Result* best = now.state.ranked_result(trial);
   return {{.text = fmt::format("best {} ", metric)},
-          {.text = brief_metric(trial.progress.best.get(), objective), .ink = Ink::green},
-          {.text = fmt::format(", from trial {} at iteration {}", trial.id,
-                               trial.progress.best->iteration)}};
+          {.text = brief_metric(best, objective), .ink = Ink::green},
+          {.text = fmt::format(", from trial {} at iteration {}", trial.id, best->iteration)}};
 }
 
 std::string sparkline(const std::vector<double>& values, const Screen& screen) {
@@ -112,11 +112,12 @@ std::set<std::string> parameters_for(const ExperimentState& state,
 
 Line row_for(const TrialState& trial, bool is_leader, const std::set<std::string>& parameters,
              const Situation& now, const Screen& screen) {
-  const Result* result = (is_leader ? trial.progress.best : trial.progress.last).get();
+  const Result* result = is_leader ? now.state.ranked_result(trial) : trial.progress.last.get();
   const std::int64_t iteration = result != nullptr ? result->iteration : 0;
   Line row{{.text = fmt::format("  {}", trial.id),
             .ink = trial.status == TrialStatus::error ? Ink::red : Ink::plain},
-           {.text = fmt::to_string(iteration)},
+           {.text = fmt::format("{}{}", iteration,
+                                trial.is_at_limit && !is_leader ? ", finishing" : "")},
            {.text = brief_metric(result, now.state.objective())},
            {.text = sparkline(now.standings.outline(trial.id), screen),
             .ink = is_leader ? Ink::green : Ink::cyan}};

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
@@ -82,7 +81,7 @@ void ProgressView::print_line(const ExperimentState& state, double elapsed_s) {
   if (!standings_->leaders().empty()) {
     const TrialState& best = state.trial(standings_->leaders().front());
     line += fmt::format("; best {} {} (trial {})", printable(state.objective().metric),
-                        brief_metric(best.progress.best.get(), state.objective()), best.id);
+                        brief_metric(state.ranked_result(best), state.objective()), best.id);
   }
   if (std::exchange(last_line_, line) == line) return;
   shown_at_ = elapsed_s;
@@ -90,12 +89,9 @@ void ProgressView::print_line(const ExperimentState& state, double elapsed_s) {
 }
 
 void ProgressView::tell_of_failures() {
-  constexpr std::array sequels{", and will be retried",
-                               ", and will be retried with more of its GPU", ""};
-  for (const auto& [elapsed_s, fact] : standings_->take_failures()) {
+  for (const auto& [elapsed_s, line] : standings_->take_failures()) {
     if (++failures_told_ > Standings::most_failures) return;
-    note(fmt::format("[{:>6}] trial {} failed{}: {}", duration(elapsed_s), fact.trial,
-                     sequels.at(static_cast<std::size_t>(fact.sequel)), headline(fact.error)));
+    note(fmt::format("[{:>6}] {}", duration(elapsed_s), line));
   }
 }
 

@@ -6,6 +6,7 @@
 #include "tune/core/any_fact.hpp"
 #include "tune/store/description.hpp"
 #include "tune/store/lock.hpp"
+#include "tune/store/migration.hpp"
 
 namespace tune {
 namespace {
@@ -33,6 +34,10 @@ Snapshot read_snapshot(const ExperimentDir& dir, Observer* observer) {
   Snapshot snapshot{
       .dir = dir, .config = description.config, .state = ExperimentState(description.objective())};
   read_on(snapshot, observer);
+  for (const Fact& fact : missing_facts(description, snapshot.state)) {
+    snapshot.state.apply(fact, snapshot.state.elapsed_s());
+    if (observer != nullptr) observer->observe(fact, snapshot.state);
+  }
   return snapshot;
 }
 

@@ -1,7 +1,12 @@
 #include "tune/views/standings.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
+
+#include "tune/core/text.hpp"
 
 namespace tune {
 
@@ -38,7 +43,8 @@ void Standings::on_result_reported(const ResultReported& fact, const ExperimentS
   values.resize(static_cast<std::size_t>((fact.result.iteration + stride - 1) / stride), NAN);
   if (const auto value = fact.result.number(state.objective().metric)) values.back() = *value;
   const Progress& progress = state.trial(fact.trial).progress;
-  if (progress.best == progress.last) rank(fact.trial, state);
+  const bool is_by_last = state.objective().scope == Scope::last;
+  if ((is_by_last ? progress.scored : progress.best) == progress.last) rank(fact.trial, state);
 }
 
 void Standings::on_trial_paused(const TrialPaused& fact, const ExperimentState& /*state*/) {
@@ -47,21 +53,36 @@ void Standings::on_trial_paused(const TrialPaused& fact, const ExperimentState& 
 
 void Standings::on_trial_ended(const TrialEnded& fact, const ExperimentState& state) {
   running_.erase(fact.trial);
+  if (fact.summary || state.objective().scope == Scope::last) rank(fact.trial, state);
+  if (fact.error)
+    note_failure(fact.trial, "failed after its limit, and keeps its results", *fact.error, state);
   forget_if_idle(state.trial(fact.trial));
 }
 
+void Standings::on_trial_reopened(const TrialReopened& fact, const ExperimentState& state) {
+  rank(fact.trial, state);
+}
+
 void Standings::on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) {
-  if (failures_.size() < most_failures) failures_.emplace_back(state.elapsed_s(), fact);
+  constexpr std::array sequels{"failed, and will be retried",
+                               "failed, and will be retried with more of its GPU", "failed"};
+  note_failure(fact.trial, sequels.at(static_cast<std::size_t>(fact.sequel)), fact.error, state);
   running_.erase(fact.trial);
   forget_if_idle(state.trial(fact.trial));
 }
 
+void Standings::note_failure(TrialId trial, std::string_view what, const std::string& error,
+                             const ExperimentState& state) {
+  if (failures_.size() == most_failures) return;
+  failures_.emplace_back(state.elapsed_s(),
+                         fmt::format("trial {} {}: {}", trial, what, headline(error)));
+}
+
 void Standings::rank(TrialId trial, const ExperimentState& state) {
   std::erase(leaders_, trial);
-  const Result* best = state.trial(trial).progress.best.get();
-  if (best == nullptr) return;
+  if (state.ranked_result(state.trial(trial)) == nullptr) return;
   const auto is_not_beaten = [&](TrialId leader) {
-    return !state.objective().beats(*best, state.trial(leader).progress.best.get());
+    return !state.outranks(state.trial(trial), state.trial(leader));
   };
   leaders_.insert(std::ranges::partition_point(leaders_, is_not_beaten), trial);
   if (leaders_.size() <= most_leaders) return;

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <map>
 #include <set>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -26,8 +28,8 @@ class Standings final : public Observer {
   [[nodiscard]] std::int64_t open_iterations(const ExperimentState& state) const;
 
   [[nodiscard]] std::int64_t results() const { return results_; }
-  /// The first few since this was last called, each with its time.
-  std::vector<std::pair<double, AttemptFailed>> take_failures() {
+  /// The first few since this was last called, each as its time and a line for the user.
+  std::vector<std::pair<double, std::string>> take_failures() {
     return std::exchange(failures_, {});
   }
 
@@ -35,6 +37,7 @@ class Standings final : public Observer {
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override;
   void on_trial_paused(const TrialPaused& fact, const ExperimentState& state) override;
   void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override;
+  void on_trial_reopened(const TrialReopened& fact, const ExperimentState& state) override;
   void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) override;
 
  private:
@@ -44,6 +47,8 @@ class Standings final : public Observer {
     std::vector<double> values;
   };
 
+  void note_failure(TrialId trial, std::string_view what, const std::string& error,
+                    const ExperimentState& state);
   void rank(TrialId trial, const ExperimentState& state);
   void forget_if_idle(const TrialState& trial);
 
@@ -51,7 +56,7 @@ class Standings final : public Observer {
   std::vector<TrialId> leaders_;
   std::map<TrialId, Outline> outlines_;
   std::int64_t results_ = 0;
-  std::vector<std::pair<double, AttemptFailed>> failures_;
+  std::vector<std::pair<double, std::string>> failures_;
 };
 
 }  // namespace tune

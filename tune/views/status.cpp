@@ -29,8 +29,10 @@ void write_status_table(std::ostream& out, const Snapshot& snapshot) {
                      status_counts(state, snapshot.is_live));
   const std::set<std::string> parameters = parameters_to_show(state.trials());
   std::vector<std::vector<std::string>> rows{
-      {"trial", "status", "iteration", "time", printable(state.objective().metric, 40), "best"}};
+      {"trial", "status", "iteration", "time", printable(state.objective().metric, 40),
+       state.objective().scope == Scope::last ? "score" : "best"}};
   for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));
+  rows.front().emplace_back("end");
   for (const TrialState& trial : state.trials()) {
     const Progress& progress = trial.progress;
     rows.push_back({fmt::to_string(trial.id.value),
@@ -38,14 +40,16 @@ void write_status_table(std::ostream& out, const Snapshot& snapshot) {
                     fmt::to_string(trial.iteration()),
                     progress.last ? duration(progress.last->time_total_s) : "-",
                     brief_metric(progress.last.get(), state.objective()),
-                    brief_metric(progress.best.get(), state.objective())});
+                    brief_metric(state.ranked_result(trial), state.objective())});
     for (const std::string& path : parameters) {
       const Json* value = find_path(trial.config.json(), path);
       rows.back().push_back(value != nullptr ? brief(*value) : "-");
     }
+    rows.back().emplace_back(ending_of(trial));
   }
   out << table(rows);
-  if (state.count(TrialStatus::error) > 0) out << '\n' << describe_errors(state, snapshot.dir);
+  if (const std::string errors = describe_errors(state, snapshot.dir); !errors.empty())
+    out << '\n' << errors;
 }
 
 void write_status_json(std::ostream& out, const Snapshot& snapshot) {
@@ -64,7 +68,14 @@ void write_status_json(std::ostream& out, const Snapshot& snapshot) {
                     {"training_iteration", trial.iteration()},
                     {"time_total_s", last != nullptr ? last->time_total_s : 0.0},
                     {"metrics", last != nullptr ? last->metrics : Json::object()},
+                    {"summary", trial.summary ? trial.summary->metrics : Json()},
                     {"checkpoint", checkpoint},
+                    {"end_reason",
+                     trial.end_reason
+                         ? Json(end_reason_names.at(static_cast<std::size_t>(*trial.end_reason)))
+                         : Json()},
+                    {"error_after_limit",
+                     trial.error_after_limit.empty() ? Json() : Json(trial.error_after_limit)},
                     {"error", trial.status == TrialStatus::error ? Json(trial.error) : Json()}});
   }
   out << "\n]}\n";

@@ -29,6 +29,9 @@ std::string describe(const Moment& moment, const Objective& objective, const Exp
                   printable(objective.metric), brief_metric(moment.result, objective),
                   moment.trial->id, moment.result->iteration, brief_pairs(moment.config().json()),
                   brief_pairs(moment.result->metrics));
+  if (const auto& summary = moment.trial->summary; summary && summary.get() != moment.result) {
+    text += fmt::format("  summary:    {}\n", brief_pairs(summary->metrics));
+  }
   if (const auto path = checkpoint_of(moment, dir)) {
     text += fmt::format("  checkpoint: {}\n", printable(*path, 1000));
   }
@@ -66,6 +69,19 @@ std::string describe_best(const Moment& best, const ExperimentState& state,
   return text;
 }
 
+std::string describe_winners(const ExperimentState& state, const ExperimentDir& dir) {
+  const auto best = state.best();
+  if (!best) return "";
+  std::string text = describe_best(*best, state, dir);
+  const bool is_by_last = state.objective().scope == Scope::last;
+  const auto other = state.best(is_by_last ? Scope::all : Scope::last);
+  if (other && other->trial != best->trial) {
+    text += is_by_last ? "Of all results (--scope all): " : "Of the final results (--scope last): ";
+    text += describe(*other, state.objective(), dir);
+  }
+  return text;
+}
+
 Json best_as_json(const Moment& best, const ExperimentState& state, const ExperimentDir& dir) {
   Json json = as_json(best, dir);
   if (const auto stretches = lineage(best, state); stretches.size() > 1)
@@ -80,7 +96,12 @@ std::string describe_errors(const ExperimentState& state, const ExperimentDir& d
   constexpr std::size_t most = 8;
   std::map<std::string, std::vector<TrialId>> by_cause;
   for (const TrialState& trial : state.trials()) {
-    if (trial.status == TrialStatus::error) by_cause[headline(trial.error)].push_back(trial.id);
+    if (trial.status == TrialStatus::error) {
+      by_cause["failed: " + headline(trial.error)].push_back(trial.id);
+    } else if (!trial.error_after_limit.empty()) {
+      by_cause["reached the limit, but then failed: " + headline(trial.error_after_limit)]
+          .push_back(trial.id);
+    }
   }
   std::vector<std::pair<std::string, std::vector<TrialId>>> groups(by_cause.begin(),
                                                                    by_cause.end());
@@ -90,7 +111,7 @@ std::string describe_errors(const ExperimentState& state, const ExperimentDir& d
   std::string text;
   for (const auto& [cause, trials] : std::span(groups).first(std::min(groups.size(), most))) {
     text +=
-        fmt::format("Trial{} {}{} failed: {}\n  see {}\n", trials.size() == 1 ? "" : "s",
+        fmt::format("Trial{} {}{} {}\n  see {}\n", trials.size() == 1 ? "" : "s",
                     fmt::join(std::span(trials).first(std::min(trials.size(), most)), ", "),
                     trials.size() > most ? fmt::format(" and {} more", trials.size() - most) : "",
                     cause, printable(dir.error(trials.front()).string(), 1000));

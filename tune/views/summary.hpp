@@ -12,10 +12,15 @@ namespace tune {
 std::string describe_best(const Moment& best, const ExperimentState& state,
                           const ExperimentDir& dir);
 
-/// The same for programs.
+/// The best by the experiment's scope, and also the best by the other if that is another trial.
+/// Empty if there is none.
+std::string describe_winners(const ExperimentState& state, const ExperimentDir& dir);
+
+/// `describe_best` for programs.
 Json best_as_json(const Moment& best, const ExperimentState& state, const ExperimentDir& dir);
 
-/// The failed trials, grouped by cause, each group with a file that tells more.
+/// The trials that failed, or had an error after their limit, grouped by cause, each group with a
+/// file that tells more.
 std::string describe_errors(const ExperimentState& state, const ExperimentDir& dir);
 
 }  // namespace tune

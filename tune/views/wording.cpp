@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "tune/core/json_text.hpp"
@@ -13,7 +14,11 @@ namespace tune {
 
 std::string brief(const Json& value) {
   constexpr std::size_t longest = 40;
-  if (value.is_number_float()) return fmt::format("{:.4g}", value.get<double>());
+  if (value.is_number_float()) {
+    // 1.0 and 1 are different values to a trainable.
+    const std::string digits = fmt::format("{:.4g}", value.get<double>());
+    return as_integer(value) && digits.find('e') == std::string::npos ? digits + ".0" : digits;
+  }
   return printable(value.is_string() ? value.get<std::string>() : to_text(value), longest);
 }
 
@@ -29,6 +34,12 @@ std::string brief_metric(const Result* result, const Objective& objective) {
   const auto value = result != nullptr ? result->number(objective.metric) : std::nullopt;
   if (!value) return "-";
   return std::isfinite(*value) ? fmt::format("{:.6g}", *value) : brief(from_number(*value));
+}
+
+std::string_view ending_of(const TrialState& trial) {
+  constexpr std::array words{"returned", "stop", "pruned", "time budget", "not promoted", "max_t"};
+  if (trial.end_reason) return words.at(static_cast<std::size_t>(*trial.end_reason));
+  return trial.is_at_limit ? "finishing" : "";
 }
 
 std::string duration(double seconds) {
@@ -58,7 +69,8 @@ std::set<std::string> varying_parameters(const std::vector<const Config*>& confi
   const auto add_differences = [&](const Config& config, const Config& other) {
     for (const auto& [path, value] : leaves(config.json())) {
       const Json* counterpart = find_path(other.json(), path);
-      const bool varies = configs.size() == 1 || counterpart == nullptr || *counterpart != *value;
+      const bool varies =
+          configs.size() == 1 || counterpart == nullptr || !is_identical(*counterpart, *value);
       if (varies && paths.size() < most) paths.insert(path);
     }
   };

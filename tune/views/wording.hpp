@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tune/core/experiment_state.hpp"
@@ -19,6 +20,9 @@ std::string brief_pairs(const Json& object);
 
 /// The objective's value in `result`, which may be null.
 std::string brief_metric(const Result* result, const Objective& objective);
+
+/// Why a trial has ended, in a word or two; "finishing" while it runs on after a limit; or nothing.
+std::string_view ending_of(const TrialState& trial);
 
 /// "0.3s", "4m05s", "2h10m".
 std::string duration(double seconds);

@@ -3,12 +3,15 @@
 #include <cxxabi.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
 #include <new>
+#include <set>
 #include <utility>
 
+#include "tune/core/json_text.hpp"
 #include "tune/worker/deferred_term.hpp"
 #include "tune/worker/runtime.hpp"
 
@@ -16,6 +19,17 @@ namespace tune::worker {
 namespace {
 
 namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+
+// Those that a LateChangeWatch has seen in this process. Once is enough, and costs a few saves.
+std::set<std::string>& watched_trainables() {
+  static std::set<std::string> names;
+  return names;
+}
+
+std::ptrdiff_t count_entries(const fs::path& folder) {
+  return std::distance(fs::directory_iterator(folder), fs::directory_iterator());
+}
 
 // Any name becomes one plain folder name, and no two the same.
 fs::path folder_for(const fs::path& checkpoint, const std::string& name) {
@@ -62,12 +76,14 @@ bool Attempt::run(const TrainFunction& train) {
   const DeferredTerm deferred_term;
   protocol::Finished finished;
   try {
-    current_activity() = Activity::running_trial;
+    current_generator_load().emplace();
     all_runtimes().prepare(start_.device);
+    loop_.emplace(start_);
     seed_generators();
     Trial trial(shared_from_this());
     train(trial);
     if (stage_ == Stage::halted) finished.spoilt = true;
+    finished.summary = summary_;
   } catch (const Halted&) {
     finished.spoilt = false;
   } catch (...) {
@@ -80,13 +96,28 @@ bool Attempt::run(const TrainFunction& train) {
 }
 
 void Attempt::seed_generators() const {
-  all_runtimes().seed(static_cast<std::uint64_t>(start_.seed + start_.rank.value_or(0)));
+  all_runtimes().seed(static_cast<std::uint64_t>(seed() + start_.rank.value_or(0)));
 }
 
-void Attempt::report(const Metrics& metrics) {
+std::int64_t Attempt::read_iteration(const std::source_location& place) {
+  const bool is_watched = loop().is_watching() || (watch_ && !watch_->is_done());
+  if (!is_watched || savers_.empty() || is_in_callback_ || stage_ != Stage::training ||
+      std::uncaught_exceptions() > 0)
+    return iteration_;
+  const std::string site = fmt::format("{}:{}:{}", place.file_name(), place.line(), place.column());
+  loop().on_read(site);
+  if (!loop().is_undecided() && !release_save()) halt();
+  if (watch_ && !watch_->is_done()) {
+    untimed([&] { failure_ = watch_->on_read(site); });
+    if (failure_) halt();
+    if (watch_->is_done()) watched_trainables().insert(start_.trainable);
+  }
+  return iteration_;
+}
+
+void Attempt::check_can_report() {
   if (stage_ == Stage::over) throw Error("report() was called on a trial that is over.");
   if (stage_ == Stage::halted) {
-    if (std::uncaught_exceptions() > 0) return;
     // The trainable swallowed its stop, and would swallow another.
     protocol::Finished finished;
     finished.spoilt = true;
@@ -104,7 +135,18 @@ void Attempt::report(const Metrics& metrics) {
         "track() first.",
         *start_.checkpoint));
   }
-  const std::string line = protocol::encode(id_, protocol::Report{metrics.json()});
+}
+
+void Attempt::report(const Metrics& metrics) {
+  if (stage_ == Stage::halted && std::uncaught_exceptions() > 0) return;
+  check_can_report();
+  loop().on_report();
+  if (!release_save()) halt();
+  protocol::Report report{.metrics = metrics.json()};
+  if (is_endless_) report.endless = true;
+  if (is_time_adjusted_)
+    report.seconds = std::chrono::duration<double>(Clock::now() - iteration_began_).count();
+  const std::string line = protocol::encode(id_, report);
   if (line.size() > protocol::max_metrics_bytes) {
     throw Error(fmt::format(
         "the result takes {} bytes, and the limit is 1 MiB. Write large data to trial.dir().",
@@ -112,43 +154,79 @@ void Attempt::report(const Metrics& metrics) {
   }
   channel_->send(line);
   ++iteration_;
-  if (!await_proceed()) {
-    stage_ = Stage::halted;
-    throw Halted{};
+  if (!await_proceed()) halt();
+  iteration_began_ = Clock::now();
+  is_time_adjusted_ = false;
+  if (watch_ && !watch_->is_done()) {
+    untimed([this] { watch_->on_report(); });
+    if (watch_->is_done()) watched_trainables().insert(start_.trainable);
   }
   DeferredTerm::deliver_if_overdue();
 }
 
-void Attempt::track(const std::string& name, StateCallback save, const StateCallback& load) {
+void Attempt::take_returned(const Metrics& metrics) {
+  if (iteration_ == 0) {
+    report(metrics);
+  } else if (to_text(metrics.json()).size() > protocol::max_metrics_bytes) {
+    throw Error("the returned metrics take more than the limit of 1 MiB.");
+  } else {
+    summary_ = metrics.json();
+  }
+}
+
+void Attempt::track(const std::string& name, StateCallback save, const StateCallback& load,
+                    std::function<Json()> generators) {
   if (stage_ != Stage::training || has_reported()) {
     throw Error("track() must be called before the first report(), or nothing could restore it.");
   }
   if (savers_.contains(name)) throw Error(fmt::format("\"{}\" is tracked twice.", name));
   if (start_.checkpoint) {
-    const fs::path checkpoint = *start_.checkpoint;
-    const fs::path folder = folder_for(checkpoint, name);
+    const fs::path folder = saved_folder(name);
     if (!fs::is_directory(folder)) {
-      throw Error(fmt::format("{} holds no state named \"{}\".", checkpoint.string(), name));
+      throw Error(fmt::format("{} holds no state named \"{}\".", *start_.checkpoint, name));
     }
-    const bool is_resuming = start_.reason == StartReason::resumed;
-    if (is_resuming) current_activity() = Activity::resuming_trial;
+    current_generator_load() = loop().generator_load(generators != nullptr);
+    is_in_callback_ = true;
     load(folder);
-    current_activity() = Activity::running_trial;
-    if (is_resuming) read_generators(checkpoint);
+    is_in_callback_ = false;
+    current_generator_load().emplace();
   }
   if (savers_.empty()) send(protocol::Tracking{});
   savers_.emplace(name, std::move(save));
+  loop().on_track(std::move(generators));
+
+  if (!start_.checkpoint || is_endless_ || watched_trainables().contains(start_.trainable)) return;
+  watch_.emplace(fs::path(start_.dir) / fmt::format(".saving_check_{}", start_.rank.value_or(0)),
+                 [this](const fs::path& dir) { call_savers(dir); });
+  untimed([this] { watch_->on_track(); });
+}
+
+// A rank that saved nothing, as under `if (rank == 0)`, loads rank 0's.
+fs::path Attempt::saved_folder(const std::string& name) const {
+  const fs::path checkpoint = start_.checkpoint.value();
+  const Json* names = find_path(loop_.value().saved(), "unsaved");
+  const bool is_unsaved =
+      start_.rank > 0 && names != nullptr && std::ranges::count(*names, Json(name)) > 0;
+  return folder_for(is_unsaved ? checkpoint.parent_path() : checkpoint, name);
+}
+
+void Attempt::untimed(const std::function<void()>& work) {
+  const auto counted = Clock::now() - iteration_began_;
+  work();
+  iteration_began_ = Clock::now() - counted;
+  is_time_adjusted_ = true;
 }
 
 void Attempt::untrack() noexcept {
   if (stage_ != Stage::training) return;
   stage_ = Stage::untracked;
-  if (std::uncaught_exceptions() > 0 || !has_reported()) return;
   try {
+    if (!release_save() || std::uncaught_exceptions() > 0 || !has_reported()) return;
     send(protocol::Closing{});
     await_proceed();
   } catch (...) {
-    failed_save_ = std::current_exception();
+    failure_ =
+        "saving a checkpoint failed: " + describe(std::current_exception()).error.value_or("");
   }
 }
 
@@ -166,34 +244,67 @@ bool Attempt::await_proceed() {
     try {
       save(save_order->dir);
     } catch (...) {
-      failed_save_ = std::current_exception();
+      failure_ =
+          "saving a checkpoint failed: " + describe(std::current_exception()).error.value_or("");
       return false;
+    }
+    // The ranks of a group might not all wait, and would then block each other.
+    if (loop().is_undecided() && stage_ == Stage::training && start_.world_size.value_or(1) == 1) {
+      held_save_ = save_order->dir;
+      return true;
     }
     send(protocol::Saved{});
   }
 }
 
-void Attempt::save(const fs::path& dir) const {
+// Completes a save that was held, if there is one. Returns whether the trial goes on.
+bool Attempt::release_save() {
+  if (!held_save_) return true;
+  bool goes_on = false;
+  untimed([&] {
+    held_generators_["loop"] = loop().record();
+    write_generators(*std::exchange(held_save_, {}), held_generators_);
+    send(protocol::Saved{});
+    goes_on = await_proceed();
+  });
+  return goes_on;
+}
+
+void Attempt::halt() {
+  stage_ = Stage::halted;
+  throw Halted{};
+}
+
+void Attempt::save(const fs::path& dir) {
+  call_savers(dir);
+  held_generators_ = generator_states();
+  held_generators_["loop"] = loop().record();
+  if (start_.rank > 0) held_generators_["unsaved"] = unsaved_;
+  write_generators(dir, held_generators_);
+}
+
+void Attempt::call_savers(const fs::path& dir) {
   // Whether a save happens can depend on timing, so it must leave the generators as they were.
-  fs::create_directories(dir);
-  const Json generators = write_generators(dir);
+  const Json generators = generator_states();
+  is_in_callback_ = true;
+  unsaved_.clear();
   for (const auto& [name, saver] : savers_) {
     const fs::path folder = folder_for(dir, name);
     fs::create_directories(folder);
+    const auto entries = count_entries(folder);
     saver(folder);
+    if (count_entries(folder) == entries) unsaved_.push_back(name);
   }
-  // Only if need be: setting a CUDA generator, even to its own state, reseeds cuDNN's dropout.
-  Json afterwards;
-  all_runtimes().save_generators(afterwards);
-  if (afterwards != generators) all_runtimes().load_generators(generators);
+  is_in_callback_ = false;
+  put_back_generators(generators);
 }
 
 void Attempt::finish(protocol::Finished finished) {
   stage_ = Stage::over;
   savers_.clear();
-  if (failed_save_) {
-    finished.error = "saving a checkpoint failed: " + describe(failed_save_).error.value_or("");
-  }
+  watch_.reset();
+  if (loop_) loop_->forget_tracked();
+  if (failure_) finished.error = failure_;
   try {
     const Memory held = cache_->memory_outside();
     finished.host_bytes = held.host;

@@ -1,14 +1,19 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
-#include <exception>
 #include <map>
 #include <memory>
+#include <optional>
+#include <source_location>
 #include <string>
+#include <vector>
 
 #include "tune/protocol/messages.hpp"
 #include "tune/worker/cache.hpp"
 #include "tune/worker/channel.hpp"
+#include "tune/worker/late_change.hpp"
+#include "tune/worker/loop_start.hpp"
 #include "tune/worker/trial.hpp"
 
 namespace tune::worker {
@@ -26,12 +31,23 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
 
   [[nodiscard]] protocol::AttemptId id() const { return id_; }
   [[nodiscard]] const protocol::Start& start() const { return start_; }
-  [[nodiscard]] std::int64_t iteration() const { return iteration_; }
+  [[nodiscard]] std::int64_t seed() const { return loop_.value().seed(); }
   [[nodiscard]] Cache& cache() const { return *cache_; }
+  [[nodiscard]] LoopStart& loop() { return loop_.value(); }
 
+  /// The trainable's own read, which may be where its loop begins.
+  std::int64_t read_iteration(const std::source_location& place);
   void seed_generators() const;
+  /// Says that the trainable never ends by itself, so that it is halted at a limit.
+  void mark_endless() { is_endless_ = true; }
   void report(const Metrics& metrics);
-  void track(const std::string& name, StateCallback save, const StateCallback& load);
+  /// What its function returned: its summary, or its one result if it has reported none.
+  void take_returned(const Metrics& metrics);
+  /// `generators` gives the states of the random generators in it, if that is known.
+  void track(const std::string& name, StateCallback save, const StateCallback& load,
+             std::function<Json()> generators);
+  /// Runs `work`, and leaves its time out of the trial's.
+  void untimed(const std::function<void()>& work);
   /// The first guard to die ends all tracking, after a last save: a checkpoint is never partial.
   void untrack() noexcept;
 
@@ -40,8 +56,13 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
 
   [[nodiscard]] bool has_reported() const { return iteration_ > start_.iteration; }
   void send(const protocol::Message& message);
+  void check_can_report();
   bool await_proceed();
-  void save(const std::filesystem::path& dir) const;
+  bool release_save();
+  [[noreturn]] void halt();
+  void save(const std::filesystem::path& dir);
+  void call_savers(const std::filesystem::path& dir);
+  [[nodiscard]] std::filesystem::path saved_folder(const std::string& name) const;
   void finish(protocol::Finished finished);
 
   Channel* channel_;
@@ -51,8 +72,23 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   std::int64_t iteration_;
   Stage stage_ = Stage::training;
   std::map<std::string, StateCallback> savers_;
-  // What a save threw. The pool awaits its answer, so the attempt fails even if that is caught.
-  std::exception_ptr failed_save_;
+  // The attempt fails with this even if the trainable catches what is thrown.
+  std::optional<std::string> failure_;
+  std::optional<Json> summary_;
+  bool is_endless_ = false;
+
+  std::optional<LoopStart> loop_;
+  std::optional<LateChangeWatch> watch_;
+  // Reads of the iteration from a save or load callback say nothing about the loop.
+  bool is_in_callback_ = false;
+  // A checkpoint that is written, but waits to learn where the loop begins; with its generators.
+  std::optional<std::filesystem::path> held_save_;
+  Json held_generators_;
+  // The names under which this rank saved nothing.
+  std::vector<std::string> unsaved_;
+
+  std::chrono::steady_clock::time_point iteration_began_ = std::chrono::steady_clock::now();
+  bool is_time_adjusted_ = false;
 };
 
 }  // namespace tune::worker

@@ -7,11 +7,10 @@
 
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
+#include "tune/protocol/messages.hpp"
 
 namespace tune::worker {
 namespace {
-
-constexpr const char* generators_file = ".tune-generators.json";
 
 // `rand` and `random`. The C library keeps their position outside the state array, and stores it
 // there only on `setstate`.
@@ -85,27 +84,33 @@ void add_runtime(std::unique_ptr<Runtime> runtime) { instance().add(std::move(ru
 
 Runtime& all_runtimes() { return instance(); }
 
-Json write_generators(const std::filesystem::path& dir) {
-  Json generators;
-  instance().save_generators(generators);
-  write_file(dir / generators_file, to_text(generators));
-  return generators;
+Json generator_states() {
+  Json states = Json::object();
+  instance().save_generators(states);
+  return states;
 }
 
-bool read_generators(const std::filesystem::path& dir) {
-  const auto file = dir / generators_file;
-  if (!std::filesystem::exists(file)) return false;
+void put_back_generators(const Json& states) {
+  if (generator_states() != states) instance().load_generators(states);
+}
+
+void write_generators(const std::filesystem::path& dir, const Json& states) {
+  write_file(dir / protocol::generators_file, to_text(states));
+}
+
+Json read_generators(const std::filesystem::path& dir) {
+  const auto file = dir / protocol::generators_file;
+  if (!std::filesystem::exists(file)) return {};
   try {
-    instance().load_generators(parse_json(read_file(file)));
+    return parse_json(read_file(file));
   } catch (const std::exception& error) {
     throw Error(file.string() + " is damaged: " + error.what());
   }
-  return true;
 }
 
-Activity& current_activity() {
-  static Activity activity = Activity::no_trial;
-  return activity;
+std::optional<GeneratorLoad>& current_generator_load() {
+  static std::optional<GeneratorLoad> load;
+  return load;
 }
 
 }  // namespace tune::worker

@@ -2,8 +2,11 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "tune/core/json.hpp"
 
@@ -37,13 +40,26 @@ void add_runtime(std::unique_ptr<Runtime> runtime);
 /// Every runtime of this process, as one.
 Runtime& all_runtimes();
 
-/// Stores the generators of all runtimes in `dir`, and returns what it stored.
-Json write_generators(const std::filesystem::path& dir);
-/// Restores them, and returns false if `dir` has none.
-bool read_generators(const std::filesystem::path& dir);
+/// The generators of all runtimes.
+Json generator_states();
+/// Sets them, unless they have those states already: setting a CUDA generator, even to its own
+/// state, reseeds cuDNN's dropout.
+void put_back_generators(const Json& states);
 
-/// What this process is doing, which decides whether loading state also restores generators.
-enum class Activity : std::uint8_t { no_trial, resuming_trial, running_trial };
-Activity& current_activity();
+void write_generators(const std::filesystem::path& dir, const Json& states);
+/// Null if `dir` has none.
+Json read_generators(const std::filesystem::path& dir);
+
+/// What becomes of a random generator that is part of the state being loaded.
+struct GeneratorLoad {
+  /// A resumed trial restores it. Any other gives it a new stream, if there is a `new_seed`.
+  bool restores = false;
+  std::optional<std::uint64_t> new_seed;
+  /// If set, that is to happen only when the loop begins, and is added here.
+  std::vector<std::function<void()>>* deferred = nullptr;
+};
+
+/// Nothing outside a trial.
+std::optional<GeneratorLoad>& current_generator_load();
 
 }  // namespace tune::worker

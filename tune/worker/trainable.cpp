@@ -22,6 +22,8 @@ ClassRunner::~ClassRunner() { clean_up_quietly(); }
 
 void ClassRunner::run(Trial& trial) {
   try {
+    trial.attempt_->mark_endless();
+    trial.attempt_->loop().await_first_step();
     set_up(trial);
     train(trial);
   } catch (const worker::Halted&) {
@@ -57,6 +59,7 @@ void ClassRunner::train(Trial& trial) {
     tracked.emplace(trial.track([this](const auto& dir) { object_->save_checkpoint(dir); },
                                 [this](const auto& dir) { object_->load_checkpoint(dir); }));
   }
+  trial.attempt_->loop().on_first_step();
   while (true) trial.report(object_->step());
 }
 

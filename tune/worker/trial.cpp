@@ -10,8 +10,10 @@ Tracked::~Tracked() {
 
 const Config& Trial::config() const { return attempt_->start().config; }
 std::int64_t Trial::id() const { return attempt_->id().trial.value; }
-std::uint64_t Trial::seed() const { return static_cast<std::uint64_t>(attempt_->start().seed); }
-std::int64_t Trial::iteration() const { return attempt_->iteration(); }
+std::uint64_t Trial::seed() const { return static_cast<std::uint64_t>(attempt_->seed()); }
+std::int64_t Trial::iteration(const std::source_location& place) const {
+  return attempt_->read_iteration(place);
+}
 std::int64_t Trial::rank() const { return attempt_->start().rank.value_or(0); }
 std::int64_t Trial::world_size() const { return attempt_->start().world_size.value_or(1); }
 const std::string& Trial::device() const { return attempt_->start().device; }
@@ -25,13 +27,25 @@ std::filesystem::path Trial::dir() const {
 void Trial::report(const Metrics& metrics) { attempt_->report(metrics); }
 
 Tracked Trial::track(const std::string& name, StateCallback save, const StateCallback& load) {
-  attempt_->track(name, std::move(save), load);
+  return track_state(name, std::move(save), load, nullptr);
+}
+
+Tracked Trial::track_state(const std::string& name, StateCallback save, const StateCallback& load,
+                           std::function<Json()> generators) {
+  attempt_->track(name, std::move(save), load, std::move(generators));
   return Tracked(attempt_);
 }
 
+void Trial::take_returned(const Metrics& metrics) { attempt_->take_returned(metrics); }
+
+void detail::mark_endless(Trial& trial) { trial.attempt_->mark_endless(); }
+
 const void* Trial::find_or_make(const std::string& key, std::type_index type,
                                 const std::function<std::shared_ptr<const void>()>& make) {
-  return attempt_->cache().find_or_make(key, type, make);
+  const void* value = nullptr;
+  // Only a worker's first trial makes it, and would have less time to train than the others.
+  attempt_->untimed([&] { value = attempt_->cache().find_or_make(key, type, make); });
+  return value;
 }
 
 }  // namespace tune

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <source_location>
 #include <string>
 #include <type_traits>
 #include <typeindex>
@@ -18,9 +20,12 @@ namespace tune {
 namespace worker {
 class Attempt;
 }
+class Trial;
 namespace detail {
 class ClassRunner;
-}
+/// For a function that has nothing to do after its loop: it is halted at a limit, as a class is.
+void mark_endless(Trial& trial);
+}  // namespace detail
 
 /// Saves state into a folder, or loads it from one.
 using StateCallback = std::function<void(const std::filesystem::path& dir)>;
@@ -47,11 +52,13 @@ class Trial {
 
   [[nodiscard]] const Config& config() const;
   [[nodiscard]] std::int64_t id() const;
-  /// Below 2^31, and different for each trial. The process's generators start from it plus
-  /// the rank.
+  /// Below 2^31. The set-up's generators start from it plus the rank. A clone has its donor's, and
+  /// so draws the same split of the data.
   [[nodiscard]] std::uint64_t seed() const;
-  /// The number of results this trial has reported, restored ones included.
-  [[nodiscard]] std::int64_t iteration() const;
+  /// The number of results this trial has reported, restored ones included. The first read after
+  /// the last `track` is where the loop begins, and the generators are restored.
+  [[nodiscard]] std::int64_t iteration(
+      const std::source_location& place = std::source_location::current()) const;
   /// Which of the trial's workers this is, from 0, and how many it has.
   [[nodiscard]] std::int64_t rank() const;
   [[nodiscard]] std::int64_t world_size() const;
@@ -96,13 +103,23 @@ class Trial {
       State held;
     };
     const auto holder = std::make_shared<Holder>(Holder{std::forward<State>(state)});
-    return track(
+    std::function<Json()> generators;
+    if constexpr (requires { holder->held.generator_states(); }) {
+      generators = [holder] { return holder->held.generator_states(); };
+    }
+    return track_state(
         name, [holder](const auto& dir) { holder->held.save(dir); },
-        [holder](const auto& dir) { holder->held.load(dir); });
+        [holder](const auto& dir) { holder->held.load(dir); }, std::move(generators));
   }
 
  private:
   friend class detail::ClassRunner;
+  friend void detail::mark_endless(Trial& trial);
+  friend class TrainFunction;
+
+  Tracked track_state(const std::string& name, StateCallback save, const StateCallback& load,
+                      std::function<Json()> generators);
+  void take_returned(const Metrics& metrics);
 
   const void* find_or_make(const std::string& key, std::type_index type,
                            const std::function<std::shared_ptr<const void>()>& make);
@@ -110,6 +127,22 @@ class Trial {
   std::shared_ptr<worker::Attempt> attempt_;
 };
 
-using TrainFunction = std::function<void(Trial&)>;
+/// Anything that can be called with a Trial. If it returns Metrics, those are the trial's summary;
+/// or its one result, if it has reported none.
+class TrainFunction : public std::function<void(Trial&)> {
+ public:
+  TrainFunction() = default;
+
+  template <std::invocable<Trial&> Function>
+    requires(!std::same_as<Function, TrainFunction>)
+  TrainFunction(Function train)
+      : std::function<void(Trial&)>([train = std::move(train)](Trial& trial) mutable {
+          if constexpr (std::same_as<std::invoke_result_t<Function&, Trial&>, Metrics>) {
+            trial.take_returned(train(trial));
+          } else {
+            train(trial);
+          }
+        }) {}
+};
 
 }  // namespace tune

@@ -55,6 +55,28 @@ def lazy(trial):
         trial.report({"score": score, "device": str(score.device)})
 
 
+def scaled(trial):
+    """Mixed precision as its recipe has it, with a generator of its own on the device."""
+    weight = torch.nn.Linear(2, 1).to(trial.device)
+    optimizer = torch.optim.SGD(weight.parameters(), 0.01)
+    scaler = torch.amp.GradScaler("cuda", 4, growth_interval=1, enabled=trial.device != "cpu")
+    own = torch.Generator(trial.device).manual_seed(trial.seed)
+    trial.track(weight=weight, optimizer=optimizer, scaler=scaler, own=own)
+    while True:
+        inputs = torch.randn(2, device=trial.device, generator=own)
+        optimizer.zero_grad()
+        scaler.scale(weight(inputs).sum()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        draws = {"own": inputs[0], "shared": torch.rand((), device=trial.device)}
+        trial.report({"score": scaler.get_scale(), **draws})
+
+
+def draw_after_caching(trial):
+    trial.cached("data", lambda: torch.rand(1, device=trial.device))
+    trial.report({"score": torch.rand((), device=trial.device)})
+
+
 def pickled(trial):
     """Saves with torch.save, with one `habit` or another."""
     habit = trial.config.get("habit")

@@ -30,7 +30,8 @@ def walk(trial):
         if odd == "save":
             raise OSError("cannot save")
         time.sleep(0.02 * trial.rank)
-        (folder / "position").write_text(str(position))
+        if odd != "leaves_saving_to_rank_0":
+            (folder / "position").write_text(str(position))
 
     def load(folder):
         nonlocal position

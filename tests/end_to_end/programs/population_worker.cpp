@@ -94,7 +94,9 @@ void drift(Trial& trial) {
     const double progress = static_cast<double>(trial.iteration()) / 100;
     const double distance = std::hypot((decades - std::lerp(-1.5, -4.5, progress)) / 0.8,
                                        (mix - std::lerp(0.2, 0.8, progress)) / 0.3);
-    const double noise = 0.1 * tune::Random(trial.seed()).split(trial.iteration()).normal();
+    // A clone has its donor's seed.
+    const double noise =
+        0.1 * tune::Random(trial.seed()).split(trial.id()).split(trial.iteration()).normal();
     score = score.get<double>() + std::exp(-distance * distance / 2) + noise;
     trial.report({{"score", score}});
   }

@@ -49,3 +49,25 @@ def regress(trial):
                 "pid": os.getpid(),
             }
         )
+
+
+def memorise(trial):
+    """Learns random labels by heart, and is scored on the half of them that it has not seen."""
+    rows = trial.cached(
+        "rows",
+        lambda: torch.utils.data.TensorDataset(torch.randn(600, 32), torch.randint(2, (600,))),
+    )
+    model = torch.nn.Sequential(torch.nn.Linear(32, 128), torch.nn.ReLU(), torch.nn.Linear(128, 2))
+    optimizer = torch.optim.Adam(model.parameters(), trial.config["lr"])
+    trial.track(model=model, optimizer=optimizer)
+    seen, unseen = (rows[half.indices] for half in torch.utils.data.random_split(rows, [300, 300]))
+
+    def accuracy(inputs, labels):
+        return (model(inputs).argmax(1) == labels).float().mean()
+
+    while trial.iteration < 6:
+        for _ in range(30):
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(model(seen[0]), seen[1]).backward()
+            optimizer.step()
+        trial.report({"score": accuracy(*unseen), "train_accuracy": accuracy(*seen)})

@@ -1,6 +1,7 @@
-// The algorithms on an environment of a user's own. Run by hand, it instead takes steps of the
+// The algorithms on environments of a user's own. Run by hand, it instead takes steps of the
 // built-in environments: a JSON line in, with "env", "saved" and "action", and a line out.
 
+#include <cmath>
 #include <iostream>
 
 #include "tune/rl.hpp"
@@ -40,6 +41,64 @@ class Dart final : public rl::Environment {
   double penalty_;
 };
 
+// Each step pays "reward". An episode lasts one of the "lengths", drawn at its start. From step
+// "nan_from" of it on, the reward or the observation is NaN, as "nan_in" says.
+class Corridor final : public rl::Environment {
+ public:
+  explicit Corridor(tune::Config config) : config_(std::move(config)) {}
+
+  [[nodiscard]] rl::ActionSpace actions() const override {
+    return rl::Box{.low = {0}, .high = {1}};
+  }
+  [[nodiscard]] std::vector<float> observe() const override {
+    return {is_nan("observation") ? NAN : 1.F};
+  }
+  void reset(rl::Generator& generator) override {
+    const auto lengths = config_.get<std::vector<int>>("lengths", {10});
+    state_ = {{"steps", 0}, {"length", lengths.at(generator() % lengths.size())}};
+  }
+
+  rl::Step step(std::span<const double> /*action*/, rl::Generator& /*generator*/) override {
+    state_["steps"] = state_["steps"].get<int>() + 1;
+    return {.reward = is_nan("reward") ? NAN : config_.get<double>("reward", 1),
+            .terminated = state_["steps"] == state_["length"]};
+  }
+
+  [[nodiscard]] Json save() const override { return state_; }
+  void load(const Json& saved) override { state_ = saved; }
+
+ private:
+  [[nodiscard]] bool is_nan(std::string_view part) const {
+    return config_.get("nan_in", "") == part && state_.at("steps") >= config_.get<int>("nan_from");
+  }
+
+  tune::Config config_;
+  Json state_;
+};
+
+// CartPole, observed in units that are far from 0 and of unequal scales.
+class RawCartPole final : public rl::Environment {
+ public:
+  [[nodiscard]] rl::ActionSpace actions() const override { return pole_->actions(); }
+  [[nodiscard]] std::vector<float> observe() const override {
+    std::vector<float> observation = pole_->observe();
+    for (float scale = 1000; float& each : observation) {
+      each = (each * scale) + 500;
+      scale /= 10;
+    }
+    return observation;
+  }
+  void reset(rl::Generator& generator) override { pole_->reset(generator); }
+  rl::Step step(std::span<const double> action, rl::Generator& generator) override {
+    return pole_->step(action, generator);
+  }
+  [[nodiscard]] Json save() const override { return pole_->save(); }
+  void load(const Json& saved) override { pole_->load(saved); }
+
+ private:
+  std::unique_ptr<rl::Environment> pole_ = rl::classic_control().at("CartPole-v1")({});
+};
+
 void take_steps() {
   rl::Generator generator(0);  // NOLINT(bugprone-random-generator-seed): tests are repeatable
   for (std::string line; std::getline(std::cin, line);) {
@@ -69,7 +128,9 @@ int main(int argc, char** argv) try {
     return 0;
   }
   const rl::Environments own{
-      {"Dart", [](const tune::Config& config) { return std::make_unique<Dart>(config); }}};
+      {"Dart", [](const tune::Config& config) { return std::make_unique<Dart>(config); }},
+      {"Corridor", [](const tune::Config& config) { return std::make_unique<Corridor>(config); }},
+      {"RawCartPole", [](const tune::Config&) { return std::make_unique<RawCartPole>(); }}};
   return tune::serve(argc, argv,
                      {{"ppo", rl::ppo(own)}, {"ddpg", rl::ddpg(own)}, {"sac", rl::sac(own)}});
 } catch (const std::exception& error) {

@@ -54,6 +54,30 @@ void lazy(tune::Trial& trial) {
   }
 }
 
+// Learns random labels by heart, and is scored on the half of them that it has not seen.
+void memorise(tune::Trial& trial) {
+  namespace nn = torch::nn;
+  const auto& inputs = trial.cached("inputs", [] { return torch::randn({600, 32}); });
+  const auto& labels =
+      trial.cached("labels", [] { return torch::randint(2, {600}, torch::kLong); });
+  nn::Sequential net(nn::Linear(32, 128), nn::ReLU(), nn::Linear(128, 2));
+  torch::optim::Adam adam(net->parameters(), trial.config().get<double>("lr"));
+  const auto tracked = trial.track("model", tune::TorchState(net, adam));
+  const auto halves = torch::randperm(600).chunk(2);
+  const auto logits = [&](int half) { return net->forward(inputs.index({halves[half]})); };
+  const auto accuracy = [&](int half) {
+    return logits(half).argmax(1).eq(labels.index({halves[half]})).to(torch::kFloat).mean();
+  };
+  while (trial.iteration() < 6) {
+    for (int step = 0; step < 30; ++step) {
+      adam.zero_grad();
+      nn::functional::cross_entropy(logits(0), labels.index({halves[0]})).backward();
+      adam.step();
+    }
+    trial.report({{"score", accuracy(1)}, {"train_accuracy", accuracy(0)}});
+  }
+}
+
 void multiply(tune::Trial& trial) {
   static std::vector<torch::Tensor> hoard;
   const auto bytes = trial.config().get<std::int64_t>("mb") * 1024 * 1024;
@@ -65,5 +89,7 @@ void multiply(tune::Trial& trial) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return tune::serve(argc, argv, {{"regress", regress}, {"lazy", lazy}, {"multiply", multiply}});
+  return tune::serve(
+      argc, argv,
+      {{"regress", regress}, {"lazy", lazy}, {"memorise", memorise}, {"multiply", multiply}});
 }

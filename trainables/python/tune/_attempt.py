@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import json
 import os
 import sys
+import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from types import FrameType
+from typing import Any, NoReturn
 
 from tune._channel import Channel, encode
 from tune._generators import Generators
 from tune._imports import Imports
+from tune._late_change import LateChangeWatch
+from tune._loop_start import LoopStart, Site
 from tune._memory import Memory
-from tune._metrics import plain
+from tune._metrics import plain, plain_summary
 from tune._process_group import ProcessGroup
-from tune._state import Part, folder_for
+from tune._saver import Saver, StateCallback
+from tune._state import Part
 from tune._term import DeferredTerm
 
-StateCallback = Callable[[Path], object]
-
-_GENERATORS = ".tune-generators.json"
 _LONGEST_RESULT = 1 << 20
 _LONGEST_ERROR = 60_000
 
@@ -43,6 +44,8 @@ class Worker:
         self.term = DeferredTerm()
         self.process_group = ProcessGroup(imports)
         self.pid = os.getpid()
+        #: Whether a LateChangeWatch has seen the trainable. Once is enough, and costs two saves.
+        self.has_watched = False
 
 
 def describe(error: BaseException) -> str:
@@ -67,17 +70,27 @@ class Attempt:
         self.iteration: int = start["iteration"]
         self._name = {"trial": start["trial"], "attempt": start["attempt"]}
         self.parts: list[Part] = []
-        self._savers: dict[str, StateCallback] = {}
+        self.loop = LoopStart(start, worker.generators)
+        self._saver = Saver(start, worker.generators, self.loop)
+        #: Set for a trainable that never ends by itself, so that it is halted at a limit.
+        self.is_endless = False
+        self._summary: dict[str, Any] | None = None
+        self._watch: LateChangeWatch | None = None
+        # A checkpoint that is written, but waits to learn what the loop does after a report.
+        self._held_save: Path | None = None
+        self._iteration_began = time.monotonic()
+        self._is_time_adjusted = False
         self._late_reports = 0
         self._is_halted = False
         self._is_over = False
-        # tune awaits the answer to a save, so the attempt fails even if this is caught.
-        self._failed_save: str | None = None
+        # The attempt fails with this even if the trainable catches what is raised.
+        self._failure: str | None = None
 
     def run(self, train: Callable[[Attempt], object]) -> bool:
         """Runs `train` and tells tune how it went. Returns whether the worker can take another."""
         self.worker.term.begin()
         self.worker.process_group.begin(self.start)
+        self.worker.generators.device = self.start["device"]
         error, is_spoilt = None, False
         try:
             self.seed_generators()
@@ -86,12 +99,15 @@ class Attempt:
             except SystemExit as request:
                 if request.code not in (None, 0):
                     raise
-            is_spoilt = self._is_halted
-            if self._savers and self._has_reported() and not self._is_halted:
+            finally:
+                is_spoilt = self._is_halted
+                self._stop_watching()
+                self._is_halted |= os.getpid() == self.worker.pid and not self._release_save()
+            if self._saver.callbacks and self._has_reported() and not self._is_halted:
                 self._send("closing")
                 self._await_proceed()
         except Halted:
-            pass
+            is_spoilt = False
         except BaseException as thrown:
             error, is_spoilt = describe(thrown), isinstance(thrown, MemoryError)
         if os.getpid() != self.worker.pid:
@@ -102,7 +118,27 @@ class Attempt:
         return not is_spoilt
 
     def seed_generators(self) -> None:
-        self.worker.generators.seed(self.start["seed"] + self.start.get("rank", 0))
+        self.worker.generators.seed(self.loop.seed + self.start.get("rank", 0))
+
+    def read_iteration(self, reader: FrameType) -> int:
+        """The trainable's own read, which may be where its loop begins."""
+        is_watched = self.loop.is_watching or self._watch is not None
+        is_training = not (self._saver.is_in_callback or self._is_halted or self._is_over)
+        if is_watched and is_training and os.getpid() == self.worker.pid:
+            site = Site(reader.f_code.co_filename, reader.f_lineno)
+            self.loop.on_read(site)
+            if self._watch is not None and site.is_loop_head():
+                self._on_loop_top()
+            self._release_if_known()
+        return self.iteration
+
+    @contextlib.contextmanager
+    def untimed(self) -> Iterator[None]:
+        """Leaves the block's time out of the trial's."""
+        counted = time.monotonic() - self._iteration_began
+        yield
+        self._iteration_began = time.monotonic() - counted
+        self._is_time_adjusted = True
 
     def report(self, metrics: Mapping[str, Any]) -> None:
         if self._is_over:
@@ -114,7 +150,7 @@ class Attempt:
             # The trainable swallowed its stop, and would swallow another.
             self._finish(None, is_spoilt=True)
             os._exit(0)
-        if self.start.get("checkpoint") and not self._savers:
+        if self.start.get("checkpoint") and not self._saver.callbacks:
             raise RuntimeError(
                 f"the trial is to start from {self.start['checkpoint']}, but the trainable "
                 "reported without restoring it. Call track() first."
@@ -123,7 +159,17 @@ class Attempt:
             raise TypeError(
                 f'a result is a dict, such as {{"loss": 0.1}}, not a {type(metrics).__name__}.'
             )
-        line = encode({"type": "report", **self._name, "metrics": plain(metrics)})
+        message = {"type": "report", **self._name, "metrics": plain(metrics)}
+        self._stop_watching()
+        self.loop.on_report()
+        if not self._release_save():
+            self._halt()
+        watch = self._make_watch()
+        if self.is_endless:
+            message["endless"] = True
+        if self._is_time_adjusted:
+            message["seconds"] = time.monotonic() - self._iteration_began
+        line = encode(message)
         if len(line) > _LONGEST_RESULT:
             raise ValueError(
                 f"the result takes {len(line)} bytes, and the limit is 1 MiB. Write large data to "
@@ -131,32 +177,31 @@ class Attempt:
             )
         self.worker.channel.send(line)
         self.iteration += 1
-        if not self._await_proceed():
-            self._is_halted = True
-            raise Halted
+        # The ranks of a group might not all hold a save, and would then block each other.
+        is_alone = self.start.get("world_size", 1) == 1
+        if not self._await_proceed(is_alone and (self.loop.is_undecided or watch is not None)):
+            self._halt()
+        self._iteration_began, self._is_time_adjusted = time.monotonic(), False
         self.worker.term.deliver_if_overdue()
+        if watch is not None:
+            self._watch, self.worker.has_watched = watch, True
+            watch.start(self._on_loop_top)
+
+    def take_returned(self, returned: Mapping[str, Any]) -> None:
+        """What its function returned: its summary, or its one result if it has reported none."""
+        if self.iteration == 0:
+            self.report(returned)
+        else:
+            self._summary = plain_summary(returned, _LONGEST_RESULT // 2)
 
     def track(self, name: str, save: StateCallback, load: StateCallback) -> None:
         if self._has_reported() or self._is_over:
             raise RuntimeError(
                 "track() must be called before the first report(), or nothing could restore it."
             )
-        if name in self._savers:
-            raise ValueError(
-                f'"{name}" is tracked twice.'
-                if name
-                else "track() takes only one pair of callbacks."
-            )
-        if self.start.get("checkpoint"):
-            checkpoint = Path(self.start["checkpoint"])
-            if not folder_for(checkpoint, name).is_dir():
-                raise FileNotFoundError(f'{checkpoint} holds no state named "{name}".')
-            load(folder_for(checkpoint, name))
-            if self.start["reason"] == "resumed":
-                self.worker.generators.load(json.loads((checkpoint / _GENERATORS).read_bytes()))
-        if not self._savers:
+        self._saver.track(name, save, load)
+        if len(self._saver.callbacks) == 1:
             self._send("tracking")
-        self._savers[name] = save
 
     def _has_reported(self) -> bool:
         return bool(self.iteration > self.start["iteration"])
@@ -164,7 +209,11 @@ class Attempt:
     def _send(self, kind: str, **fields: object) -> None:
         self.worker.channel.send(encode({"type": kind, **self._name, **fields}))
 
-    def _await_proceed(self) -> bool:
+    def _halt(self) -> NoReturn:
+        self._is_halted = True
+        raise Halted
+
+    def _await_proceed(self, holds_save: bool = False) -> bool:
         while True:
             order = self.worker.channel.receive()
             if order is None:
@@ -173,25 +222,60 @@ class Attempt:
                 continue
             if order["type"] != "save":
                 return bool(order["type"] == "proceed")
+            folder = Path(order["dir"])
             try:
-                self._save(Path(order["dir"]))
+                self._saver.save(folder)
             except BaseException as thrown:
-                self._failed_save = f"saving a checkpoint failed: {describe(thrown)}"
+                self._failure = f"saving a checkpoint failed: {describe(thrown)}"
                 return False
+            if holds_save:
+                self._held_save = folder
+                return True
             self._send("saved")
 
-    def _save(self, checkpoint: Path) -> None:
-        # Whether a save happens can depend on timing, so it must leave the generators as they were.
-        with self.worker.generators.untouched() as generators:
-            checkpoint.mkdir(parents=True, exist_ok=True)
-            (checkpoint / _GENERATORS).write_text(json.dumps(generators))
-            for name, save in self._savers.items():
-                folder_for(checkpoint, name).mkdir(exist_ok=True)
-                save(folder_for(checkpoint, name))
+    def _release_save(self) -> bool:
+        """Completes a save that was held, if there is one. Returns whether the trial goes on."""
+        folder, self._held_save = self._held_save, None
+        if folder is None or self._failure is not None:
+            return True
+        with self.untimed():
+            self._saver.save_notes(folder)
+            self._send("saved")
+            return self._await_proceed()
+
+    def _release_if_known(self) -> None:
+        if self._watch is None and not self.loop.is_undecided and not self._release_save():
+            self._halt()
+
+    def _make_watch(self) -> LateChangeWatch | None:
+        """Nothing is lost until a trial starts from a checkpoint. A debugger's trace stays."""
+        if self.worker.has_watched or self.is_endless or not self.start.get("checkpoint"):
+            return None
+        if sys.gettrace() is not None:
+            return None
+        scratch = Path(self.start["dir"], f".saving_check_{self.start.get('rank', 0)}")
+        with self.untimed():
+            return LateChangeWatch(scratch, self._saver.save_state)
+
+    def _on_loop_top(self) -> None:
+        watch = self._watch
+        self._stop_watching()
+        with self.untimed():
+            self._failure = watch.find_change() if watch is not None else None
+        if self._failure is not None:
+            self.worker.has_watched = False
+            self._halt()
+        self._release_if_known()
+
+    def _stop_watching(self) -> None:
+        if self._watch is not None:
+            self._watch.stop()
+            self._watch = None
 
     def _finish(self, error: str | None, is_spoilt: bool) -> None:
         self._is_over = True
-        self._savers.clear()
+        self._saver.callbacks.clear()
+        self.loop.forget_tracked()
         self.parts.clear()
         host = device = port = None
         try:
@@ -205,9 +289,10 @@ class Attempt:
                 stream.flush()
         self._send(
             "finished",
-            error=self._failed_save or error,
+            error=self._failure or error,
             spoilt=is_spoilt,
             host_bytes=host,
             device_bytes=device,
             master_port=port,
+            summary=self._summary,
         )

@@ -30,10 +30,12 @@ def _save_torch(torch: Any) -> Any:
     return [bytes(state.tolist()).hex() for state in (torch.get_rng_state(), *on_gpus)]
 
 
+def _to_tensor(torch: Any, digits: str) -> Any:
+    return torch.frombuffer(bytearray.fromhex(digits), dtype=torch.uint8)
+
+
 def _load_torch(torch: Any, saved: Any) -> None:
-    on_host, *on_gpus = (
-        torch.frombuffer(bytearray.fromhex(each), dtype=torch.uint8) for each in saved
-    )
+    on_host, *on_gpus = (_to_tensor(torch, each) for each in saved)
     torch.set_rng_state(on_host)
     if not on_gpus:
         # CUDA had not started, and would have with the host's seed.
@@ -58,6 +60,9 @@ _LIBRARIES = {
 }
 
 
+_OWN_GPU = "torch/own_gpu"
+
+
 class Generators:
     """A library that is imported in the middle of a trial is set as if it had been there at the
     start, so that a worker's first trial equals its hundredth."""
@@ -65,6 +70,8 @@ class Generators:
     def __init__(self, imports: Imports) -> None:
         self._wanted: dict[str, Any] = {"seed": 0}
         self._imports = imports
+        #: The trial's.
+        self.device = "cpu"
         for name in _LIBRARIES:
             imports.after(name, lambda module: self._set(module.__name__))
 
@@ -72,8 +79,15 @@ class Generators:
         self.load({"seed": seed})
 
     def save(self) -> dict[str, Any]:
+        # The trial's GPU may have another index after a resume, and a stay on the CPU passes its
+        # state on. This starts CUDA, which applies the seeds that were waiting for that.
+        own = {}
+        if self._has_gpu():
+            state = sys.modules["torch"].cuda.get_rng_state(self.device)
+            own[_OWN_GPU] = bytes(state.tolist()).hex()
         return {
             **self._wanted,
+            **own,
             **{name: _LIBRARIES[name].save(sys.modules[name]) for name in self._loaded()},
         }
 
@@ -93,6 +107,10 @@ class Generators:
             if self.save() != saved:
                 self.load(saved)
 
+    def _has_gpu(self) -> bool:
+        has_torch = self.device != "cpu" and self._imports.is_loaded("torch")
+        return has_torch and bool(sys.modules["torch"].cuda.is_available())
+
     def _loaded(self) -> list[str]:
         return list(filter(self._imports.is_loaded, _LIBRARIES))
 
@@ -101,3 +119,6 @@ class Generators:
         library.seed(module, self._wanted["seed"])
         if name in self._wanted:
             library.load(module, self._wanted[name])
+        if name == "torch" and _OWN_GPU in self._wanted and self._has_gpu():
+            module.cuda.init()
+            module.cuda.set_rng_state(_to_tensor(module, self._wanted[_OWN_GPU]), self.device)

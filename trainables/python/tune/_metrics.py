@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import numbers
 from collections.abc import Mapping
@@ -40,3 +41,20 @@ def plain(value: Any, path: str = "", depth: int = 0) -> Any:
         f'the metric "{path}" is a {type(value).__name__}. Report numbers, strings, booleans, '
         "None, or dicts and lists of those."
     )
+
+
+def plain_summary(returned: Mapping[Any, Any], most_bytes: int) -> dict[str, Any]:
+    """What a function returned. A model or an array in it is no error, and shows by its type."""
+    summary = {}
+    for key, value in returned.items():
+        try:
+            entry = plain(value, str(key))
+        except (TypeError, ValueError):
+            entry = f"<{type(value).__name__}>"
+        if (size := len(json.dumps({str(key): entry}))) > most_bytes // 2:
+            entry = f"<{type(value).__name__}>"
+            size = len(json.dumps({str(key): entry}))
+        if size <= most_bytes:
+            summary[str(key)] = entry
+            most_bytes -= size
+    return summary

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import importlib
 import importlib.util
 import os
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -61,13 +62,24 @@ def _find(source: str, name: str) -> Callable[[Attempt], object]:
 
 
 def _take_returned(returned: object, attempt: Attempt) -> None:
-    if isinstance(returned, Mapping) and attempt.iteration == 0:
-        attempt.report(returned)
+    if isinstance(returned, Mapping):
+        attempt.take_returned(returned)
     if hasattr(returned, "send") and hasattr(returned, "throw"):
         raise TypeError(
             "the trainable is a generator or a coroutine. Make it a plain function that calls "
             "trial.report()."
         )
+
+
+@contextlib.contextmanager
+def _keeping_own_gpus() -> Iterator[None]:
+    """Many scripts begin by choosing card 0, where all trials would then run."""
+    name = "CUDA_VISIBLE_DEVICES"
+    given = os.environ.get(name)
+    yield
+    if given is not None and os.environ.get(name) != given:
+        print(f'tune: {name} is put back to "{given}", this trial\'s own.', file=sys.stderr)
+        os.environ[name] = given
 
 
 def _bound_exit() -> None:
@@ -86,7 +98,8 @@ def serve(target: str) -> int:
     hello: dict[str, object] = {"type": "hello", "protocol": PROTOCOL, "trainables": [name]}
     try:
         worker.generators.seed(0)  # so that what the import draws is the same in every worker
-        train = _find(source, name)
+        with _keeping_own_gpus():
+            train = _find(source, name)
     except BaseException as error:
         cause = (
             str(error)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-import random
 import re
 from pathlib import Path
 from typing import Any
 
-from tune import _safetensors, _tree
+from tune import _manifest, _safetensors, _tree
 from tune._devices import GpuTensors, devices_for, find_gpu_tensors, onto_devices_of
 from tune._optimizers import OptimizerState, SchedulerState, is_optimizer, is_scheduler
+from tune._tracked_generator import TrackedGenerator
 
 _FILE = "state.safetensors"
 _KEY = "tune_python"
@@ -25,35 +25,20 @@ def folder_for(checkpoint: Path, name: str) -> Path:
     )
 
 
-class _GeneratorState:
-    """A random.Random, a NumPy Generator or RandomState, or a torch.Generator."""
+class _ScalerState:
+    """torch's GradScaler. Without a GPU it is disabled, saves nothing, and refuses to load that."""
 
-    def __init__(self, generator: Any) -> None:
-        self._generator = generator
-        # The state of a CUDA generator means nothing to a CPU one, which then keeps its own.
-        self._device = getattr(getattr(generator, "device", None), "type", "cpu")
-
-    @staticmethod
-    def fits(value: object) -> bool:
-        is_library = type(value).__module__.startswith(("numpy.random", "torch"))
-        return isinstance(value, random.Random) or (
-            is_library and (hasattr(value, "bit_generator") or hasattr(value, "get_state"))
-        )
+    def __init__(self, scaler: Any) -> None:
+        self._scaler = scaler
+        self._loaded: dict[str, Any] = {}
 
     def state_dict(self) -> dict[str, Any]:
-        generator = self._generator
-        if hasattr(generator, "bit_generator"):
-            return {self._device: generator.bit_generator.state}
-        return {self._device: (getattr(generator, "getstate", None) or generator.get_state)()}
+        return self._scaler.state_dict() or self._loaded
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        generator = self._generator
-        if self._device not in saved:
-            return
-        if hasattr(generator, "bit_generator"):
-            generator.bit_generator.state = saved[self._device]
-        else:
-            (getattr(generator, "setstate", None) or generator.set_state)(saved[self._device])
+        self._loaded = saved
+        if saved:
+            self._scaler.load_state_dict(saved)
 
 
 class Part:
@@ -64,21 +49,24 @@ class Part:
         self._device = device
         self._gpu_tensors: GpuTensors = {}
         self._is_resuming = is_resuming
-        self._is_loaded = True
         # A module and an optimizer copy into tensors of their own, with no second copy on the GPU.
         self._places_itself = is_optimizer(target) or hasattr(target, "named_parameters")
         if is_optimizer(target):
             target = OptimizerState(target)
         elif is_scheduler(target):
             target = SchedulerState(target)
+        elif hasattr(target, "get_scale") and hasattr(target, "is_enabled"):
+            target = _ScalerState(target)
         elif not (hasattr(target, "state_dict") and hasattr(target, "load_state_dict")):
-            if not _GeneratorState.fits(target):
+            if not TrackedGenerator.fits(target):
                 raise TypeError(
                     f'"{name}" is a {type(target).__name__}, which has no state_dict and '
                     "load_state_dict. Track it with save and load callbacks."
                 )
-            target, self._is_loaded = _GeneratorState(target), is_resuming
+            target = TrackedGenerator(target)
         self._target = target
+        #: Set if the object is a random generator.
+        self.generator = target if isinstance(target, TrackedGenerator) else None
 
     def save(self, folder: Path) -> None:
         tensors: dict[str, Any] = {}
@@ -115,8 +103,6 @@ class Part:
 
     def load(self, *places: Path) -> None:
         """From the first place that holds this name."""
-        if not self._is_loaded:
-            return
         for place in places:
             saved = self._read(place)
             if saved is None:
@@ -139,11 +125,13 @@ def load(path: str | os.PathLike[str], **objects: Any) -> None:
     """Loads each of `objects` from a checkpoint, onto the device where it is.
 
     The names are those that were tracked, and the checkpoint may hold more. `path` may also be one
-    name's folder, or a safetensors file.
+    name's folder, or a safetensors file. A damaged checkpoint is refused.
     """
     path = Path(path)
     files = [path] if path.is_file() else sorted([*path.glob(_FILE), *path.glob(f"*/{_FILE}")])
     if not files:
         raise FileNotFoundError(f"{path} is no checkpoint: it holds no {_FILE}.")
+    for file in files:
+        _manifest.check(file)
     for name, target in objects.items():
         Part(name, target, is_resuming=True).load(*files)

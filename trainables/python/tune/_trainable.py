@@ -73,10 +73,12 @@ class ClassRunner:
 
     def __call__(self, attempt: Attempt) -> None:
         trial = Trial(attempt)
+        attempt.is_endless = attempt.loop.awaits_step = True
         try:
             trainable = self._set_up(trial, attempt)
             if self._overrides("save_checkpoint"):
                 trial.track(functools.partial(_save, trainable), trainable.load_checkpoint)
+            attempt.loop.on_first_step()
             while True:
                 trial.report(trainable.step())
         except Halted:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from tune._attempt import Attempt, StateCallback
+from tune._attempt import Attempt
+from tune._saver import StateCallback
 from tune._state import Part
 
 T = TypeVar("T")
@@ -23,8 +25,9 @@ class Trial:
         start = attempt.start
         self.config: dict[str, Any] = start["config"]
         self.id: int = start["trial"]
-        #: Below 2**31. The generators of `random`, NumPy and torch start from it plus the rank.
-        self.seed: int = start["seed"]
+        #: Below 2**31. The set-up's generators of `random`, NumPy and torch start from it plus the
+        #: rank. A clone has its donor's, and so draws the same split of the data.
+        self.seed: int = attempt.loop.seed
         #: Which of the trial's workers this is, from 0, and how many it has.
         self.rank: int = start.get("rank", 0)
         self.world_size: int = start.get("world_size", 1)
@@ -35,8 +38,12 @@ class Trial:
 
     @property
     def iteration(self) -> int:
-        """The number of results this trial has reported, restored ones included."""
-        return self._attempt.iteration
+        """The number of results this trial has reported, restored ones included.
+
+        The first read after the last `track` is where the loop begins, and the generators are
+        restored.
+        """
+        return self._attempt.read_iteration(sys._getframe(1))
 
     @property
     def dir(self) -> Path:
@@ -57,7 +64,8 @@ class Trial:
 
         `make` finds the generators seeded by the key alone, and the trial finds them untouched.
         """
-        with self._attempt.worker.process_group.keeping():
+        # Only a worker's first trial makes it, and would have less time to train than the others.
+        with self._attempt.untimed(), self._attempt.worker.process_group.keeping():
             value: T = self._attempt.worker.memory.cached(key, make)
         return value
 
@@ -79,10 +87,21 @@ class Trial:
             self._attempt.track("", save, load)
         for name, target in objects.items():
             part = Part(name, target, self.start_reason == "resumed", self.device)
-            self._attempt.track(name, part.save, part.load)
-            self._attempt.parts.append(part)
+            self._track_part(name, part)
         for part in self._attempt.parts:
             part.settle()
+        self._attempt.loop.on_track()
+
+    def _track_part(self, name: str, part: Part) -> None:
+        loop = self._attempt.loop
+
+        def load_later(folder: Path) -> None:
+            loop.restore_later(lambda: part.load(folder))
+
+        self._attempt.track(name, part.save, load_later if part.generator else part.load)
+        self._attempt.parts.append(part)
+        if part.generator:
+            loop.add_generator(part.generator)
 
     if not TYPE_CHECKING:
 

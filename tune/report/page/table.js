@@ -4,15 +4,16 @@
 const columns = [
   ["trial", (trial) => trial.id],
   ["status", (trial) => trial.status],
-  [`best ${data.metric}`, (trial) => trial.best],
+  [`${data.scope === "last" ? "final" : "best"} ${data.metric}`, (trial) => trial.best],
   ["last", (trial) => trial.last],
   ["iterations", (trial) => trial.iterations],
   ["seconds", (trial) => trial.seconds],
   ...data.parameters.map((name, i) => [name, (trial) => trial.values[i]]),
-  ...(data.trials.some((trial) => trial.error) ? [["error", (trial) => trial.error || null]] : []),
+  ...["end", "summary", "error"].filter((key) => data.trials.some((trial) => trial[key])).map((key) => [key, (trial) => trial[key] || null]),
 ];
 const pageSize = 50;
-const view = { column: 2, sign: data.maximise ? -1 : 1, page: 0, marked: null };
+// With no column chosen, the trials stay in the order of their ranks.
+const view = { column: data.scope === "last" ? null : 2, sign: data.maximise ? -1 : 1, page: 0, marked: null };
 const [table, filter, previous, next] = ["trials", "filter", "previous", "next"].map((id) => document.getElementById(id));
 
 // Empty cells come last, in either direction.
@@ -26,7 +27,8 @@ function update(change) {
   Object.assign(view, change);
   const sought = filter.value.toLowerCase();
   const matches = (trial) => !sought || columns.some(([, cell]) => show(cell(trial)).toLowerCase().includes(sought));
-  const trials = data.trials.filter(matches).sort(compare);
+  const trials = data.trials.filter(matches);
+  if (view.column !== null) trials.sort(compare);
   const first = view.page * pageSize;
   const shown = trials.slice(first, first + pageSize);
 

@@ -18,7 +18,7 @@ void train(tune::Trial& trial) {
       [&](const auto& dir) { std::ofstream(dir / "slope.txt") << std::setprecision(17) << slope; },
       [&](const auto& dir) { std::ifstream(dir / "slope.txt") >> slope; });
 
-  while (trial.iteration() < 100) {
+  while (trial.iteration() < 27) {
     std::mt19937_64 generator((trial.seed() * 100) + trial.iteration());
     std::normal_distribution normal;
     double gradient = 0;

@@ -27,7 +27,7 @@ def train(trial: tune.Trial) -> None:
     line = Line()
     trial.track(line=line)  # restores it now if the trial is resumed, and saves it when that is due
 
-    while trial.iteration < 100:
+    while trial.iteration < 27:
         batch = random.sample(points, trial.config["batch_size"])
         gradient = sum(2 * (line.slope * x - y) * x for x, y in batch) / len(batch)
         line.slope -= trial.config["lr"] * gradient

@@ -55,6 +55,9 @@ class TorchState {
   /// if a part is missing or does not fit.
   void load(const std::filesystem::path& path);
 
+  /// The states of its random generators. `Trial::track` sees by them where the loop begins.
+  [[nodiscard]] Json generator_states() const;
+
  private:
   class Loader;
 
@@ -76,6 +79,8 @@ class TorchState {
     std::function<Json()> get;
     /// Checks a saved value, and returns what assigns it.
     std::function<std::function<void()>(const Json&)> prepare;
+    /// For a generator.
+    std::function<void(std::uint32_t)> seed;
   };
   using Part = std::variant<ModulePart, OptimizerPart, TensorPart, ValuePart>;
 
@@ -109,9 +114,15 @@ class TorchState {
       const auto prepare = [&part](const Json& saved) -> std::function<void()> {
         return [&part, value = decode<T>(saved)] { part = value; };
       };
-      return ValuePart{.is_generator = std::uniform_random_bit_generator<T>,
-                       .get = [&part] { return encode(part); },
-                       .prepare = prepare};
+      return ValuePart{
+          .is_generator = std::uniform_random_bit_generator<T>,
+          .get = [&part] { return encode(part); },
+          .prepare = prepare,
+          .seed =
+              [&]([[maybe_unused]] std::uint32_t seed) {
+                if constexpr (std::uniform_random_bit_generator<T> && requires { part.seed(seed); })
+                  part.seed(seed);
+              }};
     }
   }
 

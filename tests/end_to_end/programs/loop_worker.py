@@ -1,0 +1,151 @@
+"""The ways in which people write a loop, and what they do around it. loop_worker.cpp has twins.
+
+Each draws a "split" in its set-up, which stands for a split of the data, and a "draw" at each step.
+"""
+
+import random
+import time
+from pathlib import Path
+
+import tune
+
+STEPS = 8
+
+
+class Walk:
+    def __init__(self):
+        self.position, self.stride = 0, 1
+
+    def state_dict(self):
+        return dict(vars(self))
+
+    def load_state_dict(self, state):
+        vars(self).update(state)
+
+    def step(self, trial, split, generator=random):
+        draw = generator.randrange(1 << 30)
+        self.position += self.stride * (draw % 100)
+        return {"score": self.position * trial.config.get("x", 1), "split": split, "draw": draw}
+
+
+def split_before_track(trial):
+    walk, split = Walk(), random.random()
+    trial.track(walk=walk)
+    while trial.iteration < STEPS:
+        trial.report(walk.step(trial, split))
+
+
+def split_after_track(trial):
+    walk = Walk()
+    trial.track(walk=walk)
+    split = random.random()
+    while trial.iteration < STEPS:
+        trial.report(walk.step(trial, split))
+
+
+def reads_once(trial):
+    walk = Walk()
+    trial.track(walk=walk)
+    split = random.random()
+    for _ in range(trial.iteration, STEPS):
+        trial.report(walk.step(trial, split))
+
+
+def never_reads(trial):
+    walk, split = Walk(), random.random()
+    trial.track(walk=walk)
+    while True:
+        trial.report(walk.step(trial, split))
+
+
+def reads_after_its_draws(trial):
+    walk, split = Walk(), random.random()
+    trial.track(walk=walk)
+    while True:
+        metrics = walk.step(trial, split)
+        trial.report({**metrics, "epoch": trial.iteration})
+
+
+def split_between_tracks(trial):
+    walk = Walk()
+    trial.track(first=Walk())
+    split = random.random()
+    trial.track(walk=walk)
+    while trial.iteration < STEPS:
+        trial.report(walk.step(trial, split))
+
+
+def split_by_the_seed(trial):
+    walk = Walk()
+    trial.track(walk=walk)
+    while trial.iteration < STEPS:
+        trial.report(walk.step(trial, trial.seed))
+
+
+def logs_before_its_split(trial):
+    walk = Walk()
+    trial.track(walk=walk)
+    print("starting at", trial.iteration)
+    split = random.random()
+    while trial.iteration < STEPS:
+        trial.report(walk.step(trial, split))
+
+
+def split_by_a_tracked_generator(trial):
+    walk, own = Walk(), random.Random(trial.seed)
+    trial.track(walk=walk, own=own)
+    split = own.random()
+    while trial.iteration < STEPS:
+        trial.report(walk.step(trial, split, own))
+
+
+class Stepper(tune.Trainable):
+    def setup(self, config):
+        self.walk = Walk()
+        self.trial.track(walk=self.walk)
+        self.split = random.random()
+
+    def step(self):
+        return self.walk.step(self.trial, self.split)
+
+
+stepper = Stepper
+
+
+def split_by_the_id(trial):
+    walk = Walk()
+    random.seed(trial.id)
+    split = random.random()
+    trial.track(walk=walk)
+    while trial.iteration < STEPS:
+        trial.report(walk.step(trial, split))
+
+
+def changes_after_report(trial):
+    walk = Walk()
+    trial.track(walk=walk)
+    while trial.iteration < STEPS:
+        trial.report(walk.step(trial, 0))
+        walk.stride += 1
+
+
+def finishes(trial):
+    """Trains for "steps", saves its model, and returns its "summary"."""
+    config, walk = trial.config, Walk()
+    trial.track(walk=walk)
+    while trial.iteration < config.get("steps", 4):
+        with (trial.dir / "steps").open("a") as log:
+            print(trial.iteration + 1, file=log)
+        trial.report(walk.step(trial, 0))
+    (trial.dir / "finishing").touch()
+    while config.get("waits") and not Path("go").exists():
+        time.sleep(0.005)
+    if config.get("fails"):
+        raise RuntimeError("no room for the model")
+    (trial.dir / "model").write_text(str(walk.position))
+    return config.get("summary", {"test": 1})
+
+
+def loads_slowly(trial):
+    trial.cached("data", lambda: time.sleep(1))
+    trial.report({"score": 1})

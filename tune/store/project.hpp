@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "tune/store/description.hpp"
+
+// An experiment's project: the config's folder, with the code that the config names there.
+
+namespace tune {
+
+/// Whether `folder` is another than the description's `base_dir`, and has the same files: the
+/// config and the code that it names. Their contents may differ.
+bool is_copy_of_project(const std::filesystem::path& folder, const Description& description);
+
+/// A checksum of the code that the config names in `base_dir`.
+std::string source_checksum(const Description& description);
+
+}  // namespace tune

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/protocol/messages.hpp"
+#include "tune/worker/runtime.hpp"
+
+namespace tune::worker {
+
+/// Finds where a trainable's set-up ends and its loop begins, and there restores the random
+/// generators, or seeds them anew for a clone. So every attempt's set-up draws the same numbers,
+/// such as the same split of the data.
+///
+/// The loop begins at the first read of `iteration` after the last `track`; or, if the loop's body
+/// draws before it reads, at that `track`. An attempt sees which, and its checkpoints record it.
+/// docs/checkpoints.md has the rules, and _loop_start.py follows them too.
+class LoopStart {
+ public:
+  explicit LoopStart(const protocol::Start& start);
+
+  /// For the set-up: that of the trial whose weights these first were.
+  [[nodiscard]] std::int64_t seed() const { return seed_; }
+
+  /// How `track` is to load generators. Those of a state that it can see into may wait.
+  GeneratorLoad generator_load(bool may_defer);
+  /// `generators` gives the states of those that were tracked, and may be empty.
+  void on_track(std::function<Json()> generators);
+  /// `site` is the place in the source.
+  void on_read(const std::string& site);
+  void on_report();
+  /// For a class, whose loop begins at its first step, wherever it tracks and reads.
+  void await_first_step() { awaits_step_ = true; }
+  void on_first_step();
+
+  /// True if it takes the next read or report to tell where the loop begins.
+  [[nodiscard]] bool is_undecided() const { return !begins_; }
+  /// Whether reads still tell it anything.
+  [[nodiscard]] bool is_watching() const { return reports_ == 0 || !begins_; }
+  /// The generators' file of the checkpoint that the attempt started from, or null.
+  [[nodiscard]] const Json& saved() const { return saved_; }
+  /// Lets go of the tracked states, which may hold a GPU's memory.
+  void forget_tracked() {
+    tracked_.clear();
+    deferred_.clear();
+  }
+  /// For a checkpoint.
+  [[nodiscard]] Json record() const;
+
+ private:
+  [[nodiscard]] Json snapshot() const;
+  void begin();
+  void decide(const char* where);
+
+  Json saved_;
+  Json earlier_;
+  std::int64_t seed_;
+  bool is_resuming_;
+  std::optional<std::uint64_t> new_seed_;
+  bool is_pending_ = false;
+  bool awaits_step_ = false;
+  std::vector<std::function<void()>> deferred_;
+  std::vector<std::function<Json()>> tracked_;
+
+  std::int64_t tracks_ = 0;
+  std::int64_t reports_ = 0;
+  std::optional<std::string> first_read_;
+  std::optional<std::string> begins_;
+  // All generators at the last track or report; and the process's alone, before they were restored.
+  Json mark_;
+  Json set_up_at_track_;
+  Json set_up_at_read_;
+};
+
+}  // namespace tune::worker
