@@ -25,7 +25,7 @@ Ladder::Ladder(Options& options)
   if (time_of(most_rungs) < max_t_.value_or(2 * grace_period_)) {
     options.fail("reduction_factor", "it is so near 1 that there are over 1000 rungs.");
   }
-  if (options.integer("brackets", at_least(1)).value_or(1) != 1) {
+  if (options.integer("brackets", at_least(1), 1) != 1) {
     options.fail("brackets", "tune's ASHA has one bracket, as Ray Tune's has by default.");
   }
 }

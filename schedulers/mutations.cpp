@@ -144,9 +144,10 @@ std::vector<Mutation> read_bounds(Options& options, const Problem& problem,
                       to_excerpt(list)));
     }
     const Space* own = problem.space.find(path);
-    const bool may_be_a_count =
-        own != nullptr ? is_whole_constant(*own) && may_bound_a_count(list)
-                       : list[0] >= 1 && list[0].is_number_integer() && list[1].is_number_integer();
+    const bool may_be_a_count = own != nullptr
+                                    ? is_whole_constant(*own) && may_bound_a_count(list)
+                                    : may_bound_a_count(list) && list[0] >= 1 &&
+                                          (list[1].is_number_integer() || list[1] >= 1000);
     if (may_be_a_count && list[0] != list[1] && problem.is_new) {
       reject_config(
           place,

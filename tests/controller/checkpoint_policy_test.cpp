@@ -19,7 +19,7 @@ std::vector<int> saved_steps(const std::string& settings, int steps, double step
   std::vector<int> saved;
   for (int step = 1; step <= steps; ++step) {
     run.report(trial, {{"score", slope * step}}, step * step_s);
-    if (!policy.wants_save(trial, step == steps ? ending : going_on, run.state().objective())) {
+    if (!policy.wants_save(trial, step == steps ? ending : going_on, run.state())) {
       continue;
     }
     run.save(trial);

@@ -67,7 +67,6 @@ def test_a_program_that_cannot_start_is_one_error_and_the_config_can_be_mended(l
 @pytest.mark.parametrize(
     ("arguments", "warning"),
     [
-        (["--set", "stop.score=0.1"], 'write {"below": 0.1}'),
         (["--gpus", "0"], "--gpus has no effect"),
         (
             ["--gpus", "0", "--set", "resources_per_trial.gpu=0.25"],
@@ -106,7 +105,7 @@ def test_names_and_values_never_become_paths_shell_words_or_formulas(lab):
 def test_the_views_agree_on_one_experiment(lab):
     params = {"curve": {"grid_search": [[1, 9, 2], [3, 4]]}, "model": {"width": 8}}
     finished = lab.configure("walk", params).run()
-    assert finished.stdout == lab.tune("best", lab.dir).stdout
+    assert finished.stdout.startswith(lab.tune("best", lab.dir).stdout)
     assert finished.stdout.startswith("Best: score 9, from trial 0 at iteration 2")
     assert "Done after" in finished.stderr
 

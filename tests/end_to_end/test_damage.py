@@ -54,7 +54,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(new_lab, harm):
         (earlier / ".tune-manifest.json").write_text("")
     assert f"{latest} is damaged" in lab.resume("--set", "stop.training_iteration=6").stderr
     assert "".join(lines_of(lab.trial_dir(0) / "steps")) == (
-        "1234123456" if harm == "lose_both" else "12343456"
+        "12345" + ("1234567" if harm == "lose_both" else "34567")  # 5 and 7 are past `stop`
     )
     sound.resume("--set", "stop.training_iteration=6")
     assert lab.outcome() == sound.outcome()
@@ -62,10 +62,10 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(new_lab, harm):
 
 def test_a_directory_of_a_newer_format_is_refused_untouched(lab):
     description = finished_walk(lab).dir / "experiment.json"
-    description.write_text(json.dumps({"format": 2, "everything": "has changed"}))
+    description.write_text(json.dumps({"format": 3, "everything": "has changed"}))
     before = lab.files()
     for refusal in (lab.run(status=2), lab.resume(status=2), lab.tune("status", lab.dir, status=2)):
-        assert "format 2, from a newer tune" in refusal.stderr
+        assert "format 3, from a newer tune" in refusal.stderr
     assert lab.files() == before
 
 

@@ -94,9 +94,8 @@ def test_whatever_never_returns_is_killed_with_its_children_and_the_slot_reused(
     lab, place, activity
 ):
     params = {"track": True, "fault": "hang", "fault_at": place, "fault_trials": [0]}
-    lab.configure(
-        "walk", params, num_samples=2, stop={"training_iteration": 2}, iteration_timeout_s=1.5
-    )
+    params["curve"] = [2, 1]
+    lab.configure("walk", params, num_samples=2, patience=1, iteration_timeout_s=1.5)
     lab.run(cpus=1, status=1)
     assert lab.trials("status") == ["ERROR", "TERMINATED"]
     assert "iteration_timeout_s" in lab.trials("error")[0]

@@ -93,6 +93,55 @@ def test_a_run_killed_while_a_trial_finishes_lets_it_finish_without_training_aga
     assert lab.trials("summary") == [{"test": 1}]
 
 
+def test_a_trial_that_is_restored_at_its_limit_and_trains_on_costs_no_other_its_end(lab):
+    (lab.folder / "train.py").write_text(
+        "import os, time\n"
+        "def train(trial):\n"
+        "    trial.track(id, id)\n"
+        "    while True:\n"
+        "        trial.report({'score': 1})\n"
+        "        if trial.iteration >= 4: break\n"
+        "    (trial.dir / 'finishing').touch()\n"
+        "    while not os.path.exists('go'): time.sleep(0.005)\n"
+        "    (trial.dir / 'model').touch()\n"
+    )
+    lab.configure({"python": "train.py:train"}, {}, None, num_samples=2, **STOP)
+    process = lab.start(cpus=1)
+    wait_for((lab.trial_dir(0) / "finishing").exists)
+    process.kill()
+    lab.finish(process, -signal.SIGKILL)
+    lab.expect_no_processes()
+    (lab.folder / "go").touch()
+    assert "trial 0 was restored at stop.training_iteration" in lab.run(cpus=1).stderr
+    assert models(lab) == [1]
+
+
+@pytest.mark.parametrize(
+    "scheduler",
+    [
+        {"type": "asha", "promotion": True, "grace_period": 8},
+        {"type": "pbt", "hyperparam_mutations": {"x": [1, 2]}, "perturbation_interval": 4},
+    ],
+    ids=["promotion", "pbt"],
+)
+def test_a_python_loop_that_ends_at_a_pause_gets_to_its_end_with_its_variables(lab, scheduler):
+    loop(lab, "Python", "returns_its_last", num_samples=4, scheduler=scheduler).run()
+    assert lab.trials("summary") == lab.trials("metrics")
+    assert lab.trials("end_reason") == ["finished"] * 4
+
+
+def test_a_report_of_other_metrics_after_the_loop_costs_no_later_trial_its_model(lab):
+    (lab.folder / "train.py").write_text(
+        "def train(trial):\n"
+        "    for _ in range(4): trial.report({'score': 1})\n"
+        "    (trial.dir / 'model').touch()\n"
+        "    trial.report({'test': 1})\n"
+    )
+    lab.configure({"python": "train.py:train"}, {}, None, num_samples=3, **STOP)
+    assert lab.run(cpus=1).stderr.count("To keep such values, return them") == 1
+    assert models(lab) == [0, 1, 2]
+
+
 def script(lab, epochs, **settings):
     code = f"""for ((epoch = 1; epoch <= {epochs}; epoch++)); do echo score=$epoch; done
                sleep 0.3; echo saved > "$TUNE_TRIAL_DIR/model" """

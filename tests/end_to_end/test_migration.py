@@ -45,7 +45,9 @@ def test_it_opens_whole_and_reading_changes_nothing(old):
 def test_the_same_command_goes_on_and_it_ends_as_it_would_have(old, command):
     words = [command, old.config.name if command == "run" else old.dir, "--cpus", 1]
     for _ in range(2):
-        assert "->" not in old.tune(*words).stderr
+        told = old.tune(*words).stderr
+        assert "->" not in told
+        assert ("read a constant 1.0 as the integer 1" in told) == (command == "run")
         assert untimed(old.results()) == untimed(recorded(old, "whole"))
     assert json.loads((old.dir / "experiment.json").read_text())["format"] == 2
 

@@ -98,10 +98,7 @@ def test_a_clone_gets_the_state_that_was_scored_and_the_whole_config(lab, synch)
         assert after["metrics"]["score"] == donor["metrics"]["score"] + after["config"]["x"]
         assert after["metrics"]["path"] == donor["metrics"]["path"] + str(after["trial"])
         assert after["config"]["unmutated"] == donor["config"]["unmutated"]
-        assert after["metrics"]["seed"] not in (
-            donor["metrics"]["seed"],
-            each["before"]["metrics"]["seed"],
-        )
+        assert after["metrics"]["seed"] == donor["metrics"]["seed"]
     for trial in lab.trials():
         assert (
             json.loads((lab.trial_dir(trial["id"]) / "params.json").read_text()) == trial["config"]
@@ -260,10 +257,10 @@ def test_pb2_keeps_nesting_covers_decades_and_keeps_integers_and_choices(lab):
         ("pbt", "lr_d", ["lr_d", "lr_g"], False),
     ],
 )
-def test_a_mutation_that_looks_misspelt_is_warned_of(lab, scheduler, known, mutated, is_doubted):
+def test_a_mutation_that_looks_misspelt_is_refused(lab, scheduler, known, mutated, is_doubted):
     population(lab, {known: UNIT}, dict.fromkeys(mutated, UNIT), scheduler)
-    warning = f'it mutates "{mutated[-1]}", which param_space lacks. Did you mean "{known}"?'
-    assert (warning in lab.tune("check", lab.config).stderr) == is_doubted
+    refusal = f'it mutates "{mutated[-1]}", which param_space lacks. Did you mean "{known}"?'
+    assert (refusal in lab.tune("check", lab.config, status=2 * is_doubted).stderr) == is_doubted
 
 
 def test_pb2_bounds_written_high_then_low_are_the_same_range_with_one_warning(new_lab):

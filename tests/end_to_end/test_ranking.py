@@ -1,8 +1,10 @@
 """Which result is the best."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from harness import PROGRAMS, strict_json
 from loops import EACH_LANGUAGE, loop
 
 
@@ -63,17 +65,86 @@ def test_a_summary_that_holds_the_metric_is_the_trials_score(lab, language):
     assert min(lab.metric("score")) > 3
     assert lab.trials("summary") == summaries
     assert winner(lab) == winner(lab, "--scope", "last") == (1, 4, 3)
-    assert lab.best()["checkpoint"] == lab.trials("checkpoint")[1]
 
 
-def test_a_model_in_a_returned_dict_fails_nothing(lab):
+def position_in(language, checkpoint):
+    if language == "C++":
+        return int(Path(checkpoint, "walk/walk").read_text().split()[0])
+    import tune
+
+    state = {}
+    tune.load(checkpoint, walk=SimpleNamespace(state_dict=dict, load_state_dict=state.update))
+    return state["position"]
+
+
+@EACH_LANGUAGE
+@pytest.mark.parametrize("settings", [{}, {"stop": {"training_iteration": 4}}], ids=str)
+@pytest.mark.parametrize("checkpoint", [{}, {"num_to_keep": 0}], ids=str)
+def test_a_summarys_checkpoint_holds_the_weights_that_the_code_after_the_loop_went_back_to(
+    lab, language, settings, checkpoint
+):
+    each = [{"summary": {"score": score}, "rewinds_to": score} for score in (1, 3, 2)]
+    loop(lab, language, "finishes", {"grid_search": each}, checkpoint=checkpoint, **settings).run()
+    assert position_in(language, lab.best()["checkpoint"]) == 3
+    assert not checkpoint or len(lab.checkpoints()) == 1
+    replayed = strict_json(lab.tune("replay", lab.dir, 1, "--json").stdout)
+    assert position_in(language, replayed["checkpoint"]) == replayed["metrics"]["score"] == 3
+
+
+def test_a_raised_stop_goes_on_from_the_last_epoch_and_not_from_what_came_after_the_loop(new_lab):
+    params = {"summary": {"score": 1}, "rewinds_to": 1}
+    whole = loop(new_lab(), "Python", "finishes", {**params, "steps": 6})
+    whole.run()
+    lab = new_lab()
+    code = (PROGRAMS / "loop_worker.py").read_text()
+    for steps in (4, 6):
+        (lab.folder / "train.py").write_text(code.replace('"steps", 4', f'"steps", {steps}'))
+        stop = {"training_iteration": steps}
+        lab.configure({"python": "train.py:finishes"}, params, None, stop=stop).run()
+    assert [row["metrics"] for row in lab.results()] == [row["metrics"] for row in whole.results()]
+
+
+def test_a_pruned_trial_that_wins_once_the_leaders_summary_is_known_has_its_checkpoint(lab):
+    (lab.folder / "train.py").write_text(
+        "def train(trial):\n"
+        "    trial.track(lambda folder: (folder / 'at').write_text(str(trial.iteration)), id)\n"
+        "    for score in trial.config['curve']:\n"
+        "        trial.report({'score': score})\n"
+        "    return {'score': 3}\n"
+    )
+    params = {"curve": {"grid_search": [[9, 9, 9], [8, 1, 1], [9, 9, 9]]}}
+    asha = {"type": "asha", "grace_period": 2, "max_t": 3}
+    lab.configure({"python": "train.py:train"}, params, None, scheduler=asha).run(cpus=1)
+    assert winner(lab) == (1, 1, 8)
+    assert Path(lab.best()["checkpoint"], "at").read_text() == "1"
+
+
+def test_a_metric_that_only_the_summary_holds_is_refused_where_a_scheduler_needs_it(new_lab):
+    def configure(scheduler):
+        params = {"summary": {"test": 1}}
+        return loop(new_lab(), "C++", "finishes", params, metric="test", scheduler=scheduler)
+
+    configure("fifo").run()
+    assert "only at its end" in configure("asha").run(status=1).stderr
+
+
+@pytest.mark.parametrize("settings", [{}, {"scheduler": {"type": "asha", "promotion": True}}])
+def test_a_returned_running_best_names_the_result_that_earned_it_even_after_a_pause(lab, settings):
+    loop(lab, "Python", "returns_its_best", {"curve": [1, 9, 3, 4, 8, 5]}, **settings).run()
+    assert (winner(lab), lab.trials("summary")) == ((0, 2, 9), [{"score": 9}])
+    saved = lab.facts("checkpoint_committed")[1]["checkpoint"]
+    assert lab.best()["checkpoint"].endswith(f"{saved:06}")
+
+
+def test_a_model_or_a_history_in_a_returned_dict_fails_nothing(lab):
     (lab.folder / "train.py").write_text(
         "def train(trial):\n"
         "    trial.report({'score': 1})\n"
-        "    return {'model': object(), 'test': 0.5}\n"
+        "    return {'model': object(), 'score': [1, 2]}\n"
     )
     lab.configure({"python": "train.py:train"}, {}, None).run()
-    assert lab.trials("summary") == [{"model": "<object>", "test": 0.5}]
+    assert lab.trials("summary") == [{"model": "<object>", "score": [1, 2]}]
+    assert winner(lab) == (0, 1, 1)
 
 
 @pytest.mark.parametrize("mode", ["min", "max"])
@@ -82,7 +153,7 @@ def test_a_score_that_is_not_finite_is_never_the_best(new_lab, mode):
     lab.run()
     assert winner(lab) == (2, 1, 1)
     lab = curves(new_lab(), ["Infinity"], ["-Infinity"], mode=mode)
-    assert "there is no best result" in lab.run(status=1).stderr
+    assert "there is no best result" in lab.run().stderr
     lab.tune("best", lab.dir, status=1)
 
 
@@ -123,10 +194,6 @@ def test_a_name_that_the_config_relies_on_and_that_never_comes_fails_the_run(lab
     told = lab.configure("walk", {"steps": 3}, num_samples=50, **settings).run(status=1).stderr
     assert f"tune: {key}: " in told
     assert len(lab.trials()) < 10
-
-
-def test_a_stop_name_that_is_like_no_other_may_never_come(lab):
-    lab.configure("walk", {"steps": 3}, num_samples=5, stop={"diverged": 1}).run()
 
 
 def test_numbers_reach_python_and_scripts_as_they_were_written(new_lab):

@@ -29,7 +29,8 @@ def kill(lab, process):
 
 
 def walk(lab, wait_at=0, track=True, **settings):
-    params = {"track": track, "log_steps": True, "wait_at": wait_at}
+    """It is halted right at its limit, as a class is."""
+    params = {"track": track, "log_steps": True, "wait_at": wait_at, "endless": True}
     return lab.configure("walk", params, **{"stop": {"training_iteration": 12}, **settings})
 
 
@@ -209,7 +210,7 @@ def test_a_change_that_would_make_old_results_meaningless_is_refused(lab, change
 @pytest.mark.parametrize("place", [2, "cleanup"])
 def test_retry_errored_runs_only_the_failed_and_the_unfinished(lab, place):
     faults = {"fault": "exit", "fault_at": place, "fault_trials": [1]}
-    params = {"track": True, "log_steps": True, **faults}
+    params = {"track": True, "log_steps": True, "endless": True, **faults}
     lab.configure("walk", params, num_samples=2, stop={"training_iteration": 3})
     assert "--retry-errored" in lab.run(status=1).stderr
     (lab.folder / "mended").touch()
@@ -222,7 +223,7 @@ def test_retry_errored_runs_only_the_failed_and_the_unfinished(lab, place):
 
 def test_retrying_a_failed_clean_up_keeps_the_training(lab):
     params = {"track": True, "log_steps": True, "fault": "exit", "fault_at": "cleanup"}
-    lab.configure("walk", params, stop={"training_iteration": 3}).run(status=1)
+    lab.configure("walk", {**params, "endless": True}, stop={"training_iteration": 3}).run(status=1)
     checkpoints = lab.checkpoints()
     lab.resume("--retry-errored")
     assert (steps_run(lab), lab.checkpoints()) == ([1, 2, 3], checkpoints)

@@ -80,7 +80,7 @@ def test_nan_infinity_and_missing_scores_break_nothing(lab, configure):
     ]
     configure(lab, {"curve": {"grid_search": curves}}, num_samples=1).run()
     check_whole(lab)
-    assert lab.best()["metrics"]["score"] == "Infinity"
+    assert lab.best()["metrics"]["score"] == 1
 
 
 def test_a_retried_trial_goes_on_and_a_failed_one_holds_nobody_up(new_lab, configure):

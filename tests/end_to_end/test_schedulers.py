@@ -20,13 +20,13 @@ def test_trials_stop_where_they_do_under_ray_tune(new_lab, reference_data, sched
         assert lab.trials("training_iteration") == case["stopped_at"], case["settings"]
 
 
-@pytest.mark.parametrize(("mode", "winner"), [("max", "Infinity"), ("min", "-Infinity")])
-def test_nan_is_never_best_and_passes_no_rung(lab, mode, winner):
+@pytest.mark.parametrize(("mode", "winner"), [("max", 0), ("min", -2)])
+def test_nan_and_infinity_are_never_best_and_pass_no_rung(lab, mode, winner):
     curves = [[value] * 4 for value in ("NaN", 0, -2, "Infinity", "NaN", "-Infinity")]
     asha = {"type": "asha", "max_t": 4, "reduction_factor": 2}
     lab.configure("walk", {"curve": {"grid_search": curves}}, mode=mode, scheduler=asha).run(cpus=1)
     iterations = lab.trials("training_iteration")
-    assert (iterations[0], iterations[1], iterations[4]) == (1, 4, 1)
+    assert (iterations[:2], iterations[3:]) == ([1, 4], [1, 1, 1])
     assert lab.best()["metrics"]["score"] == winner
     assert lab.results()[0]["metrics"]["score"] == "NaN"
 
@@ -37,7 +37,7 @@ def test_with_only_nan_there_is_no_best(lab):
 
 
 def test_a_metric_that_comes_every_fifth_step_works(lab):
-    params = {"x": {"grid_search": [9, 0, 18]}, "score_every": 5}
+    params = {"x": {"grid_search": [9, 0, 18]}, "score_every": 5, "steps": 10}
     asha = {"type": "asha", "max_t": 10, "reduction_factor": 2}
     finished = lab.configure("walk", params, scheduler=asha).run("--quiet", cpus=1)
     assert lab.trials("training_iteration") == [10, 5, 10]
@@ -60,8 +60,8 @@ def test_a_misspelt_metric_fails_early_and_lists_the_names_reported(lab, metric,
 
 
 def test_a_stop_condition_that_never_comes_is_warned_of(lab):
-    warned = lab.configure("walk", {"steps": 2}, stop={"postion": 5}).run("--quiet").stderr
-    assert 'Did you mean "position"?' in warned
+    warned = lab.configure("walk", {"steps": 20}, stop={"diverged": 1}).run("--quiet").stderr
+    assert 'no trial has reported a number for "diverged"' in warned
 
 
 def test_bad_trials_stop_when_results_come_only_between_the_rungs(lab):
@@ -119,4 +119,7 @@ def test_resuming_a_run_that_never_had_its_metric_is_no_success(lab):
 
 
 def test_a_run_with_no_best_result_says_so(lab):
-    assert "always null or NaN" in lab.configure("walk", {"curve": [None, "NaN"]}).run().stderr
+    assert (
+        "always null, NaN or infinite"
+        in lab.configure("walk", {"curve": [None, "NaN"]}).run().stderr
+    )

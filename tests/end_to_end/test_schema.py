@@ -92,4 +92,4 @@ def test_both_know_the_same_types_and_domains(lab):
             expect_agreement(lab, {**BASE, "param_space": {"a": [{"b": {domain: arguments}}]}})
     expect_agreement(lab, {**BASE, "param_space": {"a": {"uniform": [0, 1], "b": 1}}})
     for bound in (1, "a", {"below": 1}, {"above": 1}, {}, None):
-        expect_agreement(lab, {**BASE, "stop": {"loss": bound}, "$schema": "config.schema.json"})
+        expect_agreement(lab, {**BASE, "stop": {"reward": bound}, "$schema": "config.schema.json"})

@@ -66,11 +66,9 @@ def test_results_come_on_standard_error_and_through_a_tee_too(lab):
 
 
 def test_a_program_that_buffers_its_output_in_a_pipe_can_still_be_stopped_early(lab):
-    code = "import time; print('score=1'); time.sleep(1000)"
-    lab.configure(
-        {"script": [sys.executable, "-E", "-c", code]}, {}, None, stop={"training_iteration": 1}
-    ).run()
-    assert lab.metric("score") == [1]
+    code = "import time; print('score=1'); print('score=0'); time.sleep(1000)"
+    lab.configure({"script": [sys.executable, "-E", "-c", code]}, {}, None, patience=1).run()
+    assert lab.metric("score") == [0]
 
 
 def test_early_stopping_ends_the_whole_tree_before_the_next_trial(lab):

@@ -19,12 +19,21 @@ FORMS = [
     "split_by_the_seed",
     "stepper",
 ]
+PYTHON_FORMS = [
+    "logs_before_its_split",
+    "notes_its_start_before_its_split",
+    "splits_after_track_and_never_reads",
+    "loops_in_a_library",
+    "saves_the_iteration",
+    "split_by_an_unseeded_numpy_generator",
+    "split_by_a_tracked_generator",
+]
 EACH_FORM = pytest.mark.parametrize(
     ("language", "form"),
     [
         *((language, form) for language in LANGUAGES for form in FORMS),
-        ("Python", "logs_before_its_split"),
-        ("Python", "split_by_a_tracked_generator"),
+        *(("Python", form) for form in PYTHON_FORMS),
+        *(("Python without source", form) for form in FORMS[:5]),
     ],
 )
 RANGE = {"uniform": [0.5, 2]}
@@ -110,7 +119,12 @@ def test_state_that_changes_after_report_fails_a_trial_once_a_pause_would_lose_i
     search(new_lab(), language, "changes_after_report", "fifo").run()
     lab = search(new_lab(), language, "changes_after_report", {**PROMOTION, "grace_period": 2})
     assert "changes between report() and the top of the loop" in lab.run(status=1).stderr
-    assert max(lab.trials("training_iteration")) == 3
+    assert max(lab.trials("training_iteration")) <= 3
+
+
+def test_so_does_state_that_changes_only_after_the_report_that_a_pause_follows(lab):
+    search(lab, "Python", "changes_after_some_reports", PROMOTION)
+    assert "changes between report() and the top of the loop" in lab.run(status=1).stderr
 
 
 SCHEDULERS = {

@@ -75,6 +75,11 @@ class Life {
   // scheduler or the searcher sees of the others.
   [[nodiscard]] bool is_comparable() const { return is_comparable_; }
 
+  bool has_saved_its_best() {
+    const auto best = auditor_->state().best();
+    return !best || best->checkpoint() != nullptr || experiment_.checkpoint.keep_best == 0;
+  }
+
   std::string journal() { return disk_.read_all(dir_.journal()); }
 
  private:
@@ -161,8 +166,9 @@ bool simulate(Life& disturbed, const Scenario& scenario, const Registry& registr
   disturbed.suffer();
   const auto ends = disturbed.finish();
   if (!scenario.is_deterministic || !disturbed.is_comparable()) return false;
-  require(ends == Life(scenario, registry, random.split("undisturbed")).finish(),
-          "a disturbed run ends as an undisturbed one does");
+  Life undisturbed(scenario, registry, random.split("undisturbed"));
+  require(ends == undisturbed.finish(), "a disturbed run ends as an undisturbed one does");
+  require(!scenario.tracks || undisturbed.has_saved_its_best(), "the best is saved");
   return true;
 }
 

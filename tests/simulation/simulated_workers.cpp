@@ -41,7 +41,9 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
       setting_.auditor.save_answered(attempt_.trial, iteration_);
     }
     if (const auto* save = std::get_if<protocol::Save>(&order.body)) {
-      act(0.02, [this, dir = save->dir] { write_checkpoint(dir); });
+      const bool is_last = save->pausing.value_or(false) && setting_.scenario.has_summary &&
+                           iteration_ == setting_.scenario.steps;
+      act(0.02, [this, dir = save->dir, is_last] { write_checkpoint(dir, is_last); });
     } else if (std::holds_alternative<protocol::Halt>(order.body)) {
       act(0.02, [this] { finish(std::nullopt); });
     } else if (is_closing_) {
@@ -78,6 +80,10 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
       if (checkpoint) {
         const auto file = setting_.disk.find(*checkpoint + "/state");
         require(file != nullptr || is_superseded(), "a checkpoint is there when it is loaded");
+        const TrialState& started = setting_.auditor.state().trial(attempt_.trial);
+        require(!started.is_at_limit || is_superseded() ||
+                    !setting_.disk.find(*checkpoint + "/closing"),
+                "the code after a loop does not start from its own outcome");
         if (file) state_ = std::stoll(file->bytes);
       }
       if (setting_.scenario.tracks) send(protocol::Tracking{});
@@ -101,9 +107,9 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
       const std::int64_t t = iteration_ * (1 + static_cast<std::int64_t>(3 * x_));
       send(protocol::Report{.metrics = {{"score", score}, {"state", state_}, {"t", t}},
                             .endless = setting_.scenario.is_endless});
-    } else if (setting_.scenario.tracks && iteration_ > first_iteration_) {
+    } else if (setting_.scenario.tracks && (iteration_ > first_iteration_ || summary())) {
       is_closing_ = true;
-      send(protocol::Closing{});
+      send(protocol::Closing{.has_summary = summary().has_value()});
     } else {
       finish(std::nullopt, summary());
     }
@@ -114,10 +120,11 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     return std::make_optional<Json>(Json::object({{"score", x_}, {"state", state_}}));
   }
 
-  void write_checkpoint(const std::string& dir) {
+  void write_checkpoint(const std::string& dir, bool is_last) {
     try {
       setting_.disk.write(dir + "/state", std::to_string(state_));
       setting_.disk.write(dir + "/more/weights", "weights");
+      if (is_closing_) setting_.disk.write(dir + "/closing", "");
     } catch (const SystemError& error) {
       // Half of the trainables never look at whether a write worked.
       if (random_.below(2) == 0) {
@@ -126,7 +133,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
       }
     }
     has_saved_ = true;
-    send(protocol::Saved{});
+    send(protocol::Saved{.is_last = is_last});
   }
 
   void finish(std::optional<std::string> error, std::optional<Json> summary = {}) {

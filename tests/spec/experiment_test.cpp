@@ -33,6 +33,8 @@ TEST_CASE("a bad config is refused with the place, the cause and the nearest wor
       {R"("stop": {"loss": {"bellow": 3}})",
        R"(stop.loss.bellow: unknown key. Did you mean "below"?)"},
       {R"("mode": "min", "stop": {"score": 0.1})", R"(Write {"below": 0.1})"},
+      {R"("stop": {"val_loss": 0.1})", R"(Write {"below": 0.1})"},
+      {R"("scheduler": {"type": "pb2", "hyperparam_bounds": {"n": [1e3, 6e4]}})", "randint"},
       {R"("scope": "lats")", R"(Did you mean "last"?)"},
       {R"("scheduler": {"type": "asha", "brackets": 2})", "one bracket"},
       {R"("param_space": {"rate": 1}, "scheduler": {"type": "pbt", "hyperparam_mutations": {"rte": [1, 2]}})",

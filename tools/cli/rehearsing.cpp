@@ -83,15 +83,16 @@ int replay_command(const Arguments& arguments) {
   const Objective& objective = snapshot.state.objective();
   const std::string metric = printable(objective.metric);
 
-  const Replayed replayed =
-      replay(experiment, find_capacity(experiment.resources, arguments.run), stretches,
-             moment.result == moment.trial->summary.get(), snapshot.dir.replay(moment.trial->id),
-             [&](const Stretch& stretch, const Result& result) {
-               if (arguments.run.quiet) return;
-               std::cerr << fmt::format("as trial {}, iterations {} to {}: {} {}\n", stretch.trial,
-                                        stretch.from + 1, stretch.to, metric,
-                                        brief_metric(&result, objective));
-             });
+  const bool is_final_summary = moment.result == moment.trial->summary.get() &&
+                                moment.result->iteration == moment.trial->iteration();
+  const Replayed replayed = replay(
+      experiment, find_capacity(experiment.resources, arguments.run), stretches, is_final_summary,
+      snapshot.dir.replay(moment.trial->id), [&](const Stretch& stretch, const Result& result) {
+        if (arguments.run.quiet) return;
+        std::cerr << fmt::format("as trial {}, iterations {} to {}: {} {}\n", stretch.trial,
+                                 stretch.from + 1, stretch.to, metric,
+                                 brief_metric(&result, objective));
+      });
 
   const Json now = value_of(replayed.result, objective.metric);
   const Json then = value_of(*moment.result, objective.metric);

@@ -80,6 +80,7 @@ Transitions EnvRunner::collect(std::int64_t count, const Policy& policy) {
       std::ranges::copy(row_of<float>(learnt, i), std::back_inserter(rows));
       const Step step =
           take_step(slot, row_of<float>(observations, i), row_of<double>(applied, i), rows);
+      if (slot.episode.steps == 0) slot.episode.began = timesteps_ + done + i;
       ++i;
       const bool has_ended = step.terminated || step.truncated;
       rows.insert(rows.end(), {static_cast<float>(step.reward), step.terminated ? 0.F : 1.F,
@@ -87,9 +88,7 @@ Transitions EnvRunner::collect(std::int64_t count, const Policy& policy) {
       slot.episode.reward += step.reward;
       ++slot.episode.steps;
       if (!has_ended) continue;
-      if (!has_means_) slot.first_episodes.push_back(slot.episode);
-      episodes_.push_back(std::exchange(slot.episode, {}));
-      ++new_episodes_;
+      scores_.add(std::exchange(slot.episode, {}));
       reset(slot);
     }
   }
@@ -108,60 +107,31 @@ Metrics EnvRunner::evaluate(const Policy& policy) && {
     }
     slots_ = std::move(unfinished);
   }
-  return means_of(episodes_);
+  return summarise(0);
 }
 
 Metrics EnvRunner::summarise(std::size_t least) {
-  const std::size_t kept = std::max(least, std::exchange(new_episodes_, 0));
-  while (episodes_.size() > kept) episodes_.pop_front();
-  if (has_means_) return means_of(episodes_);
-  if (!has_seen_long_episodes()) return means_of({});
-
-  // As many from each copy, since one that had short episodes has ended more of them.
-  has_means_ = true;
-  std::ptrdiff_t each = std::ssize(slots_.front().first_episodes);
+  std::vector<Episode> running;
   for (const Slot& slot : slots_) {
-    if (!slot.first_episodes.empty()) each = std::min(each, std::ssize(slot.first_episodes));
+    if (slot.episode.steps > 0) running.push_back(slot.episode);
   }
-  std::deque<Episode> even;
-  for (Slot& slot : slots_) {
-    const std::vector<Episode> own = std::exchange(slot.first_episodes, {});
-    even.insert(even.end(), own.begin(), own.begin() + std::min(each, std::ssize(own)));
-  }
-  return means_of(even);
-}
-
-// Every copy that takes steps has ended an episode, and none is in one that is far longer than any
-// that has ended.
-bool EnvRunner::has_seen_long_episodes() const {
-  std::int64_t longest = 0;
-  for (const Slot& slot : slots_) {
-    for (const Episode& episode : slot.first_episodes) longest = std::max(longest, episode.steps);
-  }
-  return std::ranges::all_of(slots_,
-                             [&](const Slot& slot) {
-                               return slot.first_episodes.empty()
-                                          ? slot.episode.steps == 0
-                                          : slot.episode.steps <= 2 * longest;
-                             }) &&
-         longest > 0;
+  return scores_.summarise(running, least);
 }
 
 void EnvRunner::save(const std::filesystem::path& dir) {
   Json slots;
-  for (const Slot& slot : slots_) {
-    slots.push_back({{"environment", slot.environment->save()},
-                     {"episode", slot.episode},
-                     {"first_episodes", slot.first_episodes}});
-  }
+  for (const Slot& slot : slots_)
+    slots.push_back({{"environment", slot.environment->save()}, {"episode", slot.episode}});
+  std::deque<Episode> episodes = scores_.counted();
   TorchState(generator_)
       .add("copies", slots)
       .add("timesteps", timesteps_)
-      .add("episodes", episodes_)
+      .add("episodes", episodes)
       .save(dir);
   write_file(dir / notes_file,
              to_text({{"environment", identity_},
-                      {"has_means", has_means_},
+                      {"has_means", scores_.has_means()},
+                      {"waiting_episodes", scores_.waiting()},
                       {"observation_filter", filter_ ? Json(*filter_) : Json()}}));
 }
 
@@ -184,26 +154,12 @@ void EnvRunner::load(const std::filesystem::path& dir, bool is_foreign) {
       .add("episodes", episodes)
       .load(dir);
   if (notes.value("environment", is_foreign ? Json() : identity_) != identity_) return;
-  episodes_ = std::move(episodes);
-  has_means_ = notes.value("has_means", !episodes_.empty());
+  const bool has_means = notes.value("has_means", !episodes.empty());
+  scores_.restore(std::move(episodes), notes.value("waiting_episodes", Json::array()), has_means);
   for (std::size_t i = 0; i < std::min(slots.size(), slots_.size()); ++i) {
     slots_[i].environment->load(slots[i].at("environment"));
     slots[i].at("episode").get_to(slots_[i].episode);
-    slots[i].value("first_episodes", Json::array()).get_to(slots_[i].first_episodes);
   }
-}
-
-Metrics EnvRunner::means_of(const std::deque<Episode>& episodes) {
-  Episode total;
-  for (const Episode& episode : episodes) {
-    total.reward += episode.reward;
-    total.steps += episode.steps;
-  }
-  const auto mean = [&](double sum) {
-    return episodes.empty() ? Json() : Json(sum / static_cast<double>(episodes.size()));
-  };
-  return {{"episode_return_mean", mean(total.reward)},
-          {"episode_len_mean", mean(static_cast<double>(total.steps))}};
 }
 
 std::vector<float> EnvRunner::observe(const Slot& slot) const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -8,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "trainables/rl/episode_scores.hpp"
 #include "trainables/rl/observation_filter.hpp"
 #include "trainables/rl/transitions.hpp"
 #include "tune/rl.hpp"
@@ -50,8 +50,7 @@ class EnvRunner {
   /// learns nothing from them.
   Metrics evaluate(const Policy& policy) &&;
 
-  /// The means of the episodes since the last call, or of the latest `least` if that is more. Short
-  /// episodes end first, so they are null until the long ones have had their time too.
+  /// As in EpisodeScores.
   Metrics summarise(std::size_t least);
 
   /// The saved runner may have had more copies, or fewer. From one of another environment, only the
@@ -60,21 +59,11 @@ class EnvRunner {
   void load(const std::filesystem::path& dir, bool is_foreign);
 
  private:
-  struct Episode {
-    double reward = 0;
-    std::int64_t steps = 0;
-    NLOHMANN_DEFINE_TYPE_INTRUSIVE(Episode, reward, steps)
-  };
-
   struct Slot {
     std::unique_ptr<Environment> environment;
     Episode episode;
-    // Its ended episodes, while the means are still null.
-    std::vector<Episode> first_episodes;
   };
 
-  static Metrics means_of(const std::deque<Episode>& episodes);
-  [[nodiscard]] bool has_seen_long_episodes() const;
   [[nodiscard]] std::vector<float> observe(const Slot& slot) const;
   void append_filtered(std::vector<float> observation, std::vector<float>& to) const;
   void reset(Slot& slot);
@@ -85,14 +74,12 @@ class EnvRunner {
   Json identity_;
   std::optional<ObservationFilter> filter_;
   bool is_evaluating_ = false;
-  bool has_means_ = false;
   Generator generator_;
   std::vector<Slot> slots_;
   ActionSpace actions_;
   std::int64_t observation_size_ = 0;
   std::int64_t timesteps_ = 0;
-  std::deque<Episode> episodes_;
-  std::size_t new_episodes_ = 0;
+  EpisodeScores scores_;
 };
 
 }  // namespace tune::rl

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <variant>
@@ -12,7 +13,10 @@
 namespace tune {
 
 /// The trainable is returning by itself.
-struct LetReturn {};
+struct LetReturn {
+  /// Whether it is saved only for the sake of its summary.
+  bool saves_after_loop = false;
+};
 /// The trial has reached a limit, and its function or script may end by itself.
 struct LetFinish {};
 /// What becomes of a trial after a result.
@@ -46,6 +50,10 @@ struct Attempt {
   bool is_endless = false;
   /// Set once a function or script has been answered at a limit. An error then fails nothing.
   bool is_past_limit = false;
+  /// Whether it was restored only to run the code after its loop.
+  bool began_at_limit = false;
+  /// The best of the results that it has reported itself.
+  std::shared_ptr<const Result> best;
   /// Carried out once the save in hand is committed.
   Verdict verdict;
   /// Set if the worker was lost while the store was busy for this attempt.

@@ -5,12 +5,11 @@
 #include <cmath>
 #include <utility>
 
+#include "tune/controller/sanity_watch.hpp"
 #include "tune/controller/tune_controller.hpp"
 #include "tune/core/inheritance.hpp"
-#include "tune/core/json_text.hpp"
 #include "tune/core/lineage.hpp"
 #include "tune/core/overloaded.hpp"
-#include "tune/core/text.hpp"
 
 namespace tune {
 namespace {
@@ -25,14 +24,6 @@ CheckpointPolicy::Occasion occasion_of(const Verdict& verdict) {
                                  return reason == EndReason::time_budget ? needed : ending;
                                }},
                     verdict);
-}
-
-// Completes "the worker …". Skipping such a value would let a worse trial win.
-std::optional<std::string> find_bad_metric(const Result& result, const Objective& objective) {
-  const Json* value = find_path(result.metrics, objective.metric);
-  if (value == nullptr || value->is_null() || objective.score(result)) return std::nullopt;
-  return fmt::format(R"(gave {} for the metric "{}", which must be one number.)",
-                     to_excerpt(*value), printable(objective.metric));
 }
 
 }  // namespace
@@ -98,7 +89,7 @@ void TuneController::begin(Attempt& attempt) {
   if (point.donor) start.loop_seed = seed_for(seed, trial.id, trial.iteration());
   start.dir = store_->dir().trial(trial.id);
   start.iteration = trial.iteration();
-  attempt.is_past_limit = trial.is_at_limit;
+  attempt.is_past_limit = attempt.began_at_limit = trial.is_at_limit;
   order(attempt, trial.is_at_limit ? Phase::finishing : Phase::training, std::move(start));
 }
 
@@ -112,17 +103,17 @@ void TuneController::on_message(TrialId trial, protocol::Message message) {
   std::visit(Overloaded{[&](protocol::Tracking) { attempt.can_save = true; },
                         [&](protocol::Report& report) {
                           if (attempt.phase == Phase::finishing) {
-                            drop_late_result(attempt);
+                            drop_late_result(attempt, report.metrics);
                           } else if (is_during(Phase::training)) {
                             on_report(attempt, std::move(report));
                           }
                         },
-                        [&](protocol::Closing) {
+                        [&](const protocol::Closing& closing) {
                           if (is_during(Phase::training, Phase::finishing))
-                            save_then(attempt, LetReturn{});
+                            on_closing(attempt, closing);
                         },
-                        [&](protocol::Saved) {
-                          if (is_during(Phase::saving)) seal(attempt);
+                        [&](const protocol::Saved& saved) {
+                          if (is_during(Phase::saving)) on_saved(attempt, saved);
                         },
                         [&](const protocol::Finished& finished) {
                           if ((finished.error && attempt.phase == Phase::saving) ||
@@ -141,12 +132,14 @@ void TuneController::on_report(Attempt& attempt, protocol::Report report) {
   Result result{.iteration = trial.iteration() + 1,
                 .time_total_s = std::round((before_s + step_s) * 1e6) / 1e6,
                 .metrics = std::move(report.metrics)};
-  if (const auto offence = find_bad_metric(result, store_->state().objective())) {
+  const Objective& objective = store_->state().objective();
+  if (const auto offence = find_bad_metric(result, objective)) {
     expel(attempt, *offence);
     return;
   }
   attempt.is_endless = report.endless.value_or(false);
   store_->record(ResultReported{.trial = trial.id, .result = std::move(result)});
+  if (objective.beats(*trial.progress.last, attempt.best.get())) attempt.best = trial.progress.last;
   for (const std::string& warning : sanity_.note_result(*trial.progress.last)) {
     callbacks_.warn(warning);
   }
@@ -183,15 +176,29 @@ void TuneController::save_then(Attempt& attempt, Verdict verdict) {
   attempt.verdict = verdict;
   const ExperimentState& state = store_->state();
   if (std::holds_alternative<LetFinish>(verdict)) store_->record(LimitReached{attempt.id.trial});
-  if (attempt.can_save &&
-      policy_->wants_save(trial_of(attempt), occasion_of(verdict), state.objective())) {
-    order(attempt, Phase::saving,
-          protocol::Save{store_->staging(attempt.id.trial, attempt.id.number)});
+  if (attempt.can_save && policy_->wants_save(trial_of(attempt), occasion_of(verdict), state)) {
+    order_save(attempt);
   } else {
     record_verdict(attempt);
     if (!std::holds_alternative<Continue>(verdict)) drop_surplus(attempt.id.trial);
     carry_out(attempt);
   }
+}
+
+void TuneController::order_save(Attempt& attempt) {
+  protocol::Save save{.dir = store_->staging(attempt.id.trial, attempt.id.number)};
+  if (std::holds_alternative<Pause>(attempt.verdict) && !outcome_) save.pausing = true;
+  order(attempt, Phase::saving, std::move(save));
+}
+
+// Paused in its last report, a function would come back to an empty loop, without the variables
+// that the code after it needs.
+void TuneController::on_saved(Attempt& attempt, const protocol::Saved& saved) {
+  if (saved.is_last.value_or(false)) {
+    attempt.since = loop_->now();  // the time went into that code, not into saving
+    if (std::holds_alternative<Pause>(attempt.verdict)) attempt.verdict = Save{};
+  }
+  seal(attempt);
 }
 
 void TuneController::seal(Attempt& attempt) {
@@ -227,7 +234,10 @@ void TuneController::commit(Attempt& attempt, CheckpointId checkpoint, double sa
   // far.
   const bool is_end = std::holds_alternative<EndReason>(attempt.verdict);
   if (is_end) record_verdict(attempt);
-  store_->record(CheckpointCommitted{.trial = attempt.id.trial, .checkpoint = checkpoint});
+  CheckpointCommitted committed{.trial = attempt.id.trial, .checkpoint = checkpoint};
+  if (const auto* end = std::get_if<LetReturn>(&attempt.verdict); end && end->saves_after_loop)
+    committed.is_after_loop = true;
+  store_->record(committed);
   if (!is_end) record_verdict(attempt);
   drop_surplus(attempt.id.trial);
   store_->sync([this, trial = attempt.id.trial, saving_since] {
@@ -263,30 +273,6 @@ void TuneController::carry_out(Attempt& attempt) {
   } else {
     order(attempt, next, is_halted ? protocol::Order(protocol::Halt{}) : protocol::Proceed{});
   }
-}
-
-void TuneController::on_finished(Attempt& attempt, const protocol::Finished& finished) {
-  const TrialState& trial = trial_of(attempt);
-  const bool is_running = trial.status == TrialStatus::running;
-  // A clone that had no step left to take would speak of its donor's weights.
-  const bool has_own_weights =
-      trial.progress.last && trial.inheritance_at(trial.iteration()) == trial.inheritance;
-  const auto summary = is_running && has_own_weights ? finished.summary : std::nullopt;
-  const Result returned{.metrics = summary.value_or(Json())};
-  if (const auto offence = find_bad_metric(returned, store_->state().objective())) {
-    expel(attempt, *offence);
-    return;
-  }
-  if (const auto failure = pool_->release(trial.id, finished)) {
-    fail(attempt, *failure);
-    return;
-  }
-  if (is_running) {
-    if (summary) sanity_.note_names(returned);
-    end_trial({.trial = trial.id, .reason = reason_to_end(attempt), .summary = summary});
-    drop_surplus(trial.id);
-  }
-  retire(attempt);
 }
 
 void TuneController::end_trial(const TrialEnded& fact) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+#include <vector>
 
 #include "tune/core/inheritance.hpp"
 
@@ -33,11 +34,11 @@ CheckpointPolicy::CheckpointPolicy(const CheckpointSettings& settings)
       finals_(settings.keep_best.value_or(1)) {}
 
 bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
-                                  const Objective& objective) const {
+                                  const ExperimentState& state) const {
   const Result* result = trial.progress.last.get();
-  const Result* saved =
-      trial.checkpoints.empty() ? nullptr : trial.checkpoints.back().progress.last.get();
-  if (result == nullptr || result == saved) return false;
+  const Checkpoint* latest = trial.latest_checkpoint();
+  const Result* saved = latest != nullptr ? latest->progress.last.get() : nullptr;
+  if (!trial.has_own_weights() || result == saved) return false;
   if (occasion == Occasion::needed) return true;
 
   const double unsaved_s = result->time_total_s - (saved != nullptr ? saved->time_total_s : 0);
@@ -48,45 +49,48 @@ bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
   const bool is_asked_for = is_due || (occasion == Occasion::ending && settings_.at_end);
   if (is_asked_for && (occasion == Occasion::going_on || keep_finished_ > 0)) return true;
 
-  const auto score = finite_score(*result, objective);
+  const auto score = finite_score(*result, state.objective());
   if (!score) return false;
   const CheckpointName name{.trial = trial.id, .id = trial.next_checkpoint};
-  // Where only some results have a score, any evaluation may turn out to be the last.
-  const bool may_be_final = occasion == Occasion::ending || trial.progress.has_unscored;
   return results_.admits(name, *score) ||
-         (objective.scope == Scope::last && may_be_final && finals_.admits(name, *score));
+         (are_leads_provisional(state.objective()) && result == state.ranked_result(trial) &&
+          finals_.admits(name, *score));
+}
+
+// Whether the summary holds the metric, and wins, is known only when it is too late to save.
+bool CheckpointPolicy::wants_save_after_loop(const TrialState& trial,
+                                             const ExperimentState& state) const {
+  return settings_.keep_best != 0 && trial.has_own_weights() &&
+         (trial.is_at_limit || !wants_save(trial, Occasion::ending, state));
 }
 
 std::set<CheckpointName> CheckpointPolicy::surplus(const TrialState& trial,
                                                    const ExperimentState& state,
                                                    const Scheduler& scheduler) {
-  std::set<CheckpointName> names = std::exchange(spared_, {});
+  std::set<CheckpointName> names = std::exchange(doubtful_, {});
   for (const Checkpoint& checkpoint : trial.checkpoints)
     names.insert({.trial = trial.id, .id = checkpoint.id});
-  // A new checkpoint may have pushed another trial's out of the best.
-  for (const Leaderboard* board : {&results_, &finals_}) {
-    if (const auto name = board->runner_up()) names.insert(*name);
-  }
   std::erase_if(names, [&](CheckpointName name) { return is_needed(name, state); });
   if (names.empty()) return names;
 
-  for (const CheckpointName& name : scheduler.pinned(state)) spared_.insert(names.extract(name));
+  for (const CheckpointName& name : scheduler.pinned(state)) doubtful_.insert(names.extract(name));
   // A donor's checkpoint is pinned until its clone has saved one of its own.
   for (const TrialId id : clones_) {
     const TrialState& clone = state.trial(id);
     const auto source = state.restore_point(clone).checkpoint;
-    if (source && may_go_on(clone)) spared_.insert(names.extract(*source));
+    if (source && may_go_on(clone)) doubtful_.insert(names.extract(*source));
   }
   return names;
 }
 
 void CheckpointPolicy::on_checkpoint_committed(const CheckpointCommitted& fact,
                                                const ExperimentState& state) {
-  const CheckpointName name{.trial = fact.trial, .id = fact.checkpoint};
   const TrialState& trial = state.trial(fact.trial);
-  if (const auto score = finite_score(*trial.progress.last, state.objective()))
-    results_.add(name, *score);
-  rank_final(trial, state);
+  if (trial.has_ended()) {
+    rank(trial, state);
+  } else {
+    enter(results_, {.trial = &trial, .result = trial.progress.last.get()}, state.objective());
+  }
 }
 
 void CheckpointPolicy::on_checkpoint_dropped(const CheckpointDropped& fact,
@@ -94,7 +98,7 @@ void CheckpointPolicy::on_checkpoint_dropped(const CheckpointDropped& fact,
   const CheckpointName name{.trial = fact.trial, .id = fact.checkpoint};
   results_.remove(name);
   finals_.remove(name);
-  spared_.erase(name);
+  doubtful_.erase(name);
 }
 
 void CheckpointPolicy::on_trial_exploited(const TrialExploited& fact,
@@ -103,21 +107,45 @@ void CheckpointPolicy::on_trial_exploited(const TrialExploited& fact,
 }
 
 void CheckpointPolicy::on_trial_ended(const TrialEnded& fact, const ExperimentState& state) {
-  rank_final(state.trial(fact.trial), state);
+  has_scored_summaries_ |= state.has_scored_summary(state.trial(fact.trial));
+  rank(state.trial(fact.trial), state);
 }
 
-void CheckpointPolicy::on_trial_reopened(const TrialReopened& fact, const ExperimentState& state) {
-  for (const Checkpoint& checkpoint : state.trial(fact.trial).checkpoints)
-    finals_.remove({.trial = fact.trial, .id = checkpoint.id});
+void CheckpointPolicy::on_trial_started(const TrialStarted& fact, const ExperimentState& state) {
+  rank(state.trial(fact.trial), state);
 }
 
-void CheckpointPolicy::rank_final(const TrialState& trial, const ExperimentState& state) {
-  const Result* result = trial.is_complete() ? state.ranked_result(trial) : nullptr;
-  if (result == nullptr ||
-      (state.objective().scope != Scope::last && result != trial.summary.get()))
-    return;
-  if (const Checkpoint* saved = trial.checkpoint_at(result->iteration))
-    finals_.add({.trial = trial.id, .id = saved->id}, state.objective().score(*result).value());
+void CheckpointPolicy::on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) {
+  rank(state.trial(fact.trial), state);
+}
+
+void CheckpointPolicy::rank(const TrialState& trial, const ExperimentState& state) {
+  const Objective& objective = state.objective();
+  const bool is_by_summary = trial.has_ended() && state.has_scored_summary(trial);
+  std::vector<const Result*> results;
+  for (const Checkpoint& checkpoint : trial.checkpoints) {
+    results_.remove({.trial = trial.id, .id = checkpoint.id});
+    finals_.remove({.trial = trial.id, .id = checkpoint.id});
+    results.push_back(checkpoint.progress.last.get());
+  }
+  if (is_by_summary) results = {trial.summary.get()};
+  for (const Result* result : results) {
+    const Moment moment{.trial = &trial, .result = result};
+    enter(results_, moment, objective);
+    const bool is_by_last = objective.scope == Scope::last;
+    if (trial.has_ended() && (!is_by_last || result == state.ranked_result(trial)))
+      enter(finals_, moment, objective, is_by_last && !trial.is_complete());
+  }
+}
+
+void CheckpointPolicy::enter(Leaderboard& board, Moment moment, const Objective& objective,
+                             bool is_demoted) {
+  const Checkpoint* checkpoint = moment.checkpoint();
+  const auto score = finite_score(*moment.result, objective);
+  if (checkpoint == nullptr || !score) return;
+  if (const auto displaced =
+          board.add({.trial = moment.trial->id, .id = checkpoint->id}, *score, is_demoted))
+    doubtful_.insert(*displaced);
 }
 
 std::int64_t CheckpointPolicy::own_allowance(const TrialState& trial) const {
@@ -127,11 +155,19 @@ std::int64_t CheckpointPolicy::own_allowance(const TrialState& trial) const {
 
 bool CheckpointPolicy::is_needed(CheckpointName name, const ExperimentState& state) const {
   const TrialState& trial = state.trial(name.trial);
-  const auto newer = trial.checkpoints.end() -
-                     std::ranges::upper_bound(trial.checkpoints, name.id, {}, &Checkpoint::id);
-  if (newer < own_allowance(trial) || results_.keeps(name) || finals_.keeps(name)) return true;
-  return state.objective().scope == Scope::last && settings_.keep_best != 0 && !trial.has_ended() &&
-         state.find(name)->progress.last == trial.progress.scored;
+  if (results_.keeps(name) || finals_.keeps(name)) return true;
+  const Checkpoint* checkpoint = state.find(name);
+  if (!checkpoint->is_after_loop) {
+    const auto newer = std::count_if(checkpoint + 1, &trial.checkpoints.back() + 1,
+                                     [](const Checkpoint& each) { return !each.is_after_loop; });
+    if (newer < own_allowance(trial)) return true;
+  }
+  // What an unfinished trial may yet win with.
+  if (trial.has_ended() || settings_.keep_best == 0) return false;
+  if (checkpoint->is_after_loop) return checkpoint == &trial.checkpoints.back();
+  const Result* result = state.ranked_result(trial);
+  return are_leads_provisional(state.objective()) && result != nullptr &&
+         trial.checkpoint_of(*result) == checkpoint;
 }
 
 }  // namespace tune

@@ -19,7 +19,10 @@ class CheckpointPolicy final : public Observer {
 
   /// Whether to save `trial` at its latest result.
   [[nodiscard]] bool wants_save(const TrialState& trial, Occasion occasion,
-                                const Objective& objective) const;
+                                const ExperimentState& state) const;
+  /// Whether to save a function that is returning a summary, where `wants_save` would not.
+  [[nodiscard]] bool wants_save_after_loop(const TrialState& trial,
+                                           const ExperimentState& state) const;
 
   /// Where saves are slow, the periodic ones are spaced further.
   void count_saving(double seconds) { last_save_s_ = seconds; }
@@ -33,23 +36,31 @@ class CheckpointPolicy final : public Observer {
   void on_checkpoint_dropped(const CheckpointDropped& fact, const ExperimentState& state) override;
   void on_trial_exploited(const TrialExploited& fact, const ExperimentState& state) override;
   void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override;
-  void on_trial_reopened(const TrialReopened& fact, const ExperimentState& state) override;
+  void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override;
+  void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) override;
 
  private:
-  void rank_final(const TrialState& trial, const ExperimentState& state);
+  void rank(const TrialState& trial, const ExperimentState& state);
+  void enter(Leaderboard& board, Moment moment, const Objective& objective,
+             bool is_demoted = false);
+  /// Whether a running trial's lead may not last, although no better result comes.
+  [[nodiscard]] bool are_leads_provisional(const Objective& objective) const {
+    return objective.scope == Scope::last || has_scored_summaries_;
+  }
   [[nodiscard]] std::int64_t own_allowance(const TrialState& trial) const;
   [[nodiscard]] bool is_needed(CheckpointName name, const ExperimentState& state) const;
 
   CheckpointSettings settings_;
   std::int64_t keep_unfinished_;
   std::int64_t keep_finished_;
-  // By their own results; and by the final scores of complete trials, where those decide the
-  // winner.
+  // Of every trial, under the scope "all"; and of those that have ended, under the config's scope.
   Leaderboard results_;
   Leaderboard finals_;
+  bool has_scored_summaries_ = false;
   std::set<TrialId> clones_;
-  // Kept only because they were pinned. Any trial's change may lift that.
-  std::set<CheckpointName> spared_;
+  // Those that have lost their place among the best, or were kept only because they were pinned.
+  // They are looked at again after any trial's change.
+  std::set<CheckpointName> doubtful_;
   double last_save_s_ = 0;
 };
 

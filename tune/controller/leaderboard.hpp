@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <utility>
+#include <tuple>
 
 #include "tune/core/ids.hpp"
 
@@ -17,37 +17,41 @@ class Leaderboard {
  public:
   explicit Leaderboard(std::int64_t places) : places_(places) {}
 
-  void add(CheckpointName name, double score) {
+  /// One that `is_demoted` ranks below all that are not. Returns the best that is now without a
+  /// place, which it may have pushed out.
+  std::optional<CheckpointName> add(CheckpointName name, double score, bool is_demoted) {
     remove(name);
-    losses_[name] = -score;
-    ranking_.emplace(-score, name);
+    ranking_.insert(ranks_[name] = {is_demoted, -score, name});
+    if (std::ssize(ranking_) <= places_) return std::nullopt;
+    return std::get<CheckpointName>(*std::next(ranking_.begin(), places_));
   }
 
   void remove(CheckpointName name) {
-    if (const auto entry = losses_.extract(name)) ranking_.erase({entry.mapped(), name});
+    if (const auto entry = ranks_.extract(name)) ranking_.erase(entry.mapped());
   }
 
-  /// Whether a checkpoint with this score has a place, or would get one.
+  /// Whether a checkpoint with this score would get a place.
   [[nodiscard]] bool admits(CheckpointName name, double score) const {
-    if (std::ssize(ranking_) < places_) return true;
-    return places_ > 0 && std::pair(-score, name) <= *std::next(ranking_.begin(), places_ - 1);
+    return has_place({false, -score, name});
   }
 
   [[nodiscard]] bool keeps(CheckpointName name) const {
-    const auto found = losses_.find(name);
-    return found != losses_.end() && admits(name, -found->second);
-  }
-
-  /// The best that has no place. A new entry may have pushed it out.
-  [[nodiscard]] std::optional<CheckpointName> runner_up() const {
-    if (std::ssize(ranking_) <= places_) return std::nullopt;
-    return std::next(ranking_.begin(), places_)->second;
+    const auto found = ranks_.find(name);
+    return found != ranks_.end() && has_place(found->second);
   }
 
  private:
+  // Lower is better.
+  using Rank = std::tuple<bool, double, CheckpointName>;
+
+  [[nodiscard]] bool has_place(const Rank& rank) const {
+    if (std::ssize(ranking_) < places_) return true;
+    return places_ > 0 && rank <= *std::next(ranking_.begin(), places_ - 1);
+  }
+
   std::int64_t places_;
-  std::set<std::pair<double, CheckpointName>> ranking_;
-  std::map<CheckpointName, double> losses_;
+  std::set<Rank> ranking_;
+  std::map<CheckpointName, Rank> ranks_;
 };
 
 }  // namespace tune

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
 
 namespace tune {
@@ -26,8 +27,18 @@ bool has(const Result& result, const std::string& name) {
 
 }  // namespace
 
+std::optional<std::string> find_bad_metric(const Result& result, const Objective& objective) {
+  const Json* value = find_path(result.metrics, objective.metric);
+  if (value == nullptr || value->is_null() || objective.score(result)) return std::nullopt;
+  return fmt::format(R"(gave {} for the metric "{}", which must be one number.)",
+                     to_excerpt(*value), printable(objective.metric));
+}
+
 SanityWatch::SanityWatch(const Experiment& experiment, const ExperimentState& state)
     : metric_(experiment.problem.objective.metric),
+      needs_scored_results_(experiment.problem.scheduler.stops_early ||
+                            !experiment.problem.scheduler.mutations.empty() ||
+                            experiment.patience != countless),
       retries_for_ever_(experiment.max_failures == countless) {
   awaited_.emplace(metric_, Awaited{.key = "metric"});
   for (const std::string& name : experiment.problem.scheduler.metrics)
@@ -37,17 +48,23 @@ SanityWatch::SanityWatch(const Experiment& experiment, const ExperimentState& st
   for (const TrialState& trial : state.trials()) {
     if (trial.status == TrialStatus::error) failed_before_.insert(trial.id);
     had_earlier_ends_ |= trial.end_reason && trial.end_reason != EndReason::time_budget;
-    for (const auto& result : {trial.progress.last, trial.progress.scored, trial.summary}) {
+    for (const auto& result : {trial.progress.last, trial.progress.scored}) {
       if (result) note_names(*result);
     }
+    if (trial.summary) note_summary(*trial.summary);
   }
 }
 
-void SanityWatch::note_names(const Result& summary) {
-  std::erase_if(awaited_, [&](const auto& entry) { return has(summary, entry.first); });
+void SanityWatch::note_summary(const Result& summary) {
+  is_metric_returned_ |= has(summary, metric_);
+  if (!needs_scored_results_) note_names(summary);
+}
+
+void SanityWatch::note_names(const Result& result) {
+  std::erase_if(awaited_, [&](const auto& entry) { return has(result, entry.first); });
   if (awaited_.empty()) return;
   const std::size_t known = reported_.size();
-  for (const auto& leaf : leaves(summary.metrics)) {
+  for (const auto& leaf : leaves(result.metrics)) {
     if (reported_.size() < most_names) reported_.insert(leaf.first);
   }
   if (reported_.size() == known) return;
@@ -77,6 +94,12 @@ void SanityWatch::note_failure(const AttemptFailed& failure) {
 std::optional<std::string> SanityWatch::missing_name(bool is_run_over) const {
   for (const auto& [name, awaited] : awaited_) {
     if (!is_certainly_missing(awaited, is_run_over)) continue;
+    if (name == metric_ && is_metric_returned_) {
+      return fmt::format(
+          "metric: the trainable returns \"{}\" only at its end, so no trial can be stopped early "
+          "or cloned by it. Report it along the way too, or use the scheduler \"fifo\".",
+          printable(metric_));
+    }
     if (name == metric_ && results_ == 0 && ends_ == 0) {
       return fmt::format(
           "metric: the trials have ended without \"{}\", and are not run again. Correct it with "
@@ -93,7 +116,7 @@ std::optional<std::string> SanityWatch::missing_name(bool is_run_over) const {
 
 bool SanityWatch::is_certainly_missing(const Awaited& awaited, bool is_run_over) const {
   // A `stop` name such as "diverged" may rightly never come.
-  if (awaited.key == "stop" && !awaited.looks_misspelt) return false;
+  if (awaited.key == "stop" && (!awaited.looks_misspelt || results_ == 0)) return false;
   if (is_run_over) return ends_ > 0 || (had_earlier_ends_ && results_ == 0);
   if (!awaited.looks_misspelt) return ends_ >= ends_without_metric;
   return ends_ > 0 || results_ >= results_with_misspelling;

@@ -12,6 +12,10 @@
 
 namespace tune {
 
+/// Completes "the worker …", if the result's metric is there but is no number. Skipping such a
+/// value would let a worse trial win.
+std::optional<std::string> find_bad_metric(const Result& result, const Objective& objective);
+
 /// Notices a run that can come to nothing: a name that its config relies on is never reported, or
 /// every trial fails before its first result. It judges by this run alone, since the trainable may
 /// have been mended.
@@ -22,7 +26,7 @@ class SanityWatch {
   /// Returns warnings about names in the config that the trainable does not seem to report.
   std::vector<std::string> note_result(const Result& result);
   /// For a summary, which may hold names that no result has.
-  void note_names(const Result& summary);
+  void note_summary(const Result& summary);
   /// For a trial that has run its course.
   void note_end() { ++ends_; }
   void note_failure(const AttemptFailed& failure);
@@ -41,10 +45,13 @@ class SanityWatch {
     bool is_warned_of = false;
   };
 
+  void note_names(const Result& result);
   [[nodiscard]] bool is_certainly_missing(const Awaited& awaited, bool is_run_over) const;
   [[nodiscard]] std::string describe_missing(const std::string& name) const;
 
   std::string metric_;
+  // If so, it is not enough that the summary holds the metric.
+  bool needs_scored_results_;
   bool retries_for_ever_;
   // Failing again, these must not keep the other trials from ever running.
   std::set<TrialId> failed_before_;
@@ -52,6 +59,7 @@ class SanityWatch {
   std::map<std::string, Awaited> awaited_;
   std::set<std::string> reported_;
   bool had_earlier_ends_ = false;
+  bool is_metric_returned_ = false;
   std::int64_t results_ = 0;
   std::int64_t ends_ = 0;
   std::int64_t barren_failures_ = 0;

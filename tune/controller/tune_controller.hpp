@@ -84,19 +84,23 @@ class TuneController final : private Pool::Listener {
   void on_report(Attempt& attempt, protocol::Report report);
   [[nodiscard]] Verdict judge(const Attempt& attempt);
   void save_then(Attempt& attempt, Verdict verdict);
+  void order_save(Attempt& attempt);
+  void on_saved(Attempt& attempt, const protocol::Saved& saved);
   void seal(Attempt& attempt);
   void commit(Attempt& attempt, CheckpointId checkpoint, double saving_since);
   void record_verdict(const Attempt& attempt);
   void carry_out(Attempt& attempt);
-  void on_finished(Attempt& attempt, const protocol::Finished& finished);
   void end_trial(const TrialEnded& fact);
   void drop_surplus(TrialId trial);
 
-  // An attempt at `max_t` or a `stop` condition: attempt_limits.cpp
+  // An attempt that reaches a limit, or returns: attempt_ends.cpp
   [[nodiscard]] bool may_finish(const Attempt& attempt) const;
   [[nodiscard]] EndReason reason_to_end(const Attempt& attempt) const;
-  void drop_late_result(Attempt& attempt);
+  void drop_late_result(Attempt& attempt, const Json& metrics);
   void record_late_error(const Attempt& attempt, const std::string& error);
+  void on_closing(Attempt& attempt, const protocol::Closing& closing);
+  [[nodiscard]] Json with_whole_best(const Attempt& attempt, Json summary);
+  void on_finished(Attempt& attempt, const protocol::Finished& finished);
 
   // An attempt that ends badly: attempt_failures.cpp
   void expel(Attempt& attempt, const std::string& offence);
@@ -127,6 +131,8 @@ class TuneController final : private Pool::Listener {
   bool is_search_over_ = false;
   // The limits at which the trainable has been seen not to end by itself.
   std::set<std::string> outlasted_;
+  bool has_told_of_closing_report_ = false;
+  bool has_told_of_partial_best_ = false;
 
   // Set once no more attempts are to begin.
   std::optional<Outcome> outcome_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "tune/core/any_fact.hpp"
@@ -36,9 +37,22 @@ std::string_view to_string(TrialStatus status) {
 }
 
 const Checkpoint* TrialState::checkpoint_at(std::int64_t iteration) const {
-  const auto found = std::ranges::find(
-      checkpoints, iteration, [](const Checkpoint& each) { return each.progress.last->iteration; });
+  const auto found = std::ranges::find_if(checkpoints, [&](const Checkpoint& each) {
+    return each.progress.last->iteration == iteration && !each.is_after_loop;
+  });
   return found == checkpoints.end() ? nullptr : &*found;
+}
+
+const Checkpoint* TrialState::checkpoint_of(const Result& result) const {
+  const bool is_last_save = &result == summary.get() && !checkpoints.empty() &&
+                            checkpoints.back().progress.last->iteration == result.iteration;
+  return is_last_save ? &checkpoints.back() : checkpoint_at(result.iteration);
+}
+
+const Checkpoint* TrialState::latest_checkpoint() const {
+  const auto found = std::find_if_not(checkpoints.rbegin(), checkpoints.rend(),
+                                      std::mem_fn(&Checkpoint::is_after_loop));
+  return found == checkpoints.rend() ? nullptr : &*found;
 }
 
 const Inheritance* TrialState::inheritance_at(std::int64_t iteration) const {
@@ -74,13 +88,14 @@ std::int64_t ExperimentState::count(TrialStatus status) const {
 const Result* ExperimentState::ranked_result(const TrialState& trial,
                                              std::optional<Scope> scope) const {
   const Result* result = nullptr;
-  if (scope == Scope::checkpointed) {
+  if (has_scored_summary(trial)) {
+    if (scope != Scope::checkpointed || trial.checkpoint_of(*trial.summary) != nullptr)
+      result = trial.summary.get();
+  } else if (scope == Scope::checkpointed) {
     for (const Checkpoint& checkpoint : trial.checkpoints) {
-      if (objective_.beats(*checkpoint.progress.last, result))
+      if (!checkpoint.is_after_loop && objective_.beats(*checkpoint.progress.last, result))
         result = checkpoint.progress.last.get();
     }
-  } else if (trial.summary && objective_.score(*trial.summary)) {
-    result = trial.summary.get();
   } else {
     const bool is_last = scope.value_or(objective_.scope) == Scope::last;
     result = (is_last ? trial.progress.scored : trial.progress.best).get();
@@ -115,7 +130,7 @@ const Checkpoint* ExperimentState::find(CheckpointName name) const {
 }
 
 RestorePoint ExperimentState::restore_point(const TrialState& trial) const {
-  const Checkpoint* own = trial.checkpoints.empty() ? nullptr : &trial.checkpoints.back();
+  const Checkpoint* own = trial.latest_checkpoint();
   const std::int64_t saved_at = own != nullptr ? own->progress.last->iteration : 0;
   const Inheritance* inherited = trial.inheritance;
   for (; inherited != nullptr && inherited->iteration() >= saved_at;
@@ -152,7 +167,10 @@ void ExperimentState::take(const TrialStarted& fact) {
   expect(fact.donor == point.donor &&
              (point.checkpoint ? fact.checkpoint == point.checkpoint->id : !fact.checkpoint),
          trial.id, "does not start from its latest checkpoint");
-  trial.is_at_limit = trial.is_at_limit && point.progress.last == trial.progress.last;
+  if (point.progress.last != trial.progress.last) {
+    trial.is_at_limit = false;
+    trial.summary.reset();
+  }
   trial.progress = std::move(point.progress);
   put_under(trial, point.inheritance);
   ++trial.attempts;
@@ -164,10 +182,8 @@ void ExperimentState::take(const ResultReported& fact) {
   expect(fact.result.iteration == trial.iteration() + 1, trial.id, "skips or repeats an iteration");
   Progress& progress = trial.progress;
   progress.last = std::make_shared<const Result>(fact.result);
-  if (!objective_.score(fact.result)) {
-    progress.has_unscored = true;
-    return;
-  }
+  trial.summary.reset();
+  if (!objective_.score(fact.result)) return;
   progress.scored = progress.last;
   if (objective_.beats(fact.result, progress.best.get())) {
     progress.best = progress.last;
@@ -181,7 +197,9 @@ void ExperimentState::take(const CheckpointCommitted& fact) {
   TrialState& trial = edit(fact.trial, {running, terminated});
   expect(trial.progress.last != nullptr, trial.id, "has a checkpoint before any result");
   expect(fact.checkpoint >= trial.next_checkpoint, trial.id, "uses a checkpoint's number again");
-  trial.checkpoints.push_back({.id = fact.checkpoint, .progress = trial.progress});
+  trial.checkpoints.push_back({.id = fact.checkpoint,
+                               .progress = trial.progress,
+                               .is_after_loop = fact.is_after_loop.value_or(false)});
   trial.next_checkpoint = {fact.checkpoint.value + 1};
 }
 
@@ -245,10 +263,14 @@ void ExperimentState::take(const TrialEnded& fact) {
   trial.is_at_limit = trial.is_at_limit && fact.reason == EndReason::time_budget;
   if (fact.error) trial.error_after_limit = *fact.error;
   if (fact.summary) {
-    trial.summary =
-        std::make_shared<const Result>(Result{.iteration = trial.iteration(),
-                                              .time_total_s = trial.progress.last->time_total_s,
-                                              .metrics = *fact.summary});
+    // A summary that repeats the best score, and not the last, is of the weights that earned it.
+    const Progress& progress = trial.progress;
+    const auto score = objective_.score({.metrics = *fact.summary});
+    const bool is_of_best = progress.best && score == objective_.score(*progress.best) &&
+                            score != objective_.score(*progress.scored);
+    Result summary = is_of_best ? *progress.best : *progress.last;
+    summary.metrics = *fact.summary;
+    trial.summary = std::make_shared<const Result>(std::move(summary));
   }
   set_status(trial, terminated);
 }
@@ -264,7 +286,6 @@ void ExperimentState::take(const AttemptFailed& fact) {
 void ExperimentState::take(const TrialReopened& fact) {
   TrialState& trial = edit(fact.trial, {terminated, error});
   trial.failures = 0;
-  trial.summary.reset();
   trial.error_after_limit.clear();
   trial.end_reason.reset();
   trial.error.clear();

@@ -25,14 +25,14 @@ struct Progress {
   std::int64_t stalled = 0;
   /// The last evaluation: the latest result with a score, NaN included.
   std::shared_ptr<const Result> scored;
-  /// Whether some result has had no score.
-  bool has_unscored = false;
 };
 
 struct Checkpoint {
   CheckpointId id;
   /// The trial's progress at that moment. `last` is never null.
   Progress progress;
+  /// As in CheckpointCommitted.
+  bool is_after_loop = false;
 };
 
 // Private to tune.
@@ -63,7 +63,8 @@ struct TrialState {
   std::string error;
   /// From a LimitReached until the trial ends or goes back to an earlier result.
   bool is_at_limit = false;
-  /// What its function returned, as of its last iteration; or null.
+  /// What its function returned, as of the iteration that it speaks of; or null. It goes when the
+  /// trial trains on.
   std::shared_ptr<const Result> summary;
   /// What went wrong after it had reached a limit, if anything.
   std::string error_after_limit;
@@ -79,10 +80,18 @@ struct TrialState {
   /// Whether it has had all its training: it was neither pruned nor cut short by the run.
   [[nodiscard]] bool is_complete() const {
     return end_reason == EndReason::finished || end_reason == EndReason::stop_condition ||
-           end_reason == EndReason::max_t;
+           end_reason == EndReason::max_t || (end_reason && is_at_limit);
   }
   /// The checkpoint that was saved at that iteration, or null.
   [[nodiscard]] const Checkpoint* checkpoint_at(std::int64_t iteration) const;
+  /// The checkpoint that holds the state of one of its results, or of its summary; or null.
+  [[nodiscard]] const Checkpoint* checkpoint_of(const Result& result) const;
+  /// The latest that it could go on from, or null.
+  [[nodiscard]] const Checkpoint* latest_checkpoint() const;
+  /// False for a clone that has taken no step yet.
+  [[nodiscard]] bool has_own_weights() const {
+    return progress.last && inheritance_at(iteration()) == inheritance;
+  }
   /// The inheritance that the result of that iteration was trained under, or null.
   [[nodiscard]] const Inheritance* inheritance_at(std::int64_t iteration) const;
   [[nodiscard]] const Config& config_under(const Inheritance* inherited) const;
@@ -98,9 +107,7 @@ struct Moment {
 
   [[nodiscard]] const Config& config() const { return trial->config_at(result->iteration); }
   /// Null if it was not saved.
-  [[nodiscard]] const Checkpoint* checkpoint() const {
-    return trial->checkpoint_at(result->iteration);
-  }
+  [[nodiscard]] const Checkpoint* checkpoint() const { return trial->checkpoint_of(*result); }
 };
 
 /// What the facts so far add up to. It grows with the trials and exploits, not with the results.
@@ -121,6 +128,10 @@ class ExperimentState {
   [[nodiscard]] std::int64_t count(TrialStatus status) const;
   /// How long controllers had run, all together, at the latest fact.
   [[nodiscard]] double elapsed_s() const { return elapsed_s_; }
+  /// Whether the trial has a summary that holds the metric, and so is its score.
+  [[nodiscard]] bool has_scored_summary(const TrialState& trial) const {
+    return trial.summary && objective_.ranks_summaries && objective_.score(*trial.summary);
+  }
   /// The result that a trial is ranked by: its summary if that holds the metric, and otherwise its
   /// best result or its last evaluation. Null if that is not finite. These three take the
   /// objective's scope by default.

@@ -52,6 +52,9 @@ struct ResultReported {
 struct CheckpointCommitted {
   TrialId trial;
   CheckpointId checkpoint;
+  /// True for the state in which a function returned its summary. Nothing starts from that, since
+  /// the code after a loop may have loaded earlier weights.
+  std::optional<bool> is_after_loop;
 };
 
 struct CheckpointDropped {

@@ -33,6 +33,8 @@ struct Objective {
   bool maximise = true;
   /// `all` or `last`.
   Scope scope = Scope::all;
+  /// False in an experiment whose earlier trials' summaries were not kept.
+  bool ranks_summaries = true;
 
   /// The metric, signed so that higher is better. It is NaN if the metric is not finite.
   [[nodiscard]] std::optional<double> score(const Result& result) const;

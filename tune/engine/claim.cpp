@@ -82,6 +82,10 @@ Claim::Claim(const PreparedRun& run, const Registry& registry)
                                      printable(found_->base_dir.string(), 1000),
                                      printable(description_.base_dir.string(), 1000)));
     }
+    if (found_->source_crc && found_->source_crc != description_.source_crc) {
+      changes_.push_back(fmt::format("the code in {} is not that of the last run",
+                                     printable(description_.base_dir.string(), 1000)));
+    }
   } else if (past.has_started_a_trial) {
     throw UsageError(fmt::format(
         "{} holds another experiment. Its results would lose their meaning with:\n  {}\n"

@@ -10,11 +10,6 @@ namespace {
 
 constexpr std::array retention_paths{"/checkpoint/num_to_keep", "/checkpoint/keep_best"};
 
-Json value_at(const Json& document, const std::string& path) {
-  const Json::json_pointer pointer(path);
-  return document.contains(pointer) ? document.at(pointer) : Json();
-}
-
 // False where the config has no object to hold it, which its reader will refuse.
 bool put(Json& document, const std::string& path, const Json& value) {
   const Json::json_pointer pointer(path);

@@ -17,6 +17,7 @@
 #include "tune/pool/cpus.hpp"
 #include "tune/pool/gpus.hpp"
 #include "tune/pool/program.hpp"
+#include "tune/spec/changes.hpp"
 #include "tune/store/checkpoint_files.hpp"
 #include "tune/store/project.hpp"
 
@@ -64,7 +65,17 @@ PreparedRun prepare_run(const Spec& spec, const Registry& registry, const RunOpt
   Description description{.config = parse_json(to_text(experiment.resolved)),
                           .base_dir = experiment.base_dir,
                           .config_file = found ? found->config_file : std::nullopt,
-                          .pins = std::move(pinned.pins)};
+                          .pins = std::move(pinned.pins),
+                          .ranks_summaries = !found || found->ranks_summaries};
+  experiment.problem.objective.ranks_summaries = description.ranks_summaries;
+  const auto space_of = [](const Spec& each) {
+    return Json{{"param_space", value_at(each.document(), "/param_space")}};
+  };
+  if (!compare_configs(space_of(spec), space_of(pinned.spec)).breaking.empty()) {
+    experiment.problem.scheduler.warnings.emplace_back(
+        "this experiment began when tune read a constant 1.0 as the integer 1, and it goes on so. "
+        "For the types as you wrote them, begin anew with another --dir.");
+  }
   const std::filesystem::path origin = spec.origin();
   if (std::error_code gone;
       std::filesystem::equivalent(origin, spec.base_dir() / origin.filename(), gone))

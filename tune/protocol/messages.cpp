@@ -46,13 +46,15 @@ struct Layout<protocol::Report> {
 };
 
 template <>
-struct Layout<protocol::Closing> : NoFields {
+struct Layout<protocol::Closing> {
   static constexpr std::string_view name = "closing";
+  static void fields(auto& field, auto& closing) { field("has_summary", closing.has_summary); }
 };
 
 template <>
-struct Layout<protocol::Saved> : NoFields {
+struct Layout<protocol::Saved> {
   static constexpr std::string_view name = "saved";
+  static void fields(auto& field, auto& saved) { field("is_last", saved.is_last); }
 };
 
 template <>
@@ -90,7 +92,10 @@ struct Layout<protocol::Start> {
 template <>
 struct Layout<protocol::Save> {
   static constexpr std::string_view name = "save";
-  static void fields(auto& field, auto& save) { field("dir", save.dir); }
+  static void fields(auto& field, auto& save) {
+    field("dir", save.dir);
+    field("pausing", save.pausing);
+  }
 };
 
 template <>

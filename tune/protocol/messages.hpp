@@ -54,10 +54,16 @@ struct Report {
 };
 
 /// The trial is ending by itself, and this is the last chance to save it. Answered as a Report is.
-struct Closing {};
+struct Closing {
+  /// True if a summary follows. The state may have changed since the last report.
+  std::optional<bool> has_summary;
+};
 
 /// Answered as the Report or Closing before it.
-struct Saved {};
+struct Saved {
+  /// True if the function has come to its end since, so that there is nothing left to pause.
+  std::optional<bool> is_last;
+};
 
 /// The attempt is over, its output is flushed, and the worker awaits the next Start.
 struct Finished {
@@ -99,6 +105,8 @@ struct Start {
 struct Save {
   /// The worker creates it.
   std::string dir;
+  /// True if the scheduler will then pause the trial.
+  std::optional<bool> pausing;
 };
 
 struct Proceed {};

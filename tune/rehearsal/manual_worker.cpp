@@ -89,7 +89,15 @@ void ManualWorker::on_message(TrialId trial, protocol::Message message) {
                           }
                         },
                         [&](protocol::Saved) { answer(); },
-                        [&](protocol::Closing) { order(protocol::Proceed{}); },
+                        [&](const protocol::Closing& closing) {
+                          // A summary belongs to the state after the loop.
+                          if (segment.lets_finish && closing.has_summary.value_or(false)) {
+                            std::filesystem::remove_all(segment.save_to);
+                            order(protocol::Save{segment.save_to});
+                          } else {
+                            order(protocol::Proceed{});
+                          }
+                        },
                         [&](const protocol::Finished& finished) {
                           trace_.summary = finished.summary;
                           end(pool_.release(trial, finished));

@@ -260,7 +260,8 @@ class Verifier {
 
   [[nodiscard]] bool has_other_set_up() const {
     const Json clones = set_up_checksum(clones_checkpoint_);
-    return !clones.is_null() && clones != set_up_checksum(checkpoint());
+    const Json donors = set_up_checksum(checkpoint());
+    return !clones.is_null() && !donors.is_null() && clones != donors;
   }
 
   const Baseline& cloned() {

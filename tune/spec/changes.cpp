@@ -82,7 +82,7 @@ Changes compare_configs(const Json& before, const Json& after, std::string_view 
     for (const std::string& line : lines) {
       // An interpreter is where the trainable runs, and moves with the machine.
       if (reason == defining_keys().end() || key == free_key ||
-          line.starts_with("scheduler.brackets") || line.starts_with("trainable.interpreter")) {
+          line.starts_with("trainable.interpreter")) {
         changes.harmless.push_back(line);
       } else {
         changes.breaking.push_back(fmt::format("{} ({})", line, reason->second));

@@ -89,7 +89,13 @@ std::unique_ptr<Algorithm> read_algorithm(Options& config, const std::string& ke
   return algorithm;
 }
 
-std::vector<StopCondition> read_stop(Options& config, const Objective& objective) {
+bool is_minimised(const std::string& metric, const Problem& problem) {
+  if (metric == problem.objective.metric) return !problem.objective.maximise;
+  const std::string name = folded(metric);
+  return problem.is_new && (name.ends_with("loss") || name.ends_with("error"));
+}
+
+std::vector<StopCondition> read_stop(Options& config, const Problem& problem) {
   Options options = config.nested("stop");
   const Json* given = config.raw("stop");
   std::vector<StopCondition> conditions;
@@ -113,11 +119,11 @@ std::vector<StopCondition> read_stop(Options& config, const Objective& objective
       if (conditions.size() == before) reject_value(options.place_of(metric), forms, bound);
     } else if (!bound.is_number()) {
       reject_value(options.place_of(metric), forms, bound);
-    } else if (metric == objective.metric && !objective.maximise && !meant) {
+    } else if (is_minimised(metric, problem) && !meant) {
       options.fail(
           metric,
           fmt::format(
-              R"(a bare number means "at least", but this metric is minimised. Write {{"below": {0}}} to stop once it is that low, or {{"above": {0}}} to stop a trial that diverges.)",
+              R"(a bare number means "at least", but for this metric lower is better. Write {{"below": {0}}} to stop once it is that low, or {{"above": {0}}} to stop a trial that diverges.)",
               to_text(bound)));
     } else {
       conditions.push_back({.metric = metric, .bound = bound.get<double>()});
@@ -216,7 +222,7 @@ Experiment read(const Spec& spec, const Registry& registry, bool is_new) {
   experiment.warm_start = read_warm_start(config, experiment);
   experiment.trainable = read_trainable(config, registry, problem);
 
-  experiment.stop = read_stop(config, problem.objective);
+  experiment.stop = read_stop(config, problem);
   experiment.patience = config.integer("patience", at_least(1)).value_or(countless);
   if (experiment.patience != countless && !experiment.problem.scheduler.mutations.empty()) {
     reject_config(

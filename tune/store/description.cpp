@@ -31,6 +31,9 @@ Description parse_description(std::string_view text, const ExperimentDir& dir) {
   field("config_file", description.config_file);
   field("source_crc", description.source_crc);
   field("pins", pins);
+  std::optional<bool> ranks_summaries;
+  field("ranks_summaries", ranks_summaries);
+  description.ranks_summaries = ranks_summaries.value_or(true);
   for (const Json& pin : pins.value_or(std::vector<Json>())) {
     Pin& added = description.pins.emplace_back(
         Pin{.written = pin.value("written", Json()), .value = pin.value("value", Json())});
@@ -67,7 +70,8 @@ bool is_scaffolding(Disk& disk, const ExperimentDir& dir, const Disk::Entry& ent
 Objective Description::objective() const {
   return {.metric = config.at("metric").get<std::string>(),
           .maximise = config.at("mode") == "max",
-          .scope = config.value("scope", Json()) == "last" ? Scope::last : Scope::all};
+          .scope = config.value("scope", Json()) == "last" ? Scope::last : Scope::all,
+          .ranks_summaries = ranks_summaries};
 }
 
 std::optional<Description> find_description(Disk& disk, const ExperimentDir& dir) {
@@ -120,6 +124,7 @@ std::string description_text(const ExperimentDir& dir, const Description& descri
       {"base_dir_relative", description.base_dir.lexically_relative(dir.root()).string()}};
   if (description.config_file) contents["config_file"] = *description.config_file;
   if (description.source_crc) contents["source_crc"] = *description.source_crc;
+  if (!description.ranks_summaries) contents["ranks_summaries"] = false;
   for (const Pin& pin : description.pins)
     contents["pins"].push_back(
         {{"path", pin.path}, {"written", pin.written}, {"value", pin.value}});

@@ -26,6 +26,12 @@ struct Pin {
   Json value;
 };
 
+/// What a config has at a Pin's path, or null.
+inline Json value_at(const Json& config, const std::string& path) {
+  const Json::json_pointer pointer(path);
+  return config.contains(pointer) ? config.at(pointer) : Json();
+}
+
 /// What `experiment.json` holds.
 struct Description {
   /// The resolved config.
@@ -38,6 +44,8 @@ struct Description {
   /// The `source_checksum` at the latest run.
   std::optional<std::string> source_crc;
   std::vector<Pin> pins;
+  /// As in Objective.
+  bool ranks_summaries = true;
   /// The one that is on the disk. An older description is migrated as it is read.
   std::int64_t format = format_version;
 

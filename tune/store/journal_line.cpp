@@ -65,25 +65,23 @@ struct Layout<ResultReported> {
   }
 };
 
-namespace {
+template <>
+struct Layout<CheckpointCommitted> {
+  static constexpr std::string_view name = "checkpoint_committed";
+  static void fields(auto& field, auto& fact) {
+    field("trial", fact.trial);
+    field("checkpoint", fact.checkpoint);
+    field("after_loop", fact.is_after_loop);
+  }
+};
 
-struct CheckpointFields {
+template <>
+struct Layout<CheckpointDropped> {
+  static constexpr std::string_view name = "checkpoint_dropped";
   static void fields(auto& field, auto& fact) {
     field("trial", fact.trial);
     field("checkpoint", fact.checkpoint);
   }
-};
-
-}  // namespace
-
-template <>
-struct Layout<CheckpointCommitted> : CheckpointFields {
-  static constexpr std::string_view name = "checkpoint_committed";
-};
-
-template <>
-struct Layout<CheckpointDropped> : CheckpointFields {
-  static constexpr std::string_view name = "checkpoint_dropped";
 };
 
 template <>

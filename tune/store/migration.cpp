@@ -10,11 +10,6 @@ namespace {
 
 using Pointer = Json::json_pointer;
 
-Json value_at(const Description& description, const std::string& path) {
-  const Pointer pointer(path);
-  return description.config.contains(pointer) ? description.config.at(pointer) : Json();
-}
-
 void pin(Description& description, const std::string& path, Json written, Json value) {
   description.config[Pointer(path)] = value;
   description.pins.push_back(
@@ -40,7 +35,7 @@ Json with_numbers_as_read(Json value, bool is_choice, bool are_lists_choices) {
 void pin_numbers(Description& description) {
   for (const std::string path : {"/trainable", "/param_space", "/scheduler/hyperparam_mutations",
                                  "/scheduler/hyperparam_bounds"}) {
-    const Json stored = value_at(description, path);
+    const Json stored = value_at(description.config, path);
     if (stored.is_object())
       pin(description, path, stored,
           with_numbers_as_read(stored, false, path.ends_with("mutations")));
@@ -48,7 +43,7 @@ void pin_numbers(Description& description) {
 }
 
 void pin_defaults(Description& description) {
-  const auto at = [&](const char* path) { return value_at(description, path); };
+  const auto at = [&](const char* path) { return value_at(description.config, path); };
   const Json type = at("/scheduler/type");
   if (type == "asha" && at("/scheduler/max_t") == 100)
     pin(description, "/scheduler/max_t", {}, 100);
@@ -64,7 +59,8 @@ void pin_defaults(Description& description) {
   }
 
   const std::string stop = (Pointer("/stop") / at("/metric").get<std::string>()).to_string();
-  if (const Json bound = value_at(description, stop); bound.is_number() && at("/mode") == "min")
+  if (const Json bound = value_at(description.config, stop);
+      bound.is_number() && at("/mode") == "min")
     pin(description, stop, bound, {{"above", bound}});
 }
 
@@ -74,13 +70,14 @@ void migrate(Description& description) {
   if (description.format == format_version) return;
   pin_numbers(description);
   pin_defaults(description);
+  description.ranks_summaries = false;
 }
 
 // Format 1 did not tell a trial that reached max_t from one that was pruned.
 std::vector<Fact> missing_facts(const Description& description, const ExperimentState& state) {
   std::vector<Fact> facts;
-  const Json max_t = value_at(description, "/scheduler/max_t");
-  const Json time_attr = value_at(description, "/scheduler/time_attr");
+  const Json max_t = value_at(description.config, "/scheduler/max_t");
+  const Json time_attr = value_at(description.config, "/scheduler/time_attr");
   if (description.format == format_version || !max_t.is_number() || !time_attr.is_string())
     return facts;
   for (const TrialState& trial : state.trials()) {

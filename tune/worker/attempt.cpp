@@ -221,8 +221,9 @@ void Attempt::untrack() noexcept {
   if (stage_ != Stage::training) return;
   stage_ = Stage::untracked;
   try {
-    if (!release_save() || std::uncaught_exceptions() > 0 || !has_reported()) return;
-    send(protocol::Closing{});
+    const bool has_news = has_reported() || (returns_metrics_ && iteration_ > 0 && is_alone());
+    if (!release_save() || std::uncaught_exceptions() > 0 || !has_news) return;
+    send(protocol::Closing{.has_summary = returns_metrics_});
     await_proceed();
   } catch (...) {
     failure_ =
@@ -249,7 +250,7 @@ bool Attempt::await_proceed() {
       return false;
     }
     // The ranks of a group might not all wait, and would then block each other.
-    if (loop().is_undecided() && stage_ == Stage::training && start_.world_size.value_or(1) == 1) {
+    if (loop().is_undecided() && stage_ == Stage::training && is_alone()) {
       held_save_ = save_order->dir;
       return true;
     }

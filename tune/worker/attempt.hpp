@@ -40,6 +40,8 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   void seed_generators() const;
   /// Says that the trainable never ends by itself, so that it is halted at a limit.
   void mark_endless() { is_endless_ = true; }
+  /// Says that its function returns Metrics.
+  void expect_returned() { returns_metrics_ = true; }
   void report(const Metrics& metrics);
   /// What its function returned: its summary, or its one result if it has reported none.
   void take_returned(const Metrics& metrics);
@@ -55,6 +57,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   enum class Stage : std::uint8_t { training, untracked, halted, over };
 
   [[nodiscard]] bool has_reported() const { return iteration_ > start_.iteration; }
+  [[nodiscard]] bool is_alone() const { return start_.world_size.value_or(1) == 1; }
   void send(const protocol::Message& message);
   void check_can_report();
   bool await_proceed();
@@ -76,6 +79,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   std::optional<std::string> failure_;
   std::optional<Json> summary_;
   bool is_endless_ = false;
+  bool returns_metrics_ = false;
 
   std::optional<LoopStart> loop_;
   std::optional<LateChangeWatch> watch_;

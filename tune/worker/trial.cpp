@@ -36,7 +36,10 @@ Tracked Trial::track_state(const std::string& name, StateCallback save, const St
   return Tracked(attempt_);
 }
 
-void Trial::take_returned(const Metrics& metrics) { attempt_->take_returned(metrics); }
+void Trial::run_returning(const std::function<Metrics()>& train) {
+  attempt_->expect_returned();
+  attempt_->take_returned(train());
+}
 
 void detail::mark_endless(Trial& trial) { trial.attempt_->mark_endless(); }
 

@@ -119,7 +119,7 @@ class Trial {
 
   Tracked track_state(const std::string& name, StateCallback save, const StateCallback& load,
                       std::function<Json()> generators);
-  void take_returned(const Metrics& metrics);
+  void run_returning(const std::function<Metrics()>& train);
 
   const void* find_or_make(const std::string& key, std::type_index type,
                            const std::function<std::shared_ptr<const void>()>& make);
@@ -138,7 +138,7 @@ class TrainFunction : public std::function<void(Trial&)> {
   TrainFunction(Function train)
       : std::function<void(Trial&)>([train = std::move(train)](Trial& trial) mutable {
           if constexpr (std::same_as<std::invoke_result_t<Function&, Trial&>, Metrics>) {
-            trial.take_returned(train(trial));
+            trial.run_returning([&] { return train(trial); });
           } else {
             train(trial);
           }

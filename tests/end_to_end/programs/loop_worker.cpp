@@ -130,6 +130,7 @@ tune::Metrics finishes(Trial& trial) {
   while (config.get<bool>("waits", false) && !fs::exists("go")) std::this_thread::sleep_for(5ms);
   if (config.get<bool>("fails", false)) throw std::runtime_error("no room for the model");
   tune::write_file(trial.dir() / "model", std::to_string(walk.position));
+  walk.position = config.get<int>("rewinds_to", walk.position);
   return tune::Metrics(config.get<tune::Json>("summary", {{"test", 1}}));
 }
 

@@ -91,6 +91,80 @@ def logs_before_its_split(trial):
         trial.report(walk.step(trial, split))
 
 
+def notes_its_start_before_its_split(trial):
+    walk = Walk()
+    trial.track(walk=walk)
+    start = trial.iteration
+    split = random.random()
+    for _ in range(start, STEPS):
+        trial.report(walk.step(trial, split))
+
+
+def splits_after_track_and_never_reads(trial):
+    walk = Walk()
+    trial.track(walk=walk)
+    for _ in range(2):
+        split = random.random()
+    while True:
+        trial.report(walk.step(trial, split))
+
+
+def run_epochs(start, on_epoch):
+    split = random.random()
+    for _ in range(start, STEPS):
+        on_epoch(split)
+
+
+def loops_in_a_library(trial):
+    walk = Walk()
+    trial.track(walk=walk)
+    run_epochs(trial.iteration, lambda split: trial.report(walk.step(trial, split)))
+
+
+def saves_the_iteration(trial):
+    walk, split = Walk(), random.random()
+    trial.track(lambda folder: (folder / "epoch").write_text(str(trial.iteration)), id, walk=walk)
+    while trial.iteration < STEPS:
+        trial.report(walk.step(trial, split))
+
+
+def split_by_an_unseeded_numpy_generator(trial):
+    import numpy as np
+
+    walk, split = Walk(), np.random.default_rng().random()
+    trial.track(walk=walk)
+    while trial.iteration < STEPS:
+        trial.report({**walk.step(trial, split), "own": np.random.default_rng().random()})
+
+
+def returns_its_last(trial):
+    walk = Walk()
+    trial.track(walk=walk)
+    for _ in range(trial.iteration, STEPS):
+        metrics = walk.step(trial, 0)
+        trial.report(metrics)
+        print("reported", metrics)
+    return metrics
+
+
+def returns_its_best(trial):
+    trial.track(walk=Walk())
+    best = 0
+    for score in trial.config["curve"][trial.iteration :]:
+        best = max(best, score)
+        trial.report({"score": score})
+    return {"score": best}
+
+
+def changes_after_some_reports(trial):
+    walk = Walk()
+    trial.track(walk=walk)
+    for epoch in range(trial.iteration, STEPS):
+        trial.report(walk.step(trial, 0))
+        if epoch == 3:
+            walk.stride += 1
+
+
 def split_by_a_tracked_generator(trial):
     walk, own = Walk(), random.Random(trial.seed)
     trial.track(walk=walk, own=own)
@@ -143,6 +217,7 @@ def finishes(trial):
     if config.get("fails"):
         raise RuntimeError("no room for the model")
     (trial.dir / "model").write_text(str(walk.position))
+    walk.position = config.get("rewinds_to", walk.position)
     return config.get("summary", {"test": 1})
 
 

@@ -107,6 +107,7 @@ void walk(Trial& trial) {
   const tune::Config& config = trial.config();
   const SlowCleanUp clean_up(trial);
   maybe_fault(trial, "setup");
+  if (config.get<bool>("endless", false)) tune::detail::mark_endless(trial);
   std::int64_t position = 0;
   const auto save = [&](const fs::path& dir) {
     sleep_s(config.get<double>("save_s", 0));

@@ -16,14 +16,15 @@ from typing import Any, NoReturn
 from tune._channel import Channel, encode
 from tune._generators import Generators
 from tune._imports import Imports
-from tune._late_change import LateChangeWatch
-from tune._loop_start import LoopStart, Site
+from tune._late_change import LateChangeCheck
+from tune._loop_start import LoopStart
 from tune._memory import Memory
 from tune._metrics import plain, plain_summary
 from tune._process_group import ProcessGroup
 from tune._saver import Saver, StateCallback
 from tune._state import Part
 from tune._term import DeferredTerm
+from tune._training_loop import TopWatch
 
 _LONGEST_RESULT = 1 << 20
 _LONGEST_ERROR = 60_000
@@ -44,8 +45,8 @@ class Worker:
         self.term = DeferredTerm()
         self.process_group = ProcessGroup(imports)
         self.pid = os.getpid()
-        #: Whether a LateChangeWatch has seen the trainable. Once is enough, and costs two saves.
-        self.has_watched = False
+        #: Whether a LateChangeCheck has run. Outside pauses once is enough: it costs two saves.
+        self.has_checked = False
 
 
 def describe(error: BaseException) -> str:
@@ -75,7 +76,7 @@ class Attempt:
         #: Set for a trainable that never ends by itself, so that it is halted at a limit.
         self.is_endless = False
         self._summary: dict[str, Any] | None = None
-        self._watch: LateChangeWatch | None = None
+        self._watch: TopWatch | None = None
         # A checkpoint that is written, but waits to learn what the loop does after a report.
         self._held_save: Path | None = None
         self._iteration_began = time.monotonic()
@@ -102,9 +103,11 @@ class Attempt:
             finally:
                 is_spoilt = self._is_halted
                 self._stop_watching()
-                self._is_halted |= os.getpid() == self.worker.pid and not self._release_save()
-            if self._saver.callbacks and self._has_reported() and not self._is_halted:
-                self._send("closing")
+                self._is_halted |= os.getpid() == self.worker.pid and not self._release_save(True)
+            has_summary = self._summary is not None
+            has_news = self._has_reported() or (has_summary and self._is_alone())
+            if self._saver.callbacks and has_news and not self._is_halted:
+                self._send("closing", has_summary=has_summary)
                 self._await_proceed()
         except Halted:
             is_spoilt = False
@@ -122,13 +125,9 @@ class Attempt:
 
     def read_iteration(self, reader: FrameType) -> int:
         """The trainable's own read, which may be where its loop begins."""
-        is_watched = self.loop.is_watching or self._watch is not None
         is_training = not (self._saver.is_in_callback or self._is_halted or self._is_over)
-        if is_watched and is_training and os.getpid() == self.worker.pid:
-            site = Site(reader.f_code.co_filename, reader.f_lineno)
-            self.loop.on_read(site)
-            if self._watch is not None and site.is_loop_head():
-                self._on_loop_top()
+        if self.loop.is_watching and is_training and os.getpid() == self.worker.pid:
+            self.loop.on_read((reader.f_code.co_filename, reader.f_lineno))
             self._release_if_known()
         return self.iteration
 
@@ -164,28 +163,28 @@ class Attempt:
         self.loop.on_report()
         if not self._release_save():
             self._halt()
-        watch = self._make_watch()
         if self.is_endless:
             message["endless"] = True
-        if self._is_time_adjusted:
-            message["seconds"] = time.monotonic() - self._iteration_began
         line = encode(message)
         if len(line) > _LONGEST_RESULT:
             raise ValueError(
                 f"the result takes {len(line)} bytes, and the limit is 1 MiB. Write large data to "
                 "trial.dir."
             )
-        self.worker.channel.send(line)
         self.iteration += 1
-        # The ranks of a group might not all hold a save, and would then block each other.
-        is_alone = self.start.get("world_size", 1) == 1
-        if not self._await_proceed(is_alone and (self.loop.is_undecided or watch is not None)):
+        check = self._first_check()
+        if self._is_time_adjusted:
+            line = encode({**message, "seconds": time.monotonic() - self._iteration_began})
+        self.worker.channel.send(line)
+        if not self._await_proceed(self._holds_save if check is None else lambda _: True):
             self._halt()
         self._iteration_began, self._is_time_adjusted = time.monotonic(), False
         self.worker.term.deliver_if_overdue()
-        if watch is not None:
-            self._watch, self.worker.has_watched = watch, True
-            watch.start(self._on_loop_top)
+        if check is None and self._held_save is not None and self._can_watch():
+            check = self._make_check(self._held_save)
+        if check is not None:
+            self.worker.has_checked |= bool(self.start.get("checkpoint"))
+            self._watch = TopWatch(lambda: self._on_loop_top(check), self._on_loop_body)
 
     def take_returned(self, returned: Mapping[str, Any]) -> None:
         """What its function returned: its summary, or its one result if it has reported none."""
@@ -206,6 +205,9 @@ class Attempt:
     def _has_reported(self) -> bool:
         return bool(self.iteration > self.start["iteration"])
 
+    def _is_alone(self) -> bool:
+        return bool(self.start.get("world_size", 1) == 1)
+
     def _send(self, kind: str, **fields: object) -> None:
         self.worker.channel.send(encode({"type": kind, **self._name, **fields}))
 
@@ -213,7 +215,7 @@ class Attempt:
         self._is_halted = True
         raise Halted
 
-    def _await_proceed(self, holds_save: bool = False) -> bool:
+    def _await_proceed(self, holds_save: Callable[[bool], bool] = lambda _: False) -> bool:
         while True:
             order = self.worker.channel.receive()
             if order is None:
@@ -228,43 +230,54 @@ class Attempt:
             except BaseException as thrown:
                 self._failure = f"saving a checkpoint failed: {describe(thrown)}"
                 return False
-            if holds_save:
+            # The ranks of a group might not all hold a save, and would then block each other.
+            if holds_save(order.get("pausing", False)) and self._is_alone():
                 self._held_save = folder
                 return True
             self._send("saved")
 
-    def _release_save(self) -> bool:
+    def _holds_save(self, is_pausing: bool) -> bool:
+        """A pause waits for the top of the loop, so that a function in its last round can end."""
+        return self.loop.is_undecided or (is_pausing and self._can_watch())
+
+    def _release_save(self, is_last: bool = False) -> bool:
         """Completes a save that was held, if there is one. Returns whether the trial goes on."""
         folder, self._held_save = self._held_save, None
         if folder is None or self._failure is not None:
             return True
         with self.untimed():
             self._saver.save_notes(folder)
-            self._send("saved")
+            self._send("saved", is_last=is_last)
             return self._await_proceed()
 
     def _release_if_known(self) -> None:
         if self._watch is None and not self.loop.is_undecided and not self._release_save():
             self._halt()
 
-    def _make_watch(self) -> LateChangeWatch | None:
-        """Nothing is lost until a trial starts from a checkpoint. A debugger's trace stays."""
-        if self.worker.has_watched or self.is_endless or not self.start.get("checkpoint"):
-            return None
-        if sys.gettrace() is not None:
-            return None
+    def _can_watch(self) -> bool:
+        """A debugger's trace stays."""
+        return self.loop.is_found and sys.gettrace() is None
+
+    def _first_check(self) -> LateChangeCheck | None:
+        """Outside pauses, nothing is lost until a trial starts from a checkpoint."""
+        is_due = self.start.get("checkpoint") and not (self.worker.has_checked or self.is_endless)
+        return self._make_check(None) if is_due and sys.gettrace() is None else None
+
+    def _make_check(self, saved: Path | None) -> LateChangeCheck:
         scratch = Path(self.start["dir"], f".saving_check_{self.start.get('rank', 0)}")
         with self.untimed():
-            return LateChangeWatch(scratch, self._saver.save_state)
+            return LateChangeCheck(scratch, self._saver.save_state, saved)
 
-    def _on_loop_top(self) -> None:
-        watch = self._watch
-        self._stop_watching()
-        with self.untimed():
-            self._failure = watch.find_change() if watch is not None else None
+    def _on_loop_top(self, check: LateChangeCheck) -> None:
+        if self._watch is not None and self._watch.has_run_code:
+            with self.untimed():
+                self._failure = check.find_change()
         if self._failure is not None:
-            self.worker.has_watched = False
+            self.worker.has_checked = False
             self._halt()
+
+    def _on_loop_body(self) -> None:
+        self._watch = None
         self._release_if_known()
 
     def _stop_watching(self) -> None:

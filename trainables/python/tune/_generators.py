@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import random
 import sys
 from collections.abc import Callable, Iterator
@@ -19,9 +20,37 @@ class _Library(NamedTuple):
     load: Callable[[Any, Any], object]
 
 
+class _Entropy:
+    """Stands in for the system's, from which NumPy seeds a generator that is given no seed.
+
+    So a split by `np.random.default_rng()` is the same after a resume too.
+    """
+
+    def __init__(self, seed: int, draws: int = 0) -> None:
+        self.seed, self.draws, self._pid = seed, draws, os.getpid()
+
+    def __call__(self, bits: int) -> int:
+        if os.getpid() != self._pid:  # a data loader's processes must not all draw alike
+            return random.SystemRandom().getrandbits(bits)
+        self.draws += 1
+        return random.Random(f"{self.seed} {self.draws}").getrandbits(bits)
+
+
+def _seed_numpy(module: Any, seed: int) -> None:
+    module.seed(seed)
+    module.bit_generator.randbits = _Entropy(seed)
+
+
 def _save_numpy(module: Any) -> Any:
     name, words, *rest = module.get_state()
-    return [name, words.tolist(), *rest]
+    entropy = module.bit_generator.randbits
+    return [name, words.tolist(), *rest, entropy.seed, entropy.draws]
+
+
+def _load_numpy(module: Any, saved: Any) -> None:
+    module.set_state(tuple(saved[:5]))
+    if saved[5:]:
+        module.bit_generator.randbits = _Entropy(*saved[5:])
 
 
 def _save_torch(torch: Any) -> Any:
@@ -51,11 +80,7 @@ _LIBRARIES = {
         lambda module: module.getstate(),
         lambda module, saved: module.setstate((saved[0], tuple(saved[1]), saved[2])),
     ),
-    "numpy.random": _Library(
-        lambda module, seed: module.seed(seed),
-        _save_numpy,
-        lambda module, saved: module.set_state(tuple(saved)),
-    ),
+    "numpy.random": _Library(_seed_numpy, _save_numpy, _load_numpy),
     "torch": _Library(lambda module, seed: module.manual_seed(seed), _save_torch, _load_torch),
 }
 

@@ -1,40 +1,30 @@
 """Where a trainable's set-up ends and its loop begins.
 
 There the random generators are restored, or seeded anew for a clone. So every attempt's set-up
-draws the same numbers, such as the same split of the data. The loop begins at the first read of
-`iteration` after the last `track`; or, if the loop's body draws before it reads, at that `track`.
-An attempt sees which, and its checkpoints record it. docs/checkpoints.md has the rules, and
-loop_start.cpp follows them too, but cannot read the source to tell a loop's head.
+draws the same numbers, such as the same split of the data. docs/checkpoints.md has the rules.
+
+A LoopFinder sees the loop itself being entered. Without the source, or under a debugger, the rule
+is that of loop_start.cpp: the loop begins at the first read of `iteration` after the last `track`;
+or, if its body draws before it reads, at that `track`. Checkpoints record what an attempt saw.
 """
 
 from __future__ import annotations
 
 import json
-import linecache
-import re
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tune._generators import Generators
 from tune._tracked_generator import TrackedGenerator
+from tune._training_loop import LoopFinder
 
 GENERATORS_FILE = ".tune-generators.json"
-_AT_TRACK, _AT_READ, _AT_HEAD = "track", "iteration", "loop_head"
-_LOOP_HEAD = re.compile(r"\s*(while\b.*\.iteration\b|for\b.*(range|count)\(\s*[\w.]*\.iteration\b)")
+_AT_TRACK, _AT_READ = "track", "iteration"
 
-
-class Site(NamedTuple):
-    """A place in the source that reads `iteration`."""
-
-    file: str
-    line: int
-
-    def is_loop_head(self) -> bool:
-        return _LOOP_HEAD.match(linecache.getline(self.file, self.line)) is not None
-
-
+#: The file and line of a read of `iteration`.
+Site = tuple[str, int]
 # What this process has found out about each.
 _known_sites: dict[Site, str] = {}
 
@@ -57,6 +47,7 @@ class LoopStart:
         loop_seed = start.get("loop_seed", start["seed"])
         is_reseeded = not self._is_resuming and loop_seed != self.seed
         self._new_seed: int | None = loop_seed + start.get("rank", 0) if is_reseeded else None
+        self._loop: str | None = self._earlier.get("name")
         if start["reason"] == "restored":  # another program may have saved it
             self._earlier = {}
 
@@ -68,8 +59,10 @@ class LoopStart:
         self._tracks = self._reports = 0
         self._first_read: Site | None = None
         self._begins: str | None = None
-        # All generators at the last track or report; and the process's alone, before restoring.
+        self._finder: LoopFinder | None = None
+        # All generators at the last track or report.
         self._mark: object = None
+        # The process's generators before they were restored, by where the loop might begin.
         self._set_up: dict[str, object] = {}
 
     @property
@@ -78,9 +71,14 @@ class LoopStart:
         return self._begins is None
 
     @property
+    def is_found(self) -> bool:
+        """Whether the first report came from a loop that is in the source."""
+        return self._loop is not None
+
+    @property
     def is_watching(self) -> bool:
         """Whether reads still tell it anything."""
-        return self._tracks > 0 and (self._reports == 0 or self._begins is None)
+        return self._tracks > 0 and self._begins is None
 
     def add_generator(self, generator: TrackedGenerator) -> None:
         self._tracked.append(generator)
@@ -96,24 +94,25 @@ class LoopStart:
         self._is_pending, self._first_read, self._begins = True, None, None
         if self.awaits_step:
             return
+        self._set_up.clear()
+        self._stop_finding()
+        self._finder = LoopFinder(self._loop)
+        if self._finder.watch(self._on_loop_entry):
+            self._begins = _AT_READ
+            return
         self._set_up[_AT_TRACK] = self._generators.save()
         if self._earlier.get("begins") == _AT_TRACK if self._earlier else self._is_resuming:
             self._begin()
         self._mark = self._snapshot()
 
     def on_read(self, site: Site) -> None:
-        if self.awaits_step:
+        if self.awaits_step or not self.is_watching:
             return
         if self._reports > 0:
             # Back at a loop's head, nothing has been drawn since the report.
-            if self._begins is None and site == self._first_read:
+            if site == self._first_read:
                 self._decide(_AT_READ if self._snapshot() == self._mark else _AT_TRACK)
-        elif self._begins != _AT_HEAD and site.is_loop_head():
-            # An earlier read, as for a log line, was still part of the set-up.
-            self._first_read, self._begins = site, _AT_HEAD
-            self._set_up[_AT_HEAD] = self._generators.save()
-            self._begin()
-        elif self._first_read is None and self._earlier.get("begins") != _AT_HEAD:
+        elif self._first_read is None:
             self._first_read = site
             self._set_up[_AT_READ] = self._generators.save()
             if self._snapshot() == self._mark:
@@ -128,8 +127,10 @@ class LoopStart:
             if self._begins is None:  # it read once, before its loop
                 self._decide(_AT_READ)
             return
-        if self._first_read is None and self._begins is None:
-            self._begins = _AT_TRACK
+        self._loop = self._finder.current() if self._finder is not None else None
+        self._stop_finding()
+        if self._begins is None and (self._first_read is None or self._loop is not None):
+            self._begins = _AT_TRACK if self._first_read is None else _AT_READ
         self._begin()
         if self._begins is None:
             self._mark = self._snapshot()
@@ -142,17 +143,28 @@ class LoopStart:
 
     def record(self) -> dict[str, Any]:
         """For a checkpoint."""
-        set_up = json.dumps(self._set_up.get(self._begins or _AT_TRACK), sort_keys=True)
+        set_up = self._set_up.get(self._loop or self._begins or _AT_TRACK)
         return {
             "seed": self.seed,
+            "name": self._loop,
             "begins": self._begins,
             "tracks": self._tracks,
-            "set_up": zlib.crc32(set_up.encode()),
+            "set_up": set_up and zlib.crc32(json.dumps(set_up, sort_keys=True).encode()),
         }
 
     def forget_tracked(self) -> None:
+        self._stop_finding()
         self._tracked.clear()
         self._deferred.clear()
+
+    def _stop_finding(self) -> None:
+        if self._finder is not None:
+            self._finder.stop()
+            self._finder = None
+
+    def _on_loop_entry(self, name: str) -> None:
+        self._set_up[name] = self._generators.save()
+        self._begin()
 
     def _snapshot(self) -> object:
         return self._generators.save(), [each.state_text() for each in self._tracked]

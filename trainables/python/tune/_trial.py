@@ -38,11 +38,7 @@ class Trial:
 
     @property
     def iteration(self) -> int:
-        """The number of results this trial has reported, restored ones included.
-
-        The first read after the last `track` is where the loop begins, and the generators are
-        restored.
-        """
+        """The number of results this trial has reported, restored ones included."""
         return self._attempt.read_iteration(sys._getframe(1))
 
     @property
