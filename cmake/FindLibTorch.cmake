@@ -22,7 +22,8 @@ find_package_handle_standard_args(LibTorch
 
 target_include_directories(LibTorch::LibTorch INTERFACE
   ${LibTorch_INCLUDE_DIR} ${LibTorch_INCLUDE_DIR}/torch/csrc/api/include)
-target_link_libraries(LibTorch::LibTorch INTERFACE ${LibTorch_CPU_LIBRARY} ${LibTorch_C10_LIBRARY})
+# Its headers start threads, as in the data loader.
+target_link_libraries(LibTorch::LibTorch INTERFACE ${LibTorch_CPU_LIBRARY} ${LibTorch_C10_LIBRARY} -pthread)
 
 # A conda libtorch needs the C++ library beside it, which may be newer than the compiler's own.
 cmake_path(REPLACE_FILENAME LibTorch_CPU_LIBRARY libstdc++.so OUTPUT_VARIABLE cxx_library)

@@ -29,6 +29,7 @@ requirements:
     - cuda-nvml-dev 13.1.*
     - eigen 3.4.*
     - fmt 12.1.*
+    - icu
     - libboost-devel 1.90.*
     - libtorch ==2.10.0 cpu_mkl*
     - nlohmann_json 3.12.*

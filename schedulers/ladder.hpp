@@ -7,7 +7,7 @@
 #include <string>
 
 #include "tune/core/scheduler.hpp"
-#include "tune/spec/options.hpp"
+#include "tune/config/options.hpp"
 
 namespace tune {
 

@@ -36,7 +36,7 @@ class MedianStopping final : public Scheduler {
   }
 
   void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
-    std::erase_if(curve_of(fact.trial).points, [&](const Point& point) {
+    std::erase_if(curve_of(fact.trial).points, [&](const CurveSummary& point) {
       return point.iteration > state.trial(fact.trial).iteration();
     });
   }
@@ -46,7 +46,7 @@ class MedianStopping final : public Scheduler {
     const auto score = state.objective().score(fact.result);
     if (!score || !t || std::isnan(*t)) return;
     Curve& curve = curve_of(fact.trial);
-    const Point before = curve.points.empty() ? Point{} : curve.points.back();
+    const CurveSummary before = curve.points.empty() ? CurveSummary{} : curve.points.back();
     const bool counts = *t >= grace_period_;
     curve.points.push_back({.iteration = fact.result.iteration,
                             .serial = ++points_seen_,
@@ -61,7 +61,7 @@ class MedianStopping final : public Scheduler {
     // Past decisions stand: the trial went on from every point but its furthest, and that one is
     // judged as it first came, by what was known then.
     const Curve& own = curve_of(trial.id);
-    const Point& point = own.furthest;
+    const CurveSummary& point = own.furthest;
     if (point.iteration != trial.iteration() || point.count == 0) return Continue{};
     std::vector<double> means;
     // So that a decision costs no more after many trials.
@@ -84,7 +84,7 @@ class MedianStopping final : public Scheduler {
 
  private:
   // `best` is over the curve up to this point; `count` and `sum` leave out the grace period.
-  struct Point {
+  struct CurveSummary {
     std::int64_t iteration = 0;
     std::int64_t serial = 0;
     double t = 0;
@@ -94,16 +94,16 @@ class MedianStopping final : public Scheduler {
   };
 
   struct Curve {
-    std::vector<Point> points;
-    Point furthest;
+    std::vector<CurveSummary> points;
+    CurveSummary furthest;
   };
 
   // The curve's mean up to the moment's time, if it had got that far by then.
-  static std::optional<double> mean_at(const Curve& curve, const Point& moment) {
+  static std::optional<double> mean_at(const Curve& curve, const CurveSummary& moment) {
     const auto begin = curve.points.begin();
-    const auto known = std::ranges::upper_bound(curve.points, moment.serial, {}, &Point::serial);
+    const auto known = std::ranges::upper_bound(curve.points, moment.serial, {}, &CurveSummary::serial);
     if (known == begin || std::prev(known)->t < moment.t) return std::nullopt;
-    const auto end = std::ranges::upper_bound(begin, known, moment.t, {}, &Point::t);
+    const auto end = std::ranges::upper_bound(begin, known, moment.t, {}, &CurveSummary::t);
     if (end == begin || std::prev(end)->count == 0) return std::nullopt;
     return rank_value(std::prev(end)->sum / std::prev(end)->count);
   }

@@ -13,13 +13,13 @@ PerturbationClock::PerturbationClock(Options& options)
           options.number("perturbation_interval", above(0), time_attr == "time_total_s" ? 60 : 1)),
       burn_in(options.number("burn_in_period", at_least(0), 0)) {}
 
-const Point* Member::open_point() const {
+const PerturbationPoint* Member::open_point() const {
   return points_.empty() || points_.back().is_passed ? nullptr : &points_.back();
 }
 
 // While its latest point is being saved, a member stands on the one before.
-const Point* Member::standing(const TrialState& trial) const {
-  for (const Point& point : points_ | std::views::reverse | std::views::take(2)) {
+const PerturbationPoint* Member::standing(const TrialState& trial) const {
+  for (const PerturbationPoint& point : points_ | std::views::reverse | std::views::take(2)) {
     if (point.inherited) break;
     if (trial.checkpoint_at(point.iteration) != nullptr) return &point;
   }
@@ -36,7 +36,7 @@ void Member::take_result(const Result& result, const Objective& objective,
     // A count that the trainable keeps, such as timesteps, goes on from the donor's. One that it
     // derives from the iteration goes on from the clone's own, as tune's two counts do; it shows by
     // not passing the donor's, or by taking just the step that it took before.
-    Point& last = points_.back();
+    PerturbationPoint& last = points_.back();
 
     const bool is_own = clock.time_attr == "training_iteration" ||
                         clock.time_attr == "time_total_s" || *t <= last.inherited->t ||

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tune/core/experiment_state.hpp"
-#include "tune/spec/options.hpp"
+#include "tune/config/options.hpp"
 
 namespace tune {
 
@@ -26,7 +26,7 @@ struct Mark {
 };
 
 /// The end of one interval.
-struct Point {
+struct PerturbationPoint {
   std::int64_t iteration = 0;
   Mark mark;
   /// The time that its last iteration took.
@@ -42,12 +42,12 @@ struct Point {
 /// One member's perturbation points, as its facts give them.
 class Member {
  public:
-  [[nodiscard]] const std::vector<Point>& points() const { return points_; }
+  [[nodiscard]] const std::vector<PerturbationPoint>& points() const { return points_; }
 
   /// The point that the member has come to and not yet passed, or null.
-  [[nodiscard]] const Point* open_point() const;
+  [[nodiscard]] const PerturbationPoint* open_point() const;
   /// The point whose checkpoint others may take, or null. A clone has none until its next point.
-  [[nodiscard]] const Point* standing(const TrialState& trial) const;
+  [[nodiscard]] const PerturbationPoint* standing(const TrialState& trial) const;
 
   void take_result(const Result& result, const Objective& objective,
                    const PerturbationClock& clock);
@@ -59,7 +59,7 @@ class Member {
  private:
   [[nodiscard]] std::optional<Mark> interval_start() const;
 
-  std::vector<Point> points_;
+  std::vector<PerturbationPoint> points_;
   double latest_t_ = 0;
 };
 

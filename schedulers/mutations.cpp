@@ -9,7 +9,7 @@
 
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
-#include "tune/spec/space_reader.hpp"
+#include "tune/config/space_reader.hpp"
 
 namespace tune {
 namespace {

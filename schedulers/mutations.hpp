@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tune/core/scheduler.hpp"
-#include "tune/spec/registry.hpp"
+#include "tune/config/registry.hpp"
 
 // The parameters that PBT and PB2 change, as a config gives them.
 

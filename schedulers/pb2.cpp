@@ -79,11 +79,11 @@ class Pb2 final : public Population {
     struct Interval {
       Mark start;
       const TrialState* trial;
-      const Point* end;
+      const PerturbationPoint* end;
     };
     std::vector<Interval> intervals;
     for (const TrialState& trial : state.trials()) {
-      for (const Point& point : member(trial.id).points() | std::views::reverse |
+      for (const PerturbationPoint& point : member(trial.id).points() | std::views::reverse |
                                     std::views::take(DriftingBandit::most_rounds)) {
         if (!point.start || !std::isfinite(point.start->score)) continue;
         intervals.push_back({.start = *point.start, .trial = &trial, .end = &point});

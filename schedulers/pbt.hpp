@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "tune/spec/registry.hpp"
+#include "tune/config/registry.hpp"
 
 namespace tune {
 

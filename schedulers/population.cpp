@@ -14,7 +14,7 @@ namespace {
 struct Ranked {
   std::pair<double, std::uint64_t> value_and_lot;
   const TrialState* trial;
-  const Point* point;
+  const PerturbationPoint* point;
 
   [[nodiscard]] bool has_diverged() const {
     return value_and_lot.first == -std::numeric_limits<double>::infinity();
@@ -81,7 +81,7 @@ Decision Population::decide(const TrialState& trial, const ExperimentState& stat
 // A member whose point was not saved has to train up to it again, unless that state is to be
 // replaced anyway.
 bool Population::hold(const TrialState& trial, const ExperimentState& /*state*/) {
-  const Point* point = member(trial.id).open_point();
+  const PerturbationPoint* point = member(trial.id).open_point();
   if (is_alone() || point == nullptr) return false;
   const bool has_donor = donor_of_.contains(trial.id);
   if (!has_donor && !point->inherited && trial.checkpoint_at(point->iteration) == nullptr)
@@ -115,7 +115,7 @@ std::vector<CheckpointName> Population::pinned(const ExperimentState& state) con
   std::vector<CheckpointName> names;
   for (const TrialState& trial : state.trials()) {
     if (trial.has_ended()) continue;
-    if (const Point* point = member(trial.id).standing(trial)) {
+    if (const PerturbationPoint* point = member(trial.id).standing(trial)) {
       names.push_back({.trial = trial.id, .id = trial.checkpoint_at(point->iteration)->id});
     }
     if (const auto chosen = donor_of_.find(trial.id); chosen != donor_of_.end())
@@ -132,7 +132,7 @@ Member& Population::edit(TrialId trial) {
   return members_.at(static_cast<std::size_t>(trial.value));
 }
 
-Random Population::random_at(TrialId trial, const Point& point) const {
+Random Population::random_at(TrialId trial, const PerturbationPoint& point) const {
   return random_.split(static_cast<std::uint64_t>(trial.value))
       .split(static_cast<std::uint64_t>(point.iteration));
 }
@@ -142,7 +142,7 @@ void Population::choose_donors(const std::set<TrialId>& arrivals, const Experime
   std::vector<Ranked> ranking;
   for (const TrialState& trial : state.trials()) {
     const Member& each = member(trial.id);
-    const Point* point = arrivals.contains(trial.id) ? each.open_point() : each.standing(trial);
+    const PerturbationPoint* point = arrivals.contains(trial.id) ? each.open_point() : each.standing(trial);
     if (point == nullptr || !keeps_its_config(trial)) continue;
     ranking.push_back({.value_and_lot = {rank_value(point->mark.score),
                                          random_at(trial.id, *point).split("tie").bits()},

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "schedulers/member.hpp"
-#include "tune/spec/registry.hpp"
+#include "tune/config/registry.hpp"
 
 namespace tune {
 
@@ -63,7 +63,7 @@ class Population : public Scheduler {
   Member& edit(TrialId trial);
   [[nodiscard]] bool is_alone() const { return scale_.trials < 2; }
   [[nodiscard]] bool is_in_step() const { return is_synchronous_ || scale_.trials > scale_.slots; }
-  [[nodiscard]] Random random_at(TrialId trial, const Point& point) const;
+  [[nodiscard]] Random random_at(TrialId trial, const PerturbationPoint& point) const;
   void choose_donors(const std::set<TrialId>& arrivals, const ExperimentState& state);
   Action exploit(TrialId trial, const Donor& donor, const ExperimentState& state);
 

@@ -67,7 +67,7 @@ class ModelSearch final : public Searcher {
     settle(state.trial(fact.trial), state);
   }
   void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) override {
-    if (fact.sequel == Sequel::give_up) settle(state.trial(fact.trial), state);
+    if (fact.decision == RetryDecision::give_up) settle(state.trial(fact.trial), state);
   }
 
   Suggestion suggest(TrialId trial, const ExperimentState& state) override {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "search/encoding.hpp"
-#include "tune/spec/registry.hpp"
+#include "tune/config/registry.hpp"
 
 namespace tune {
 

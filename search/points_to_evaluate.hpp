@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "tune/core/space.hpp"
-#include "tune/spec/options.hpp"
+#include "tune/config/options.hpp"
 
 namespace tune {
 

@@ -21,8 +21,8 @@ if(NOT TUNE_ENGINE)
 endif()
 
 file(GLOB unit_sources CONFIGURE_DEPENDS
-     core/*.cpp spec/*.cpp search/*.cpp schedulers/*.cpp store/*.cpp pool/*.cpp worker/*.cpp
-     controller/*.cpp script/*.cpp cluster/*.cpp report/*.cpp tensorboard/*.cpp)
+     core/*.cpp config/*.cpp search/*.cpp schedulers/*.cpp store/*.cpp execution/*.cpp worker/*.cpp
+     controller/*.cpp views/*.cpp)
 add_library(fuzz_targets STATIC fuzz/targets.cpp ../trainables/torch/safetensors.cpp)
 target_link_libraries(fuzz_targets PUBLIC tune::engine)
 tune_warnings(fuzz_targets)

@@ -7,8 +7,8 @@
 #include "tune/core/inheritance.hpp"
 #include "tune/schedulers.hpp"
 #include "tune/searchers.hpp"
-#include "tune/spec/config_text.hpp"
-#include "tune/spec/experiment.hpp"
+#include "tune/config/config_text.hpp"
+#include "tune/config/experiment.hpp"
 
 namespace tune::test {
 

@@ -5,6 +5,8 @@ tune_require(fmt 9)
 tune_layer(core DIRS tune/core)
 target_include_directories(tune_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/tune>)
 target_link_libraries(tune_core PUBLIC nlohmann_json::nlohmann_json fmt::fmt)
+# Training code starts threads, and before glibc 2.34 that needs a library.
+target_link_options(tune_core INTERFACE -pthread)
 target_compile_features(tune_core PUBLIC cxx_std_20)
 target_precompile_headers(tune_core PRIVATE
   <nlohmann/json.hpp> <fmt/format.h> <filesystem> <set> <variant>)
@@ -19,28 +21,41 @@ if(NOT TUNE_ENGINE)
 endif()
 
 find_package(Boost 1.88 REQUIRED CONFIG COMPONENTS process)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
 find_path(NVML_INCLUDE_DIR nvml.h PATH_SUFFIXES targets/x86_64-linux/include REQUIRED)
 
-tune_layer(script DIRS tune/script USES core)
-target_link_libraries(tune_script PRIVATE Boost::headers)
-tune_layer(spec DIRS tune/spec USES script)
 tune_layer(store DIRS tune/store USES core)
-target_link_libraries(tune_store PUBLIC ZLIB::ZLIB)
-tune_layer(pool DIRS tune/pool USES protocol store)
-target_include_directories(tune_pool SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
-target_link_libraries(tune_pool PRIVATE Boost::process Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(tune_store PUBLIC ZLIB::ZLIB PRIVATE ICU::uc)
+
+tune_layer(script DIRS tune/execution/script USES core)
+target_link_libraries(tune_script PRIVATE Boost::headers)
+tune_layer(pool DIRS tune/execution/pool USES protocol store)
+tune_layer(local DIRS tune/execution/local USES pool)
+target_include_directories(tune_local SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
+target_link_libraries(tune_local PRIVATE Boost::process Threads::Threads ${CMAKE_DL_LIBS})
 # Some GPU hosts have no pidfd_open. And a child that is about to exec must not touch the loop, whose
 # lock another thread may have held at the fork.
-target_compile_definitions(tune_pool PRIVATE
+target_compile_definitions(tune_local PRIVATE
   BOOST_PROCESS_V2_DISABLE_PIDFD_OPEN BOOST_PROCESS_V2_DISABLE_NOTIFY_FORK)
-tune_layer(controller DIRS tune/controller USES pool spec)
-tune_layer(views DIRS tune/views USES spec store)
-tune_layer(report DIRS tune/report USES views)
-tune_layer(tensorboard DIRS tune/tensorboard USES store)
+tune_layer(slurm DIRS tune/execution/slurm USES local)
+
+tune_layer(config DIRS tune/config USES script)
+target_link_libraries(tune_config PRIVATE ICU::uc)
+tune_layer(controller DIRS tune/controller USES pool config)
+
+tune_layer(views DIRS tune/views USES store)
+tune_layer(terminal DIRS tune/views/terminal USES views config)
+target_link_libraries(tune_terminal PRIVATE Threads::Threads)
+tune_layer(export DIRS tune/views/export USES views)
+tune_layer(report DIRS tune/views/report USES views)
+tune_layer(tensorboard DIRS tune/views/tensorboard USES store)
 target_link_libraries(tune_tensorboard PRIVATE Boost::headers Threads::Threads)
-tune_layer(cluster DIRS tune/cluster USES pool)
-tune_layer(engine DIRS tune/engine HEADERS tune/engine.hpp USES cluster controller tensorboard views worker)
-tune_layer(rehearsal DIRS tune/rehearsal USES engine)
-tune_precompile(tune_script tune_spec tune_store tune_controller tune_views tune_report tune_tensorboard tune_cluster tune_rehearsal)
+
+tune_layer(run DIRS tune/commands/run HEADERS tune/engine.hpp USES controller slurm tensorboard terminal worker)
+tune_layer(solo DIRS tune/commands/solo USES controller local)
+tune_layer(verify DIRS tune/commands/verify USES run solo)
+tune_layer(replay DIRS tune/commands/replay USES solo)
+tune_precompile(tune_store tune_script tune_pool tune_slurm tune_config tune_controller tune_views tune_export tune_report
+                tune_solo tune_verify tune_replay tune_run tune_terminal tune_tensorboard)

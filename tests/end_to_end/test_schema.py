@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 from harness import ROOT
 
-SCHEMA = json.loads((ROOT / "tune/spec/config.schema.json").read_text())
+SCHEMA = json.loads((ROOT / "tune/config/config.schema.json").read_text())
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 BASE = {"trainable": "noop", "metric": "score", "mode": "max", "num_samples": 2}
 SEARCHERS = ["random", "sobol", "tpe", "gp", "auto"]
@@ -43,7 +43,7 @@ def expect_agreement(lab, config):
 
 def test_the_schema_is_one_and_takes_every_example():
     VALIDATOR.check_schema(SCHEMA)
-    for file in [*ROOT.glob("configs/*.json"), *ROOT.glob("tools/cli/templates/*/*.json")]:
+    for file in [*ROOT.glob("configs/*.json"), *ROOT.glob("tools/programs/cli/templates/*/*.json")]:
         VALIDATOR.validate(json.loads(re.sub(r"(?m)(^|\s)//.*", "", file.read_text())))
 
 

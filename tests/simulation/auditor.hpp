@@ -9,7 +9,7 @@
 #include "tests/simulation/simulated_disk.hpp"
 #include "tune/core/experiment_state.hpp"
 #include "tune/protocol/messages.hpp"
-#include "tune/spec/experiment.hpp"
+#include "tune/config/experiment.hpp"
 #include "tune/store/experiment_dir.hpp"
 
 namespace tune::simulation {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "tests/simulation/simulated_workers.hpp"
-#include "tune/controller/assembly.hpp"
+#include "tune/controller/wired_controller.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/schedulers.hpp"
@@ -129,12 +129,12 @@ class Life {
   void drive(const Experiment& experiment, SimulatedLoop& loop, SimulatedWorkers& workers,
              Mishap mishap, std::int64_t moment, bool retry_errored) {
     bool is_done = false;
-    Assembly assembly(experiment, dir_, {scenario_->machine},
+    WiredController wired(experiment, dir_, {scenario_->machine},
                       {.loop = loop, .launcher = workers, .disk = disk_}, {},
                       {.warn = [](const std::string&) {},
                        .on_tick = [] {},
                        .on_done = [&](const Outcome&) { is_done = true; }});
-    assembly.controller().start(retry_errored);
+    wired.controller().start(retry_errored);
     const std::int64_t second_moment = moment + static_cast<std::int64_t>(random_.below(10));
     for (std::int64_t event = 1; !is_done; ++event) {
       require(loop.step() && loop.now() < 300, "every run ends");
@@ -143,10 +143,10 @@ class Life {
       if (is_done || event < moment) continue;
       if (mishap == Mishap::kill || mishap == Mishap::power_cut) return;
       if (event == moment && (mishap == Mishap::interrupt || mishap == Mishap::interrupt_twice)) {
-        assembly.controller().interrupt();
+        wired.controller().interrupt();
       }
       if (event == second_moment && mishap == Mishap::interrupt_twice) {
-        assembly.controller().interrupt();
+        wired.controller().interrupt();
       }
     }
   }

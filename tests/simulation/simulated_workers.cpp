@@ -138,7 +138,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
 
   void finish(std::optional<std::string> error, std::optional<Json> summary = {}) {
     send(protocol::Finished{
-        .error = std::move(error), .spoilt = goes_wrong(), .summary = std::move(summary)});
+        .error = std::move(error), .needs_restart = goes_wrong(), .summary = std::move(summary)});
   }
 
   bool goes_wrong() { return random_.uniform() < setting_.fault_rate; }

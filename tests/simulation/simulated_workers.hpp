@@ -6,7 +6,7 @@
 #include "tests/simulation/auditor.hpp"
 #include "tests/simulation/scenario.hpp"
 #include "tests/simulation/simulated_loop.hpp"
-#include "tune/pool/launcher.hpp"
+#include "tune/execution/pool/launcher.hpp"
 
 namespace tune::simulation {
 

@@ -32,7 +32,7 @@ std::vector<Fact> every_kind_of_fact() {
       TrialExploited{
           .trial = trial, .donor = {1}, .checkpoint = {2}, .config = Config({{"lr", 1}})},
       TrialsWoken{{trial, {1}}},
-      AttemptFailed{.trial = trial, .error = "é \"x\"", .sequel = Sequel::retry_larger},
+      AttemptFailed{.trial = trial, .error = "é \"x\"", .decision = RetryDecision::retry_larger},
       LimitReached{trial},
       TrialEnded{.trial = trial,
                  .reason = EndReason::max_t,

@@ -9,9 +9,9 @@
 #include <map>
 
 #include "tools/benchmarks/virtual_workers.hpp"
-#include "tune/controller/assembly.hpp"
-#include "tune/tensorboard/event_files.hpp"
-#include "tune/views/standings.hpp"
+#include "tune/controller/wired_controller.hpp"
+#include "tune/views/tensorboard/event_files.hpp"
+#include "tune/views/terminal/standings.hpp"
 
 namespace tune::simulation {
 namespace {
@@ -74,7 +74,7 @@ double busy_share(const ExperimentDir& dir, std::int64_t count, double step_s, d
   local_disk().write(dir.journal(), "");
   Standings standings;
   tensorboard::EventFiles event_files(dir, [](const std::string& cause) { throw Error(cause); });
-  Assembly assembly(
+  WiredController wired(
       experiment, dir,
       Capacity(static_cast<std::size_t>(count / 10), {.name = "node", .cpu = 10 * whole_share}),
       {.loop = loop, .launcher = workers, .disk = local_disk()}, {&standings, &event_files},
@@ -82,7 +82,7 @@ double busy_share(const ExperimentDir& dir, std::int64_t count, double step_s, d
        .on_tick = [&] { event_files.tick(); },
        .on_done = [](const Outcome& outcome) { throw Error(outcome.error); }});
   event_files.begin();
-  assembly.controller().start(false);
+  wired.controller().start(false);
   while (loop.now() < span_s) loop.step();
   return busy_s / (span_s * static_cast<double>(count));
 }

@@ -9,7 +9,7 @@
 #include "tests/simulation/simulated_disk.hpp"
 #include "tests/simulation/simulated_loop.hpp"
 #include "tools/benchmarks/virtual_workers.hpp"
-#include "tune/controller/assembly.hpp"
+#include "tune/controller/wired_controller.hpp"
 #include "tune/core/json_text.hpp"
 
 namespace tune::simulation {
@@ -40,12 +40,12 @@ void search(const Experiment& experiment, std::size_t steps) {
   const ExperimentDir dir("/virtual");
   disk.write(dir.journal(), "");
   ResultOrder order;
-  Assembly assembly(experiment, dir, {{.cpu = 1000 * whole_share}},
+  WiredController wired(experiment, dir, {{.cpu = 1000 * whole_share}},
                     {.loop = loop, .launcher = workers, .disk = disk}, {&order},
                     {.warn = [](const std::string& warning) { throw Error(warning); },
                      .on_tick = [] {},
                      .on_done = [](const Outcome& outcome) { throw Error(outcome.error); }});
-  assembly.controller().start(false);
+  wired.controller().start(false);
   while (order.results.size() < steps) loop.step();
   std::cout << order.results << '\n';
 }

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "tune/core/loop.hpp"
-#include "tune/pool/launcher.hpp"
+#include "tune/execution/pool/launcher.hpp"
 #include "tune/protocol/messages.hpp"
 #include "tune/schedulers.hpp"
 #include "tune/searchers.hpp"
-#include "tune/spec/experiment.hpp"
+#include "tune/config/experiment.hpp"
 #include "tune/store/disk.hpp"
 
 namespace tune::simulation {

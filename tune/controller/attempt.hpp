@@ -8,7 +8,7 @@
 
 #include "tune/core/facts.hpp"
 #include "tune/core/scheduler.hpp"
-#include "tune/pool/pool.hpp"
+#include "tune/execution/pool/pool.hpp"
 
 namespace tune {
 

@@ -78,22 +78,22 @@ void TuneController::fail(Attempt& attempt, const Failure& failure) {
     record_late_error(attempt, error);
   } else if (!is_paused) {
     const AttemptFailed fact{
-        .trial = trial.id, .error = error, .sequel = sequel_to(failure, trial)};
+        .trial = trial.id, .error = error, .decision = sequel_to(failure, trial)};
     store_->record(fact);
     sanity_.note_failure(fact);
-    if (fact.sequel != Sequel::give_up) offer_to_scheduler(trial.id);
+    if (fact.decision != RetryDecision::give_up) offer_to_scheduler(trial.id);
     drop_surplus(trial.id);
   }
   retire(attempt);
 }
 
-Sequel TuneController::sequel_to(const Failure& failure, const TrialState& trial) const {
-  if (trial.end_reason) return Sequel::give_up;  // its training is over: nothing is left to retry
+RetryDecision TuneController::sequel_to(const Failure& failure, const TrialState& trial) const {
+  if (trial.end_reason) return RetryDecision::give_up;  // its training is over: nothing is left to retry
   const Resources had = resources_for(trial);
   if (failure.needs_more_gpu && pool_->allocator().enlarged(had, 1) != had) {
-    return Sequel::retry_larger;
+    return RetryDecision::retry_larger;
   }
-  return trial.failures < experiment_->max_failures ? Sequel::retry : Sequel::give_up;
+  return trial.failures < experiment_->max_failures ? RetryDecision::retry : RetryDecision::give_up;
 }
 
 // The run is ending and waits no longer. It costs the trial no attempt.

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "tune/controller/sanity_watch.hpp"
+#include "tune/controller/metric_check.hpp"
 #include "tune/controller/tune_controller.hpp"
 #include "tune/core/inheritance.hpp"
 #include "tune/core/lineage.hpp"

@@ -5,7 +5,7 @@
 
 #include "tune/controller/leaderboard.hpp"
 #include "tune/core/observer.hpp"
-#include "tune/spec/experiment.hpp"
+#include "tune/config/experiment.hpp"
 
 namespace tune {
 

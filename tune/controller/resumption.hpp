@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tune/spec/experiment.hpp"
+#include "tune/config/experiment.hpp"
 #include "tune/store/store.hpp"
 
 namespace tune {

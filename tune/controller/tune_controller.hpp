@@ -10,10 +10,10 @@
 #include "tune/controller/attempt.hpp"
 #include "tune/controller/checkpoint_policy.hpp"
 #include "tune/controller/outcome.hpp"
-#include "tune/controller/sanity_watch.hpp"
+#include "tune/controller/metric_check.hpp"
 #include "tune/core/loop.hpp"
-#include "tune/pool/pool.hpp"
-#include "tune/spec/experiment.hpp"
+#include "tune/execution/pool/pool.hpp"
+#include "tune/config/experiment.hpp"
 #include "tune/store/store.hpp"
 
 namespace tune {
@@ -106,7 +106,7 @@ class TuneController final : private Pool::Listener {
   void expel(Attempt& attempt, const std::string& offence);
   void lose(Attempt& attempt, Failure failure);
   void fail(Attempt& attempt, const Failure& failure);
-  [[nodiscard]] Sequel sequel_to(const Failure& failure, const TrialState& trial) const;
+  [[nodiscard]] RetryDecision decision_to(const Failure& failure, const TrialState& trial) const;
   void abandon(Attempt& attempt);
   void forget(Attempt& attempt);
 
@@ -121,7 +121,7 @@ class TuneController final : private Pool::Listener {
   Pool* pool_;
   Loop* loop_;
   Callbacks callbacks_;
-  SanityWatch sanity_;
+  MetricCheck sanity_;
 
   // A trial that is not running is in line for a worker, or held by the scheduler, or has ended.
   std::deque<TrialId> waiting_;

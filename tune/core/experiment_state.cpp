@@ -277,10 +277,10 @@ void ExperimentState::take(const TrialEnded& fact) {
 
 void ExperimentState::take(const AttemptFailed& fact) {
   TrialState& trial = edit(fact.trial, {pending, running, paused, terminated});
-  ++(fact.sequel == Sequel::retry_larger ? trial.enlargements : trial.failures);
-  if (fact.sequel == Sequel::give_up) trial.error = fact.error;
+  ++(fact.decision == RetryDecision::retry_larger ? trial.enlargements : trial.failures);
+  if (fact.decision == RetryDecision::give_up) trial.error = fact.error;
   trial.is_at_limit = false;
-  set_status(trial, fact.sequel == Sequel::give_up ? error : pending);
+  set_status(trial, fact.decision == RetryDecision::give_up ? error : pending);
 }
 
 void ExperimentState::take(const TrialReopened& fact) {

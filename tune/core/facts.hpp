@@ -112,12 +112,12 @@ struct TrialEnded {
 };
 
 /// What follows a failure. A retry with a larger share of a GPU does not count to `max_failures`.
-enum class Sequel : std::uint8_t { retry, retry_larger, give_up };
+enum class RetryDecision : std::uint8_t { retry, retry_larger, give_up };
 
 struct AttemptFailed {
   TrialId trial;
   std::string error;
-  Sequel sequel = Sequel::give_up;
+  RetryDecision decision = RetryDecision::give_up;
 };
 
 /// A trial that had ended or failed is to run again.

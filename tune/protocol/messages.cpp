@@ -62,7 +62,7 @@ struct Layout<protocol::Finished> {
   static constexpr std::string_view name = "finished";
   static void fields(auto& field, auto& finished) {
     field("error", finished.error);
-    field("spoilt", finished.spoilt);
+    field("spoilt", finished.needs_restart);
     field("host_bytes", finished.host_bytes);
     field("device_bytes", finished.device_bytes);
     field("master_port", finished.master_port);

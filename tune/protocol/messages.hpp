@@ -69,7 +69,7 @@ struct Saved {
 struct Finished {
   std::optional<std::string> error;
   /// True if the worker cannot be trusted with another trial.
-  std::optional<bool> spoilt;
+  std::optional<bool> needs_restart;
   /// The memory that it still holds, less what it caches on purpose.
   std::optional<std::int64_t> host_bytes;
   std::optional<std::int64_t> device_bytes;

@@ -17,7 +17,7 @@ struct Layout<EndReason> {
 };
 
 template <>
-struct Layout<Sequel> {
+struct Layout<RetryDecision> {
   static constexpr std::array names{"retry", "retry_larger", "give_up"};
 };
 
@@ -130,7 +130,7 @@ struct Layout<AttemptFailed> {
   static void fields(auto& field, auto& fact) {
     field("trial", fact.trial);
     field("error", fact.error);
-    field("sequel", fact.sequel);
+    field("sequel", fact.decision);
   }
 };
 

@@ -50,7 +50,7 @@ protocol::Finished describe(const std::exception_ptr& thrown) {
     std::rethrow_exception(thrown);
   } catch (const std::bad_alloc&) {
     finished.error = "the worker ran out of host memory (std::bad_alloc)";
-    finished.spoilt = true;
+    finished.needs_restart = true;
   } catch (const std::exception& error) {
     finished.error = std::string_view(error.what()).substr(0, longest);
   } catch (...) {
@@ -82,17 +82,17 @@ bool Attempt::run(const TrainFunction& train) {
     seed_generators();
     Trial trial(shared_from_this());
     train(trial);
-    if (stage_ == Stage::halted) finished.spoilt = true;
+    if (stage_ == Stage::halted) finished.needs_restart = true;
     finished.summary = summary_;
   } catch (const Halted&) {
-    finished.spoilt = false;
+    finished.needs_restart = false;
   } catch (...) {
     finished = describe(std::current_exception());
   }
-  if (DeferredTerm::is_pending()) finished.spoilt = true;
-  const bool is_spoilt = finished.spoilt.value_or(false);
+  if (DeferredTerm::is_pending()) finished.needs_restart = true;
+  const bool needs_restart = finished.needs_restart.value_or(false);
   finish(std::move(finished));
-  return !is_spoilt;
+  return !needs_restart;
 }
 
 void Attempt::seed_generators() const {
@@ -120,7 +120,7 @@ void Attempt::check_can_report() {
   if (stage_ == Stage::halted) {
     // The trainable swallowed its stop, and would swallow another.
     protocol::Finished finished;
-    finished.spoilt = true;
+    finished.needs_restart = true;
     finish(std::move(finished));
     std::_Exit(0);
   }
@@ -311,7 +311,7 @@ void Attempt::finish(protocol::Finished finished) {
     finished.host_bytes = held.host;
     finished.device_bytes = held.device;
   } catch (const std::exception&) {
-    finished.spoilt = true;  // a device that has failed cannot even be asked
+    finished.needs_restart = true;  // a device that has failed cannot even be asked
   }
   std::cout.flush();
   std::clog.flush();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tune/spec/registry.hpp"
+#include "tune/config/registry.hpp"
 
 namespace tune {
 

@@ -92,7 +92,7 @@ class Attempt:
         self.worker.term.begin()
         self.worker.process_group.begin(self.start)
         self.worker.generators.device = self.start["device"]
-        error, is_spoilt = None, False
+        error, needs_restart = None, False
         try:
             self.seed_generators()
             try:
@@ -101,7 +101,7 @@ class Attempt:
                 if request.code not in (None, 0):
                     raise
             finally:
-                is_spoilt = self._is_halted
+                needs_restart = self._is_halted
                 self._stop_watching()
                 self._is_halted |= os.getpid() == self.worker.pid and not self._release_save(True)
             has_summary = self._summary is not None
@@ -110,15 +110,15 @@ class Attempt:
                 self._send("closing", has_summary=has_summary)
                 self._await_proceed()
         except Halted:
-            is_spoilt = False
+            needs_restart = False
         except BaseException as thrown:
-            error, is_spoilt = describe(thrown), isinstance(thrown, MemoryError)
+            error, needs_restart = describe(thrown), isinstance(thrown, MemoryError)
         if os.getpid() != self.worker.pid:
             os._exit(0 if error is None else 1)  # a child that the trainable forked
         self.worker.term.end()
-        is_spoilt = is_spoilt or self.worker.term.received_at is not None
-        self._finish(error, is_spoilt)
-        return not is_spoilt
+        needs_restart = needs_restart or self.worker.term.received_at is not None
+        self._finish(error, needs_restart)
+        return not needs_restart
 
     def seed_generators(self) -> None:
         self.worker.generators.seed(self.loop.seed + self.start.get("rank", 0))
@@ -147,7 +147,7 @@ class Attempt:
             if isinstance(sys.exc_info()[1], Halted) and self._late_reports < 10:
                 return  # from a `finally` on the way out
             # The trainable swallowed its stop, and would swallow another.
-            self._finish(None, is_spoilt=True)
+            self._finish(None, needs_restart=True)
             os._exit(0)
         if self.start.get("checkpoint") and not self._saver.callbacks:
             raise RuntimeError(
@@ -285,7 +285,7 @@ class Attempt:
             self._watch.stop()
             self._watch = None
 
-    def _finish(self, error: str | None, is_spoilt: bool) -> None:
+    def _finish(self, error: str | None, needs_restart: bool) -> None:
         self._is_over = True
         self._saver.callbacks.clear()
         self.loop.forget_tracked()
@@ -296,14 +296,14 @@ class Attempt:
             port = self.worker.process_group.end() if error is None else None
             host, device = self.worker.memory.held()
         except Exception:
-            is_spoilt = True  # a device that has failed cannot even be asked
+            needs_restart = True  # a device that has failed cannot even be asked
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(Exception):
                 stream.flush()
         self._send(
             "finished",
             error=self._failure or error,
-            spoilt=is_spoilt,
+            spoilt=needs_restart,
             host_bytes=host,
             device_bytes=device,
             master_port=port,

@@ -1,0 +1,110 @@
+#include <doctest/doctest.h>
+
+#include "tests/fixtures.hpp"
+#include "tune/execution/script/command_template.hpp"
+#include "tune/execution/script/result_scanner.hpp"
+
+using namespace tune;
+
+namespace {
+
+Json scan(std::string_view line, const std::string& metric = "loss",
+          const std::optional<std::string>& pattern = std::nullopt) {
+  return ResultScanner(metric, pattern).scan(line).value_or(Json());
+}
+
+}  // namespace
+
+TEST_CASE("a number is read however it is spelt") {
+  for (const auto& spelling :
+       std::vector<std::pair<std::string, Json>>{{"3", 3},
+                                                 {"+3.", 3},
+                                                 {"-.5", -0.5},
+                                                 {"007", 7},
+                                                 {"1e-3", 1e-3},
+                                                 {"1E+3", 1e3},
+                                                 {"2.5D-01", 0.25},
+                                                 {"0x1p-2", 0.25},
+                                                 {"1,234.5", 1234.5},
+                                                 {"1,234,567", 1234567},
+                                                 {"1_000", 1000},
+                                                 {"0,125", 0.125},
+                                                 {"12,5", 12.5},
+                                                 {"\u22122", -2},
+                                                 {"nan", "NaN"},
+                                                 {"-nan(ind)", "NaN"},
+                                                 {"-inf", "-Infinity"},
+                                                 {"Infinity", "Infinity"},
+                                                 {"1e999", "Infinity"},
+                                                 {"tensor(0.5, grad_fn=<Mean>)", 0.5},
+                                                 {"np.float32(0.5)", 0.5},
+                                                 {"[0.5]", 0.5},
+                                                 {"'0.5'", 0.5},
+                                                 {"93.5%", 93.5},
+                                                 {"0.5.", 0.5},
+                                                 {"0.5,3", 0.5},
+                                                 {"2, 3", 2},
+                                                 {"2,3.5", 2},
+                                                 {"1,2,3", 1},
+                                                 {"-1.#INF", "-Infinity"},
+                                                 {"1.#QNAN", "NaN"},
+                                                 {" np.float64(0.5)}", 0.5},
+                                                 {"1,epoch=200", 1}}) {
+    INFO(spelling.first);
+    CHECK(scan("loss=" + spelling.first).at("loss") == spelling.second);
+  }
+}
+
+TEST_CASE("a line is a result if it holds the metric, and brings its other numbers along") {
+  const Json both{{"loss", 0.5}, {"epoch", 2}};
+  for (const char* line :
+       {"epoch=2 loss=0.5", "12:30:01 INFO: epoch: 2, loss : 0.5", R"({"loss": 0.5, "epoch": 2})",
+        R"(log: {"loss": "0.5", "epoch": 2})", "{'loss': 0.5, 'epoch': 2}",
+        "\x1B[32mloss\x1B[0m=\x1B[1m0.5\x1B[0m|epoch=2", "\xFF\xFE [epoch=2] - loss:0.5 \xC3"}) {
+    INFO(line);
+    CHECK(scan(line) == both);
+  }
+  CHECK(scan(R"({"loss": NaN, "note": "NaN \" Infinity", "low": -Infinity})") ==
+        Json{{"loss", "NaN"}, {"note", "NaN \" Infinity"}, {"low", "-Infinity"}});
+  CHECK(scan(R"({"eval": {"loss": 1}})", "eval/loss") == Json{{"eval", {{"loss", 1}}}});
+  CHECK(scan("val_loss=1 loss=2").at("loss") == 2);
+  CHECK(scan("[Info] Iteration:1, valid_1 l2 : 0.25", "valid_1 l2") ==
+        Json{{"Iteration", 1}, {"valid_1 l2", 0.25}});
+}
+
+TEST_CASE("a line that only looks like a result is none") {
+  for (const char* line :
+       {"", "val_loss=1", "val-loss: 1", "train/loss=1", "loss_scale=2", "loss: information",
+        "loss=", "loss 1", R"({"loss": "mse"})", R"({"train": {"loss": 1}})"}) {
+    INFO(line);
+    CHECK(scan(line).is_null());
+  }
+}
+
+TEST_CASE("a pattern's groups are the metrics") {
+  CHECK(scan("after 3 rounds 0.5 wrong", "loss", R"(([\d.]+) wrong)") == Json{{"loss", 0.5}});
+  CHECK(scan("after 3 rounds 0.5 wrong", "loss", R"((?P<round>\d+) rounds (\S+))") ==
+        Json{{"loss", 0.5}, {"round", 3}});
+  CHECK(scan("after 3 rounds 0.5 wrong", "loss", R"((after) (?<round>\d+) rounds (?<loss>\S+))") ==
+        Json{{"loss", 0.5}, {"round", 3}});
+  CHECK(scan("loss=1", "loss", R"(error (\S+))").is_null());
+  CHECK(scan(std::string(200'000, 'a') + " 1", "loss", R"(^.* (\d))") == Json{{"loss", 1}});
+  CHECK(test::error_of([] { scan("", "loss", "("); }) ==
+        doctest::Contains("no regular expression"));
+  CHECK(test::error_of([] { scan("", "loss", R"((?<other>\d))"); }) ==
+        doctest::Contains("no group for the metric"));
+}
+
+TEST_CASE("placeholders become values, and other braces stay") {
+  const Json values{{"lr", 1e-5}, {"name", "a b; {lr}"}, {"model", {{"sizes", {1, 2}}}}};
+  using Words = std::vector<std::string>;
+  const Json numbers{{"drawn", 48.0}, {"written", 1.0}, {"whole", 1}, {"tiny", -1e-30}};
+  CHECK(fill_in({"{drawn}", "{written}", "{whole}", "{tiny}"}, numbers, {"drawn"}) ==
+        Words{"48", "1.0", "1", "-1e-30"});
+  CHECK(fill_in({"--lr={lr}", "{name}", "{model/sizes}", R"({"lr":{lr}})"}, values) ==
+        Words{"--lr=0.00001", "a b; {lr}", "[1,2]", R"({"lr":0.00001})"});
+  CHECK(fill_in({"{{lr}}", "${lr}", "{}", "{print $1}", "{lr"}, values) ==
+        Words{"{lr}", "${lr}", "{}", "{print $1}", "{lr"});
+  CHECK(fill_in({"run", "--beta", "{beta}", "-v", "--gamma={gamma}", "{delta}", "end"}, values) ==
+        Words{"run", "-v", "end"});
+}

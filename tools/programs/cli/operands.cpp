@@ -1,0 +1,90 @@
+#include "tools/programs/cli/operands.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <chrono>
+#include <iostream>
+#include <thread>
+
+#include "tune/core/text.hpp"
+#include "tune/schedulers.hpp"
+#include "tune/searchers.hpp"
+#include "tune/store/description.hpp"
+
+namespace tune::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+Spec with_assignments(Spec spec, const Arguments& arguments) {
+  for (const std::string& assignment : arguments.assignments) spec.set(assignment);
+  return spec;
+}
+
+}  // namespace
+
+fs::path installation() { return this_program().parent_path().parent_path(); }
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("/._-,").find(letter) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + '\'';
+}
+
+void await_description(const ExperimentDir& dir) {
+  std::error_code ignored;
+  for (int tries = 0; tries < 20 && !fs::exists(dir.description(), ignored); ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+}
+
+Registry built_in_registry() {
+  Registry registry;
+  add_searchers(registry);
+  add_schedulers(registry);
+  registry.use_installation(installation());
+  return registry;
+}
+
+Spec spec_from_config(const Arguments& arguments) {
+  if (std::error_code gone; fs::exists(ExperimentDir(arguments.config).description(), gone)) {
+    throw UsageError(
+        fmt::format("{} is an experiment directory, not a config. `tune resume` goes on with it.",
+                    printable(arguments.config, 1000)));
+  }
+  return with_assignments(Spec::from_file(arguments.config), arguments);
+}
+
+Spec spec_from_dir(const Arguments& arguments) {
+  const ExperimentDir dir(arguments.run.dir);
+  Description description = read_description(local_disk(), dir);
+  if (!fs::is_directory(description.base_dir)) {
+    std::cerr << "tune: the config's folder is gone, so relative paths start at this one.\n";
+    description.base_dir = ".";
+  }
+  const Spec spec(description.config, description.base_dir, dir.description());
+  return with_assignments(spec, arguments);
+}
+
+TrialId trial_of(const Arguments& arguments, const Snapshot& snapshot) {
+  // Read by hand, since 00012, as the folder is named, must not be taken for octal.
+  const std::string& text = arguments.trial;
+  TrialId trial{-1};
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), trial.value).ptr;
+  const std::int64_t count = std::ssize(snapshot.state.trials());
+  if (end != text.data() + text.size() || trial.value < 0 || trial.value >= count) {
+    throw UsageError(fmt::format("there is no trial \"{}\". {}", printable(text),
+                                 count == 0 ? "None has been created yet."
+                                            : fmt::format("The ids are 0 to {}.", count - 1)));
+  }
+  return trial;
+}
+
+}  // namespace tune::cli

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "tools/programs/cli/commands.hpp"
+#include "tune/views/snapshot.hpp"
+
+// What the words of a command line stand for. Each throws a UsageError.
+
+namespace tune::cli {
+
+/// The folder that holds this program's bin/, libexec/ and share/.
+std::filesystem::path installation();
+
+/// Gives a run that was started at the same moment the time to make its directory.
+void await_description(const ExperimentDir& dir);
+
+/// `text` as one word of a shell's command.
+std::string shell_word(const std::string& text);
+
+Registry built_in_registry();
+
+/// The config in CONFIG, or of the experiment in DIR, with each --set applied.
+Spec spec_from_config(const Arguments& arguments);
+Spec spec_from_dir(const Arguments& arguments);
+
+TrialId trial_of(const Arguments& arguments, const Snapshot& snapshot);
+
+}  // namespace tune::cli

@@ -1,0 +1,56 @@
+#include "tune/commands/replay/replay.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "tune/commands/solo/solo_runner.hpp"
+#include "tune/store/checkpoint_files.hpp"
+
+namespace tune {
+
+Replayed replay(const Experiment& experiment, const Capacity& capacity,
+                const std::vector<Stretch>& stretches, bool is_to_summary,
+                const std::filesystem::path& folder,
+                const std::function<void(const Stretch&, const Result&)>& on_stretch) {
+  SoloRunner worker(experiment, capacity);
+  Disk& disk = local_disk();
+  // An earlier replay stays until this one is whole.
+  const std::filesystem::path draft = folder.string() + ".unfinished";
+  disk.remove(draft);
+  const auto checkpoint = draft / "checkpoint";
+  const auto next_checkpoint = draft / ".saving";
+
+  Replayed replayed;
+  for (const Stretch& stretch : stretches) {
+    Segment segment = first_segment(experiment, stretch.trial, *stretch.config, draft);
+    if (stretch.from > 0)
+      begin_as_clone(segment, experiment, stretches.front().trial, checkpoint, stretch.from);
+    segment.last_iteration = segment.save_at = stretch.to;
+    segment.save_to = next_checkpoint;
+    segment.lets_finish = is_to_summary && &stretch == &stretches.back();
+    const bool wants_summary = segment.lets_finish;
+    Trace trace = worker.run(std::move(segment));
+    if (std::ssize(trace.results) < stretch.to - stretch.from) {
+      throw Error(
+          fmt::format("the trainable ended before iteration {} of trial {}, which it had reached "
+                      "in the experiment.",
+                      stretch.to, stretch.trial));
+    }
+    replayed.result = std::move(trace.results.back());
+    if (wants_summary) replayed.result.metrics = trace.summary.value_or(Json::object());
+    if (trace.can_save) {
+      disk.remove(checkpoint);
+      disk.rename(next_checkpoint, checkpoint);
+      replayed.checkpoint = folder / checkpoint.filename();
+    }
+    on_stretch(stretch, replayed.result);
+  }
+  worker.dismiss();
+  if (!replayed.checkpoint.empty()) write_manifest(disk, checkpoint);
+  disk.remove(folder);
+  if (disk.holds(draft.parent_path(), draft.filename().string())) disk.rename(draft, folder);
+  return replayed;
+}
+
+}  // namespace tune

@@ -1,0 +1,137 @@
+#include "tune/commands/run/open_experiment.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <utility>
+
+#include "tune/core/any_fact.hpp"
+#include "tune/core/json_text.hpp"
+#include "tune/core/text.hpp"
+#include "tune/config/changes.hpp"
+#include "tune/store/journal.hpp"
+#include "tune/store/migration.hpp"
+#include "tune/store/project.hpp"
+
+namespace tune {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Read again, an old config gains the defaults of options that were added since it was written.
+Json brought_up_to_date(const Description& description, const Registry& registry) {
+  try {
+    return read_experiment(Spec(description.config), registry, false).resolved;
+  } catch (const UsageError&) {
+    return description.config;
+  }
+}
+
+// Whether an old journal has anything that a change of the config could spoil.
+struct Past {
+  bool has_started_a_trial = false;
+  bool has_ranked_a_result = false;
+};
+
+Past read_past(const ExperimentDir& dir, const Objective& objective) {
+  Past past;
+  read_journal(local_disk(), dir.journal(), [&](const Fact& fact, double /*elapsed_s*/) {
+    past.has_started_a_trial |= std::holds_alternative<TrialStarted>(fact);
+    const auto* reported = std::get_if<ResultReported>(&fact);
+    past.has_ranked_a_result |= reported != nullptr && objective.score(reported->result);
+  });
+  return past;
+}
+
+}  // namespace
+
+OpenExperiment::OpenExperiment(const PreparedRun& run, const Registry& registry)
+    : dir_(run.dir), description_(run.description), existing_ancestor_(dir_.root()) {
+  if (!is_utf8(dir_.root())) {
+    throw UsageError(
+        fmt::format("{} is not UTF-8, so workers cannot be told of it. Choose another --dir.",
+                    to_text(dir_.root().string())));
+  }
+  Disk& disk = local_disk();
+  // Once before the lock, which makes a file, and again when no one else can be writing.
+  find_description(disk, dir_);
+  while (!fs::exists(existing_ancestor_)) existing_ancestor_ = existing_ancestor_.parent_path();
+  lock_.emplace(dir_);
+  found_ = find_description(disk, dir_);
+  if (!found_) return;
+
+  if (is_another_project(run.is_dir_given) &&
+      read_past(dir_, found_->objective()).has_started_a_trial) {
+    throw UsageError(fmt::format(
+        "{} holds the experiment of another project, the one in {}. Give this one another --dir or "
+        "name.{}",
+        dir_.root().string(), printable(found_->base_dir.string(), 1000),
+        run.is_dir_given ? "" : " If it is the same project, name that directory with --dir."));
+  }
+  const Json before = brought_up_to_date(*found_, registry);
+  Changes changes = compare_configs(before, description_.config);
+  const Past past = changes.breaking.empty() ? Past() : read_past(dir_, found_->objective());
+  // A misspelt metric decided nothing, so it may be corrected.
+  if (!changes.breaking.empty() && !past.has_ranked_a_result) {
+    changes = compare_configs(before, description_.config, "metric");
+  }
+  if (changes.breaking.empty()) {
+    changes_ = std::move(changes.harmless);
+    if (std::error_code gone; !fs::equivalent(found_->base_dir, description_.base_dir, gone)) {
+      changes_.push_back(fmt::format("the config's folder: {} -> {}",
+                                     printable(found_->base_dir.string(), 1000),
+                                     printable(description_.base_dir.string(), 1000)));
+    }
+    if (found_->source_crc && found_->source_crc != description_.source_crc) {
+      changes_.push_back(fmt::format("the code in {} is not that of the last run",
+                                     printable(description_.base_dir.string(), 1000)));
+    }
+  } else if (past.has_started_a_trial) {
+    throw UsageError(fmt::format(
+        "{} holds another experiment. Its results would lose their meaning with:\n  {}\n"
+        "To start a new experiment, give it another --dir or name, or delete that directory.",
+        dir_.root().string(), fmt::join(changes.breaking, "\n  ")));
+  } else {
+    disk.open(dir_.journal())->truncate(0);
+    disk.sync(dir_.journal());
+  }
+  migrate_directory(disk, dir_, *found_);
+}
+
+// Many projects call their files train.py and config.json. One whose old folder has gone has moved.
+bool OpenExperiment::is_another_project(bool is_dir_given) const {
+  const Description& found = found_.value();
+  std::error_code gone;
+  if (fs::equivalent(found.base_dir, description_.base_dir, gone)) return false;
+  if (!fs::is_directory(found.base_dir, gone)) {
+    return !is_dir_given && found.source_crc && found.source_crc != description_.source_crc;
+  }
+  return !is_dir_given || source_checksum(found) != description_.source_crc;
+}
+
+void OpenExperiment::describe() {
+  if (found_ && local_disk().read_all(dir_.description()) == description_text(dir_, description_))
+    return;
+  has_described_ = true;
+  write_description(local_disk(), dir_, description_);
+  for (fs::path made = dir_.root(); made != existing_ancestor_; made = made.parent_path()) {
+    local_disk().sync(made.parent_path());
+  }
+}
+
+void OpenExperiment::undo() const {
+  if (found_) {
+    if (has_described_) write_description(local_disk(), dir_, *found_);
+    return;
+  }
+  for (const fs::path& path :
+       {dir_.trials(), dir_.events_mark(), dir_.description(), dir_.journal()}) {
+    local_disk().remove(path);
+  }
+  std::error_code not_empty;
+  for (fs::path made = dir_.root(); made != existing_ancestor_; made = made.parent_path()) {
+    fs::remove(made, not_empty);
+  }
+}
+
+}  // namespace tune

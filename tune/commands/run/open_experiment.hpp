@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/commands/run/preflight.hpp"
+#include "tune/store/description.hpp"
+#include "tune/store/lock.hpp"
+
+namespace tune {
+
+/// A directory taken for an experiment: locked, and either new or holding that same experiment.
+class OpenExperiment {
+ public:
+  /// Throws a UsageError, having changed nothing, if the directory is in use or holds another.
+  /// Otherwise it migrates a directory of an older format.
+  OpenExperiment(const PreparedRun& run, const Registry& registry);
+
+  /// How the config differs from the one that the directory had.
+  [[nodiscard]] const std::vector<std::string>& changes() const { return changes_; }
+
+  /// Writes the config into the directory, if it is not there as it is.
+  void describe();
+
+  /// Lets another process take the directory.
+  void release() { lock_.reset(); }
+
+  /// Removes a directory that this made, or puts the old config back, for an experiment that could
+  /// not begin after all.
+  void undo() const;
+
+ private:
+  [[nodiscard]] bool is_another_project(bool is_dir_given) const;
+
+  ExperimentDir dir_;
+  Description description_;
+  std::optional<Description> found_;
+  std::filesystem::path existing_ancestor_;
+  std::optional<DirectoryLock> lock_;
+  std::vector<std::string> changes_;
+  bool has_described_ = false;
+};
+
+}  // namespace tune

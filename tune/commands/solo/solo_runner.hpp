@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <iostream>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "tune/execution/local/local_host.hpp"
+#include "tune/execution/pool/pool.hpp"
+#include "tune/config/experiment.hpp"
+
+namespace tune {
+
+/// The trainable threw, crashed or timed out.
+class TrainableFailed : public Error {
+ public:
+  using Error::Error;
+};
+
+/// INT, TERM or HUP has ended something that cannot be resumed.
+class Interrupted : public Error {
+ public:
+  Interrupted() : Error("interrupted.") {}
+};
+
+/// Some steps of one trial, set out in full.
+struct Segment {
+  TrialId trial;
+  /// The worker fills in `trainable` and `device`. Output goes to output.log in `dir`.
+  protocol::Start start;
+  std::int64_t last_iteration = 0;
+  /// The iteration to save at, if any, and where to.
+  std::int64_t save_at = 0;
+  std::filesystem::path save_to;
+  /// Whether a function may go on after the last iteration, to return its summary.
+  bool lets_finish = false;
+  Resources resources;
+  /// For each iteration, and what an error calls it.
+  double timeout_s = 0;
+  std::string_view timeout_name = "iteration_timeout_s";
+};
+
+/// A trial's beginning as the controller would order it. It still lacks its last iteration.
+Segment first_segment(const Experiment& experiment, TrialId trial, const Config& config,
+                      const std::filesystem::path& dir);
+
+/// Makes it begin with an exploit of `checkpoint` after `iteration` instead. `ancestor` is the
+/// trial that first trained those weights.
+void begin_as_clone(Segment& segment, const Experiment& experiment, TrialId ancestor,
+                    const std::filesystem::path& checkpoint, std::int64_t iteration);
+
+struct Trace {
+  /// Fewer than were asked for, if the trainable ended by itself.
+  std::vector<Result> results;
+  std::optional<Json> summary;
+  bool can_save = false;
+  /// From asking for a worker to its last message.
+  double seconds = 0;
+};
+
+/// One worker of an experiment's trainable, driven by hand: with no journal and no scheduler.
+class SoloRunner final : private Pool::Listener {
+ public:
+  SoloRunner(const Experiment& experiment, const Capacity& capacity);
+
+  /// Runs the segment in the process of the one before, where the pool would reuse that.
+  Trace run(Segment segment);
+
+  /// Lets the process exit, so that the next segment gets a new one.
+  void dismiss();
+
+ private:
+  void on_ready(TrialId trial) override;
+  void on_message(TrialId trial, protocol::Message message) override;
+  void on_lost(TrialId trial, Failure failure) override;
+  void on_warning(const std::string& warning) override { std::cerr << "tune: " << warning << '\n'; }
+  void on_room() override { host_->stop(); }
+
+  void answer();
+  void order(const protocol::Order& order);
+  void watch_the_clock();
+  void end(std::optional<Failure> failure);
+  void run_until(const std::function<bool()>& is_reached);
+
+  std::unique_ptr<LocalHost> host_;
+  Pool pool_;
+  std::int64_t attempts_ = 0;
+
+  // The segment in hand.
+  std::optional<Segment> segment_;
+  Trace trace_;
+  std::optional<Failure> failure_;
+  double waiting_since_ = 0;
+};
+
+}  // namespace tune

@@ -1,0 +1,90 @@
+#include "tune/commands/verify/across_devices.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tune/core/text.hpp"
+
+namespace tune {
+namespace {
+
+using enum Finding::Kind;
+
+// Of a metric's size. Convolutions on a GPU keep ten bits of each number by default.
+constexpr double rounding = 1e-3;
+
+Segment on_cpu(Segment segment, const GpuRun& gpu) {
+  segment.resources.gpu = segment.resources.gpu_bytes = 0;
+  // A model that needs its GPU could otherwise hold up the command for hours.
+  segment.timeout_s = std::max(120.0, std::ceil(10 * gpu.seconds));
+  segment.timeout_name = "this check waits for an iteration on the CPU";
+  return segment;
+}
+
+// Throws a TrainableFailed that says which way failed.
+Curve to_cpu_and_back(const GpuRun& gpu, std::int64_t last_iteration) {
+  Segment there = on_cpu(gpu.resumed, gpu);
+  there.last_iteration = there.save_at = there.start.iteration + 1;
+  there.save_to = gpu.spare_folder;
+  Segment back = gpu.resumed;
+  back.start.iteration = there.save_at;
+  back.start.checkpoint = there.save_to;
+  back.last_iteration = last_iteration;
+
+  Curve results;
+  const auto go_on = [&](const Segment& segment, std::string_view way) {
+    try {
+      const Curve more = gpu.run(segment).results;
+      if (more.empty()) throw TrainableFailed("it ends without a result.");
+      results.insert(results.end(), more.begin(), more.end());
+    } catch (const TrainableFailed& failure) {
+      const std::string_view cause = failure.what();
+      const bool is_unpickling = cause.find("map_location") != std::string_view::npos;
+      throw TrainableFailed(fmt::format(
+          "saved on {}, it fails.{}\n{}", way,
+          is_unpickling ? " Load with torch.load(file, map_location=trial.device)." : "", cause));
+    }
+  };
+  go_on(there, "the GPU and restored on the CPU");
+  if (back.start.iteration < last_iteration) go_on(back, "the CPU and restored on the GPU");
+  return results;
+}
+
+}  // namespace
+
+CheckOutcome check_across_devices(const GpuRun& gpu) {
+  const std::int64_t last_iteration =
+      std::min(gpu.resumed.start.iteration + 2, std::ssize(gpu.baseline.reference()));
+  // A run that was on the CPU all along shows what the device changes with no checkpoint involved.
+  // It takes all the steps, since over a few a coarse metric may agree by chance.
+  Curve without_gpu;
+  try {
+    without_gpu = gpu.run(on_cpu(gpu.fresh, gpu)).results;
+  } catch (const TrainableFailed& failure) {
+    return {skipped, "the trainable does not run without a GPU: " + headline(failure.what())};
+  }
+
+  const Curve moved = to_cpu_and_back(gpu, last_iteration);
+  const Departure fault = gpu.baseline.widened(rounding, without_gpu).departure_of(moved);
+  const char* advice =
+      "Some state is lost or changed when the device changes: look for a load that depends on it.";
+  if (fault.size > beyond_chance) {
+    return {failed, fmt::format("after a move between devices, {}. {}", fault.description, advice)};
+  }
+  if (!fault.aside.empty()) {
+    return {unclear,
+            fmt::format("after a move between devices the experiment's metric agrees, but {}. {}",
+                        fault.aside, advice)};
+  }
+  const Departure seen = gpu.baseline.widened(rounding).departure_of(moved);
+  if (seen.size <= beyond_chance) return {passed, ""};
+  return {unclear,
+          fmt::format("it restores both ways, but {}. Fresh runs on the two devices differ "
+                      "as much, as they do where the GPU draws random numbers for dropout "
+                      "or uses half precision, so only a larger fault would show.",
+                      seen.description)};
+}
+
+}  // namespace tune

@@ -1,0 +1,415 @@
+#include "tune/commands/verify/verify.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <utility>
+
+#include "tune/core/descriptor.hpp"
+#include "tune/core/json_text.hpp"
+#include "tune/core/text.hpp"
+#include "tune/commands/run/preflight.hpp"
+#include "tune/commands/verify/across_devices.hpp"
+#include "tune/commands/verify/baseline.hpp"
+#include "tune/commands/solo/solo_runner.hpp"
+
+namespace tune {
+namespace {
+
+namespace fs = std::filesystem;
+using enum Finding::Kind;
+
+// How many runs measure the spread of a trainable that is not deterministic.
+constexpr std::size_t noisy_runs = 5;
+
+class ScratchFolder {
+ public:
+  ScratchFolder() {
+    std::string name = fs::absolute(fs::temp_directory_path() / "tune-verify-XXXXXX");
+    if (::mkdtemp(name.data()) == nullptr) throw SystemError("make " + name, errno);
+    path_ = name;
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+// A moderate change first; then the ends of the range, since some values only matter there.
+std::vector<Json> other_values(const Space& values, const Json& value) {
+  std::vector<Json> candidates;
+  if (const auto* domain = std::get_if<Domain>(&values.node())) {
+    const double place = value.is_number() ? to_unit(*domain, value.get<double>()) : 0;
+    for (const double other : {place + (place < 0.5 ? 0.3 : -0.3), 0.0, 1.0})
+      candidates.push_back(from_unit(*domain, other));
+  } else {
+    for (const Space& option : std::get<Space::Choice>(values.node()).options)
+      candidates.push_back(option.sample(0, Random(0)));
+  }
+  std::vector<Json> others;
+  for (Json& candidate : candidates) {
+    if (candidate != value && others.size() < 3 && std::ranges::count(others, candidate) == 0)
+      others.push_back(std::move(candidate));
+  }
+  return others;
+}
+
+// What a clone reports just as a fresh trial does comes from the config and the iteration alone,
+// such as a scheduled rate, and so proves nothing about the training.
+std::set<std::string> metrics_of_config(const Curve& cloned, const Curve& fresh) {
+  std::set<std::string> same;
+  for (const Result& result : cloned) {
+    for (const auto& leaf : leaves(result.metrics)) {
+      if (agree_on(leaf.first, cloned, fresh)) same.insert(leaf.first);
+    }
+  }
+  return same;
+}
+
+// Of the generators' state after the set-up of the attempt that saved it. Null if it does not say.
+Json set_up_checksum(const fs::path& checkpoint) {
+  const fs::path file = checkpoint / protocol::generators_file;
+  if (!fs::exists(file)) return {};
+  const Json generators = parse_json(read_file(file));
+  const Json* checksum = find_path(generators, "loop/set_up");
+  return checksum != nullptr ? *checksum : Json();
+}
+
+class Verifier {
+ public:
+  Verifier(const Experiment& experiment, const Capacity& capacity, std::int64_t steps)
+      : experiment_(&experiment),
+        configs_(first_configs(experiment, 2)),
+        steps_(steps),
+        worker_(experiment, capacity) {
+    if (configs_.empty()) throw UsageError("the search gives no config to try.");
+  }
+
+  void run(const std::function<void(const Finding&)>& report) {
+    const auto check = [&](const std::string& name, const std::function<CheckOutcome()>& make) {
+      CheckOutcome outcome;
+      try {
+        outcome = make();
+      } catch (const TrainableFailed& failure) {
+        outcome = {failed, failure.what()};
+      }
+      report({.kind = outcome.first, .check = name, .detail = outcome.second});
+      return outcome.first != failed;
+    };
+    if (check("it trains and reports", [this] { return check_training(); })) {
+      check("a reused worker equals a fresh one", [this] { return check_reuse(); });
+      const bool restores = check("a restored trial equals an uninterrupted one",
+                                  [this] { return check_restoring(); });
+      if (experiment_->resources.wants_gpu()) {
+        check("a checkpoint moves from the GPU to the CPU and back",
+              [&] { return check_devices(restores); });
+      }
+      if (!experiment_->problem.scheduler.mutations.empty()) {
+        check("a clone sets up as its donor did", [this] { return check_set_up(); });
+      }
+      for (const Mutation& mutation : experiment_->problem.scheduler.mutations) {
+        check(fmt::format("a mutated \"{}\" takes effect", printable(mutation.path)),
+              [&] { return check_mutation(mutation); });
+      }
+    }
+    worker_.dismiss();
+  }
+
+ private:
+  CheckOutcome check_training() {
+    const Trace first = run_alone(fresh(configs_.front()));
+    const std::string& metric = experiment_->problem.objective.metric;
+    if (first.results.empty()) return {failed, "it ended without a result."};
+    can_save_ = first.can_save;
+    seconds_ = first.seconds;
+    has_ended_ = std::ssize(first.results) < steps_;
+    steps_ = std::ssize(first.results);
+
+    // This one is saved on its way, and is what the others are compared with.
+    Segment saved = fresh(configs_.front());
+    saved.save_at = steps_ / 2;
+    saved.save_to = checkpoint();
+    saved_dir_ = saved.start.dir;
+    fresh_ = repeated({run_alone(saved).results, first.results},
+                      [this] { return fresh(configs_.front()); });
+
+    has_scores_ = std::ranges::any_of(
+        first.results, [&](const Result& result) { return result.number(metric).has_value(); });
+    if (!has_scores_) {
+      const auto names = keys_of(leaves(first.results.back().metrics));
+      const std::string seen =
+          fmt::format("none of its first {} has a number for \"{}\".",
+                      counted(static_cast<double>(steps_), "result"), printable(metric));
+      if (nearest(metric, names).value_or(metric) != metric)
+        return {failed, seen + ' ' + suggestion(metric, names)};
+      return {unclear, seen + " If it comes later, raise --steps."};
+    }
+    if (baseline().is_exact()) return {passed, ""};
+    return {
+        passed,
+        fmt::format(
+            "it is not deterministic, so only faults well beyond the spread of {} runs show below.",
+            noisy_runs)};
+  }
+
+  CheckOutcome check_reuse() {
+    if (!experiment_->reuse_actors) return {skipped, "reuse_actors is false."};
+    Segment before = first_segment(*experiment_, TrialId{1}, another_config(), new_folder());
+    before.last_iteration = std::max<std::int64_t>(steps_ / 2, 1);
+    run_alone(before);
+    return compare(worker_.run(fresh(configs_.front())).results, 0,
+                   "after another trial in the same process",
+                   "State outlives a trial: look for a static or global variable, or for what "
+                   "reset_config leaves as it was.");
+  }
+
+  // The search's second config, with each mutated value changed too.
+  [[nodiscard]] Config another_config() const {
+    Json config = configs_.back().json();
+    for (const Mutation& mutation : experiment_->problem.scheduler.mutations) {
+      Json* value = find_path(config, mutation.path);
+      const Json* first = find_path(configs_.front().json(), mutation.path);
+      if (value == nullptr || first == nullptr || *value != *first) continue;
+      if (const auto others = other_values(mutation.values, *value); !others.empty())
+        *value = others.front();
+    }
+    return Config(std::move(config));
+  }
+
+  CheckOutcome check_restoring() {
+    if (!can_save_) {
+      if (experiment_->problem.scheduler.needs_checkpoints)
+        return {failed, experiment_->describe_missing_state()};
+      return {skipped, "the trainable tracks no state, so a killed trial starts over."};
+    }
+    if (steps_ < 2) return {skipped, "the trainable ends after one result."};
+    Segment rest = resumed();
+    if (has_ended_) ++rest.last_iteration;
+    return compare(run_alone(rest).results, steps_ / 2,
+                   fmt::format("restored from iteration {}", steps_ / 2),
+                   "Some state is not in the checkpoint: track the optimizer, and every counter, "
+                   "schedule and generator that the loop uses.");
+  }
+
+  CheckOutcome check_devices(bool restores) {
+    if (!can_save_ || steps_ < 2) return {skipped, "there is no checkpoint to move."};
+    if (!restores) return {skipped, "it does not yet restore on one device."};
+    return check_across_devices(
+        {.baseline = baseline(),
+         .seconds = seconds_,
+         .fresh = fresh(configs_.front()),
+         .resumed = resumed(),
+         .spare_folder = new_folder(),
+         .run = [this](const Segment& segment) { return run_alone(segment); }});
+  }
+
+  // The weights come from the donor, so a split that differs from the donor's is a leak.
+  CheckOutcome check_set_up() {
+    if (!can_save_ || steps_ < 2) return {skipped, "there is no checkpoint to clone."};
+    const char* advice =
+        "If those draws split the data, the clone is scored on rows that it was trained on.";
+    Segment other = clone(configs_.front());
+    other.trial = TrialId{1};
+    const Curve as_other = run_alone(saving_at_once(other)).results;
+    const Departure departure = cloned().departure_of(as_other);
+    if (has_other_set_up() || departure.size > beyond_chance) {
+      return {failed,
+              fmt::format("with another trial id, {}. {} Seed from trial.seed, not from the id.",
+                          has_other_set_up() ? "its set-up draws other random numbers"
+                                             : departure.description,
+                          advice)};
+    }
+    for (const Mutation& mutation : experiment_->problem.scheduler.mutations) {
+      Json config = configs_.front().json();
+      Json* value = find_path(config, mutation.path);
+      const auto others =
+          value != nullptr ? other_values(mutation.values, *value) : std::vector<Json>();
+      if (others.empty()) continue;
+      *value = others.front();
+      Segment mutated = saving_at_once(clone(Config(std::move(config))));
+      mutated.last_iteration = mutated.save_at;
+      try {
+        run_alone(mutated);
+      } catch (const TrainableFailed&) {
+        continue;  // the check of that mutation tells of it
+      }
+      if (!has_other_set_up()) continue;
+      return {failed,
+              fmt::format(
+                  "with another \"{}\", its set-up draws other random numbers. {} Make the draws "
+                  "that depend on it from a generator of their own.",
+                  printable(mutation.path), advice)};
+    }
+    return {passed, ""};
+  }
+
+  Segment saving_at_once(Segment segment) {
+    segment.save_at = segment.start.iteration + 1;
+    segment.save_to = clones_checkpoint_ = new_folder();
+    return segment;
+  }
+
+  [[nodiscard]] bool has_other_set_up() const {
+    const Json clones = set_up_checksum(clones_checkpoint_);
+    const Json donors = set_up_checksum(checkpoint());
+    return !clones.is_null() && !donors.is_null() && clones != donors;
+  }
+
+  const Baseline& cloned() {
+    if (!cloned_) {
+      const auto make = [this] { return clone(configs_.front()); };
+      cloned_ = repeated({run_alone(make()).results, run_alone(make()).results}, make);
+    }
+    return *cloned_;
+  }
+
+  CheckOutcome check_mutation(const Mutation& mutation) {
+    if (!can_save_ || steps_ < 2) return {skipped, "there is no checkpoint to clone."};
+    const Json* value = find_path(configs_.front().json(), mutation.path);
+    if (value == nullptr) return {skipped, "the first config does not have it."};
+    const Baseline& unchanged = cloned();
+    const auto run_with = [&](const Json& other, Segment segment) {
+      Json config = segment.start.config.json();
+      *find_path(config, mutation.path) = other;
+      segment.start.config = Config(std::move(config));
+      try {
+        return run_alone(segment).results;
+      } catch (const TrainableFailed& failure) {
+        throw TrainableFailed(fmt::format("changed from {} to {}, it fails: {}", to_excerpt(*value),
+                                          to_excerpt(other), failure.what()));
+      }
+    };
+    const std::vector<Json> others = other_values(mutation.values, *value);
+    if (others.empty()) return {skipped, "it has only one value."};
+    double after_restore = 0;
+    double from_the_start = 0;
+    for (const Json& other : others) {
+      const Curve cloned = run_with(other, clone(configs_.front()));
+      if (unchanged.departure_of(cloned).size > beyond_chance) return {passed, ""};
+      // The objective may be too coarse to show in a few steps what a loss does show.
+      const Curve anew = run_with(other, fresh(configs_.front()));
+      const Departure departure = unchanged.departure_of(cloned, metrics_of_config(cloned, anew));
+      if (!departure.aside.empty()) return {passed, ""};
+      after_restore = std::max(after_restore, departure.size);
+      from_the_start = std::max(from_the_start, baseline().departure_of(anew).size);
+    }
+
+    const std::string seen = fmt::format("a clone trains the same with {} as with {}",
+                                         to_excerpt(others.front()), to_excerpt(*value));
+    if (from_the_start > beyond_chance * beyond_chance * std::max(after_restore, 1.0)) {
+      return {failed,
+              seen +
+                  ", though a fresh trial does not. Loading the checkpoint overwrites it, or it is "
+                  "used only before that. Apply the config's value after loading."};
+    }
+    if (!has_scores_) return {unclear, seen + ", by the metrics that it has so far."};
+    if (!unchanged.is_exact()) {
+      return {unclear,
+              seen + ", as far as the trainable's own spread lets one see. More --steps may tell."};
+    }
+    return {failed, seen +
+                        ", and so does a fresh trial. The trainable does not use it, or not yet: "
+                        "if it acts later, raise --steps."};
+  }
+
+  [[nodiscard]] CheckOutcome compare(const Curve& run, std::int64_t from,
+                                     const std::string& circumstance,
+                                     const std::string& advice) const {
+    const std::int64_t reached = from + std::ssize(run);
+    const Departure departure = baseline().departure_of(run);
+    if (departure.size > beyond_chance) {
+      return {failed, fmt::format("{}, {}. {}", circumstance, departure.description, advice)};
+    }
+    if (reached > steps_ && baseline().is_exact()) {
+      return {failed, fmt::format("{}, it goes on past its end at iteration {}. Loop on the "
+                                  "trial's iteration, not on a counter that starts over.",
+                                  circumstance, steps_)};
+    }
+    if (reached < steps_ && baseline().is_exact()) {
+      return {failed, fmt::format("{}, it ends after iteration {}, not {}. {}", circumstance,
+                                  reached, steps_, advice)};
+    }
+    if (!departure.aside.empty()) {
+      if (departure.is_objective_still) {
+        return {failed, fmt::format("{}, {}. {}", circumstance, departure.aside, advice)};
+      }
+      return {
+          unclear,
+          fmt::format("{}, the experiment's metric is the same, but {}. If that is no clock: {}",
+                      circumstance, departure.aside, advice)};
+    }
+    if (!has_scores_) return {unclear, "the metrics that it has so far are the same."};
+    return {passed, ""};
+  }
+
+  // Two runs are enough where they agree.
+  Baseline repeated(std::vector<Curve> runs, const std::function<Segment()>& make) {
+    const std::string& metric = experiment_->problem.objective.metric;
+    if (Baseline pair(runs, metric); pair.is_exact()) return pair;
+    while (runs.size() < noisy_runs) runs.push_back(run_alone(make()).results);
+    return {std::move(runs), metric};
+  }
+
+  Trace run_alone(const Segment& segment) {
+    worker_.dismiss();
+    return worker_.run(segment);
+  }
+
+  Segment fresh(const Config& config) {
+    Segment segment = first_segment(*experiment_, TrialId{0}, config, new_folder());
+    segment.last_iteration = steps_;
+    return segment;
+  }
+
+  Segment resumed() {
+    Segment segment = fresh(configs_.front());
+    segment.start.dir = saved_dir_;
+    segment.start.reason = StartReason::resumed;
+    segment.start.iteration = steps_ / 2;
+    segment.start.checkpoint = checkpoint();
+    return segment;
+  }
+
+  Segment clone(const Config& config) {
+    Segment segment = fresh(config);
+    begin_as_clone(segment, *experiment_, TrialId{0}, checkpoint(), steps_ / 2);
+    return segment;
+  }
+
+  fs::path new_folder() { return scratch_.path() / fmt::to_string(folders_++); }
+  [[nodiscard]] fs::path checkpoint() const { return scratch_.path() / "checkpoint"; }
+  [[nodiscard]] const Baseline& baseline() const { return fresh_.value(); }
+
+  const Experiment* experiment_;
+  std::vector<Config> configs_;
+  std::int64_t steps_;
+  ScratchFolder scratch_;
+  SoloRunner worker_;
+  int folders_ = 0;
+  bool can_save_ = false;
+  bool has_scores_ = false;
+  bool has_ended_ = false;
+  double seconds_ = 0;
+  fs::path saved_dir_;
+  fs::path clones_checkpoint_;
+  std::optional<Baseline> fresh_;
+  std::optional<Baseline> cloned_;
+};
+
+}  // namespace
+
+void verify(const Experiment& experiment, const Capacity& capacity, std::int64_t steps,
+            const std::function<void(const Finding&)>& report) {
+  Verifier(experiment, capacity, steps).run(report);
+}
+
+}  // namespace tune

@@ -1,0 +1,303 @@
+#include "tune/config/experiment.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <limits>
+
+#include "tune/core/json_text.hpp"
+#include "tune/core/text.hpp"
+#include "tune/config/foreign_domains.hpp"
+#include "tune/config/space_reader.hpp"
+
+namespace tune {
+namespace {
+
+constexpr double forever = std::numeric_limits<double>::infinity();
+
+constexpr const char* max_t_name = "max_t";
+
+// A mutation may add a parameter that the space lacks, but not one so like a parameter that it has.
+void refuse_misspelt_mutations(const Problem& problem) {
+  const Json config = problem.space.sample(0, Random(0));
+  auto unmutated = leaves(config);
+  for (const Mutation& mutation : problem.scheduler.mutations) unmutated.erase(mutation.path);
+  for (const Mutation& mutation : problem.scheduler.mutations) {
+    if (problem.space.find(mutation.path) != nullptr || find_path(config, mutation.path) != nullptr)
+      continue;
+    for (const std::string& path : keys_of(unmutated)) {
+      const bool is_alike =
+          is_misspelling(path, {mutation.path}) || is_misspelling(mutation.path, {path});
+      if (!is_alike || mutation.path.starts_with(path + '/')) continue;
+      reject_config(
+          "scheduler",
+          fmt::format(
+              R"(it mutates "{}", which param_space lacks. Did you mean "{}"? If not, add it to param_space.)",
+              printable(mutation.path), printable(path)));
+    }
+  }
+}
+
+void add_mutated_parameters(Problem& problem) {
+  for (const Mutation& mutation : problem.scheduler.mutations) {
+    try {
+      problem.space = problem.space.with_default(mutation.path, mutation.values);
+    } catch (const Error& error) {
+      reject_config("scheduler", fmt::format("cannot mutate \"{}\": {}", printable(mutation.path),
+                                             error.what()));
+    }
+  }
+}
+
+Objective read_objective(Options& config) {
+  config.required("metric", "names the reported value to optimise");
+  config.required("mode", R"(says whether the metric should be "max" or "min")");
+  const std::string metric = config.text("metric", "");
+  const std::string mode = folded(config.text("mode", ""));
+  if (mode != "max" && mode != "min") {
+    config.fail("mode", fmt::format("unknown mode {}. {}", to_excerpt(mode),
+                                    suggestion(mode, {"max", "min"})));
+  }
+  config.resolve("mode", mode);
+  const std::string scope = folded(config.text("scope", "all"));
+  if (scope != "all" && scope != "last") {
+    config.fail("scope", fmt::format("unknown scope {}. {}", to_excerpt(scope),
+                                     suggestion(scope, {"all", "last"})));
+  }
+  config.resolve("scope", scope);
+  return {.metric = metric,
+          .maximise = mode == "max",
+          .scope = scope == "last" ? Scope::last : Scope::all};
+}
+
+// As in Ray Tune, -1 stands for "no limit".
+std::int64_t read_limit(Options& config, const std::string& key, std::int64_t least) {
+  const Json* given = config.raw(key);
+  if (given != nullptr && *given == -1) return countless;
+  return config.integer(key, at_least(static_cast<double>(least)), least);
+}
+
+template <class Algorithm>
+std::unique_ptr<Algorithm> read_algorithm(Options& config, const std::string& key,
+                                          const Catalogue<Algorithm>& catalogue,
+                                          const std::string& default_type, const Problem& problem) {
+  Options options = config.nested(key);
+  auto algorithm = catalogue.make(options, default_type, problem);
+  config.resolve(key, options.finish());
+  return algorithm;
+}
+
+bool is_minimised(const std::string& metric, const Problem& problem) {
+  if (metric == problem.objective.metric) return !problem.objective.maximise;
+  const std::string name = folded(metric);
+  return problem.is_new && (name.ends_with("loss") || name.ends_with("error"));
+}
+
+std::vector<StopCondition> read_stop(Options& config, const Problem& problem) {
+  Options options = config.nested("stop");
+  const Json* given = config.raw("stop");
+  std::vector<StopCondition> conditions;
+  if (given == nullptr) return conditions;
+  for (const auto& [metric, bound] : given->get_ref<const Json::object_t&>()) {
+    if (bound.is_null()) continue;
+    // Any name can be a metric's, but these two misspelt would let a trial run for ever.
+    const auto meant = nearest(metric, {"training_iteration", "time_total_s"});
+    if (meant && *meant != metric)
+      options.fail(metric, "this looks misspelt. " + suggestion(metric, {*meant}));
+    constexpr const char* forms = R"(a number, {"above": NUMBER} or {"below": NUMBER})";
+    if (bound.is_object()) {
+      Options sides(bound, options.place_of(metric));
+      const std::size_t before = conditions.size();
+      for (const std::string side : {"above", "below"}) {
+        if (const auto value = sides.number(side, at_least(-forever)))
+          conditions.push_back(
+              {.metric = metric, .bound = *value, .is_upper_bound = side == "below"});
+      }
+      sides.finish();
+      if (conditions.size() == before) reject_value(options.place_of(metric), forms, bound);
+    } else if (!bound.is_number()) {
+      reject_value(options.place_of(metric), forms, bound);
+    } else if (is_minimised(metric, problem) && !meant) {
+      options.fail(
+          metric,
+          fmt::format(
+              R"(a bare number means "at least", but for this metric lower is better. Write {{"below": {0}}} to stop once it is that low, or {{"above": {0}}} to stop a trial that diverges.)",
+              to_text(bound)));
+    } else {
+      conditions.push_back({.metric = metric, .bound = bound.get<double>()});
+    }
+  }
+  return conditions;
+}
+
+// An amount in billionths, which are also the bytes of a gigabyte.
+std::int64_t read_amount(Options& options, const std::string& key, double fallback) {
+  const double amount = options.number(key, at_least(0), fallback);
+  if (amount > 1e6 || (amount > 0 && amount < 1e-4)) {
+    reject_value(options.place_of(key), "0, or from 0.0001 to a million", amount);
+  }
+  return to_share(amount);
+}
+
+Resources read_resources(Options& config) {
+  Options options = config.nested("resources_per_trial");
+  const Resources resources{.cpu = read_amount(options, "cpu", 1),
+                            .gpu = read_amount(options, "gpu", 0),
+                            .gpu_bytes = read_amount(options, "gpu_memory_gb", 0),
+                            .workers = options.integer("workers", at_least(1)).value_or(1),
+                            .is_group = options.raw("workers") != nullptr};
+  if (resources.workers > 10'000)
+    reject_value(options.place_of("workers"), "at most 10,000", resources.workers);
+  if (resources.gpu > whole_share && resources.gpu % whole_share != 0) {
+    reject_value(options.place_of("gpu"), "a fraction of one device, or a whole number of them",
+                 from_share(resources.gpu));
+  }
+  if (resources.gpu > 0 && resources.gpu_bytes > 0) {
+    options.fail("gpu_memory_gb", R"(give either this or "gpu", not both.)");
+  }
+  config.resolve("resources_per_trial", options.finish());
+  return resources;
+}
+
+CheckpointSettings read_checkpoint(Options& config) {
+  Options options = config.nested("checkpoint");
+  const CheckpointSettings settings{.frequency = options.integer("frequency", at_least(0)),
+                                    .at_end = options.flag("at_end", true),
+                                    .num_to_keep = options.integer("num_to_keep", at_least(0)),
+                                    .keep_best = options.integer("keep_best", at_least(0))};
+  config.resolve("checkpoint", options.finish());
+  return settings;
+}
+
+std::vector<std::filesystem::path> read_warm_start(Options& config, const Experiment& experiment) {
+  std::vector<std::filesystem::path> dirs;
+  const Json* given = config.raw("warm_start");
+  if (given == nullptr) return dirs;
+  if (!given->is_array() || !std::ranges::all_of(*given, &Json::is_string))
+    reject_value("warm_start", "a list of experiment directories", *given);
+  for (const Json& dir : *given) dirs.push_back(experiment.base_dir / dir.get<std::string>());
+  if (!dirs.empty() && !experiment.searcher->takes_warm_start()) {
+    config.fail("warm_start",
+                R"(this search learns from no results. Set "search" to "auto", "tpe" or "gp".)");
+  }
+  return dirs;
+}
+
+void refuse_state(const Experiment& experiment) {
+  const bool is_scheduler = experiment.problem.scheduler.needs_checkpoints ||
+                            !experiment.problem.scheduler.mutations.empty();
+  if (!is_scheduler && !experiment.restore) return;
+  reject_config(
+      is_scheduler ? "scheduler" : "restore",
+      R"(this starts trials from checkpoints, and a script has no way to save or load one. Use "asha" without "promotion", or "median"; or make it a Python or C++ trainable that tracks its state.)");
+}
+
+Experiment read(const Spec& spec, const Registry& registry, bool is_new) {
+  Options config(spec.document(), "");
+  Experiment experiment;
+  experiment.name = config.text("name", experiment_name(spec));
+  experiment.base_dir = spec.base_dir();
+  config.required("trainable",
+                  R"(names a built-in trainable, or yours: {"python": "train.py:train"})");
+
+  Problem& problem = experiment.problem;
+  problem.is_new = is_new;
+  if (const Json* space = config.raw("param_space")) {
+    if (is_new) refuse_foreign_domains(*space, "param_space");
+    problem.space = read_space(*space, "param_space");
+  } else {
+    config.resolve("param_space", Json::object());
+  }
+  problem.objective = read_objective(config);
+  problem.seed = static_cast<std::uint64_t>(config.integer("seed", at_least(-forever), 0));
+  problem.num_samples = read_limit(config, "num_samples", 1);
+  experiment.scheduler = read_algorithm(config, "scheduler", registry.schedulers, "fifo", problem);
+  experiment.problem.scheduler = experiment.scheduler->traits();
+  if (is_new) refuse_misspelt_mutations(problem);
+  add_mutated_parameters(problem);
+  experiment.searcher = read_algorithm(config, "search", registry.searchers, "random", problem);
+  experiment.max_trials = experiment.searcher->trial_count(problem.num_samples);
+  experiment.warm_start = read_warm_start(config, experiment);
+  experiment.trainable = read_trainable(config, registry, problem);
+
+  experiment.stop = read_stop(config, problem);
+  experiment.patience = config.integer("patience", at_least(1)).value_or(countless);
+  if (experiment.patience != countless && !experiment.problem.scheduler.mutations.empty()) {
+    reject_config(
+        "patience",
+        "it would end the very members that this scheduler replaces. Use only one of them.");
+  }
+  experiment.resources = read_resources(config);
+  experiment.max_concurrent_trials =
+      config.integer("max_concurrent_trials", at_least(1)).value_or(countless);
+  experiment.reuse_actors = config.flag("reuse_actors", true);
+  experiment.max_failures = read_limit(config, "max_failures", 0);
+  experiment.checkpoint = read_checkpoint(config);
+  if (const auto path = config.text("restore")) experiment.restore = spec.base_dir() / *path;
+  experiment.time_budget_s = config.number("time_budget_s", above(0)).value_or(forever);
+  experiment.iteration_timeout_s = config.number("iteration_timeout_s", above(0)).value_or(forever);
+  experiment.shutdown_grace_s = config.number("shutdown_grace_s", at_least(0), 30);
+  experiment.tensorboard = config.flag("tensorboard", true);
+  experiment.resolved = config.finish();
+
+  if (experiment.trainable.is_script) refuse_state(experiment);
+  if (experiment.trainable.is_script && experiment.resources.workers > 1) {
+    reject_config("resources_per_trial.workers",
+                  "a script's copies cannot be kept in step. Make it a Python or C++ trainable, or "
+                  "let it start its own processes.");
+  }
+  if (experiment.resources.cpu == 0 && !experiment.resources.wants_gpu() &&
+      experiment.max_concurrent_trials == countless) {
+    reject_config("resources_per_trial.cpu",
+                  "with 0, nothing limits the number of workers. Set max_concurrent_trials.");
+  }
+  return experiment;
+}
+
+}  // namespace
+
+std::vector<std::string> Experiment::limits_reached(const Result& result) const {
+  std::vector<std::string> names;
+  if (const auto& max_t = problem.scheduler.max_t;
+      max_t && result.number(max_t->time_attr).value_or(0) >= max_t->t) {
+    names.emplace_back(max_t_name);
+  }
+  for (const StopCondition& condition : stop) {
+    const auto value = result.number(condition.metric);
+    if (value && (condition.is_upper_bound ? *value <= condition.bound : *value >= condition.bound))
+      names.push_back("stop." + condition.metric);
+  }
+  return names;
+}
+
+std::optional<EndReason> Experiment::end_reason(const Progress& progress) const {
+  const std::vector<std::string> limits = limits_reached(*progress.last);
+  if (limits.empty() && progress.stalled < patience) return std::nullopt;
+  return std::ranges::count(limits, max_t_name) > 0 ? EndReason::max_t : EndReason::stop_condition;
+}
+
+std::string Experiment::describe_missing_state() const {
+  return fmt::format(
+      "the scheduler {} needs checkpoints, but the trainable saves nothing. Call trial.track() "
+      "before the first report, or give a class save_checkpoint and load_checkpoint.",
+      to_text(resolved.at("scheduler").at("type")));
+}
+
+std::string experiment_name(const Spec& spec) {
+  const Json name = spec.document().value("name", Json());
+  if (name.is_string()) return name.get<std::string>();
+  const std::string stem = std::filesystem::path(spec.origin()).stem();
+  return stem.empty() ? "experiment" : stem;
+}
+
+Experiment read_experiment(const Spec& spec, const Registry& registry, bool is_new) {
+  try {
+    return read(spec, registry, is_new);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", spec.origin(), error.what()));
+  }
+}
+
+}  // namespace tune

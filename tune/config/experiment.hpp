@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/core/resources.hpp"
+#include "tune/config/registry.hpp"
+#include "tune/config/spec.hpp"
+#include "tune/config/trainable_source.hpp"
+
+namespace tune {
+
+struct StopCondition {
+  std::string metric;
+  double bound = 0;
+  bool is_upper_bound = false;
+};
+
+/// An absent value leaves the choice to CheckpointPolicy.
+struct CheckpointSettings {
+  std::optional<std::int64_t> frequency;
+  bool at_end = true;
+  std::optional<std::int64_t> num_to_keep;
+  std::optional<std::int64_t> keep_best;
+};
+
+/// A config that has been read and checked. "No limit" is `countless` or infinity.
+struct Experiment {
+  std::string name;
+  /// Where relative paths start, and where trainables run.
+  std::filesystem::path base_dir;
+  TrainableSource trainable;
+  Problem problem;
+  std::unique_ptr<Searcher> searcher;
+  std::unique_ptr<Scheduler> scheduler;
+  /// Earlier experiments that the searcher learns from.
+  std::vector<std::filesystem::path> warm_start;
+  std::int64_t max_trials = 0;
+  std::vector<StopCondition> stop;
+  std::int64_t patience = countless;
+  Resources resources;
+  std::int64_t max_concurrent_trials = countless;
+  bool reuse_actors = true;
+  std::int64_t max_failures = 0;
+  CheckpointSettings checkpoint;
+  std::optional<std::filesystem::path> restore;
+  double time_budget_s = 0;
+  double iteration_timeout_s = 0;
+  double shutdown_grace_s = 0;
+  bool tensorboard = true;
+  /// The config with its defaults filled in and its words in one spelling. It reads as itself.
+  Json resolved;
+
+  /// The limits that a result has reached, by their names: "max_t", "stop.loss".
+  [[nodiscard]] std::vector<std::string> limits_reached(const Result& result) const;
+  /// Why a trial ends at its latest result, if a limit or `patience` ends it.
+  [[nodiscard]] std::optional<EndReason> end_reason(const Progress& progress) const;
+  /// The error for a trainable that saves nothing, under a scheduler that needs it to.
+  [[nodiscard]] std::string describe_missing_state() const;
+  [[nodiscard]] bool is_out_of_time(double elapsed_s) const { return elapsed_s >= time_budget_s; }
+};
+
+/// Throws a UsageError that names the file, the place and the cause. It looks at no other file.
+/// For `is_new`, see Problem.
+Experiment read_experiment(const Spec& spec, const Registry& registry, bool is_new = true);
+
+/// The "name" that `read_experiment` would give it.
+std::string experiment_name(const Spec& spec);
+
+}  // namespace tune

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tune/core/scheduler.hpp"
+#include "tune/core/searcher.hpp"
+#include "tune/core/space.hpp"
+#include "tune/config/options.hpp"
+
+namespace tune {
+
+/// What a scheduler or searcher is made for.
+struct Problem {
+  Space space{Space::Object{}};
+  Objective objective;
+  std::uint64_t seed = 0;
+  /// `countless` for no limit.
+  std::int64_t num_samples = 1;
+  /// For a searcher: the scheduler's.
+  Scheduler::Traits scheduler;
+  /// False where a run is resumed. What merely looks like a mistake is refused only in a new one.
+  bool is_new = true;
+};
+
+/// Makes a scheduler or searcher. It reads and checks its own options.
+template <class Algorithm>
+using Factory = std::function<std::unique_ptr<Algorithm>(Options& options, const Problem& problem)>;
+
+/// The algorithms of one kind that a config can name as its "type".
+template <class Algorithm>
+class Catalogue {
+ public:
+  /// Case, underscores and a trailing "Scheduler" do not matter in `name` or its `aliases`. A later
+  /// entry takes the place of an earlier one.
+  void add(const std::string& name, Factory<Algorithm> factory,
+           std::vector<std::string> aliases = {});
+
+  /// Makes the one that the "type" in `options` names.
+  std::unique_ptr<Algorithm> make(Options& options, const std::string& default_type,
+                                  const Problem& problem) const;
+
+ private:
+  struct Entry {
+    std::string name;
+    Factory<Algorithm> factory;
+    std::vector<std::string> aliases;
+  };
+  // Latest first.
+  std::vector<Entry> entries_;
+};
+
+/// Everything that a config can refer to by name.
+struct Registry {
+  Catalogue<Scheduler> schedulers;
+  Catalogue<Searcher> searchers;
+  /// Each trainable's name, and the program that serves it under that name.
+  std::map<std::string, std::filesystem::path> trainables;
+  /// Where tune is installed; empty until `use_installation`.
+  std::filesystem::path installation;
+
+  /// Adds the built-in trainables under that prefix, and lets configs use Python, scripts and the
+  /// nodes of a Slurm allocation.
+  void use_installation(const std::filesystem::path& prefix);
+};
+
+}  // namespace tune

@@ -1,0 +1,151 @@
+#include "tune/config/trainable_source.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tune/core/json_text.hpp"
+#include "tune/core/text.hpp"
+#include "tune/execution/script/command_template.hpp"
+#include "tune/execution/script/result_scanner.hpp"
+
+namespace tune {
+namespace {
+
+constexpr const char* forms =
+    R"({"python": "train.py:train"}, {"script": ["./train.sh", "{lr}"]} or {"command": ["./my_worker"]})";
+
+// Numbers too are words, as in ["--epochs", 10].
+std::vector<std::string> read_words(const Json& list, const std::string& place,
+                                    std::string_view example) {
+  const auto is_word = [](const Json& word) {
+    return word.is_number() ||
+           (word.is_string() && word.get_ref<const std::string&>().find('\0') == std::string::npos);
+  };
+  if (!list.is_array() || list.empty() || !std::ranges::all_of(list, is_word)) {
+    reject_value(place, fmt::format("a list of strings, such as {}", example), list);
+  }
+  std::vector<std::string> words;
+  for (const Json& word : list)
+    words.push_back(word.is_string() ? word.get<std::string>() : to_text(word));
+  return words;
+}
+
+std::string installed(const Registry& registry, const char* file, const Options& options,
+                      const std::string& key) {
+  if (registry.installation.empty())
+    options.fail(key, "this program has not called Registry::use_installation.");
+  return registry.installation / file;
+}
+
+TrainableSource read_built_in(const Options& config, const std::string& name,
+                              const Registry& registry) {
+  const auto found = registry.trainables.find(name);
+  if (found != registry.trainables.end()) return {.command = {found->second}, .name = name};
+  config.fail("trainable",
+              fmt::format("unknown trainable {}. {} For one of your own, write {}.",
+                          to_excerpt(name), suggestion(name, keys_of(registry.trainables)), forms));
+}
+
+TrainableSource read_command(Options& options) {
+  const std::string place = options.place_of("command");
+  const Json& words = options.required(
+      "command", fmt::format(R"(or "python" or "script" says what to run: {})", forms));
+  return {.command = read_words(words, place, R"(["./my_worker"])"),
+          .name = options.text("name").value_or(""),
+          .place = place};
+}
+
+TrainableSource read_python(Options& options, const Registry& registry) {
+  const std::string target = options.text("python", "");
+  const std::size_t colon = target.rfind(':');
+  if (colon == std::string::npos || colon == 0 || colon + 1 == target.size() ||
+      target.find('\0') != std::string::npos) {
+    reject_value(options.place_of("python"),
+                 R"(a file and a function or class in it, as in "train.py:train")", target);
+  }
+  const std::string place = options.place_of("interpreter");
+  const Json* given = options.raw("interpreter");
+  const Json interpreter = given != nullptr ? *given : Json("python3");
+  TrainableSource source{
+      .command = read_words(interpreter.is_string() ? Json::array({interpreter}) : interpreter,
+                            place, R"(["python3"])"),
+      .name = "",
+      .place = place};
+  source.command.insert(
+      source.command.end(),
+      {"-u", installed(registry, "share/tune/python/serve.py", options, "python"), target});
+  const std::string file = target.substr(0, colon);
+  if (file.ends_with(".py") || file.find('/') != std::string::npos) {
+    source.references.push_back(
+        {.place = options.place_of("python"), .path = file, .is_program = false});
+  }
+  return source;
+}
+
+void check_placeholders(const std::string& word, const std::string& place, const Space& space) {
+  for (const std::string& name : keys_of(leaves(space.sample(0, Random(0))))) {
+    const std::size_t at = word.find('{' + name + ':');
+    if (at == std::string::npos || (at > 0 && word[at - 1] == '$')) continue;
+    reject_config(place, fmt::format("{{{}}} takes no format.", printable(name)));
+  }
+  for (const std::string& name : placeholders_in(word)) {
+    if (space.find(name) != nullptr || std::ranges::count(trial_placeholders, name) > 0) continue;
+    std::vector<std::string> known = keys_of(leaves(space.sample(0, Random(0))));
+    known.insert(known.end(), trial_placeholders.begin(), trial_placeholders.end());
+    reject_config(
+        place,
+        fmt::format("{{{0}}} is not in param_space. {1} For those very braces, write {{{{{0}}}}}.",
+                    printable(name), suggestion(name, known)));
+  }
+}
+
+TrainableSource read_script(Options& options, const Registry& registry, const Problem& problem) {
+  const std::string place = options.place_of("script");
+  const auto words = read_words(*options.raw("script"), place, R"(["./train.sh", "--lr", "{lr}"])");
+  for (const std::string& word : words) check_placeholders(word, place, problem.space);
+  Json description{{"script", words}, {"metric", problem.objective.metric}};
+  for (const std::string& word : words) {
+    for (const std::string& name : placeholders_in(word)) {
+      const Space* part = problem.space.find(name);
+      if (part != nullptr && std::holds_alternative<Domain>(part->node()))
+        description["drawn"].push_back(name);
+    }
+  }
+  if (const auto pattern = options.text("pattern")) {
+    try {
+      std::ignore = ResultScanner(problem.objective.metric, pattern);
+    } catch (const Error& error) {
+      options.fail("pattern", error.what());
+    }
+    description["pattern"] = *pattern;
+  }
+  TrainableSource source{.command = {installed(registry, "libexec/tune-script", options, "script"),
+                                     to_text(description)},
+                         .is_script = true};
+  if (placeholders_in(words.front()).empty())
+    source.references.push_back({.place = place, .path = words.front()});
+  return source;
+}
+
+}  // namespace
+
+TrainableSource read_trainable(Options& config, const Registry& registry, const Problem& problem) {
+  const Json& given = *config.raw("trainable");
+  if (given.is_string()) return read_built_in(config, given.get<std::string>(), registry);
+  Options options = config.nested("trainable");
+  TrainableSource source;
+  if (options.raw("python") != nullptr) {
+    source = read_python(options, registry);
+  } else if (options.raw("script") != nullptr) {
+    source = read_script(options, registry, problem);
+  } else {
+    // A misspelling of any of the three is more likely than a missing command.
+    if (options.raw("command") == nullptr && options.raw("name") == nullptr) options.finish();
+    source = read_command(options);
+  }
+  config.resolve("trainable", options.finish());
+  return source;
+}
+
+}  // namespace tune

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tune/config/registry.hpp"
+
+namespace tune {
+
+/// How a config's "trainable" is started.
+struct TrainableSource {
+  /// A file that the config names, at `place`. It is looked for only when a run is prepared.
+  struct Reference {
+    std::string place;
+    std::string path;
+    bool is_program = true;
+  };
+
+  std::vector<std::string> command;
+  /// Empty for the only one that the program serves.
+  std::string name;
+  /// The key that the command's first word comes from.
+  std::string place = "trainable";
+  std::vector<Reference> references;
+  bool is_script = false;
+};
+
+/// Reads "trainable": a built-in name, a command, Python or a script.
+TrainableSource read_trainable(Options& config, const Registry& registry, const Problem& problem);
+
+}  // namespace tune

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tune/core/experiment_state.hpp"
+#include "tune/config/experiment.hpp"
+
+namespace tune {
+
+/// Completes "the worker …", if the result's metric is there but is no number. Skipping such a
+/// value would let a worse trial win.
+std::optional<std::string> find_bad_metric(const Result& result, const Objective& objective);
+
+/// Notices a run that can come to nothing: a name that its config relies on is never reported, or
+/// every trial fails before its first result. It judges by this run alone, since the trainable may
+/// have been mended.
+class MetricCheck {
+ public:
+  MetricCheck(const Experiment& experiment, const ExperimentState& state);
+
+  /// Returns warnings about names in the config that the trainable does not seem to report.
+  std::vector<std::string> note_result(const Result& result);
+  /// For a summary, which may hold names that no result has.
+  void note_summary(const Result& summary);
+  /// For a trial that has run its course.
+  void note_end() { ++ends_; }
+  void note_failure(const AttemptFailed& failure);
+
+  /// Why the run should end for want of its metric, `time_attr` or `stop` name, if it should.
+  [[nodiscard]] std::optional<std::string> missing_name(bool is_run_over) const;
+
+  /// Why no more trials should start, if none should. A result lifts it.
+  [[nodiscard]] std::optional<std::string> only_failures() const;
+
+ private:
+  struct Awaited {
+    /// The config's key that names it.
+    std::string key;
+    bool looks_misspelt = false;
+    bool is_warned_of = false;
+  };
+
+  void note_names(const Result& result);
+  [[nodiscard]] bool is_certainly_missing(const Awaited& awaited, bool is_run_over) const;
+  [[nodiscard]] std::string describe_missing(const std::string& name) const;
+
+  std::string metric_;
+  // If so, it is not enough that the summary holds the metric.
+  bool needs_scored_results_;
+  bool retries_for_ever_;
+  // Failing again, these must not keep the other trials from ever running.
+  std::set<TrialId> failed_before_;
+  // The names that the config relies on and no result has had.
+  std::map<std::string, Awaited> awaited_;
+  std::set<std::string> reported_;
+  bool had_earlier_ends_ = false;
+  bool is_metric_returned_ = false;
+  std::int64_t results_ = 0;
+  std::int64_t ends_ = 0;
+  std::int64_t barren_failures_ = 0;
+  std::string last_error_;
+};
+
+}  // namespace tune

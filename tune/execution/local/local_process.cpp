@@ -1,0 +1,304 @@
+#include "tune/execution/local/local_process.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/process/v2/process.hpp>
+#include <csignal>
+#include <cstring>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "tune/execution/local/process_tree.hpp"
+#include "tune/execution/local/reserved_port.hpp"
+#include "tune/protocol/messages.hpp"
+
+namespace tune {
+namespace {
+
+namespace asio = boost::asio;
+namespace bp = boost::process::v2;
+using boost::system::error_code;
+
+constexpr int socket_number = 3;
+
+struct Ends {
+  Descriptor ours;
+  Descriptor theirs;
+};
+
+template <class Open>
+Ends open_ends(const std::string& name, Open open) {
+  std::array<int, 2> numbers{};
+  if (open(numbers.data()) != 0) throw SystemError("open " + name, errno);
+  const Descriptor low(numbers[1], name);
+  // Above the numbers that the child moves its descriptors to, so that no move clobbers another.
+  Ends ends{.ours = Descriptor(numbers[0], name),
+            .theirs = Descriptor(::fcntl(low.number(), F_DUPFD_CLOEXEC, socket_number + 1), name)};
+  ends.theirs.check(ends.theirs.number(), "open");
+  return ends;
+}
+
+// These give the place of tune's own process among Slurm's tasks. Lightning, JAX and others would
+// take them for the worker's, and believe them before RANK and WORLD_SIZE.
+bool describes_slurm_task(std::string_view variable) {
+  constexpr std::array names{"SLURM_PROCID", "SLURM_LOCALID",         "SLURM_NODEID",
+                             "SLURM_GTIDS",  "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS",
+                             "SLURM_NPROCS", "SLURM_STEP_NUM_TASKS"};
+  return std::ranges::count(names, variable) > 0;
+}
+
+// A Boost.Process initializer. Between fork and exec it makes system calls only, since another
+// thread may have held a lock.
+class WorkerSetup {
+ public:
+  WorkerSetup(const Launch& launch, const std::string& mark, bool is_piped, int socket, int output)
+      : working_dir_(launch.working_dir), is_piped_(is_piped), socket_(socket), output_(output) {
+    auto variables = launch.environment;
+    if (!is_piped) {
+      variables[protocol::descriptor_variable] = std::to_string(socket_number);
+      variables[worker_mark_variable] = mark;
+    }
+    for (char* const* entry = environ; *entry != nullptr; ++entry) {
+      const std::string name(*entry, std::strcspn(*entry, "="));
+      if (!variables.contains(name) && (is_piped || !describes_slurm_task(name)))
+        entries_.emplace_back(*entry);
+    }
+    for (const auto& [name, value] : variables) {
+      entries_.push_back(fmt::format("{}={}", name, value));
+    }
+    for (const std::string& entry : entries_) pointers_.push_back(entry.c_str());
+    pointers_.push_back(nullptr);
+  }
+
+  error_code on_setup(bp::posix::default_launcher& launcher, const auto& /*program*/,
+                      const char* const* /*arguments*/) const {
+    launcher.fd_whitelist.push_back(socket_number);
+    launcher.env = pointers_.data();
+    return {};
+  }
+
+  error_code on_exec_setup(bp::posix::default_launcher& /*launcher*/, const auto& /*program*/,
+                           const char* const* /*arguments*/) const {
+    // Ignored signals stay ignored across exec, and what the controller ignores is its own affair.
+    for (const int signal : {SIGINT, SIGTERM, SIGPIPE, SIGXFSZ}) ::signal(signal, SIG_DFL);
+    // The session keeps Ctrl-C from the worker, which is to hear of it at its next report.
+    const bool is_set =
+        ::setsid() >= 0 && ::chdir(working_dir_.c_str()) == 0 &&
+        ::dup2(is_piped_ ? socket_ : output_, STDOUT_FILENO) >= 0 &&
+        ::dup2(output_, STDERR_FILENO) >= 0 && ::dup2(socket_, socket_number) >= 0 &&
+        ::dup2(is_piped_ ? socket_ : ::open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0;
+    return is_set ? error_code() : error_code(errno, boost::system::system_category());
+  }
+
+ private:
+  std::string working_dir_;
+  bool is_piped_;
+  int socket_;
+  int output_;
+  std::vector<std::string> entries_;
+  std::vector<const char*> pointers_;
+};
+
+// What the pending handlers share with the process's owner. They are silent once it has let go.
+class Child : public std::enable_shared_from_this<Child> {
+ public:
+  Child(const Parentage& parentage, ProcessEvents events)
+      : warden_(parentage.warden),
+        mark_(parentage.mark),
+        events_(std::move(events)),
+        socket_(parentage.context),
+        output_(parentage.context) {}
+
+  void lead_group(Launch& launch, const std::string& host) {
+    const std::int64_t port = port_.emplace().number();
+    const std::string address = launch.environment.try_emplace("MASTER_ADDR", host).first->second;
+    launch.environment["MASTER_PORT"] = std::to_string(port);
+    asio::post(socket_.get_executor(), [self = shared_from_this(), address, port] {
+      if (!self->is_abandoned_) self->events_.on_address(address, port);
+    });
+  }
+
+  void start(const Launch& launch) {
+    Ends socket = open_ends("a worker's socket", [](int* numbers) {
+      return ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, numbers);
+    });
+    Ends output =
+        open_ends("a worker's output", [](int* numbers) { return ::pipe2(numbers, O_CLOEXEC); });
+    const WorkerSetup setup(launch, mark_, is_piped(), socket.theirs.number(),
+                            output.theirs.number());
+    const std::vector<std::string> arguments(launch.command.begin() + 1, launch.command.end());
+    error_code error;
+    process_.emplace(bp::posix::default_launcher()(socket_.get_executor(), error,
+                                                   launch.command.front(), arguments, setup));
+    if (error) throw SystemError("run " + launch.command.front(), error.value());
+    pid_ = process_->id();
+    if (!is_piped()) warden_->watch(pid_);
+
+    socket_.assign(asio::local::stream_protocol(), socket.ours.release());
+    socket_.non_blocking(true);
+    output_.assign(output.ours.release());
+    output_.non_blocking(true);
+    await_input();
+    await_output();
+    process_->async_wait([self = shared_from_this()](error_code /*error*/, int /*code*/) {
+      if (!self->is_abandoned_) self->on_exit();
+    });
+  }
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+
+  bool send(std::string line) {
+    if (!unsent_.empty()) return false;
+    error_code error;
+    const std::size_t sent = socket_.write_some(asio::buffer(line), error);
+    // Any other error means that it is dying, and its exit will say so.
+    if (sent == line.size() || (error && error != asio::error::would_block)) return true;
+    unsent_ = std::move(line);
+    asio::async_write(socket_, asio::buffer(unsent_) + sent,
+                      [self = shared_from_this()](error_code /*error*/, std::size_t /*count*/) {
+                        self->unsent_.clear();
+                      });
+    return true;
+  }
+
+  void drain_output() { drain(output_.native_handle(), events_.on_output); }
+
+  void hang_up() { ::shutdown(socket_.native_handle(), SHUT_WR); }
+
+  void kill(int signal) const {
+    if (!has_exited_) signal_trees({pid_}, mark_, signal);
+  }
+
+  void abandon() noexcept {
+    is_abandoned_ = true;
+    error_code ignored;
+    if (!has_exited_) {
+      if (is_piped()) let_exit();
+      clear_away();
+      process_->terminate(ignored);
+    }
+    std::ignore = socket_.close(ignored);
+    std::ignore = output_.close(ignored);
+  }
+
+ private:
+  [[nodiscard]] bool is_piped() const { return warden_ == nullptr; }
+
+  // KILL would leave what it runs elsewhere with nobody to end it.
+  void let_exit() noexcept {
+    hang_up();
+    error_code ignored;
+    for (int waited_ms = 0; waited_ms < 3000 && process_->running(ignored); ++waited_ms) {
+      if (waited_ms == 2000) ::kill(pid_, SIGTERM);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+
+  // Reads wait for readiness and then go straight to the descriptor, so no byte is ever held in a
+  // pending handler where `drain` could overtake it.
+  void await_input() {
+    socket_.async_wait(asio::socket_base::wait_read, [self = shared_from_this()](error_code error) {
+      if (error || self->is_abandoned_) return;
+      if (read_once(self->socket_.native_handle(), self->events_.on_input)) {
+        self->await_input();
+      } else {
+        self->events_.on_input({});
+      }
+    });
+  }
+
+  void await_output() {
+    output_.async_wait(asio::posix::descriptor_base::wait_read,
+                       [self = shared_from_this()](error_code error) {
+                         if (error || self->is_abandoned_) return;
+                         if (read_once(self->output_.native_handle(), self->events_.on_output)) {
+                           self->await_output();
+                         }
+                       });
+  }
+
+  // False at the end of the stream.
+  static bool read_once(int source, const std::function<void(std::string_view)>& deliver) {
+    std::array<char, buffer_size> buffer;  // NOLINT(*-member-init): read fills what is used
+    const long count = ::read(source, buffer.data(), buffer.size());
+    if (count > 0) deliver({buffer.data(), static_cast<std::size_t>(count)});
+    return count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
+  }
+
+  // Only what is there now, so that a process that never stops writing cannot hold the loop.
+  static void drain(int source, const std::function<void(std::string_view)>& deliver) {
+    int waiting = 0;
+    ::ioctl(source, FIONREAD, &waiting);
+    while (waiting > 0 && read_once(source, deliver)) waiting -= buffer_size;
+  }
+
+  void on_exit() {
+    clear_away();
+    events_.on_input({});  // first, so that its last words cannot get it lent to another trial
+    drain(socket_.native_handle(), events_.on_input);
+    drain_output();
+    events_.on_exit(describe_exit(process_->native_exit_code()));
+  }
+
+  void clear_away() {
+    kill(SIGKILL);
+    has_exited_ = true;
+    if (!is_piped()) warden_->forget(pid_);
+  }
+
+  static constexpr int buffer_size = 65536;
+
+  const Warden* warden_;
+  std::string mark_;
+  ProcessEvents events_;
+  asio::local::stream_protocol::socket socket_;
+  asio::posix::stream_descriptor output_;
+  std::optional<bp::process> process_;
+  std::optional<ReservedPort> port_;
+  pid_t pid_ = 0;
+  std::string unsent_;
+  bool has_exited_ = false;
+  bool is_abandoned_ = false;
+};
+
+class LocalProcess final : public Process {
+ public:
+  explicit LocalProcess(std::shared_ptr<Child> child) : child_(std::move(child)) {}
+  LocalProcess(const LocalProcess&) = delete;
+  LocalProcess& operator=(const LocalProcess&) = delete;
+  ~LocalProcess() override { child_->abandon(); }
+
+  [[nodiscard]] std::int64_t pid() const override { return child_->pid(); }
+  bool send(std::string line) override { return child_->send(std::move(line)); }
+  void drain_output() override { child_->drain_output(); }
+  void hang_up() override { child_->hang_up(); }
+  void kill(bool is_forced) override { child_->kill(is_forced ? SIGKILL : SIGTERM); }
+
+ private:
+  std::shared_ptr<Child> child_;
+};
+
+}  // namespace
+
+std::unique_ptr<Process> launch_local_process(const Parentage& parentage, Launch launch,
+                                              ProcessEvents events) {
+  auto child = std::make_shared<Child>(parentage, std::move(events));
+  if (launch.leads_group) child->lead_group(launch, parentage.address);
+  child->start(launch);
+  return std::make_unique<LocalProcess>(std::move(child));
+}
+
+}  // namespace tune

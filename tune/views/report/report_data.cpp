@@ -1,0 +1,278 @@
+#include "tune/views/report/report_data.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <ranges>
+#include <set>
+
+#include "tune/core/inheritance.hpp"
+#include "tune/core/json_text.hpp"
+#include "tune/core/lineage.hpp"
+#include "tune/views/report/importance.hpp"
+#include "tune/views/history.hpp"
+#include "tune/views/snapshot.hpp"
+#include "tune/views/wording.hpp"
+
+namespace tune {
+namespace {
+
+// Null where there is nothing to plot.
+Json metric_in(const Result* result, const Objective& objective) {
+  const auto value = result != nullptr ? result->number(objective.metric) : std::nullopt;
+  return value && std::isfinite(*value) ? Json(*value) : Json();
+}
+
+struct TimedValue {
+  TimedValue(const Result& result, const ExperimentState& state)
+      : elapsed_s(state.elapsed_s()),
+        value(result.number(state.objective().metric).value_or(NAN)) {}
+
+  double elapsed_s;
+  double value;
+};
+
+class Chronology final : public History<TimedValue> {
+ public:
+  void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
+    History::on_trial_started(fact, state);
+    open_[fact.trial] = attempts_.size();
+    attempts_.push_back({{"trial", fact.trial.value},
+                         {"from", state.elapsed_s()},
+                         {"to", state.elapsed_s()},
+                         {"ending", "unfinished"},
+                         {"pid", fact.pid},
+                         {"gpus", fact.gpus},
+                         {"nodes", fact.nodes.value_or("")}});
+  }
+
+  void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
+    History::on_result_reported(fact, state);
+    attempts_[open_.at(fact.trial)]["to"] = state.elapsed_s();
+  }
+
+  void on_trial_paused(const TrialPaused& fact, const ExperimentState& state) override {
+    close(fact.trial, "paused", state);
+  }
+  void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override {
+    close(fact.trial, fact.reason == EndReason::scheduler ? "ended by the scheduler" : "finished",
+          state);
+  }
+  void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) override {
+    close(fact.trial, "failed", state);
+  }
+
+  [[nodiscard]] const Json& attempts() const { return attempts_; }
+
+ private:
+  void close(TrialId trial, const char* ending, const ExperimentState& state) {
+    if (const auto entry = open_.extract(trial))
+      attempts_[entry.mapped()].update({{"to", state.elapsed_s()}, {"ending", ending}});
+  }
+
+  Json attempts_ = Json::array();
+  std::map<TrialId, std::size_t> open_;
+};
+
+// Best first, and those without a score last.
+std::vector<const TrialState*> ranked(const ExperimentState& state) {
+  std::vector<const TrialState*> trials;
+  trials.reserve(state.trials().size());
+  for (const TrialState& trial : state.trials()) trials.push_back(&trial);
+  std::ranges::stable_sort(
+      trials, [&](const TrialState* a, const TrialState* b) { return state.outranks(*a, *b); });
+  return trials;
+}
+
+const Config& config_at_best(const TrialState& trial, const ExperimentState& state) {
+  const Result* best = state.ranked_result(trial);
+  return best != nullptr ? trial.config_at(best->iteration) : trial.config;
+}
+
+Json values_of(const Config& config, const std::set<std::string>& paths) {
+  Json values = Json::array();
+  for (const std::string& path : paths) {
+    const Json* value = find_path(config.json(), path);
+    Json& cell = values.emplace_back(value != nullptr ? *value : Json());
+    if (value != nullptr && !cell.is_number() && !cell.is_string()) cell = to_text(cell);
+  }
+  return values;
+}
+
+Json table_of(const Snapshot& snapshot, const std::set<std::string>& paths) {
+  const Objective& objective = snapshot.state.objective();
+  Json rows = Json::array();
+  for (const TrialState* trial : ranked(snapshot.state)) {
+    const auto& last = trial->progress.last;
+    const std::string& error = trial->error.empty() ? trial->error_after_limit : trial->error;
+    rows.push_back({{"id", trial->id.value},
+                    {"status", to_string(snapshot.status_of(*trial))},
+                    {"iterations", trial->iteration()},
+                    {"seconds", last ? last->time_total_s : 0.0},
+                    {"best", metric_in(snapshot.state.ranked_result(*trial), objective)},
+                    {"last", metric_in(last.get(), objective)},
+                    {"values", values_of(config_at_best(*trial, snapshot.state), paths)},
+                    {"end", ending_of(*trial)},
+                    {"summary", trial->summary ? brief_pairs(trial->summary->metrics) : ""},
+                    {"error", error.substr(0, error.find('\n'))}});
+  }
+  return rows;
+}
+
+// Of many trials the best and an even sample of the rest; of a long curve, even steps.
+Json curves_of(const ExperimentState& state, const Chronology& history) {
+  constexpr std::size_t most = 200;
+  constexpr std::size_t longest = 300;
+  const auto trials = ranked(state);
+  Json curves = Json::array();
+  for (std::size_t i = 0; i < trials.size();
+       i += i < most / 2 ? 1 : 1 + ((trials.size() - 1) / most * 2)) {
+    const TrialState& trial = *trials[i];
+    const auto& points = history.rows_of(trial.id);
+    Json curve{{"trial", trial.id.value}, {"x", Json::array()}, {"y", Json::array()}};
+    for (std::size_t step = 1, next = 1; step <= points.size(); ++step) {
+      const bool is_landmark =
+          step == points.size() ||
+          (trial.progress.best && std::cmp_equal(step, trial.progress.best->iteration));
+      if (!std::isfinite(points[step - 1].value) || (step < next && !is_landmark)) continue;
+      curve["x"].push_back(step);
+      curve["y"].push_back(points[step - 1].value);
+      next = step + 1 + (points.size() / longest);
+    }
+    curves.push_back(std::move(curve));
+  }
+  return curves;
+}
+
+Json records_of(const ExperimentState& state, const Chronology& history) {
+  const double sign = state.objective().maximise ? 1 : -1;
+  std::vector<std::pair<TimedValue, TrialId>> rising;
+  for (const TrialState& trial : state.trials()) {
+    for (double best = -HUGE_VAL; const TimedValue& point : history.rows_of(trial.id)) {
+      if (!std::isfinite(point.value) || sign * point.value <= best) continue;
+      best = sign * point.value;
+      rising.emplace_back(point, trial.id);
+    }
+  }
+  std::ranges::stable_sort(rising, {}, [](const auto& entry) { return entry.first.elapsed_s; });
+  Json records = Json::array();
+  for (double best = -HUGE_VAL; const auto& [point, trial] : rising) {
+    if (sign * point.value <= best) continue;
+    best = sign * point.value;
+    records.push_back(
+        {{"seconds", point.elapsed_s}, {"value", point.value}, {"trial", trial.value}});
+  }
+  return records;
+}
+
+// A parameter that is inactive lies below all its values.
+Feature feature_of(const std::string& path, const std::vector<const Config*>& configs) {
+  Feature numbers;
+  Feature categories{.is_category = true};
+  std::map<std::string, double> codes;
+  for (const Config* config : configs) {
+    const Json* value = find_path(config->json(), path);
+    if (value == nullptr || value->is_number())
+      numbers.values.push_back(value != nullptr ? value->get<double>() : -HUGE_VAL);
+    categories.values.push_back(
+        codes.emplace(value != nullptr ? to_text(*value) : "", codes.size()).first->second);
+  }
+  return numbers.values.size() == configs.size() ? numbers : categories;
+}
+
+// Null where there are too few trials to tell. One that failed or diverged counts as the worst.
+Json importances_of(const ExperimentState& state, const std::set<std::string>& paths) {
+  constexpr std::size_t fewest = 10;
+  std::vector<const Config*> configs;
+  std::vector<double> scores;
+  for (const TrialState& trial : state.trials()) {
+    const Result* best = state.ranked_result(trial);
+    if (best == nullptr && !trial.has_ended()) continue;
+    configs.push_back(&config_at_best(trial, state));
+    scores.push_back(best != nullptr ? state.objective().score(*best).value() : -HUGE_VAL);
+  }
+  if (scores.size() < fewest) return {};
+  std::vector<Feature> features;
+  features.reserve(paths.size());
+  for (const std::string& path : paths) features.push_back(feature_of(path, configs));
+  return importances(features, scores);
+}
+
+// Null where the config does not plainly say, as inside a choice.
+Json log_scales_of(const Json& config, const std::set<std::string>& paths) {
+  Json scales = Json::array();
+  for (const std::string& path : paths) {
+    const Json* domain = find_path(config, "param_space/" + path);
+    const bool is_range = domain != nullptr && domain->is_object() && domain->size() == 1 &&
+                          !domain->contains("choice") && !domain->contains("grid_search");
+    scales.push_back(is_range ? Json(domain->begin().key().find("log") != std::string::npos)
+                              : Json());
+  }
+  return scales;
+}
+
+Json stretches_as_json(const std::vector<Stretch>& stretches, const std::set<std::string>& paths) {
+  Json list = Json::array();
+  for (const Stretch& stretch : stretches) {
+    list.push_back({{"trial", stretch.trial.value},
+                    {"from", stretch.from},
+                    {"to", stretch.to},
+                    {"values", values_of(*stretch.config, paths)}});
+  }
+  return list;
+}
+
+// Null where no trial has exploited another.
+Json population_of(const ExperimentState& state, const std::set<std::string>& paths) {
+  Json exploits = Json::array();
+  for (const TrialState& trial : state.trials()) {
+    for (const Inheritance* each = trial.inheritance; each != nullptr; each = each->previous) {
+      exploits.push_back({{"trial", trial.id.value},
+                          {"at", each->iteration()},
+                          {"donor", each->source.trial.value},
+                          {"donor_at", each->source_iteration}});
+    }
+  }
+  if (exploits.empty()) return {};
+  Json members = Json::array();
+  for (const TrialState& trial : state.trials())
+    members.push_back(stretches_as_json(own_stretches(trial), paths));
+  const auto best = state.best();
+  return {
+      {"exploits", std::move(exploits)},
+      {"members", std::move(members)},
+      {"winner", stretches_as_json(best ? lineage(*best, state) : std::vector<Stretch>(), paths)}};
+}
+
+}  // namespace
+
+Json report_data(const ExperimentDir& dir) {
+  Chronology history;
+  const Snapshot snapshot = read_snapshot(dir, &history);
+  const ExperimentState& state = snapshot.state;
+  std::vector<const Config*> configs;
+  for (const TrialState& trial : state.trials()) {
+    for (const Stretch& stretch : own_stretches(trial)) configs.push_back(stretch.config);
+  }
+  const std::set<std::string> paths = varying_parameters(configs, 40);
+  const auto best = state.best();
+  return {{"name", snapshot.name()},
+          {"metric", state.objective().metric},
+          {"maximise", state.objective().maximise},
+          {"scope", state.objective().scope == Scope::last ? "last" : "all"},
+          {"summary",
+           status_counts(state, snapshot.is_live) + ", after " + duration(state.elapsed_s())},
+          {"seconds", state.elapsed_s()},
+          {"config", to_text(snapshot.config, 2)},
+          {"best_config", best ? to_text(best->config().json(), 2) : ""},
+          {"parameters", paths},
+          {"log_scales", log_scales_of(snapshot.config, paths)},
+          {"trials", table_of(snapshot, paths)},
+          {"curves", curves_of(state, history)},
+          {"records", records_of(state, history)},
+          {"importances", importances_of(state, paths)},
+          {"attempts", history.attempts()},
+          {"population", population_of(state, paths)}};
+}
+
+}  // namespace tune

@@ -1,0 +1,91 @@
+#include "tune/views/terminal/console.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <ranges>
+#include <utility>
+
+#include "tune/core/text.hpp"
+#include "tune/views/wording.hpp"
+
+namespace tune {
+namespace {
+
+bool is_utf8_locale() {
+  for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
+    if (!environment_variable(name).empty())
+      return folded(environment_variable(name)).find("utf8") != std::string::npos;
+  }
+  return false;
+}
+
+std::string painted(const Line& line, std::size_t columns, bool has_colour) {
+  constexpr std::array codes{0, 1, 2, 31, 32, 36};
+  std::string text;
+  for (const auto& [content, ink] : line) {
+    const std::string shown = fmt::format("{:.{}}", content, columns);
+    columns -= std::min(width_of(content), columns);
+    text += has_colour && ink != Ink::plain
+                ? fmt::format("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(ink)), shown)
+                : shown;
+  }
+  return text;
+}
+
+}  // namespace
+
+Console::Console(int descriptor)
+    : descriptor_(descriptor),
+      is_live_(::isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"),
+      has_colour_(environment_variable("NO_COLOR").empty()) {}
+
+std::optional<Screen> Console::screen() const {
+  pollfd request{.fd = descriptor_, .events = POLLOUT, .revents = 0};
+  const pid_t foreground = ::tcgetpgrp(descriptor_);
+  if (!is_live_ || ::poll(&request, 1, 0) != 1 || (foreground > 0 && foreground != ::getpgrp()))
+    return std::nullopt;
+  Screen screen{.has_unicode = is_utf8_locale()};
+  if (winsize size{};
+      ::ioctl(descriptor_, TIOCGWINSZ, &size) == 0 && size.ws_col * size.ws_row > 0) {
+    screen.columns = size.ws_col;
+    screen.rows = size.ws_row;
+  }
+  return screen;
+}
+
+void Console::print(const std::string& line) {
+  write((drawn_rows_ > 0 ? back_to_top() + "\x1b[J" : "") + line + '\n');
+}
+
+void Console::draw(const std::vector<Line>& frame, const Screen& screen) {
+  // A terminal that was resized may have wrapped or moved the old frame, whose top is then unknown.
+  const bool was_resized = std::exchange(drawn_on_, screen).value_or(screen) != screen;
+  std::string text = back_to_top() + (was_resized ? "\x1b[H\x1b[J" : "");
+  // Wrapping is off meanwhile, since a terminal may take a character to be wider than fmt does.
+  text += "\x1b[?7l";
+  for (const Line& line : frame | std::views::take(screen.rows - 1)) {
+    text += painted(line, screen.columns - 1, has_colour_) + "\x1b[K\n";
+    ++drawn_rows_;
+  }
+  write(text + "\x1b[J\x1b[?7h");
+}
+
+std::string Console::back_to_top() {
+  const std::size_t rows = std::exchange(drawn_rows_, 0);
+  return rows > 0 ? fmt::format("\r\x1b[{}A", rows) : "\r";
+}
+
+void Console::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const long count = TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size()));
+    if (count <= 0) return;
+    bytes.remove_prefix(static_cast<std::size_t>(count));
+  }
+}
+
+}  // namespace tune

@@ -1,0 +1,200 @@
+#include "tune/views/terminal/dashboard.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <ranges>
+
+#include "tune/core/text.hpp"
+#include "tune/views/wording.hpp"
+
+namespace tune {
+namespace {
+
+std::string repeated(std::string_view piece, std::size_t times) {
+  std::string text;
+  for (std::size_t i = 0; i < times; ++i) text += piece;
+  return text;
+}
+
+Line title(const Situation& now, const Screen& screen) {
+  const std::int64_t ended =
+      now.state.count(TrialStatus::terminated) + now.state.count(TrialStatus::error);
+  const std::string name = printable(now.plan.name, screen.columns / 4) + "  ";
+  std::string figures = now.done ? fmt::format(" {:3.0f}%  ", std::floor(100 * *now.done)) : "";
+  figures += now.plan.trials == countless
+                 ? counted(static_cast<double>(ended), "trial")
+                 : fmt::format("{}/{} trials", ended, std::max(now.plan.trials, ended));
+  figures += "  " + duration(now.elapsed_s);
+  if (now.left_s) figures += fmt::format(", about {} left", duration(*now.left_s));
+  // A fixed allowance for the figures keeps the bar from changing its length as they do.
+  const std::size_t taken = width_of(name) + std::max<std::size_t>(figures.size(), 46) + 1;
+  const std::size_t length =
+      now.done && screen.columns > taken ? std::min<std::size_t>(screen.columns - taken, 60) : 0;
+  const auto full = static_cast<std::size_t>(now.done.value_or(0) * static_cast<double>(length));
+  return {{.text = name, .ink = Ink::bold},
+          {.text = repeated(screen.has_unicode ? "━" : "#", full), .ink = Ink::cyan},
+          {.text = repeated(screen.has_unicode ? "─" : "-", length - full), .ink = Ink::faint},
+          {.text = figures}};
+}
+
+Line activity(const Situation& now) {
+  Line line{{.text = status_counts(now.state, now.is_live),
+             .ink = now.state.count(TrialStatus::error) > 0 ? Ink::red : Ink::plain}};
+  const Resources& each = now.plan.per_trial;
+  const std::int64_t workers = now.state.count(TrialStatus::running) * each.workers;
+  const auto add_use = [&](std::int64_t share, double all, std::string_view unit) {
+    if (share == 0 || !now.is_live) return;
+    const double used = std::round(from_share(share) * static_cast<double>(workers) * 100) / 100;
+    line.push_back({.text = all > 0 ? fmt::format("   {} of {}", used, counted(all, unit))
+                                    : "   " + counted(used, unit),
+                    .ink = Ink::faint});
+  };
+  double cpus = 0;
+  double gpus = 0;
+  for (const Node& node : now.capacity) {
+    cpus += from_share(node.cpu);
+    gpus += static_cast<double>(node.gpus.size());
+  }
+  add_use(each.cpu, cpus, "CPU");
+  add_use(each.gpu, gpus, "GPU");
+  add_use(each.gpu_bytes, 0, "GPU gigabyte");
+  return line;
+}
+
+Line best_so_far(const Situation& now) {
+  const Objective& objective = now.state.objective();
+  const std::string metric = printable(objective.metric, 40);
+  if (now.standings.leaders().empty())
+    return {{.text = fmt::format("no {} yet", metric), .ink = Ink::faint}};
+  const TrialState& trial = now.state.trial(now.standings.leaders().front());
+  const Result* best = now.state.ranked_result(trial);
+  return {{.text = fmt::format("best {} ", metric)},
+          {.text = brief_metric(best, objective), .ink = Ink::green},
+          {.text = fmt::format(", from trial {} at iteration {}", trial.id, best->iteration)}};
+}
+
+std::string sparkline(const std::vector<double>& values, const Screen& screen) {
+  constexpr std::array blocks{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  constexpr std::array marks{"_", "_", ".", "-", "-", "=", "^", "^"};
+  double low = HUGE_VAL;
+  double high = -HUGE_VAL;
+  for (const double value : values) {
+    if (!std::isfinite(value)) continue;
+    low = std::min(low, value / 2);
+    high = std::max(high, value / 2);
+  }
+  const std::size_t length = std::min<std::size_t>(values.size(), screen.columns < 120 ? 10 : 32);
+  std::string text;
+  for (std::size_t i = 1; i <= length; ++i) {
+    const double value = values[(i * values.size() / length) - 1];
+    if (!std::isfinite(value)) {
+      text += ' ';
+      continue;
+    }
+    const double height = high > low ? ((value / 2) - low) / (high - low) : 0.5;
+    text += (screen.has_unicode ? blocks : marks).at(static_cast<std::size_t>(height * 7.999));
+  }
+  return text;
+}
+
+// Of the first trials and those shown, so that the columns seldom change.
+std::set<std::string> parameters_for(const ExperimentState& state,
+                                     const std::vector<TrialId>& shown) {
+  std::vector<const Config*> configs;
+  for (const TrialState& trial : state.trials() | std::views::take(20))
+    configs.push_back(&trial.config);
+  for (const TrialId trial : shown) configs.push_back(&state.trial(trial).config);
+  return varying_parameters(configs);
+}
+
+Line row_for(const TrialState& trial, bool is_leader, const std::set<std::string>& parameters,
+             const Situation& now, const Screen& screen) {
+  const Result* result = is_leader ? now.state.ranked_result(trial) : trial.progress.last.get();
+  const std::int64_t iteration = result != nullptr ? result->iteration : 0;
+  Line row{{.text = fmt::format("  {}", trial.id),
+            .ink = trial.status == TrialStatus::error ? Ink::red : Ink::plain},
+           {.text = fmt::format("{}{}", iteration,
+                                trial.is_at_limit && !is_leader ? ", finishing" : "")},
+           {.text = brief_metric(result, now.state.objective())},
+           {.text = sparkline(now.standings.outline(trial.id), screen),
+            .ink = is_leader ? Ink::green : Ink::cyan}};
+  const Config& config = is_leader ? trial.config_at(iteration) : trial.config;
+  for (const std::string& path : parameters) {
+    const Json* value = find_path(config.json(), path);
+    row.push_back({.text = value != nullptr ? printable(brief(*value), screen.columns / 8) : "-"});
+  }
+  return row;
+}
+
+// Pads the cells, and leaves out the columns that do not fit.
+void align(std::vector<Line>& rows, std::size_t columns) {
+  for (std::size_t column = 0, used = 0;; ++column) {
+    std::size_t width = 0;
+    for (const Line& row : rows) {
+      if (column < row.size()) width = std::max(width, width_of(row[column].text));
+    }
+    if (width == 0 || used + width >= columns) {
+      for (Line& row : rows) row.resize(std::min(row.size(), column));
+      return;
+    }
+    for (Line& row : rows) {
+      if (column < row.size()) row[column].text = fmt::format("{:{}}", row[column].text, width + 2);
+    }
+    used += width + 2;
+  }
+}
+
+std::vector<Line> trial_tables(const Situation& now, const Screen& screen, std::size_t room) {
+  const auto& running = now.standings.running();
+  const auto& leaders = now.standings.leaders();
+  const std::size_t running_count = now.is_live ? running.size() : 0;
+  const std::size_t leaders_shown =
+      std::min(leaders.size(), room - std::min(running_count, room / 2));
+  const std::size_t running_shown =
+      std::min({running_count, room - leaders_shown, std::size_t{16}});
+  std::vector<TrialId> shown;
+  std::ranges::copy(running | std::views::take(running_shown), std::back_inserter(shown));
+  std::ranges::copy(leaders | std::views::take(leaders_shown), std::back_inserter(shown));
+  const auto parameters = parameters_for(now.state, shown);
+
+  std::vector<Line> rows;
+  const auto add_heading = [&](std::string first) {
+    rows.emplace_back();
+    Line& heading = rows.emplace_back(Line{{.text = std::move(first)},
+                                           {.text = "iter"},
+                                           {.text = printable(now.state.objective().metric, 20)},
+                                           {.text = "curve"}});
+    for (const std::string& path : parameters)
+      heading.push_back({.text = printable(path, screen.columns / 8)});
+    for (Span& cell : heading) cell.ink = Ink::bold;
+  };
+  for (std::size_t i = 0; i < shown.size(); ++i) {
+    if (i == running_shown) add_heading("leading");
+    if (i == 0 && running_shown > 0) {
+      add_heading(running_shown < running_count
+                      ? fmt::format("{} of {} running", running_shown, running_count)
+                      : "running");
+    }
+    rows.push_back(row_for(now.state.trial(shown[i]), i >= running_shown, parameters, now, screen));
+  }
+  align(rows, screen.columns);
+  return rows;
+}
+
+}  // namespace
+
+std::vector<Line> dashboard(const Situation& now, const Screen& screen) {
+  std::vector<Line> frame{title(now, screen), activity(now), best_so_far(now)};
+  // Those three, two headings with a gap above each, and the cursor's line.
+  constexpr std::size_t fixed_rows = 8;
+  if (screen.rows > fixed_rows) {
+    std::ranges::move(trial_tables(now, screen, screen.rows - fixed_rows),
+                      std::back_inserter(frame));
+  }
+  return frame;
+}
+
+}  // namespace tune

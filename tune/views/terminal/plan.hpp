@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <string>
+
+#include "tune/core/resources.hpp"
+#include "tune/config/experiment.hpp"
+
+namespace tune {
+
+/// What a run is to do, as far as its progress is measured against it.
+struct Plan {
+  std::string name;
+  std::int64_t trials = countless;
+  /// The iterations of a trial that runs to its end.
+  double iterations = HUGE_VAL;
+  double time_budget_s = HUGE_VAL;
+  bool stops_early = false;
+  Resources per_trial;
+};
+
+inline Plan plan_of(const Experiment& experiment) {
+  Plan plan{.name = experiment.name,
+            .trials = experiment.max_trials,
+            .time_budget_s = experiment.time_budget_s,
+            .stops_early = experiment.problem.scheduler.stops_early,
+            .per_trial = experiment.resources};
+  for (const StopCondition& stop : experiment.stop) {
+    if (stop.metric == "training_iteration" && stop.bound >= 1) plan.iterations = stop.bound;
+  }
+  return plan;
+}
+
+}  // namespace tune

@@ -1,0 +1,98 @@
+#include "tune/views/terminal/progress_view.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "tune/core/text.hpp"
+#include "tune/views/terminal/dashboard.hpp"
+#include "tune/views/wording.hpp"
+
+namespace tune {
+
+void ProgressView::begin(const ExperimentState& state, Capacity capacity) {
+  capacity_ = std::move(capacity);
+  begun_at_ = shown_at_ = state.elapsed_s();
+  done_at_begin_ = trials_done(state).value_or(0);
+  standings_->take_failures();
+}
+
+void ProgressView::tick(const ExperimentState& state, double elapsed_s, bool is_live) {
+  if (is_quiet_) return;
+  tell_of_failures();
+  if (!console_.is_live()) {
+    print_line(state, elapsed_s);
+  } else if (elapsed_s - shown_at_ >= 0.15) {
+    shown_at_ = elapsed_s;
+    draw(state, elapsed_s, is_live);
+  }
+}
+
+void ProgressView::end(const ExperimentState& state) {
+  if (is_quiet_) return;
+  tell_of_failures();
+  draw(state, state.elapsed_s(), false);
+}
+
+void ProgressView::note(const std::string& line) {
+  if (!is_quiet_) console_.print(line);
+}
+
+// Where most trials stop early, one that is paused has most likely had all that it will get.
+std::optional<double> ProgressView::trials_done(const ExperimentState& state) const {
+  if (plan_.trials == countless) return std::nullopt;
+  using enum TrialStatus;
+  const double open = plan_.stops_early ? static_cast<double>(state.count(paused))
+                                        : static_cast<double>(standings_->open_iterations(state)) /
+                                              plan_.iterations;
+  const double done = static_cast<double>(state.count(terminated) + state.count(error)) + open;
+  return std::min(done / static_cast<double>(plan_.trials), 1.0);
+}
+
+void ProgressView::draw(const ExperimentState& state, double elapsed_s, bool is_live) {
+  const auto screen = console_.screen();
+  if (!screen) return;
+  Situation now{.plan = plan_,
+                .capacity = capacity_,
+                .state = state,
+                .standings = *standings_,
+                .elapsed_s = elapsed_s,
+                .is_live = is_live,
+                .done = trials_done(state)};
+  double left_s = std::max(plan_.time_budget_s - elapsed_s, 0.0);
+  if (now.done > done_at_begin_ && elapsed_s > begun_at_ + 1) {
+    left_s =
+        std::min(left_s, (elapsed_s - begun_at_) * (1 - *now.done) / (*now.done - done_at_begin_));
+  }
+  if (is_live && std::isfinite(left_s)) now.left_s = left_s;
+  if (std::isfinite(plan_.time_budget_s))
+    now.done = std::clamp(elapsed_s / plan_.time_budget_s, now.done.value_or(0), 1.0);
+  std::vector<Line> frame = dashboard(now, *screen);
+  if (!is_live) frame.emplace_back();
+  console_.draw(frame, *screen);
+}
+
+void ProgressView::print_line(const ExperimentState& state, double elapsed_s) {
+  if (elapsed_s - shown_at_ < std::clamp((elapsed_s - begun_at_) / 5, 2.0, 60.0)) return;
+  std::string line = fmt::format("{}; {}", status_counts(state, true),
+                                 counted(static_cast<double>(standings_->results()), "result"));
+  if (!standings_->leaders().empty()) {
+    const TrialState& best = state.trial(standings_->leaders().front());
+    line += fmt::format("; best {} {} (trial {})", printable(state.objective().metric),
+                        brief_metric(state.ranked_result(best), state.objective()), best.id);
+  }
+  if (std::exchange(last_line_, line) == line) return;
+  shown_at_ = elapsed_s;
+  note(fmt::format("[{:>6}] {}", duration(elapsed_s), line));
+}
+
+void ProgressView::tell_of_failures() {
+  for (const auto& [elapsed_s, line] : standings_->take_failures()) {
+    if (++failures_told_ > Standings::most_failures) return;
+    note(fmt::format("[{:>6}] {}", duration(elapsed_s), line));
+  }
+}
+
+}  // namespace tune

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/views/terminal/console.hpp"
+#include "tune/views/terminal/plan.hpp"
+#include "tune/views/terminal/standings.hpp"
+
+namespace tune {
+
+/// Tells how a run is going: on a terminal by the dashboard, and otherwise in plain lines that come
+/// less often as it goes on.
+class ProgressView {
+ public:
+  /// `standings` must hear every fact.
+  ProgressView(Plan plan, Standings& standings, int descriptor, bool is_quiet)
+      : plan_(std::move(plan)), standings_(&standings), console_(descriptor), is_quiet_(is_quiet) {}
+
+  /// Progress from here on tells the time that is left. Only the run itself knows its `capacity`.
+  void begin(const ExperimentState& state, Capacity capacity = {});
+  /// Call it several times a second.
+  void tick(const ExperimentState& state, double elapsed_s, bool is_live = true);
+  /// Leaves the last frame standing.
+  void end(const ExperimentState& state);
+
+  void note(const std::string& line);
+  /// Printed even by a quiet run.
+  void warn(const std::string& warning) { console_.print("tune: " + warning); }
+
+ private:
+  [[nodiscard]] std::optional<double> trials_done(const ExperimentState& state) const;
+  void draw(const ExperimentState& state, double elapsed_s, bool is_live);
+  void print_line(const ExperimentState& state, double elapsed_s);
+  void tell_of_failures();
+
+  Plan plan_;
+  Standings* standings_;
+  Capacity capacity_;
+  Console console_;
+  bool is_quiet_;
+
+  double begun_at_ = 0;
+  double done_at_begin_ = 0;
+  double shown_at_ = 0;
+  std::string last_line_;
+  std::size_t failures_told_ = 0;
+};
+
+}  // namespace tune

@@ -1,0 +1,98 @@
+#include "tune/views/terminal/standings.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "tune/core/text.hpp"
+
+namespace tune {
+
+std::vector<double> Standings::outline(TrialId trial) const {
+  const auto found = outlines_.find(trial);
+  return found != outlines_.end() ? found->second.values : std::vector<double>();
+}
+
+std::int64_t Standings::open_iterations(const ExperimentState& state) const {
+  std::int64_t iterations = 0;
+  for (const auto& entry : outlines_) {
+    const TrialState& trial = state.trial(entry.first);
+    if (!trial.has_ended()) iterations += trial.iteration();
+  }
+  return iterations;
+}
+
+void Standings::on_trial_started(const TrialStarted& fact, const ExperimentState& state) {
+  running_.insert(fact.trial);
+  Outline& outline = outlines_[fact.trial];
+  const auto kept = (state.trial(fact.trial).iteration() + outline.stride - 1) / outline.stride;
+  if (kept < std::ssize(outline.values)) outline.values.resize(static_cast<std::size_t>(kept));
+  if (fact.attempt > 0) rank(fact.trial, state);
+}
+
+void Standings::on_result_reported(const ResultReported& fact, const ExperimentState& state) {
+  ++results_;
+  constexpr std::int64_t longest = 32;
+  auto& [stride, values] = outlines_[fact.trial];
+  for (; fact.result.iteration > longest * stride; stride *= 2) {
+    for (std::size_t i = 1; i < values.size(); i += 2) values[i / 2] = values[i];
+    values.resize(values.size() / 2);
+  }
+  values.resize(static_cast<std::size_t>((fact.result.iteration + stride - 1) / stride), NAN);
+  if (const auto value = fact.result.number(state.objective().metric)) values.back() = *value;
+  const Progress& progress = state.trial(fact.trial).progress;
+  const bool is_by_last = state.objective().scope == Scope::last;
+  if ((is_by_last ? progress.scored : progress.best) == progress.last) rank(fact.trial, state);
+}
+
+void Standings::on_trial_paused(const TrialPaused& fact, const ExperimentState& /*state*/) {
+  running_.erase(fact.trial);
+}
+
+void Standings::on_trial_ended(const TrialEnded& fact, const ExperimentState& state) {
+  running_.erase(fact.trial);
+  if (fact.summary || state.objective().scope == Scope::last) rank(fact.trial, state);
+  if (fact.error)
+    note_failure(fact.trial, "failed after its limit, and keeps its results", *fact.error, state);
+  forget_if_idle(state.trial(fact.trial));
+}
+
+void Standings::on_trial_reopened(const TrialReopened& fact, const ExperimentState& state) {
+  rank(fact.trial, state);
+}
+
+void Standings::on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) {
+  constexpr std::array sequels{"failed, and will be retried",
+                               "failed, and will be retried with more of its GPU", "failed"};
+  note_failure(fact.trial, sequels.at(static_cast<std::size_t>(fact.decision)), fact.error, state);
+  running_.erase(fact.trial);
+  forget_if_idle(state.trial(fact.trial));
+}
+
+void Standings::note_failure(TrialId trial, std::string_view what, const std::string& error,
+                             const ExperimentState& state) {
+  if (failures_.size() == most_failures) return;
+  failures_.emplace_back(state.elapsed_s(),
+                         fmt::format("trial {} {}: {}", trial, what, headline(error)));
+}
+
+void Standings::rank(TrialId trial, const ExperimentState& state) {
+  std::erase(leaders_, trial);
+  if (state.ranked_result(state.trial(trial)) == nullptr) return;
+  const auto is_not_beaten = [&](TrialId leader) {
+    return !state.outranks(state.trial(trial), state.trial(leader));
+  };
+  leaders_.insert(std::ranges::partition_point(leaders_, is_not_beaten), trial);
+  if (leaders_.size() <= most_leaders) return;
+  const TrialId last = leaders_.back();
+  leaders_.pop_back();
+  forget_if_idle(state.trial(last));
+}
+
+void Standings::forget_if_idle(const TrialState& trial) {
+  if (trial.has_ended() && std::ranges::count(leaders_, trial.id) == 0) outlines_.erase(trial.id);
+}
+
+}  // namespace tune

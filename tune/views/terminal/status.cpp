@@ -1,0 +1,84 @@
+#include "tune/views/terminal/status.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+#include <vector>
+
+#include "tune/core/json_text.hpp"
+#include "tune/core/text.hpp"
+#include "tune/views/terminal/summary.hpp"
+#include "tune/views/wording.hpp"
+
+namespace tune {
+namespace {
+
+std::set<std::string> parameters_to_show(const std::vector<TrialState>& trials) {
+  std::vector<const Config*> configs;
+  configs.reserve(trials.size());
+  for (const TrialState& trial : trials) configs.push_back(&trial.config);
+  return varying_parameters(configs);
+}
+
+}  // namespace
+
+void write_status_table(std::ostream& out, const Snapshot& snapshot) {
+  const ExperimentState& state = snapshot.state;
+  out << fmt::format("{} ({}), after {}: {}\n\n", printable(snapshot.name()),
+                     snapshot.is_live ? "live" : "not live", duration(state.elapsed_s()),
+                     status_counts(state, snapshot.is_live));
+  const std::set<std::string> parameters = parameters_to_show(state.trials());
+  std::vector<std::vector<std::string>> rows{
+      {"trial", "status", "iteration", "time", printable(state.objective().metric, 40),
+       state.objective().scope == Scope::last ? "score" : "best"}};
+  for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));
+  rows.front().emplace_back("end");
+  for (const TrialState& trial : state.trials()) {
+    const Progress& progress = trial.progress;
+    rows.push_back({fmt::to_string(trial.id.value),
+                    std::string(to_string(snapshot.status_of(trial))),
+                    fmt::to_string(trial.iteration()),
+                    progress.last ? duration(progress.last->time_total_s) : "-",
+                    brief_metric(progress.last.get(), state.objective()),
+                    brief_metric(state.ranked_result(trial), state.objective())});
+    for (const std::string& path : parameters) {
+      const Json* value = find_path(trial.config.json(), path);
+      rows.back().push_back(value != nullptr ? brief(*value) : "-");
+    }
+    rows.back().emplace_back(ending_of(trial));
+  }
+  out << table(rows);
+  if (const std::string errors = describe_errors(state, snapshot.dir); !errors.empty())
+    out << '\n' << errors;
+}
+
+void write_status_json(std::ostream& out, const Snapshot& snapshot) {
+  out << fmt::format(R"({{"name":{},"live":{},"elapsed_s":{},"trials":[)", to_text(snapshot.name()),
+                     snapshot.is_live, snapshot.state.elapsed_s());
+  for (const TrialState& trial : snapshot.state.trials()) {
+    const Result* last = trial.progress.last.get();
+    const Json checkpoint =
+        trial.checkpoints.empty()
+            ? Json()
+            : Json(snapshot.dir.checkpoint(trial.id, trial.checkpoints.back().id).string());
+    out << (trial.id.value == 0 ? "\n" : ",\n")
+        << to_text({{"id", trial.id.value},
+                    {"status", to_string(snapshot.status_of(trial))},
+                    {"config", trial.config.json()},
+                    {"training_iteration", trial.iteration()},
+                    {"time_total_s", last != nullptr ? last->time_total_s : 0.0},
+                    {"metrics", last != nullptr ? last->metrics : Json::object()},
+                    {"summary", trial.summary ? trial.summary->metrics : Json()},
+                    {"checkpoint", checkpoint},
+                    {"end_reason",
+                     trial.end_reason
+                         ? Json(end_reason_names.at(static_cast<std::size_t>(*trial.end_reason)))
+                         : Json()},
+                    {"error_after_limit",
+                     trial.error_after_limit.empty() ? Json() : Json(trial.error_after_limit)},
+                    {"error", trial.status == TrialStatus::error ? Json(trial.error) : Json()}});
+  }
+  out << "\n]}\n";
+}
+
+}  // namespace tune
