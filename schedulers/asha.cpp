@@ -14,19 +14,18 @@ class Asha final : public Scheduler {
  public:
   explicit Asha(Ladder ladder) : ladder_(std::move(ladder)) {}
 
-  void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
-    const TrialState& trial = state.trial(fact.trial);
-    ladder_.rewind(trial);
-    if (fact.attempt == 0) return;
+  void on_results_superseded(const ResultsSuperseded& range,
+                             const ExperimentState& /*state*/) override {
     for (auto& [index, rung] : rungs_) {
-      const auto entry = rung.entries.find(fact.trial);
-      if (entry == rung.entries.end()) continue;
-      entry->second.is_superseded |= entry->second.iteration > trial.iteration();
+      const auto found = rung.entries.find(range.trial);
+      if (found == rung.entries.end()) continue;
+      Entry& entry = found->second;
+      entry.is_superseded |= range.first <= entry.iteration && entry.iteration <= range.last;
     }
   }
 
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
-    const auto arrival = ladder_.take_result(state.trial(fact.trial), state.objective());
+    const auto arrival = ladder_.arrival_of(state.trial(fact.trial), state.objective());
     if (!arrival) return;
     Rung& rung = rungs_[arrival->rung];
     const auto old = rung.entries.find(fact.trial);

@@ -49,18 +49,19 @@ std::optional<std::int64_t> Ladder::rung_at(const Result& result) const {
   return rung;
 }
 
-std::optional<Arrival> Ladder::take_result(const TrialState& trial, const Objective& objective) {
+std::optional<Arrival> Ladder::arrival_of(const TrialState& trial,
+                                          const Objective& objective) const {
   const Result& result = *trial.progress.last;
   const auto score = objective.score(result);
   if (!score) return std::nullopt;
-  const auto previous = std::exchange(previous_[trial.id], trial.progress.last);
+  const Result* previous = trial.progress.scored_before.get();
   const auto rung = rung_at(result);
   if (!rung) return std::nullopt;
 
   Arrival arrival{.rung = *rung,
                   .reported = {.t = result.number(time_attr_).value(), .score = *score}};
   const double rung_t = time_of(*rung);
-  const auto previous_t = previous ? previous->number(time_attr_) : std::nullopt;
+  const auto previous_t = previous != nullptr ? previous->number(time_attr_) : std::nullopt;
   if (arrival.reported.t == rung_t) {
     arrival.at_rung = arrival.reported;
   } else if (previous_t && *previous_t < rung_t && objective.beats(*previous, nullptr)) {

@@ -1,13 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <memory>
 #include <optional>
 #include <string>
 
-#include "tune/core/scheduler.hpp"
 #include "tune/config/options.hpp"
+#include "tune/core/scheduler.hpp"
 
 namespace tune {
 
@@ -53,10 +51,9 @@ class Ladder {
   /// The highest rung that `result` has reached.
   [[nodiscard]] std::optional<std::int64_t> rung_at(const Result& result) const;
 
-  /// Call it when an attempt starts.
-  void rewind(const TrialState& trial) { previous_[trial.id] = trial.progress.scored; }
-  /// Call it for each result. Nothing if that has no score, or is below the first rung.
-  std::optional<Arrival> take_result(const TrialState& trial, const Objective& objective);
+  /// For the trial's latest result. Nothing if that has no score, or is below the first rung.
+  [[nodiscard]] std::optional<Arrival> arrival_of(const TrialState& trial,
+                                                  const Objective& objective) const;
 
  private:
   [[nodiscard]] double time_of(std::int64_t rung) const;
@@ -65,8 +62,6 @@ class Ladder {
   std::optional<double> max_t_;
   double reduction_factor_;
   double grace_period_;
-  // Each trial's evaluation before its latest result.
-  std::map<TrialId, std::shared_ptr<const Result>> previous_;
 };
 
 }  // namespace tune

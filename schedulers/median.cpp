@@ -35,10 +35,11 @@ class MedianStopping final : public Scheduler {
     curves_.emplace_back();
   }
 
-  void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
-    std::erase_if(curve_of(fact.trial).points, [&](const CurveSummary& point) {
-      return point.iteration > state.trial(fact.trial).iteration();
-    });
+  // Each point sums up those before it, so the later ones go too.
+  void on_results_superseded(const ResultsSuperseded& range,
+                             const ExperimentState& /*state*/) override {
+    auto& points = curve_of(range.trial).points;
+    while (!points.empty() && points.back().iteration >= range.first) points.pop_back();
   }
 
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
@@ -101,7 +102,8 @@ class MedianStopping final : public Scheduler {
   // The curve's mean up to the moment's time, if it had got that far by then.
   static std::optional<double> mean_at(const Curve& curve, const CurveSummary& moment) {
     const auto begin = curve.points.begin();
-    const auto known = std::ranges::upper_bound(curve.points, moment.serial, {}, &CurveSummary::serial);
+    const auto known =
+        std::ranges::upper_bound(curve.points, moment.serial, {}, &CurveSummary::serial);
     if (known == begin || std::prev(known)->t < moment.t) return std::nullopt;
     const auto end = std::ranges::upper_bound(begin, known, moment.t, {}, &CurveSummary::t);
     if (end == begin || std::prev(end)->count == 0) return std::nullopt;

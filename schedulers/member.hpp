@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "tune/core/experiment_state.hpp"
 #include "tune/config/options.hpp"
+#include "tune/core/experiment_state.hpp"
 
 namespace tune {
 

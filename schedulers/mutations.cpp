@@ -7,9 +7,9 @@
 #include <functional>
 #include <utility>
 
+#include "tune/config/space_reader.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
-#include "tune/config/space_reader.hpp"
 
 namespace tune {
 namespace {

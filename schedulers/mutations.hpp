@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "tune/core/scheduler.hpp"
 #include "tune/config/registry.hpp"
+#include "tune/core/scheduler.hpp"
 
 // The parameters that PBT and PB2 change, as a config gives them.
 

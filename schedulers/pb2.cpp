@@ -84,7 +84,7 @@ class Pb2 final : public Population {
     std::vector<Interval> intervals;
     for (const TrialState& trial : state.trials()) {
       for (const PerturbationPoint& point : member(trial.id).points() | std::views::reverse |
-                                    std::views::take(DriftingBandit::most_rounds)) {
+                                                std::views::take(DriftingBandit::most_rounds)) {
         if (!point.start || !std::isfinite(point.start->score)) continue;
         intervals.push_back({.start = *point.start, .trial = &trial, .end = &point});
       }

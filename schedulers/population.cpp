@@ -142,7 +142,8 @@ void Population::choose_donors(const std::set<TrialId>& arrivals, const Experime
   std::vector<Ranked> ranking;
   for (const TrialState& trial : state.trials()) {
     const Member& each = member(trial.id);
-    const PerturbationPoint* point = arrivals.contains(trial.id) ? each.open_point() : each.standing(trial);
+    const PerturbationPoint* point =
+        arrivals.contains(trial.id) ? each.open_point() : each.standing(trial);
     if (point == nullptr || !keeps_its_config(trial)) continue;
     ranking.push_back({.value_and_lot = {rank_value(point->mark.score),
                                          random_at(trial.id, *point).split("tie").bits()},

@@ -20,12 +20,8 @@ class PromotionAsha final : public Scheduler {
     return traits;
   }
 
-  void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
-    ladder_.rewind(state.trial(fact.trial));
-  }
-
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
-    const auto arrival = ladder_.take_result(state.trial(fact.trial), state.objective());
+    const auto arrival = ladder_.arrival_of(state.trial(fact.trial), state.objective());
     if (!arrival) return;
     Rung& rung = rungs_[arrival->rung];
     Entry& entry = rung.entries[fact.trial];

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "tune/core/space.hpp"
 #include "tune/config/options.hpp"
+#include "tune/core/space.hpp"
 
 namespace tune {
 

@@ -27,7 +27,7 @@ add_library(fuzz_targets STATIC fuzz/targets.cpp ../trainables/torch/safetensors
 target_link_libraries(fuzz_targets PUBLIC tune::engine)
 tune_warnings(fuzz_targets)
 tune_program(unit_tests tests SOURCES ${unit_sources} trainables/safetensors_test.cpp fuzz/corpus_test.cpp
-             LINKS fuzz_targets tune_report doctest_main)
+             LINKS fuzz_targets simulated_disk tune_report doctest_main)
 set_source_files_properties(fuzz/corpus_test.cpp PROPERTIES
   COMPILE_DEFINITIONS TUNE_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
 

@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
+#include "tune/config/config_text.hpp"
+#include "tune/config/experiment.hpp"
 #include "tune/core/any_fact.hpp"
 #include "tune/core/inheritance.hpp"
 #include "tune/schedulers.hpp"
 #include "tune/searchers.hpp"
-#include "tune/config/config_text.hpp"
-#include "tune/config/experiment.hpp"
 
 namespace tune::test {
 

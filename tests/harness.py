@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import textwrap
 import time
 import uuid
 from pathlib import Path
@@ -60,6 +61,11 @@ class Lab:
     def configure_python(self, name, params=None, file="python_worker.py", **settings):
         trainable = {"python": f"{PROGRAMS / file}:{name}", "interpreter": sys.executable}
         return self.configure(trainable, params, None, **settings)
+
+    def configure_source(self, source, params=None, **settings):
+        """For a `train` function in a file of its own, which may use os, sys and time."""
+        (self.folder / "train.py").write_text("import os, sys, time\n" + textwrap.dedent(source))
+        return self.configure_python("train", params, self.folder / "train.py", **settings)
 
     def spawn(self, *command, **options):
         environment = {**os.environ, **self.environment}

@@ -1,8 +1,8 @@
 #include "tune/config/config_text.hpp"
 
 #include "tests/fixtures.hpp"
-#include "tune/core/json_text.hpp"
 #include "tune/config/spec.hpp"
+#include "tune/core/json_text.hpp"
 
 using namespace tune;
 using doctest::Contains;

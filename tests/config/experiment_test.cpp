@@ -2,8 +2,8 @@
 
 #include "tests/experiments.hpp"
 #include "tests/fixtures.hpp"
-#include "tune/core/json_text.hpp"
 #include "tune/config/changes.hpp"
+#include "tune/core/json_text.hpp"
 
 using namespace tune;
 using doctest::Contains;

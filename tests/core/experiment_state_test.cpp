@@ -1,26 +1,54 @@
 #include "tests/experiments.hpp"
 #include "tests/fixtures.hpp"
 #include "tune/core/any_fact.hpp"
+#include "tune/views/history.hpp"
 
 using namespace tune;
 using doctest::Contains;
 
-TEST_CASE("going back to a checkpoint supersedes the later results, the best among them too") {
-  Observer nobody;
-  test::Chronicle run(test::experiment_with(""), nobody);
+TEST_CASE("a result counts until its iteration is reported again") {
+  struct Scores {
+    Scores(const Result& result, const ExperimentState& /*state*/)
+        : score(result.metrics.at("score")) {}
+    int score;
+  };
+  History<Scores> history;
+  test::Chronicle run(test::experiment_with(""), history);
   const TrialState& trial = run.start_new();
+  const auto curve = [&] {
+    std::vector<int> scores;
+    for (const Scores& row : history.rows_of(trial.id)) scores.push_back(row.score);
+    return scores;
+  };
+  const auto best = [&](Scope scope) { return run.state().best(scope).value().result->iteration; };
   run.report(trial, {{"score", 2}});
-  run.report(trial, {{"score", 1}});
   run.save(trial);
-  run.report(trial, {{"score", 9}});
-  CHECK(run.state().best().value().result->iteration == 3);
+  for (const int score : {1, 9, 3}) run.report(trial, {{"score", score}});
 
   run.restart(trial);
-  CHECK(trial.iteration() == 2);
+  CHECK(trial.iteration() == 1);
+  CHECK(curve() == std::vector{2, 1, 9, 3});
+  CHECK(best(Scope::all) == 3);
+  CHECK(best(Scope::checkpointed) == 1);
 
-  CHECK(run.state().best().value().result->iteration == 1);
-  CHECK(run.state().best(Scope::last).value().result->iteration == 2);
-  CHECK(run.state().best(Scope::checkpointed).value().result->iteration == 2);
+  run.report(trial, {{"score", 0}});
+  CHECK(curve() == std::vector{2, 0, 9, 3});
+  CHECK(best(Scope::all) == 3);
+  run.report(trial, {{"score", 1}});
+  CHECK(curve() == std::vector{2, 0, 1, 3});
+  CHECK(best(Scope::all) == 4);
+
+  SUBCASE("a failure keeps the old results that are ahead") {
+    run.record(AttemptFailed{.trial = trial.id});
+    CHECK(curve() == std::vector{2, 0, 1, 3});
+    CHECK(best(Scope::last) == 4);
+  }
+  SUBCASE("an earlier end voids them") {
+    run.record(TrialEnded{.trial = trial.id, .reason = EndReason::finished});
+    CHECK(curve() == std::vector{2, 0, 1});
+    CHECK(best(Scope::all) == 1);
+    CHECK(best(Scope::last) == 3);
+  }
 }
 
 TEST_CASE("a fact that cannot follow the others is refused") {

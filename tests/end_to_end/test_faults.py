@@ -59,11 +59,11 @@ def test_a_misuse_of_the_api_fails_its_trial_and_says_what_to_do(lab, how, messa
 @pytest.mark.parametrize(
     ("fault", "max_failures"), [("no such data", 0), ("segv", 1), ("exit", -1)]
 )
-def test_a_run_whose_trials_all_crash_in_set_up_stops_after_a_few(lab, fault, max_failures):
-    lab.configure("walk", {"fault": fault}, num_samples=1000, max_failures=max_failures)
-    message = lab.run(status=1).stderr
-    assert len(lab.trials()) <= 10
-    assert f"no result. The last was: {lab.facts('attempt_failed')[-1]['error']}" in message
+def test_a_run_whose_trials_all_fail_stops_after_a_hundred(lab, fault, max_failures):
+    lab.configure("walk", {"fault": fault}, num_samples=-1, max_failures=max_failures)
+    message = lab.run("--set", "time_budget_s=1000", status=1).stderr
+    assert 100 <= len(lab.trials()) <= 102
+    assert f"in a row. The last was: {lab.facts('attempt_failed')[-1]['error']}" in message
 
 
 def test_failures_do_not_stop_a_run_that_has_results(lab):

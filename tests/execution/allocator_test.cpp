@@ -1,7 +1,7 @@
 #include "tune/execution/pool/allocator.hpp"
 
 #include "tests/fixtures.hpp"
-#include "tune/execution/pool/device_fault.hpp"
+#include "tune/execution/pool/error_text.hpp"
 #include "tune/execution/pool/leak_watch.hpp"
 
 using namespace tune;
@@ -132,7 +132,7 @@ TEST_CASE("running out of memory is known in the words of each CUDA library") {
         "CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling",
         "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying",
         "OutOfMemoryError: Out of memory allocating 4,096 bytes"}) {
-    CHECK(classify_device_fault(error) == DeviceFault::out_of_memory);
+    CHECK(classify_error(error) == Symptom::gpu_out_of_memory);
   }
-  CHECK(classify_device_fault("the replay buffer is out of memory") == DeviceFault::none);
+  CHECK(classify_error("the replay buffer is out of memory") == Symptom::none);
 }

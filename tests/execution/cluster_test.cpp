@@ -1,7 +1,7 @@
 #include "tests/fixtures.hpp"
+#include "tune/core/random.hpp"
 #include "tune/execution/slurm/allocation.hpp"
 #include "tune/execution/slurm/frames.hpp"
-#include "tune/core/random.hpp"
 
 using namespace tune;
 using namespace tune::cluster;

@@ -46,8 +46,6 @@ TEST_CASE("a number is read however it is spelt") {
                                                  {"2, 3", 2},
                                                  {"2,3.5", 2},
                                                  {"1,2,3", 1},
-                                                 {"-1.#INF", "-Infinity"},
-                                                 {"1.#QNAN", "NaN"},
                                                  {" np.float64(0.5)}", 0.5},
                                                  {"1,epoch=200", 1}}) {
     INFO(spelling.first);

@@ -140,12 +140,17 @@ void Auditor::catch_up() {
        start = end + 1) {
     try {
       const JournalLine line = decode_line(bytes.substr(start, end - start));
+      std::optional<std::pair<TrialId, std::int64_t>> unchanged;
       if (const auto* committed = std::get_if<CheckpointCommitted>(&line.fact)) {
         live_[dir_->checkpoint(committed->trial, committed->checkpoint)] = {
             .trial = committed->trial, .id = committed->checkpoint};
         committed_at_[committed->trial] = end + 1;
       } else if (const auto* exploited = std::get_if<TrialExploited>(&line.fact)) {
         check_exploit(*exploited);
+      } else if (const auto* started = std::get_if<TrialStarted>(&line.fact)) {
+        const TrialState& trial = state_.trial(started->trial);
+        if (state_.restore_point(trial).inheritance == trial.inheritance)
+          unchanged = {trial.id, trial.result_count()};
       } else if (const auto* ended = std::get_if<TrialEnded>(&line.fact)) {
         check_end(*ended);
       } else if (const auto* dropped = std::get_if<CheckpointDropped>(&line.fact)) {
@@ -155,6 +160,8 @@ void Auditor::catch_up() {
         dropped_at_[path] = end + 1;
       }
       state_.apply(line.fact, line.elapsed_s);
+      require(!unchanged || state_.trial(unchanged->first).result_count() == unchanged->second,
+              "going back to a checkpoint hides no result");
     } catch (const Error& error) {
       require(false, error.what());
     }

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "tests/simulation/simulated_disk.hpp"
+#include "tune/config/experiment.hpp"
 #include "tune/core/experiment_state.hpp"
 #include "tune/protocol/messages.hpp"
-#include "tune/config/experiment.hpp"
 #include "tune/store/experiment_dir.hpp"
 
 namespace tune::simulation {

@@ -3,9 +3,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <optional>
+#include <set>
 
 #include "tests/simulation/simulated_workers.hpp"
+#include "tests/simulation/waiting_searcher.hpp"
 #include "tune/controller/wired_controller.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
@@ -26,7 +29,19 @@ enum class Mishap : std::uint8_t {
   full_disk,
   time_budget,
   lower_stop,
+  lost_node,
   count
+};
+
+// Notices a trial that fails twice in one run, and so may have had to let others go first.
+struct FailureCount final : Observer {
+  void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& /*state*/) override {
+    if (is_counting && !trials.insert(fact.trial).second) has_repeat = true;
+  }
+
+  bool is_counting = false;
+  std::set<TrialId> trials;
+  bool has_repeat = false;
 };
 
 // One experiment directory, and the runs on it.
@@ -71,8 +86,8 @@ class Life {
     return ends;
   }
 
-  // A trial that failed for good, or a `stop` that was lower for a time, changes what the
-  // scheduler or the searcher sees of the others.
+  // A trial that failed for good, a retry that let others go first, or a `stop` that was lower for
+  // a time, changes what the scheduler or the searcher sees of the others.
   [[nodiscard]] bool is_comparable() const { return is_comparable_; }
 
   bool has_saved_its_best() {
@@ -111,8 +126,11 @@ class Life {
     }
     if (mishap == Mishap::full_disk) disk_.fill_in(moment);
     const std::int64_t errors_before = auditor_->state().count(TrialStatus::error);
+    FailureCount failures;
     try {
-      drive(experiment, loop, workers, mishap, moment, retry_errored);
+      if (const auto outcome =
+              drive(experiment, loop, workers, failures, mishap, moment, retry_errored))
+        check_outcome(*outcome, mishap, fault_rate);
     } catch (const Death&) {
       require(mishap != Mishap::none, "nothing dies unbidden");
     } catch (const SystemError& error) {
@@ -123,32 +141,62 @@ class Life {
                         mishap == Mishap::power_cut || mishap == Mishap::power_cut_in_write);
     const std::int64_t errors = auditor_->state().count(TrialStatus::error);
     require(fault_rate > 0 || errors <= errors_before, "no trial fails unless its worker does");
-    is_comparable_ = is_comparable_ && errors == 0;
+    const bool is_order_free =
+        scenario_->config["scheduler"] == "fifo" && scenario_->config["search"] == "random";
+    is_comparable_ = is_comparable_ && errors == 0 && (is_order_free || !failures.has_repeat);
   }
 
-  void drive(const Experiment& experiment, SimulatedLoop& loop, SimulatedWorkers& workers,
-             Mishap mishap, std::int64_t moment, bool retry_errored) {
-    bool is_done = false;
-    WiredController wired(experiment, dir_, {scenario_->machine},
-                      {.loop = loop, .launcher = workers, .disk = disk_}, {},
-                      {.warn = [](const std::string&) {},
-                       .on_tick = [] {},
-                       .on_done = [&](const Outcome&) { is_done = true; }});
-    wired.controller().start(retry_errored);
+  void check_outcome(const Outcome& outcome, Mishap mishap, double fault_rate) {
+    const ExperimentState& state = auditor_->state();
+    const bool have_all_ended = std::ranges::all_of(state.trials(), &TrialState::has_ended);
+    const bool was_interrupted = mishap == Mishap::interrupt || mishap == Mishap::interrupt_twice;
+    require(state.count(TrialStatus::running) == 0, "no trial is left running");
+    switch (outcome.ending) {
+      case Ending::completed:
+        require(have_all_ended && std::ssize(state.trials()) == experiment_.max_trials,
+                "a run completes only when every trial has ended");
+        break;
+      case Ending::time_budget:
+        require(mishap == Mishap::time_budget && have_all_ended, "a time budget ends every trial");
+        break;
+      case Ending::interrupted:
+        require(was_interrupted, "a run is interrupted only by a signal");
+        break;
+      case Ending::failed:
+        require(fault_rate > 0 || mishap == Mishap::lost_node, outcome.error.c_str());
+    }
+  }
+
+  // Returns nothing if the controller is killed.
+  std::optional<Outcome> drive(const Experiment& experiment, SimulatedLoop& loop,
+                               SimulatedWorkers& workers, FailureCount& failures, Mishap mishap,
+                               std::int64_t moment, bool retry_errored) {
+    std::optional<Outcome> outcome;
+    WiredController wired(experiment, dir_, scenario_->nodes,
+                          {.loop = loop, .launcher = workers, .disk = disk_}, {&failures},
+                          {.warn = [](const std::string&) {},
+                           .on_tick = [] {},
+                           .on_done = [&](const Outcome& how) { outcome = how; }});
+    TuneController& controller = wired.controller();
+    failures.is_counting = true;
+    controller.start(retry_errored);
     const std::int64_t second_moment = moment + static_cast<std::int64_t>(random_.below(10));
-    for (std::int64_t event = 1; !is_done; ++event) {
-      require(loop.step() && loop.now() < 300, "every run ends");
+    for (std::int64_t event = 1; !outcome; ++event) {
+      require(loop.step() && loop.now() < 3000, "every run ends");
       auditor_->after_event(loop.now());
       workers.check_load();
-      if (is_done || event < moment) continue;
-      if (mishap == Mishap::kill || mishap == Mishap::power_cut) return;
-      if (event == moment && (mishap == Mishap::interrupt || mishap == Mishap::interrupt_twice)) {
-        wired.controller().interrupt();
-      }
-      if (event == second_moment && mishap == Mishap::interrupt_twice) {
-        wired.controller().interrupt();
+      if (outcome || event < moment) continue;
+      if (mishap == Mishap::kill || mishap == Mishap::power_cut) break;
+      if (event == moment && (mishap == Mishap::interrupt || mishap == Mishap::interrupt_twice))
+        controller.interrupt();
+      if (event == second_moment && mishap == Mishap::interrupt_twice) controller.interrupt();
+      if (event == moment && mishap == Mishap::lost_node) {
+        const std::size_t node = random_.below(scenario_->nodes.size());
+        controller.give_up_node(node);
+        workers.lose_node(node);
       }
     }
+    return outcome;
   }
 
   const Scenario* scenario_;
@@ -176,6 +224,9 @@ int simulate_seeds(std::uint64_t first, std::uint64_t count) {
   Registry registry;
   add_searchers(registry);
   add_schedulers(registry);
+  registry.searchers.add("in_pairs", [](Options& /*options*/, const Problem& /*problem*/) {
+    return std::make_unique<WaitingSearcher>();
+  });
   std::uint64_t compared = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     const Scenario scenario(Random(seed).split("scenario"));

@@ -54,11 +54,17 @@ Scenario::Scenario(Random random)
               {"keep_best", one_of({nullptr, nullptr, 0, 2})}}},
             {"iteration_timeout_s", 1},
             {"shutdown_grace_s", one_of({0, 0.5})}};
-  machine = {.cpu = whole_share * static_cast<std::int64_t>(1 + random.below(3)),
-             .gpus = {{.id = "0"}, {.id = "1"}}};
-  machine.gpus.resize(1 + random.below(2));
-  for (Gpu& gpu : machine.gpus) gpu.sharing = static_cast<GpuSharing>(random.below(3));
-  config["search"] = one_of({"random", "random", {{"type", "tpe"}, {"n_startup_trials", 2}}});
+  nodes.resize(random.below(3) == 0 ? 2 + random.below(2) : 1);
+  for (Node& node : nodes) {
+    node = {.name = nodes.size() > 1 ? "node" : "",
+            .cpu = whole_share * static_cast<std::int64_t>(1 + random.below(3)),
+            .gpus = {{.id = "0"}, {.id = "1"}}};
+    node.gpus.resize(1 + random.below(2));
+    for (Gpu& gpu : node.gpus) gpu.sharing = static_cast<GpuSharing>(random.below(3));
+  }
+  if (random.below(5) == 0) config["resources_per_trial"] = {{"cpu", 0.5}, {"workers", 2}};
+  config["search"] = one_of(
+      {"random", "random", "random", "in_pairs", {{"type", "tpe"}, {"n_startup_trials", 2}}});
   const Json& scheduler = config["scheduler"];
   const bool is_population = scheduler.contains("synch");
   const bool is_synchronous = is_population && scheduler["synch"] == true;

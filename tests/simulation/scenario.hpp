@@ -8,12 +8,12 @@
 
 namespace tune::simulation {
 
-/// An experiment, a machine and a trainable, all drawn from a seed.
+/// An experiment, its machines and a trainable, all drawn from a seed.
 struct Scenario {
   explicit Scenario(Random random);
 
   Json config;
-  Node machine;
+  Capacity nodes;
   /// Whether the trainable has state to save, and after how many steps it returns.
   bool tracks;
   std::int64_t steps;

@@ -26,6 +26,10 @@ class SimulatedDisk::File final : public AppendFile {
     disk_->count_operation();
     node_->bytes.resize(size);
   }
+  [[nodiscard]] std::uint64_t size() const override { return node_->bytes.size(); }
+  [[nodiscard]] bool is_at(const Path& path) const override {
+    return disk_->find(path.native()) == node_;
+  }
 
  private:
   SimulatedDisk* disk_;
@@ -64,6 +68,7 @@ std::vector<Disk::Entry> SimulatedDisk::list(const Path& folder) {
 }
 
 void SimulatedDisk::rename(const Path& from, const Path& to) {
+  if (on_remove_ && to.extension() != ".damaged") on_remove_(from);
   count_operation();
   const auto node = existing(from);
   if (find(to.native())) throw SystemError("rename " + from.string(), ENOTEMPTY);

@@ -47,7 +47,7 @@ class SimulatedDisk final : public Disk {
   /// Keeps a random part of what is not synced.
   void cut_power() { cut_power(*root_); }
 
-  /// Called with each path just before it is removed.
+  /// Called with each path just before it is removed or renamed, unless as damaged.
   void on_remove(std::function<void(const Path&)> hook) { on_remove_ = std::move(hook); }
 
  private:

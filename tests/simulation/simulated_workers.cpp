@@ -11,15 +11,27 @@ namespace tune::simulation {
 
 class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
  public:
-  Worker(const Setting& setting, Random random, std::string gpu, ProcessEvents events)
-      : setting_(setting), random_(random), gpu_(std::move(gpu)), events_(std::move(events)) {}
+  Worker(const Setting& setting, Random random, const Launch& launch, ProcessEvents events)
+      : setting_(setting),
+        random_(random),
+        node_(launch.node),
+        gpu_(launch.environment.at("CUDA_VISIBLE_DEVICES")),
+        events_(std::move(events)) {}
 
   [[nodiscard]] bool is_alive() const { return is_alive_; }
+  [[nodiscard]] std::size_t node() const { return node_; }
   [[nodiscard]] const std::string& gpu() const { return gpu_; }
   [[nodiscard]] std::int64_t gpu_share() const { return gpu_share_; }
 
-  void boot() {
-    soon(0.05, [this] { write(protocol::encode(protocol::Hello{.trainables = {"simulated"}})); });
+  void boot(bool leads_group) {
+    if (leads_group) soon(0, [this] { events_.on_address("node", 1); });
+    soon(0.05, [this] {
+      if (!goes_wrong()) {
+        write(protocol::encode(protocol::Hello{.trainables = {"simulated"}}));
+      } else if (random_.below(2) == 0) {
+        exit();
+      }  // and otherwise it hangs in its import
+    });
   }
 
   void take(const std::string& line) {
@@ -198,7 +210,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
 
   void exit() {
     is_alive_ = false;
-    events_.on_exit("died");
+    events_.on_exit({.description = "died"});
   }
 
   void soon(double longest_s, Loop::Task task) {
@@ -210,6 +222,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
 
   Setting setting_;
   Random random_;
+  std::size_t node_;
   std::string gpu_;
   ProcessEvents events_;
   bool is_alive_ = true;
@@ -249,25 +262,38 @@ class SimulatedWorkers::Handle final : public Process {
 
 std::unique_ptr<Process> SimulatedWorkers::launch(const Launch& launch, ProcessEvents events) {
   const auto& worker = workers_.emplace_back(
-      std::make_shared<Worker>(setting_, Random(random_.bits()),
-                               launch.environment.at("CUDA_VISIBLE_DEVICES"), std::move(events)));
-  worker->boot();
+      std::make_shared<Worker>(setting_, Random(random_.bits()), launch, std::move(events)));
+  worker->boot(launch.leads_group);
   return std::make_unique<Handle>(worker);
+}
+
+void SimulatedWorkers::lose_node(std::size_t node) {
+  for (const auto& worker : workers_) {
+    if (worker->node() == node) worker->kill(true);
+  }
 }
 
 void SimulatedWorkers::check_load() {
   std::erase_if(workers_, [](const auto& worker) { return !worker->is_alive(); });
-  const std::int64_t count = std::ssize(workers_);
-  require(count <= setting_.experiment.max_concurrent_trials, "max_concurrent_trials holds");
-  require(count * setting_.experiment.resources.cpu <= setting_.scenario.machine.cpu,
-          "the CPUs are not oversubscribed");
-  for (const Gpu& gpu : setting_.scenario.machine.gpus) {
-    std::int64_t load = 0;
-    for (const auto& worker : workers_) load += worker->gpu() == gpu.id ? worker->gpu_share() : 0;
-    require(load <= whole_share, "no GPU is oversubscribed");
-    require(gpu.sharing != GpuSharing::exclusive ||
-                std::ranges::count(workers_, gpu.id, &Worker::gpu) <= 1,
-            "an exclusive GPU has one process at a time");
+  const Resources& request = setting_.experiment.resources;
+  require((std::ssize(workers_) + request.workers - 1) / request.workers <=
+              setting_.experiment.max_concurrent_trials,
+          "max_concurrent_trials holds");
+  for (std::size_t index = 0; const Node& node : setting_.scenario.nodes) {
+    std::vector<const Worker*> here;
+    for (const auto& worker : workers_) {
+      if (worker->node() == index) here.push_back(worker.get());
+    }
+    ++index;
+    require(std::ssize(here) * request.cpu <= node.cpu, "the CPUs are not oversubscribed");
+    for (const Gpu& gpu : node.gpus) {
+      std::int64_t load = 0;
+      for (const Worker* worker : here) load += worker->gpu() == gpu.id ? worker->gpu_share() : 0;
+      require(load <= whole_share, "no GPU is oversubscribed");
+      require(gpu.sharing != GpuSharing::exclusive ||
+                  std::ranges::count(here, gpu.id, &Worker::gpu) <= 1,
+              "an exclusive GPU has one process at a time");
+    }
   }
 }
 

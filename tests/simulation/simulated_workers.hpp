@@ -10,7 +10,8 @@
 
 namespace tune::simulation {
 
-/// Workers that speak the real protocol, and now and then die, hang, flood or speak nonsense.
+/// Workers that speak the real protocol, and now and then fail to start, die, hang, flood or speak
+/// nonsense.
 class SimulatedWorkers final : public Launcher {
  public:
   struct Setting {
@@ -26,7 +27,10 @@ class SimulatedWorkers final : public Launcher {
 
   std::unique_ptr<Process> launch(const Launch& launch, ProcessEvents events) override;
 
-  /// Checks that the living processes fit the machine.
+  /// Ends every process there.
+  void lose_node(std::size_t node);
+
+  /// Checks that the living processes fit their machines.
   void check_load();
 
  private:

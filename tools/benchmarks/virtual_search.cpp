@@ -41,10 +41,10 @@ void search(const Experiment& experiment, std::size_t steps) {
   disk.write(dir.journal(), "");
   ResultOrder order;
   WiredController wired(experiment, dir, {{.cpu = 1000 * whole_share}},
-                    {.loop = loop, .launcher = workers, .disk = disk}, {&order},
-                    {.warn = [](const std::string& warning) { throw Error(warning); },
-                     .on_tick = [] {},
-                     .on_done = [](const Outcome& outcome) { throw Error(outcome.error); }});
+                        {.loop = loop, .launcher = workers, .disk = disk}, {&order},
+                        {.warn = [](const std::string& warning) { throw Error(warning); },
+                         .on_tick = [] {},
+                         .on_done = [](const Outcome& outcome) { throw Error(outcome.error); }});
   wired.controller().start(false);
   while (order.results.size() < steps) loop.step();
   std::cout << order.results << '\n';

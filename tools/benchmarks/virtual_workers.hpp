@@ -5,12 +5,12 @@
 #include <memory>
 #include <utility>
 
+#include "tune/config/experiment.hpp"
 #include "tune/core/loop.hpp"
 #include "tune/execution/pool/launcher.hpp"
 #include "tune/protocol/messages.hpp"
 #include "tune/schedulers.hpp"
 #include "tune/searchers.hpp"
-#include "tune/config/experiment.hpp"
 #include "tune/store/disk.hpp"
 
 namespace tune::simulation {
@@ -46,7 +46,7 @@ class VirtualWorkers final : public Launcher {
     void drain_output() override {}
     void kill(bool /*is_forced*/) override { throw Error("a virtual worker was killed."); }
     void hang_up() override {
-      all_->loop_->after(0, [on_exit = events_.on_exit] { on_exit("exited"); });
+      all_->loop_->after(0, [on_exit = events_.on_exit] { on_exit({}); });
     }
 
     bool send(std::string line) override {

@@ -134,9 +134,10 @@ void write(const std::filesystem::path& file, const Contents& contents) {
   const std::uint64_t length = header.size() - word;
   std::memcpy(header.data(), &length, word);
 
-  const Descriptor out(file, O_WRONLY | O_CREAT | O_TRUNC);
+  Descriptor out(file, O_WRONLY | O_CREAT | O_TRUNC);
   out.write(header);
   for (const auto& entry : order) out.write(entry.second->bytes);
+  out.close();
 }
 
 Contents parse(std::string_view bytes) {

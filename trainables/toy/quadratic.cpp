@@ -36,7 +36,8 @@ class Quadratic final : public tune::Trainable {
   void save_checkpoint(const std::filesystem::path& dir) override {
     std::ofstream file(dir / "axes.bin", std::ios::binary);
     file.exceptions(std::ios::failbit | std::ios::badbit);
-    file.write(reinterpret_cast<const char*>(axes_.data()), sizeof axes_).flush();
+    file.write(reinterpret_cast<const char*>(axes_.data()), sizeof axes_);
+    file.close();
   }
 
   void load_checkpoint(const std::filesystem::path& dir) override {

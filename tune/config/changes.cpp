@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
+#include "tune/config/space_reader.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
-#include "tune/config/space_reader.hpp"
 
 namespace tune {
 namespace {

@@ -1,6 +1,8 @@
 #include "tune/config/config_text.hpp"
 
 #include <fmt/format.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
 
 #include <algorithm>
 #include <cctype>
@@ -13,44 +15,17 @@
 namespace tune {
 namespace {
 
-void append_utf8(std::string& text, std::uint32_t code) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  unsigned trailing = 1U + (code >= 0x800 ? 1U : 0U) + (code >= 0x10000 ? 1U : 0U);
-  text += static_cast<char>((0xFF80U >> trailing) | (code >> (6 * trailing)));
-  while (trailing-- > 0) text += static_cast<char>(0x80U | ((code >> (6 * trailing)) & 0x3FU));
-}
-
-std::string from_utf16(std::string_view bytes, bool is_big_endian) {
-  if (bytes.size() % 2 != 0) throw JsonError("it begins as UTF-16, but has an odd length.");
-  const auto unit = [&](std::size_t at) -> std::uint32_t {
-    if (at >= bytes.size()) return 0;
-    const std::uint32_t first = static_cast<unsigned char>(bytes[at]);
-    const std::uint32_t second = static_cast<unsigned char>(bytes[at + 1]);
-    return is_big_endian ? (first << 8U) | second : (second << 8U) | first;
-  };
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    std::uint32_t code = unit(at);
-    if ((code & 0xFC00U) == 0xD800U && (unit(at + 2) & 0xFC00U) == 0xDC00U) {
-      at += 2;
-      code = 0x10000U + ((code & 0x3FFU) << 10U) + (unit(at) & 0x3FFU);
-    }
-    append_utf8(text, code);
-  }
-  return text;
-}
-
-// JSON begins with an ASCII character, so UTF-16 without a mark shows by a zero byte.
+// A byte-order mark names the encoding. Without one, it is UTF-8.
 std::string to_utf8(std::string_view bytes) {
-  const bool has_two = bytes.size() >= 2;
-  const bool is_big = bytes.starts_with("\xFE\xFF") || (has_two && bytes[0] == '\0');
-  const bool is_little = bytes.starts_with("\xFF\xFE") || (has_two && bytes[1] == '\0');
-  std::string text = is_big || is_little ? from_utf16(bytes, is_big) : std::string(bytes);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return text;
+  const auto size = static_cast<std::int32_t>(bytes.size());
+  UErrorCode status = U_ZERO_ERROR;
+  std::int32_t mark_size = 0;
+  const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark_size, &status);
+  std::string text(bytes.substr(static_cast<std::size_t>(mark_size)));
+  // UTF-8 passes as it is, so that the parser can name the place of a bad byte.
+  if (encoding == nullptr || std::string_view(encoding) == "UTF-8") return text;
+  std::string converted;
+  return icu::UnicodeString(text.data(), size - mark_size, encoding).toUTF8String(converted);
 }
 
 // Where the string that opens at `start` ends: one past its closing quote.

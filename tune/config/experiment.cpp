@@ -7,10 +7,10 @@
 #include <cstdlib>
 #include <limits>
 
-#include "tune/core/json_text.hpp"
-#include "tune/core/text.hpp"
 #include "tune/config/foreign_domains.hpp"
 #include "tune/config/space_reader.hpp"
+#include "tune/core/json_text.hpp"
+#include "tune/core/text.hpp"
 
 namespace tune {
 namespace {

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "tune/core/resources.hpp"
 #include "tune/config/registry.hpp"
 #include "tune/config/spec.hpp"
 #include "tune/config/trainable_source.hpp"
+#include "tune/core/resources.hpp"
 
 namespace tune {
 

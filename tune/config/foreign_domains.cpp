@@ -6,8 +6,8 @@
 #include <optional>
 #include <set>
 
-#include "tune/core/text.hpp"
 #include "tune/config/options.hpp"
+#include "tune/core/text.hpp"
 
 namespace tune {
 namespace {

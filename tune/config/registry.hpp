@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "tune/config/options.hpp"
 #include "tune/core/scheduler.hpp"
 #include "tune/core/searcher.hpp"
 #include "tune/core/space.hpp"
-#include "tune/config/options.hpp"
 
 namespace tune {
 

@@ -7,9 +7,9 @@
 #include <cmath>
 #include <utility>
 
+#include "tune/config/options.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
-#include "tune/config/options.hpp"
 
 namespace tune {
 namespace {

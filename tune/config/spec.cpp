@@ -6,10 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "tune/config/config_text.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
-#include "tune/config/config_text.hpp"
 
 namespace tune {
 namespace {

@@ -1,86 +1,196 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
+#include <vector>
 
 #include "tune/core/facts.hpp"
-#include "tune/core/scheduler.hpp"
-#include "tune/execution/pool/pool.hpp"
+#include "tune/execution/pool/failure.hpp"
+#include "tune/protocol/messages.hpp"
 
-namespace tune {
+// One attempt at a trial, from getting a worker to giving it back, as a pure state machine: `step`
+// takes an event and returns the effects to perform. Its driver is the TuneController, or for
+// `verify` and `replay` the SoloRunner.
+//
+//   launching -> preparing -> training -> deciding -> saving -> committing
+//                                ^           |                      |
+//                                |           v                      |
+//                                +------ the verdict <--------------+
+//                                            |
+//                               finishing <--+--> cleaning_up -> ended
+//
+// In `preparing`, `deciding` and `committing` the attempt waits for its driver, and in the other
+// phases for its worker. A failure ends the attempt at once, unless it is waiting for its driver:
+// then the failure is held until the answer comes. So a checkpoint that the worker had finished
+// writing is still committed, and one that it was in the middle of is discarded.
 
-/// The trainable is returning by itself.
-struct LetReturn {
-  /// Whether it is saved only for the sake of its summary.
-  bool saves_after_loop = false;
+namespace tune::attempt {
+
+enum class Phase : std::uint8_t {
+  /// A new worker is starting.
+  launching,
+  /// The driver checks the checkpoint to start from.
+  preparing,
+  training,
+  /// The driver judges a result, or the function's return.
+  deciding,
+  /// The worker writes a checkpoint.
+  saving,
+  /// The driver makes that checkpoint durable, and journals it together with the verdict.
+  committing,
+  /// The trial has reached `max_t` or `stop`, and runs the code after its loop.
+  finishing,
+  cleaning_up,
+  ended
 };
-/// The trial has reached a limit, and its function or script may end by itself.
-struct LetFinish {};
-/// What becomes of a trial after a result.
-using Verdict = std::variant<Continue, Save, Pause, LetReturn, LetFinish, EndReason>;
 
-/// The controller's side of one attempt at a trial, from getting a worker to giving it back.
-///
-///     launching -> verifying -> training -> finishing -> cleaning_up
-///                                |    ^         ^             ^
-///                                v    |         |             |
-///                           saving -> committing --------------+
-///
-/// Only a trial at a limit is `finishing`: it runs the code after its loop.
-struct Attempt {
-  enum class Phase : std::uint8_t {
-    launching,
-    verifying,
-    training,
-    saving,
-    committing,
-    finishing,
-    cleaning_up
+/// What a trial does after a result. It is also the event that answers the three Judge effects.
+struct Verdict {
+  enum class Next : std::uint8_t {
+    train,
+    pause,
+    /// It has reached a limit, and its function or script may end by itself.
+    finish,
+    /// Its function is already returning.
+    let_return,
+    stop
   };
 
-  protocol::AttemptId id;
+  Next next = Next::train;
+  /// For `stop`.
+  EndReason reason = EndReason::finished;
+  /// Set if a checkpoint comes first. The verdict is then journalled only with that checkpoint.
+  std::optional<protocol::Save> save;
+  /// Whether that checkpoint is only for a function's summary. No attempt starts from it.
+  bool is_after_loop = false;
+  /// Whether a function or script has had all its training.
+  bool is_at_limit = false;
+};
+
+struct State {
   Phase phase = Phase::launching;
-  /// When the phase, or in training the iteration, began.
-  double since = 0;
   bool can_save = false;
   /// Whether the trainable never ends by itself, as a class does not.
   bool is_endless = false;
-  /// Set once a function or script has been answered at a limit. An error then fails nothing.
+  /// Set once a verdict at a limit has been carried out. An error then does not fail the trial.
   bool is_past_limit = false;
-  /// Whether it was restored only to run the code after its loop.
-  bool began_at_limit = false;
-  /// The best of the results that it has reported itself.
-  std::shared_ptr<const Result> best;
-  /// Carried out once the save in hand is committed.
+  /// The latest.
   Verdict verdict;
-  /// Set if the worker was lost while the store was busy for this attempt.
-  std::optional<Failure> loss;
-
-  [[nodiscard]] bool awaits_store() const {
-    return phase == Phase::verifying || phase == Phase::committing;
-  }
-
-  /// Completes "while …".
-  [[nodiscard]] std::string_view activity() const {
-    switch (phase) {
-      case Phase::launching:
-      case Phase::verifying:
-        return "starting";
-      case Phase::saving:
-      case Phase::committing:
-        return "saving a checkpoint";
-      case Phase::finishing:
-        return "running on after its limit";
-      case Phase::cleaning_up:
-        return "cleaning up";
-      case Phase::training:
-        break;
-    }
-    return "setting up or training";
-  }
+  /// Set if the worker failed while the attempt was waiting for its driver.
+  std::optional<Failure> held_failure;
 };
 
-}  // namespace tune
+// Events, besides the Verdict and the worker's messages.
+
+struct WorkerReady {};
+/// The trainable raised an error, or its process is lost. The attempt has no worker any more.
+struct WorkerFailed {
+  Failure failure;
+};
+struct StartChosen {
+  protocol::Start start;
+  /// Whether only the code after its loop is left to run.
+  bool is_at_limit = false;
+};
+struct SaveCommitted {};
+/// The driver's answer where the trial's metric or checkpoint cannot be used.
+struct Rejected {
+  /// Completes "the worker …".
+  std::string reason;
+};
+struct TimedOut {
+  /// As in "iteration_timeout_s (60 s)".
+  std::string limit;
+};
+/// The run is ending, and waits no longer.
+struct Cancelled {};
+
+using Event = std::variant<WorkerReady, WorkerFailed, StartChosen, Verdict, SaveCommitted, Rejected,
+                           TimedOut, Cancelled, protocol::Tracking, protocol::Report,
+                           protocol::Closing, protocol::Saved, protocol::Finished>;
+
+// Effects.
+
+/// Answered by StartChosen or Rejected.
+struct ChooseStart {};
+struct RecordStart {};
+struct Send {
+  protocol::Order order;
+};
+/// These three are answered by a Verdict or Rejected.
+struct JudgeResult {
+  protocol::Report report;
+};
+struct JudgeLateResult {
+  Json metrics;
+};
+struct JudgeReturn {
+  bool has_summary = false;
+};
+/// Journals the state's verdict, where no checkpoint goes with it.
+struct RecordVerdict {};
+/// Journals the new checkpoint and the state's verdict. Answered by SaveCommitted or Rejected.
+struct CommitSave {
+  /// Whether the function ran to its end before it saved.
+  bool is_last = false;
+};
+/// Removes a half-written checkpoint.
+struct DiscardSave {};
+/// Answered by WorkerFailed.
+struct KillWorker {
+  FailureKind blamed;
+  /// Completes "the worker …".
+  std::string reason;
+};
+
+// The last effect of every attempt is one of these three.
+
+struct Complete {
+  protocol::Finished finished;
+};
+struct Fail {
+  Failure failure;
+  /// The phase that the worker was in.
+  Phase phase;
+};
+struct Cancel {};
+
+using Effect =
+    std::variant<ChooseStart, RecordStart, Send, JudgeResult, JudgeLateResult, JudgeReturn,
+                 RecordVerdict, CommitSave, DiscardSave, KillWorker, Complete, Fail, Cancel>;
+
+struct Step {
+  State state;
+  std::vector<Effect> effects;
+};
+
+/// Throws a std::logic_error for an answer that the attempt is not waiting for.
+Step step(State state, Event event);
+
+Event to_event(protocol::Message message);
+
+[[nodiscard]] bool awaits_driver(Phase phase);
+/// Completes "while …".
+[[nodiscard]] std::string_view activity(Phase phase);
+
+/// What the driver says to an effect at once. A later answer is fed like any other event.
+using Answer = std::optional<Event>;
+
+/// Steps `state` by `event`, calls `perform` for each effect, and goes on with the answers.
+template <class Perform>
+void feed(State& state, Event event, const Perform& perform) {
+  for (Answer next(std::move(event)); next;) {
+    Step taken = step(std::move(state), std::move(*next));
+    next.reset();
+    state = std::move(taken.state);
+    for (Effect& effect : taken.effects) {
+      if (Answer answer = std::visit(perform, std::move(effect))) next = std::move(answer);
+    }
+  }
+}
+
+}  // namespace tune::attempt

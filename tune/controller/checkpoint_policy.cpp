@@ -52,9 +52,10 @@ bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
   const auto score = finite_score(*result, state.objective());
   if (!score) return false;
   const CheckpointName name{.trial = trial.id, .id = trial.next_checkpoint};
+  const bool may_be_final =
+      state.objective().scope == Scope::last || trial.progress.last == trial.progress.best;
   return results_.admits(name, *score) ||
-         (are_leads_provisional(state.objective()) && result == state.ranked_result(trial) &&
-          finals_.admits(name, *score));
+         (are_leads_provisional(state.objective()) && may_be_final && finals_.admits(name, *score));
 }
 
 // Whether the summary holds the metric, and wins, is known only when it is too late to save.
@@ -165,9 +166,11 @@ bool CheckpointPolicy::is_needed(CheckpointName name, const ExperimentState& sta
   // What an unfinished trial may yet win with.
   if (trial.has_ended() || settings_.keep_best == 0) return false;
   if (checkpoint->is_after_loop) return checkpoint == &trial.checkpoints.back();
-  const Result* result = state.ranked_result(trial);
-  return are_leads_provisional(state.objective()) && result != nullptr &&
-         trial.checkpoint_of(*result) == checkpoint;
+  if (!are_leads_provisional(state.objective())) return false;
+  // Under scope "last" too, a summary may repeat the trial's best score.
+  const auto& saved = checkpoint->progress.last;
+  return saved == trial.progress.best ||
+         (state.objective().scope == Scope::last && saved == trial.progress.scored);
 }
 
 }  // namespace tune

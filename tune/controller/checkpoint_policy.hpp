@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <set>
 
+#include "tune/config/experiment.hpp"
 #include "tune/controller/leaderboard.hpp"
 #include "tune/core/observer.hpp"
-#include "tune/config/experiment.hpp"
 
 namespace tune {
 

@@ -16,7 +16,6 @@ namespace {
 constexpr std::int64_t results_before_warning = 20;
 constexpr std::int64_t results_with_misspelling = 100;
 constexpr std::int64_t ends_without_metric = 3;
-constexpr std::int64_t most_barren_failures = 8;
 constexpr std::size_t most_names = 200;
 
 // Null counts: the name is right, and the value may come later.
@@ -38,17 +37,15 @@ MetricCheck::MetricCheck(const Experiment& experiment, const ExperimentState& st
     : metric_(experiment.problem.objective.metric),
       needs_scored_results_(experiment.problem.scheduler.stops_early ||
                             !experiment.problem.scheduler.mutations.empty() ||
-                            experiment.patience != countless),
-      retries_for_ever_(experiment.max_failures == countless) {
+                            experiment.patience != countless) {
   awaited_.emplace(metric_, Awaited{.key = "metric"});
   for (const std::string& name : experiment.problem.scheduler.metrics)
     awaited_.emplace(name, Awaited{.key = "scheduler"});
   for (const StopCondition& condition : experiment.stop)
     awaited_.emplace(condition.metric, Awaited{.key = "stop"});
   for (const TrialState& trial : state.trials()) {
-    if (trial.status == TrialStatus::error) failed_before_.insert(trial.id);
     had_earlier_ends_ |= trial.end_reason && trial.end_reason != EndReason::time_budget;
-    for (const auto& result : {trial.progress.last, trial.progress.scored}) {
+    for (const auto& result : {trial.reported.last, trial.reported.scored}) {
       if (result) note_names(*result);
     }
     if (trial.summary) note_summary(*trial.summary);
@@ -85,12 +82,6 @@ std::vector<std::string> MetricCheck::note_result(const Result& result) {
   return warnings;
 }
 
-void MetricCheck::note_failure(const AttemptFailed& failure) {
-  if (failure.decision == RetryDecision::give_up && failed_before_.contains(failure.trial)) return;
-  if (failure.decision == RetryDecision::give_up || retries_for_ever_) ++barren_failures_;
-  last_error_ = failure.error;
-}
-
 std::optional<std::string> MetricCheck::missing_name(bool is_run_over) const {
   for (const auto& [name, awaited] : awaited_) {
     if (!is_certainly_missing(awaited, is_run_over)) continue;
@@ -120,12 +111,6 @@ bool MetricCheck::is_certainly_missing(const Awaited& awaited, bool is_run_over)
   if (is_run_over) return ends_ > 0 || (had_earlier_ends_ && results_ == 0);
   if (!awaited.looks_misspelt) return ends_ >= ends_without_metric;
   return ends_ > 0 || results_ >= results_with_misspelling;
-}
-
-std::optional<std::string> MetricCheck::only_failures() const {
-  if (results_ > 0 || barren_failures_ < most_barren_failures) return std::nullopt;
-  return fmt::format("stopped after {} failures and no result. The last was: {}", barren_failures_,
-                     headline(last_error_));
 }
 
 std::string MetricCheck::describe_missing(const std::string& name) const {

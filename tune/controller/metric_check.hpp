@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "tune/core/experiment_state.hpp"
 #include "tune/config/experiment.hpp"
+#include "tune/core/experiment_state.hpp"
 
 namespace tune {
 
@@ -16,9 +16,8 @@ namespace tune {
 /// value would let a worse trial win.
 std::optional<std::string> find_bad_metric(const Result& result, const Objective& objective);
 
-/// Notices a run that can come to nothing: a name that its config relies on is never reported, or
-/// every trial fails before its first result. It judges by this run alone, since the trainable may
-/// have been mended.
+/// Notices a name that the config relies on and no trial reports: the metric, a `time_attr` or a
+/// name in `stop`. It counts this run's trials alone, since the trainable may have been mended.
 class MetricCheck {
  public:
   MetricCheck(const Experiment& experiment, const ExperimentState& state);
@@ -29,13 +28,9 @@ class MetricCheck {
   void note_summary(const Result& summary);
   /// For a trial that has run its course.
   void note_end() { ++ends_; }
-  void note_failure(const AttemptFailed& failure);
 
   /// Why the run should end for want of its metric, `time_attr` or `stop` name, if it should.
   [[nodiscard]] std::optional<std::string> missing_name(bool is_run_over) const;
-
-  /// Why no more trials should start, if none should. A result lifts it.
-  [[nodiscard]] std::optional<std::string> only_failures() const;
 
  private:
   struct Awaited {
@@ -52,9 +47,6 @@ class MetricCheck {
   std::string metric_;
   // If so, it is not enough that the summary holds the metric.
   bool needs_scored_results_;
-  bool retries_for_ever_;
-  // Failing again, these must not keep the other trials from ever running.
-  std::set<TrialId> failed_before_;
   // The names that the config relies on and no result has had.
   std::map<std::string, Awaited> awaited_;
   std::set<std::string> reported_;
@@ -62,8 +54,6 @@ class MetricCheck {
   bool is_metric_returned_ = false;
   std::int64_t results_ = 0;
   std::int64_t ends_ = 0;
-  std::int64_t barren_failures_ = 0;
-  std::string last_error_;
 };
 
 }  // namespace tune

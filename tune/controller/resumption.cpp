@@ -4,18 +4,18 @@ namespace tune {
 namespace {
 
 // Why a trial that has ended or failed should not run any further under this config, if so.
-std::optional<EndReason> reason_to_rest(const TrialState& trial, const Experiment& experiment,
-                                        const ExperimentState& state) {
+std::optional<EndReason> reason_to_stay_ended(const TrialState& trial, const Experiment& experiment,
+                                              const ExperimentState& state) {
   if (trial.end_reason == EndReason::time_budget) return std::nullopt;
   if (trial.end_reason != EndReason::stop_condition) return trial.end_reason;
   if (const auto reason = experiment.end_reason(trial.progress)) return reason;
-  // `stop` is asked first, so the scheduler has yet to have its say on that result.
+  // `stop` is asked first, so the scheduler has not yet judged that result.
   const bool is_stopped = std::holds_alternative<Stop>(experiment.scheduler->decide(trial, state));
   return is_stopped ? std::optional(EndReason::scheduler) : std::nullopt;
 }
 
 void reconsider(const TrialState& trial, const Experiment& experiment, Store& store) {
-  const auto reason = reason_to_rest(trial, experiment, store.state());
+  const auto reason = reason_to_stay_ended(trial, experiment, store.state());
   if (!reason) {
     if (!experiment.is_out_of_time(store.state().elapsed_s()))
       store.record(TrialReopened{trial.id});
@@ -27,9 +27,12 @@ void reconsider(const TrialState& trial, const Experiment& experiment, Store& st
 
 }  // namespace
 
-void take_up_trials(const Experiment& experiment, Store& store, bool retry_errored) {
+void reopen_trials(const Experiment& experiment, Store& store, bool retry_errored,
+                   const Warn& warn) {
   using enum TrialStatus;
 
+  if (experiment.is_out_of_time(store.state().elapsed_s()))
+    warn("the time budget is spent. To go on, raise it with --set time_budget_s=SECONDS.");
   for (const TrialState& trial : store.state().trials()) {
     if (trial.status == running) {
       store.record(TrialPaused{trial.id});

@@ -4,10 +4,8 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "tune/controller/resumption.hpp"
-#include "tune/core/text.hpp"
 
 namespace tune {
 namespace {
@@ -15,6 +13,8 @@ namespace {
 constexpr double tick_s = 0.1;
 // A trial with nothing to save gains only one result by going on to its next report.
 constexpr double grace_without_state_s = 2;
+
+Outcome failed(std::string error) { return {.ending = Ending::failed, .error = std::move(error)}; }
 
 }  // namespace
 
@@ -26,25 +26,24 @@ TuneController::TuneController(const Experiment& experiment, CheckpointPolicy& p
       pool_(&pool),
       loop_(&loop),
       callbacks_(std::move(callbacks)),
-      sanity_(experiment, store.state()) {
+      metric_check_(experiment, store.state()),
+      streak_(experiment, store.state(), loop.now()),
+      judge_(experiment, policy, store, callbacks_.warn),
+      start_chooser_(experiment, store, callbacks_.warn),
+      recorder_(experiment, policy, store, metric_check_, callbacks_.warn),
+      planner_(experiment, store, recorder_, queue_, loop,
+               {.warn = callbacks_.warn, .on_computed = [this] { after_event(); }}) {
   pool.set_listener(*this);
 }
 
 void TuneController::start(bool retry_errored) {
-  tell_scale();
-  take_up_trials(*experiment_, *store_, retry_errored);
-  for (const TrialState& trial : store_->state().trials()) {
-    if (trial.has_ended() && trial.end_reason != EndReason::passed_over) continue;
-    offer_to_scheduler(trial.id);
-    if (!trial.has_ended() && !held_.contains(trial.id)) waiting_.push_back(trial.id);
-  }
-  for (const TrialState& trial : store_->state().trials()) drop_surplus(trial.id);
-  if (experiment_->is_out_of_time(store_->state().elapsed_s())) {
-    callbacks_.warn(
-        "the time budget is spent. To go on, raise it with --set time_budget_s=SECONDS.");
-  }
-  advance();
-  loop_->after(tick_s, [this] { tick(); });
+  announce_concurrency();
+  reopen_trials(*experiment_, *store_, retry_errored, callbacks_.warn);
+  planner_.queue_existing_trials();
+  for (const TrialState& trial : store_->state().trials())
+    recorder_.drop_surplus_checkpoints(trial.id);
+  after_event();
+  loop_->after(tick_s, [this] { on_tick(); });
 }
 
 void TuneController::interrupt() {
@@ -52,183 +51,172 @@ void TuneController::interrupt() {
     stop_gently();
     return;
   }
-  while (!attempts_.empty()) abandon(attempts_.begin()->second);
+  while (!attempts_.empty()) feed(attempts_.begin()->second, attempt::Cancelled{});
   store_->sync_now();
   finish();
 }
 
 void TuneController::stop_gently() {
   if (std::exchange(was_interrupted_, true)) return;
-  wind_down({.ending = Ending::interrupted, .error = ""});
+  stop({.ending = Ending::interrupted});
   callbacks_.warn(fmt::format(
       "stopping. Running trials have up to {} s to report and save; interrupt again to stop now.",
       experiment_->shutdown_grace_s));
-  advance();
+  after_event();
 }
 
 void TuneController::give_up_node(std::size_t node) {
   pool_->give_up_node(node);
-  tell_scale();
+  announce_concurrency();
 }
 
-void TuneController::tell_scale() {
-  experiment_->scheduler->prepare(
-      {.trials =
-           std::max<std::int64_t>(experiment_->max_trials, std::ssize(store_->state().trials())),
-       .slots = std::max<std::int64_t>(pool_->slots(experiment_->resources), 1)});
+void TuneController::on_ready(AttemptId id) {
+  streak_.note_worker_started();
+  on_event(id.trial, attempt::WorkerReady{});
 }
 
-void TuneController::tick() {
-  if (is_done_) return;
+void TuneController::on_message(AttemptId id, protocol::Message message) {
+  on_event(id.trial, attempt::to_event(std::move(message)));
+}
+
+void TuneController::on_failure(AttemptId id, Failure failure) {
+  on_event(id.trial, attempt::WorkerFailed{std::move(failure)});
+}
+
+void TuneController::on_tick() {
+  if (phase_ == Phase::done) return;
   enforce_deadlines();
-  advance();
+  after_event();
   store_->tick();
   callbacks_.on_tick();
-  loop_->after(tick_s, [this] { tick(); });
+  loop_->after(tick_s, [this] { on_tick(); });
 }
 
-// Follows every event that may free a slot or end the run.
-void TuneController::advance() {
-  if (experiment_->is_out_of_time(store_->elapsed_s())) {
-    wind_down({.ending = Ending::time_budget, .error = ""});
+void TuneController::on_event(TrialId trial, attempt::Event event) {
+  feed(attempts_.at(trial), std::move(event));
+  after_event();
+}
+
+// The one place where slots are filled and the run moves to its next phase.
+void TuneController::after_event() {
+  if (experiment_->is_out_of_time(store_->elapsed_s())) stop({.ending = Ending::time_budget});
+  if (judge_.has_found_missing_state()) stop(failed(experiment_->describe_missing_state()));
+  if (auto error = metric_check_.missing_name(false)) stop(failed(std::move(*error)));
+
+  if (phase_ == Phase::running) {
+    fill_slots();
+    if (auto outcome = outcome_if_idle()) stop(std::move(*outcome));
   }
-  if (auto error = sanity_.missing_name(false)) {
-    wind_down({.ending = Ending::failed, .error = std::move(*error)});
+  if (phase_ == Phase::stopping && attempts_.empty()) {
+    pool_->dismiss_idle();
+    if (pool_->is_empty()) close();
   }
-  if (!outcome_) fill_slots();
-  if (outcome_ && attempts_.empty()) close();
   store_->flush();
 }
 
+// The first in line holds up the rest, so a trial that needs a larger share of a GPU does get it.
 void TuneController::fill_slots() {
-  consult_scheduler();
-  while (has_trials_left() && !sanity_.only_failures() && make_room()) {
-    if (!waiting_.empty()) {
+  queue_.advance_to(loop_->now());
+  planner_.consult_scheduler();
+  // A trial whose failure is held keeps its slot for the retry, so that the order stays the same.
+  const auto keeps_slot = [](const auto& entry) {
+    return entry.second.state.held_failure.has_value();
+  };
+  while (planner_.has_trials_left() && !queue_.is_paused() && pool_->make_room(next_request()) &&
+         std::ranges::none_of(attempts_, keeps_slot) && !reason_to_give_up()) {
+    if (queue_.next()) {
       launch_next();
-    } else if (!create_trial()) {
+    } else if (!planner_.create_trial()) {
       return;
     }
   }
-  if (!attempts_.empty() || is_computing_) return;
-  if (auto error = has_trials_left() ? sanity_.only_failures() : sanity_.missing_name(true)) {
-    wind_down({.ending = Ending::failed, .error = std::move(*error)});
-  } else if (!has_trials_left()) {
-    pass_over_held();
-    wind_down({.ending = Ending::completed, .error = ""});
-  } else if (pool_->is_empty()) {
-    wind_down({.ending = Ending::failed, .error = "the nodes that are left cannot hold a trial."});
-  }
-}
-
-bool TuneController::has_trials_left() const {
-  return !waiting_.empty() ||
-         (!is_search_over_ && std::ssize(store_->state().trials()) < experiment_->max_trials);
-}
-
-// The first in line holds up the rest, so a trial that needs a larger share does get it.
-bool TuneController::make_room() {
-  const Resources request = waiting_.empty()
-                                ? experiment_->resources
-                                : resources_for(store_->state().trial(waiting_.front()));
-  // A trial that lost its worker while the store was busy for it keeps its place for the retry.
-  const auto is_lost = [](const auto& entry) { return entry.second.loss.has_value(); };
-  return pool_->make_room(request) && std::ranges::none_of(attempts_, is_lost);
 }
 
 void TuneController::launch_next() {
-  const TrialState& trial = store_->state().trial(waiting_.front());
-  waiting_.pop_front();
-  Attempt& attempt = attempts_[trial.id];
-  attempt.id = {.trial = trial.id, .number = trial.attempts};
-  enter(attempt, Phase::launching);
-  if (pool_->acquire(attempt.id, resources_for(trial), store_->dir().log(trial.id))) {
-    choose_checkpoint(attempt);
-  }
-}
-
-// False if the searcher is not ready.
-bool TuneController::create_trial() {
-  if (is_computing_) return false;
-  const TrialId trial{std::ssize(store_->state().trials())};
-  Suggestion suggestion = experiment_->searcher->suggest(trial, store_->state());
-  if (auto* config = std::get_if<Config>(&suggestion)) {
-    if (!config->json().is_object()) throw Error("the searcher's config is not an object.");
-    store_->record(TrialCreated{.trial = trial, .config = std::move(*config)});
-    waiting_.push_back(trial);
-  } else if (std::holds_alternative<Exhausted>(suggestion)) {
-    is_search_over_ = true;
-    callbacks_.warn(fmt::format("the search space is spent after {}.",
-                                counted(static_cast<double>(trial.value), "trial")));
-    consult_scheduler();
-  } else if (const auto* compute = std::get_if<Compute>(&suggestion)) {
-    perform(*compute);
-  } else if (attempts_.empty()) {
-    settle_for_searcher();
-    return true;
-  }
-  return !std::holds_alternative<Wait>(suggestion);
-}
-
-void TuneController::wind_down(Outcome outcome) {
-  if (outcome_) return;
-  outcome_ = std::move(outcome);
-  winding_down_since_ = loop_->now();
+  const Resources request = next_request();
+  const TrialState& trial = store_->state().trial(queue_.take());
+  RunningAttempt& running = attempts_[trial.id];
+  running.id = {.trial = trial.id, .number = trial.attempts};
+  running.launched_at = running.ordered_at = loop_->now();
+  if (pool_->acquire(running.id, request, store_->dir().log(trial.id)))
+    feed(running, attempt::WorkerReady{});
 }
 
 void TuneController::enforce_deadlines() {
   const double now = loop_->now();
   const double timeout_s = experiment_->iteration_timeout_s;
   for (auto next = attempts_.begin(); next != attempts_.end();) {
-    Attempt& attempt = (next++)->second;
-    if (attempt.awaits_store()) continue;
-    double grace_s = attempt.phase == Phase::launching ? 0 : experiment_->shutdown_grace_s;
-    if (attempt.phase == Phase::training && !attempt.can_save) {
+    RunningAttempt& running = (next++)->second;
+    const attempt::State& state = running.state;
+    if (attempt::awaits_driver(state.phase)) continue;
+    double grace_s = state.phase == attempt::Phase::launching ? 0 : experiment_->shutdown_grace_s;
+    if (state.phase == attempt::Phase::training && !state.can_save)
       grace_s = std::min(grace_s, grace_without_state_s);
-    }
-    if (outcome_ && now - winding_down_since_ >= grace_s) {
-      abandon(attempt);
-    } else if (now - attempt.since > timeout_s) {
-      expel(attempt, fmt::format("timed out: it took more than iteration_timeout_s ({} s) while {}",
-                                 timeout_s, attempt.activity()));
+    if (phase_ == Phase::stopping && now - stopping_since_ >= grace_s) {
+      feed(running, attempt::Cancelled{});
+    } else if (now - running.ordered_at > timeout_s) {
+      feed(running, attempt::TimedOut{fmt::format("iteration_timeout_s ({} s)", timeout_s)});
     }
   }
 }
 
+void TuneController::announce_concurrency() {
+  const std::int64_t created = std::ssize(store_->state().trials());
+  experiment_->scheduler->prepare(
+      {.trials = std::max(experiment_->max_trials, created),
+       .slots = std::max<std::int64_t>(pool_->slots(experiment_->resources), 1)});
+}
+
+Resources TuneController::next_request() const {
+  const auto trial = queue_.next();
+  if (!trial) return experiment_->resources;
+  return pool_->allocator().enlarged(experiment_->resources,
+                                     store_->state().trial(*trial).enlargements);
+}
+
+std::optional<std::string> TuneController::reason_to_give_up() const {
+  const auto is_healthy = [](const auto& entry) { return entry.second.has_reported; };
+  return streak_.reason_to_give_up(std::ranges::count_if(attempts_, is_healthy), loop_->now());
+}
+
+// How the run ends, if nothing is running and nothing more will.
+std::optional<Outcome> TuneController::outcome_if_idle() const {
+  if (!attempts_.empty() || planner_.is_computing()) return std::nullopt;
+  if (!planner_.has_trials_left()) {
+    auto error = metric_check_.missing_name(true);
+    return error ? failed(std::move(*error)) : Outcome{.ending = Ending::completed};
+  }
+  if (auto error = reason_to_give_up()) return failed(std::move(*error));
+  if (pool_->slots(next_request()) == 0)
+    return failed("the nodes that are left cannot hold a trial.");
+  return std::nullopt;
+}
+
+// The first reason to stop is the run's outcome.
+void TuneController::stop(Outcome outcome) {
+  if (phase_ != Phase::running) return;
+  phase_ = Phase::stopping;
+  outcome_ = std::move(outcome);
+  stopping_since_ = loop_->now();
+}
+
 void TuneController::close() {
-  pool_->dismiss_idle();
-  if (!pool_->is_empty() || std::exchange(is_closing_, true)) return;
-  if (outcome_ && outcome_->ending == Ending::time_budget) {
-    for (const TrialState& trial : store_->state().trials()) {
-      if (!trial.has_ended()) {
-        end_trial({.trial = trial.id, .reason = EndReason::time_budget});
-        drop_surplus(trial.id);
-      }
+  phase_ = Phase::closing;
+  if (outcome_.ending == Ending::completed) planner_.pass_over_held_trials();
+  for (const TrialState& trial : store_->state().trials()) {
+    if (outcome_.ending != Ending::time_budget || trial.has_ended()) continue;
+    // A trial that only ever fails would otherwise pass for one that ran out of time.
+    if (const auto error = queue_.repeated_error(trial)) {
+      recorder_.record_failure(trial.id, *error, RetryDecision::give_up);
+    } else {
+      recorder_.record_end({.trial = trial.id, .reason = EndReason::time_budget});
     }
   }
   store_->close([this] { finish(); });
 }
 
 void TuneController::finish() {
-  if (!std::exchange(is_done_, true)) callbacks_.on_done(outcome_.value_or(Outcome{}));
-}
-
-void TuneController::enter(Attempt& attempt, Phase phase) {
-  attempt.phase = phase;
-  attempt.since = loop_->now();
-}
-
-void TuneController::order(Attempt& attempt, Phase phase, protocol::Order order) {
-  store_->flush();
-  enter(attempt, phase);
-  pool_->send(attempt.id.trial, std::move(order));
-}
-
-const TrialState& TuneController::trial_of(const Attempt& attempt) const {
-  return store_->state().trial(attempt.id.trial);
-}
-
-Resources TuneController::resources_for(const TrialState& trial) const {
-  return pool_->allocator().enlarged(experiment_->resources, trial.enlargements);
+  if (std::exchange(phase_, Phase::done) != Phase::done) callbacks_.on_done(outcome_);
 }
 
 }  // namespace tune

@@ -1,30 +1,36 @@
 #pragma once
 
-#include <deque>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 
-#include "tune/controller/attempt.hpp"
+#include "tune/config/experiment.hpp"
 #include "tune/controller/checkpoint_policy.hpp"
-#include "tune/controller/outcome.hpp"
+#include "tune/controller/failure_streak.hpp"
+#include "tune/controller/judge.hpp"
 #include "tune/controller/metric_check.hpp"
+#include "tune/controller/outcome.hpp"
+#include "tune/controller/planner.hpp"
+#include "tune/controller/recorder.hpp"
+#include "tune/controller/running_attempt.hpp"
+#include "tune/controller/start_chooser.hpp"
+#include "tune/controller/trial_queue.hpp"
 #include "tune/core/loop.hpp"
 #include "tune/execution/pool/pool.hpp"
-#include "tune/config/experiment.hpp"
 #include "tune/store/store.hpp"
 
 namespace tune {
 
-/// Runs an experiment: a single-threaded state machine that decides, and leaves processes to the
-/// pool, files to the store and time to the loop. Each fact is journalled before a worker hears of
-/// what follows from it. If anything throws on the loop, the run is over and can be resumed.
+/// Runs an experiment on one thread. It feeds each event to an attempt's state machine, performs
+/// the effects, and then fills the free slots from the queue. It leaves processes to the pool,
+/// files to the store and time to the loop. Each fact is journalled before a worker hears of what
+/// follows from it. If anything throws on the loop, the run is over and can be resumed.
 class TuneController final : private Pool::Listener {
  public:
   struct Callbacks {
-    std::function<void(const std::string&)> warn;
+    Warn warn;
     /// Several times a second.
     std::function<void()> on_tick;
     /// Once, after which the loop should stop.
@@ -46,74 +52,61 @@ class TuneController final : private Pool::Listener {
   void give_up_node(std::size_t node);
 
  private:
-  using Phase = Attempt::Phase;
+  enum class Phase : std::uint8_t {
+    running,
+    /// No attempt begins, and the running ones are paused at their next report.
+    stopping,
+    /// All workers have gone, and the store finishes its writing.
+    closing,
+    done
+  };
+  using AttemptId = protocol::AttemptId;
+  using Answer = attempt::Answer;
 
   // The run: tune_controller.cpp
-  void tell_scale();
-  void tick();
-  void advance();
+
+  void on_ready(AttemptId id) override;
+  void on_message(AttemptId id, protocol::Message message) override;
+  void on_failure(AttemptId id, Failure failure) override;
+  void on_warning(const std::string& warning) override { callbacks_.warn(warning); }
+  void on_room() override { after_event(); }
+  void on_tick();
+  void on_event(TrialId trial, attempt::Event event);
+  void after_event();
+
   void fill_slots();
-  [[nodiscard]] bool has_trials_left() const;
-  bool make_room();
   void launch_next();
-  bool create_trial();
-  void wind_down(Outcome outcome);
   void enforce_deadlines();
+  void announce_concurrency();
+  [[nodiscard]] Resources next_request() const;
+  [[nodiscard]] std::optional<std::string> reason_to_give_up() const;
+  [[nodiscard]] std::optional<Outcome> outcome_if_idle() const;
+
+  void stop(Outcome outcome);
   void close();
   void finish();
 
-  // Trials between attempts: held_trials.cpp
-  void offer_to_scheduler(TrialId trial);
-  void retire(Attempt& attempt);
-  void consult_scheduler(bool is_searcher_waiting = false);
-  void settle_for_searcher();
-  void perform(const Wake& wake);
-  void perform(const Exploit& exploit);
-  void perform(const Compute& compute);
-  void pass_over_held();
+  // One attempt's effects: attempt_effects.cpp
 
-  // One attempt: attempt_steps.cpp
-  void on_ready(TrialId trial) override;
-  void on_message(TrialId trial, protocol::Message message) override;
-  void on_lost(TrialId trial, Failure failure) override;
-  void on_warning(const std::string& warning) override { callbacks_.warn(warning); }
-  void on_room() override { advance(); }
-
-  void choose_checkpoint(Attempt& attempt);
-  void begin(Attempt& attempt);
-  void on_report(Attempt& attempt, protocol::Report report);
-  [[nodiscard]] Verdict judge(const Attempt& attempt);
-  void save_then(Attempt& attempt, Verdict verdict);
-  void order_save(Attempt& attempt);
-  void on_saved(Attempt& attempt, const protocol::Saved& saved);
-  void seal(Attempt& attempt);
-  void commit(Attempt& attempt, CheckpointId checkpoint, double saving_since);
-  void record_verdict(const Attempt& attempt);
-  void carry_out(Attempt& attempt);
-  void end_trial(const TrialEnded& fact);
-  void drop_surplus(TrialId trial);
-
-  // An attempt that reaches a limit, or returns: attempt_ends.cpp
-  [[nodiscard]] bool may_finish(const Attempt& attempt) const;
-  [[nodiscard]] EndReason reason_to_end(const Attempt& attempt) const;
-  void drop_late_result(Attempt& attempt, const Json& metrics);
-  void record_late_error(const Attempt& attempt, const std::string& error);
-  void on_closing(Attempt& attempt, const protocol::Closing& closing);
-  [[nodiscard]] Json with_whole_best(const Attempt& attempt, Json summary);
-  void on_finished(Attempt& attempt, const protocol::Finished& finished);
-
-  // An attempt that ends badly: attempt_failures.cpp
-  void expel(Attempt& attempt, const std::string& offence);
-  void lose(Attempt& attempt, Failure failure);
-  void fail(Attempt& attempt, const Failure& failure);
-  [[nodiscard]] RetryDecision decision_to(const Failure& failure, const TrialState& trial) const;
-  void abandon(Attempt& attempt);
-  void forget(Attempt& attempt);
-
-  void enter(Attempt& attempt, Phase phase);
-  void order(Attempt& attempt, Phase phase, protocol::Order order);
-  [[nodiscard]] const TrialState& trial_of(const Attempt& attempt) const;
-  [[nodiscard]] Resources resources_for(const TrialState& trial) const;
+  /// Forgets the attempt if that ends it.
+  void feed(RunningAttempt& running, attempt::Event event);
+  Answer perform(RunningAttempt& running, attempt::ChooseStart effect);
+  Answer perform(RunningAttempt& running, attempt::RecordStart effect);
+  Answer perform(RunningAttempt& running, attempt::Send effect);
+  Answer perform(RunningAttempt& running, attempt::JudgeResult effect);
+  Answer perform(RunningAttempt& running, const attempt::JudgeLateResult& effect);
+  Answer perform(RunningAttempt& running, attempt::JudgeReturn effect);
+  Answer perform(RunningAttempt& running, attempt::RecordVerdict effect);
+  Answer perform(RunningAttempt& running, attempt::CommitSave effect);
+  Answer perform(RunningAttempt& running, attempt::DiscardSave effect);
+  Answer perform(RunningAttempt& running, const attempt::KillWorker& effect);
+  Answer perform(RunningAttempt& running, attempt::Complete effect);
+  Answer perform(RunningAttempt& running, const attempt::Fail& effect);
+  Answer perform(RunningAttempt& running, attempt::Cancel effect);
+  void record_verdict(const RunningAttempt& running, std::optional<CheckpointId> checkpoint);
+  void charge_trial(const RunningAttempt& running, const attempt::Fail& fail, FailureRule rule);
+  void requeue(TrialId trial, Turn turn);
+  [[noreturn]] void throw_disk_full(TrialId trial) const;
 
   const Experiment* experiment_;
   CheckpointPolicy* policy_;
@@ -121,26 +114,22 @@ class TuneController final : private Pool::Listener {
   Pool* pool_;
   Loop* loop_;
   Callbacks callbacks_;
-  MetricCheck sanity_;
 
-  // A trial that is not running is in line for a worker, or held by the scheduler, or has ended.
-  std::deque<TrialId> waiting_;
-  std::set<TrialId> held_;
-  std::map<TrialId, Attempt> attempts_;
-  bool is_computing_ = false;
-  bool is_search_over_ = false;
-  // The limits at which the trainable has been seen not to end by itself.
-  std::set<std::string> outlasted_;
-  bool has_told_of_closing_report_ = false;
-  bool has_told_of_partial_best_ = false;
+  TrialQueue queue_;
+  MetricCheck metric_check_;
+  FailureStreak streak_;
+  Judge judge_;
+  StartChooser start_chooser_;
+  Recorder recorder_;
+  Planner planner_;
+  std::map<TrialId, RunningAttempt> attempts_;
 
-  // Set once no more attempts are to begin.
-  std::optional<Outcome> outcome_;
-  double winding_down_since_ = 0;
+  Phase phase_ = Phase::running;
+  // Both are set when the run begins to stop.
+  Outcome outcome_;
+  double stopping_since_ = 0;
   bool was_interrupted_ = false;
   int interrupts_ = 0;
-  bool is_closing_ = false;
-  bool is_done_ = false;
 };
 
 }  // namespace tune

@@ -13,7 +13,8 @@ std::vector<Observer*> joined(std::vector<Observer*> first, const std::vector<Ob
 
 }  // namespace
 
-PoolSettings pool_settings(const Experiment& experiment, const Capacity& capacity) {
+PoolSettings pool_settings(const Experiment& experiment, const Capacity& capacity,
+                           const std::filesystem::path& dir) {
   return {.launch = {.command = experiment.trainable.command,
                      .working_dir = experiment.base_dir,
                      .environment = {}},
@@ -21,16 +22,19 @@ PoolSettings pool_settings(const Experiment& experiment, const Capacity& capacit
           .capacity = capacity,
           .max_workers = experiment.max_concurrent_trials,
           .reuse = experiment.reuse_actors,
-          .exit_grace_s = std::min(experiment.shutdown_grace_s, experiment.iteration_timeout_s)};
+          .exit_grace_s = std::min(experiment.shutdown_grace_s, experiment.iteration_timeout_s),
+          .dir = dir};
 }
 
-WiredController::WiredController(const Experiment& experiment, const ExperimentDir& dir, const Capacity& capacity,
-                   World world, const std::vector<Observer*>& observers,
-                   TuneController::Callbacks callbacks)
+WiredController::WiredController(const Experiment& experiment, const ExperimentDir& dir,
+                                 const Capacity& capacity, World world,
+                                 const std::vector<Observer*>& observers,
+                                 TuneController::Callbacks callbacks)
     : policy_(experiment.checkpoint),
       store_(world.disk, world.loop, dir, experiment.problem.objective,
              joined({experiment.searcher.get(), experiment.scheduler.get(), &policy_}, observers)),
-      pool_(world.launcher, world.loop, world.disk, pool_settings(experiment, capacity)),
+      pool_(world.launcher, world.loop, world.disk,
+            pool_settings(experiment, capacity, dir.root())),
       controller_(experiment, policy_, store_, pool_, world.loop, std::move(callbacks)) {}
 
 }  // namespace tune

@@ -8,22 +8,23 @@
 
 namespace tune {
 
-/// What a run stands on: this machine's, or a simulation's.
+/// Time, processes and files: this machine's, or a simulation's.
 struct World {
   Loop& loop;
   Launcher& launcher;
   Disk& disk;
 };
 
-PoolSettings pool_settings(const Experiment& experiment, const Capacity& capacity);
+PoolSettings pool_settings(const Experiment& experiment, const Capacity& capacity,
+                           const std::filesystem::path& dir = {});
 
 /// A controller with its store and pool, wired together.
 class WiredController {
  public:
   /// The directory must hold a journal. `observers` hear the facts besides the experiment's own.
   WiredController(const Experiment& experiment, const ExperimentDir& dir, const Capacity& capacity,
-           World world, const std::vector<Observer*>& observers,
-           TuneController::Callbacks callbacks);
+                  World world, const std::vector<Observer*>& observers,
+                  TuneController::Callbacks callbacks);
 
   [[nodiscard]] TuneController& controller() { return controller_; }
   [[nodiscard]] Store& store() { return store_; }

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdio>
 #include <system_error>
 
 namespace tune {
@@ -13,6 +14,10 @@ namespace tune {
 SystemError::SystemError(std::string_view action, int code)
     : Error(fmt::format("cannot {}: {}", action, std::generic_category().message(code))),
       code_(code) {}
+
+bool SystemError::is_out_of_space() const {
+  return code_ == ENOSPC || code_ == EDQUOT || code_ == EFBIG;
+}
 
 Descriptor::Descriptor(const std::filesystem::path& path, int flags) : name_(path.string()) {
   number_ = static_cast<int>(TEMP_FAILURE_RETRY(::open(path.c_str(), flags | O_CLOEXEC, 0666)));
@@ -43,6 +48,11 @@ void Descriptor::write(std::string_view bytes) const {
   }
 }
 
+void Descriptor::close() {
+  // Linux has released the descriptor even if it says EINTR.
+  if (const int result = ::close(release()); result < 0 && errno != EINTR) check(result, "write");
+}
+
 void Descriptor::check(long result, std::string_view verb) const {
   if (result >= 0) return;
   const int code = errno;
@@ -62,7 +72,23 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
 }
 
 void write_file(const std::filesystem::path& path, std::string_view bytes) {
-  Descriptor(path, O_WRONLY | O_CREAT | O_TRUNC).write(bytes);
+  Descriptor file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  file.write(bytes);
+  file.close();
+}
+
+void replace_file(const std::filesystem::path& path, std::string_view bytes) {
+  const std::string draft = fmt::format("{}.{}.tmp", path.string(), ::getpid());
+  try {
+    write_file(draft, bytes);
+    if (::rename(draft.c_str(), path.c_str()) != 0) {
+      const int code = errno;
+      throw SystemError("write " + path.string(), code);
+    }
+  } catch (const SystemError&) {
+    ::unlink(draft.c_str());
+    throw;
+  }
 }
 
 }  // namespace tune

@@ -17,6 +17,8 @@ class SystemError : public Error {
   /// `code` is an errno value.
   SystemError(std::string_view action, int code);
   [[nodiscard]] int code() const { return code_; }
+  /// Whether the disk is full, or a quota or file size limit is reached.
+  [[nodiscard]] bool is_out_of_space() const;
 
  private:
   int code_;
@@ -42,6 +44,8 @@ class Descriptor {
   /// Returns 0 only at the end.
   std::size_t read(char* buffer, std::size_t size) const;
   void write(std::string_view bytes) const;
+  /// Call it after writing: NFS reports a failed write only here. The destructor ignores errors.
+  void close();
   /// Throws the SystemError for `errno` if `result`, from a system call, is negative.
   void check(long result, std::string_view verb) const;
 
@@ -56,5 +60,8 @@ std::string read_file(const std::filesystem::path& path,
 
 /// Creates or overwrites a file.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+/// The same by a rename, so that a reader gets the old contents or the new, and never a part.
+void replace_file(const std::filesystem::path& path, std::string_view bytes);
 
 }  // namespace tune

@@ -22,13 +22,6 @@ void expect(bool holds, TrialId trial, std::string_view otherwise) {
   if (!holds) reject(trial, otherwise);
 }
 
-void put_under(TrialState& trial, const Inheritance* inheritance) {
-  if (inheritance == trial.inheritance) return;
-  if (!trial.first_config) trial.first_config = trial.config;
-  trial.config = trial.config_under(inheritance);
-  trial.inheritance = inheritance;
-}
-
 }  // namespace
 
 std::string_view to_string(TrialStatus status) {
@@ -72,6 +65,7 @@ ExperimentState& ExperimentState::operator=(ExperimentState&&) noexcept = defaul
 ExperimentState::~ExperimentState() = default;
 
 void ExperimentState::apply(const Fact& fact, double elapsed_s) {
+  superseded_.reset();
   std::visit([this](const auto& each) { this->take(each); }, fact);
   elapsed_s_ = elapsed_s;
 }
@@ -98,7 +92,7 @@ const Result* ExperimentState::ranked_result(const TrialState& trial,
     }
   } else {
     const bool is_last = scope.value_or(objective_.scope) == Scope::last;
-    result = (is_last ? trial.progress.scored : trial.progress.best).get();
+    result = (is_last ? trial.reported.scored : trial.reported.best).get();
   }
   return result != nullptr && objective_.beats(*result, nullptr) ? result : nullptr;
 }
@@ -167,12 +161,9 @@ void ExperimentState::take(const TrialStarted& fact) {
   expect(fact.donor == point.donor &&
              (point.checkpoint ? fact.checkpoint == point.checkpoint->id : !fact.checkpoint),
          trial.id, "does not start from its latest checkpoint");
-  if (point.progress.last != trial.progress.last) {
-    trial.is_at_limit = false;
-    trial.summary.reset();
-  }
+  if (point.progress.last != trial.progress.last) trial.is_at_limit = false;
   trial.progress = std::move(point.progress);
-  put_under(trial, point.inheritance);
+  set_inheritance(trial, point.inheritance);
   ++trial.attempts;
   set_status(trial, running);
 }
@@ -182,15 +173,13 @@ void ExperimentState::take(const ResultReported& fact) {
   expect(fact.result.iteration == trial.iteration() + 1, trial.id, "skips or repeats an iteration");
   Progress& progress = trial.progress;
   progress.last = std::make_shared<const Result>(fact.result);
-  trial.summary.reset();
-  if (!objective_.score(fact.result)) return;
-  progress.scored = progress.last;
-  if (objective_.beats(fact.result, progress.best.get())) {
-    progress.best = progress.last;
-    progress.stalled = 0;
-  } else {
-    ++progress.stalled;
+  if (objective_.score(fact.result)) {
+    progress.scored_before = std::exchange(progress.scored, progress.last);
+    const bool is_best = objective_.beats(fact.result, progress.best.get());
+    if (is_best) progress.best = progress.last;
+    progress.stalled = is_best ? 0 : progress.stalled + 1;
   }
+  count_latest_result(trial);
 }
 
 void ExperimentState::take(const CheckpointCommitted& fact) {
@@ -228,7 +217,7 @@ void ExperimentState::take(const TrialExploited& fact) {
                   .source_iteration = source_iteration,
                   .of_donor = this->trial(fact.donor).inheritance_at(source_iteration),
                   .previous = trial.inheritance}));
-  put_under(trial, inheritances_.back().get());
+  set_inheritance(trial, inheritances_.back().get());
 }
 
 void ExperimentState::take(const TrialsWoken& fact) {
@@ -256,7 +245,12 @@ void ExperimentState::take(const TrialEnded& fact) {
          "meets `stop` before any result");
   expect(!fact.summary || trial.progress.last, trial.id, "has a summary before any result");
   // A clone that had no step left to take ends with the config that its results came from.
-  if (fact.reason == EndReason::finished) put_under(trial, trial.inheritance_at(trial.iteration()));
+  if (fact.reason == EndReason::finished)
+    set_inheritance(trial, trial.inheritance_at(trial.iteration()));
+  // Its training is over, so the results that an earlier attempt had beyond that point are void.
+  if (trial.progress.last && fact.reason != EndReason::time_budget &&
+      fact.reason != EndReason::passed_over)
+    discard_results_ahead(trial);
   trial.end_reason = fact.reason;
   trial.error.clear();
   // A larger budget lets it finish.
@@ -304,6 +298,39 @@ void ExperimentState::set_status(TrialState& trial, TrialStatus status) {
   --counts_.at(static_cast<std::size_t>(trial.status));
   ++counts_.at(static_cast<std::size_t>(status));
   trial.status = status;
+}
+
+void ExperimentState::set_inheritance(TrialState& trial, const Inheritance* inheritance) {
+  if (inheritance == trial.inheritance) return;
+  // They were trained under a config that the trial no longer has at those iterations.
+  discard_results_ahead(trial);
+  if (!trial.first_config) trial.first_config = trial.config;
+  trial.config = trial.config_under(inheritance);
+  trial.inheritance = inheritance;
+}
+
+void ExperimentState::count_latest_result(TrialState& trial) {
+  const std::int64_t iteration = trial.iteration();
+  if (iteration <= trial.result_count())
+    superseded_ = {.trial = trial.id, .first = iteration, .last = iteration};
+  if (trial.summary && trial.summary->iteration <= iteration) trial.summary.reset();
+
+  // Of the old results that are still ahead, only the last, the last scored and the best are known.
+  const Progress old = std::exchange(trial.reported, trial.progress);
+  const auto is_ahead = [&](const auto& result) { return result && result->iteration > iteration; };
+  if (is_ahead(old.last)) trial.reported.last = old.last;
+  if (is_ahead(old.scored)) trial.reported.scored = old.scored;
+  for (const auto* result : {&old.best, &old.scored}) {
+    if (is_ahead(*result) && objective_.beats(**result, trial.reported.best.get()))
+      trial.reported.best = *result;
+  }
+}
+
+void ExperimentState::discard_results_ahead(TrialState& trial) {
+  if (trial.result_count() == trial.iteration()) return;
+  superseded_ = {.trial = trial.id, .first = trial.iteration() + 1, .last = trial.result_count()};
+  trial.reported = trial.progress;
+  trial.summary.reset();
 }
 
 }  // namespace tune

@@ -25,6 +25,15 @@ struct Progress {
   std::int64_t stalled = 0;
   /// The last evaluation: the latest result with a score, NaN included.
   std::shared_ptr<const Result> scored;
+  /// The evaluation before `scored`.
+  std::shared_ptr<const Result> scored_before;
+};
+
+/// A trial's results from iteration `first` to `last` no longer count.
+struct ResultsSuperseded {
+  TrialId trial;
+  std::int64_t first = 0;
+  std::int64_t last = 0;
 };
 
 struct Checkpoint {
@@ -48,7 +57,11 @@ struct TrialState {
   /// The config that it was created with, once an exploit has replaced that.
   std::optional<Config> first_config;
   TrialStatus status = TrialStatus::pending;
+  /// Where its training is. A retry or a resume sets this back to a checkpoint.
   Progress progress;
+  /// The results that count, for views and for ranking. After the trial has gone back, this is
+  /// ahead of `progress`: an old result counts until its iteration is reported again.
+  Progress reported;
   /// Those that still exist, oldest first.
   std::vector<Checkpoint> checkpoints;
   CheckpointId next_checkpoint;
@@ -63,14 +76,18 @@ struct TrialState {
   std::string error;
   /// From a LimitReached until the trial ends or goes back to an earlier result.
   bool is_at_limit = false;
-  /// What its function returned, as of the iteration that it speaks of; or null. It goes when the
-  /// trial trains on.
+  /// What its function returned, as of the iteration that it speaks of; or null. It is cleared
+  /// when the trial reports that iteration or a later one.
   std::shared_ptr<const Result> summary;
   /// What went wrong after it had reached a limit, if anything.
   std::string error_after_limit;
 
   [[nodiscard]] std::int64_t iteration() const {
     return progress.last ? progress.last->iteration : 0;
+  }
+  /// How many results count. It is at least `iteration()`.
+  [[nodiscard]] std::int64_t result_count() const {
+    return reported.last ? reported.last->iteration : 0;
   }
   [[nodiscard]] bool has_ended() const {
     return status == TrialStatus::terminated || status == TrialStatus::error;
@@ -121,6 +138,9 @@ class ExperimentState {
   /// Throws an Error, and changes nothing, if `fact` cannot follow those before it.
   void apply(const Fact& fact, double elapsed_s);
 
+  /// The results that the latest fact has superseded, if any.
+  [[nodiscard]] const std::optional<ResultsSuperseded>& superseded() const { return superseded_; }
+
   [[nodiscard]] const Objective& objective() const { return objective_; }
   /// In the order of their ids.
   [[nodiscard]] const std::vector<TrialState>& trials() const { return trials_; }
@@ -164,12 +184,16 @@ class ExperimentState {
 
   TrialState& edit(TrialId id, std::initializer_list<TrialStatus> allowed);
   void set_status(TrialState& trial, TrialStatus status);
+  void set_inheritance(TrialState& trial, const Inheritance* inheritance);
+  void count_latest_result(TrialState& trial);
+  void discard_results_ahead(TrialState& trial);
 
   Objective objective_;
   std::vector<TrialState> trials_;
   std::vector<std::unique_ptr<const Inheritance>> inheritances_;
   std::array<std::int64_t, 5> counts_{};
   double elapsed_s_ = 0;
+  std::optional<ResultsSuperseded> superseded_;
 };
 
 }  // namespace tune

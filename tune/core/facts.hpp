@@ -29,7 +29,8 @@ struct TrialCreated {
   Config config;
 };
 
-/// An attempt begins from the trial's restore point, which supersedes its results after that.
+/// An attempt begins from the trial's restore point. Its results after that point still count,
+/// each until its iteration is reported again.
 struct TrialStarted {
   TrialId trial;
   std::int64_t attempt = 0;

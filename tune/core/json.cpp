@@ -9,14 +9,19 @@
 namespace tune {
 namespace {
 
+// A whole key comes before a nested path that is spelt the same, as in `find_path`.
 void collect_leaves(const Json& object, const std::string& prefix,
                     std::map<std::string, const Json*>& found) {
-  for (const auto& [key, value] : object.get_ref<const Json::object_t&>()) {
-    if (value.is_object() && !value.empty()) {
-      collect_leaves(value, prefix + key + '/', found);
-    } else {
-      found[prefix + key] = &value;
-    }
+  const auto& members = object.get_ref<const Json::object_t&>();
+  const auto is_branch = [](const Json& value) { return value.is_object() && !value.empty(); };
+  for (const auto& [key, value] : members) {
+    if (is_branch(value)) continue;
+    std::string path = prefix + key;
+    for (int count = 2; !found.emplace(path, &value).second; ++count)
+      path = prefix + key + '#' + std::to_string(count);
+  }
+  for (const auto& [key, value] : members) {
+    if (is_branch(value)) collect_leaves(value, prefix + key + '/', found);
   }
 }
 

@@ -23,7 +23,8 @@ std::optional<std::size_t> as_index(std::string_view word, std::size_t size);
 /// Whether the two are equal, with 1 and 1.0 counting as different.
 bool is_identical(const Json& one, const Json& other);
 
-/// Everything in `root` that is not an object, by path.
+/// Everything in `root` that is not an object, by path. Where two have one path, as in
+/// {"a/b": 1, "a": {"b": 2}}, the more deeply nested is named "a/b#2".
 std::map<std::string, const Json*> leaves(const Json& root);
 
 /// A number, or one of the strings "NaN", "Infinity" and "-Infinity".

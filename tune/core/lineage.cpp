@@ -30,7 +30,7 @@ std::vector<Stretch> lineage(const Moment& moment, const ExperimentState& state)
 
 std::vector<Stretch> own_stretches(const TrialState& trial) {
   const Inheritance* inherited = trial.inheritance;
-  std::vector stretches{stretch_under(trial, inherited, trial.iteration())};
+  std::vector stretches{stretch_under(trial, inherited, trial.result_count())};
   for (; inherited != nullptr; inherited = inherited->previous) {
     stretches.push_back(stretch_under(trial, inherited->previous, inherited->iteration()));
   }

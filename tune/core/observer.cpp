@@ -6,6 +6,7 @@
 namespace tune {
 
 void Observer::observe(const Fact& fact, const ExperimentState& state) {
+  if (const auto& superseded = state.superseded()) on_results_superseded(*superseded, state);
   std::visit(
       Overloaded{[&](const ExperimentRecalled& each) { on_experiment_recalled(each, state); },
                  [&](const TrialCreated& each) { on_trial_created(each, state); },

@@ -1,9 +1,11 @@
 #include "tune/core/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <limits>
 #include <numeric>
 #include <ranges>
 #include <utility>
@@ -52,6 +54,15 @@ std::string printable(std::string_view text, std::size_t limit) {
     }
   }
   return shown;
+}
+
+std::string printable_lines(std::string_view text) {
+  std::vector<std::string> lines = split(text, '\n');
+  for (std::string& line : lines) {
+    std::ranges::replace(line, '\t', ' ');
+    line = printable(line, std::numeric_limits<int>::max());
+  }
+  return fmt::to_string(fmt::join(lines, "\n"));
 }
 
 std::string headline(std::string_view text) {

@@ -12,6 +12,9 @@ namespace tune {
 /// to about `limit` bytes.
 std::string printable(std::string_view text, std::size_t limit = 200);
 
+/// `text` in full and with its line breaks, but with other control characters spelt out.
+std::string printable_lines(std::string_view text);
+
 /// The first line of `text`, made printable.
 std::string headline(std::string_view text);
 

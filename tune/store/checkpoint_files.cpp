@@ -3,77 +3,121 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <functional>
+#include <vector>
 
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
 #include "tune/store/checksum.hpp"
+#include "tune/store/utf8.hpp"
 
 namespace tune {
 namespace {
 
 namespace fs = std::filesystem;
 
-Json fingerprint(Disk& disk, const fs::path& file) {
+void check_not_stopped(const std::stop_token& stop) {
+  if (stop.stop_requested()) throw Error("the run was stopped.");
+}
+
+Json fingerprint(Disk& disk, const fs::path& file, const std::stop_token& stop) {
   std::uint64_t size = 0;
   std::uint32_t sum = 0;
   disk.read(file, [&](std::string_view piece) {
+    check_not_stopped(stop);
     size += piece.size();
     sum = checksum(piece, sum);
   });
   return {{"bytes", size}, {"crc", fmt::format("{:08x}", sum)}};
 }
 
-void sync_and_list(Disk& disk, const fs::path& root, const std::string& prefix, Json& files) {
-  for (const Disk::Entry& entry : disk.list(root / prefix)) {
-    const std::string name = prefix + entry.name;
-    if (entry.is_folder) {
-      sync_and_list(disk, root, name + '/', files);
-    } else if (name != manifest_name && is_utf8(name)) {
-      // A name that is not UTF-8 cannot stand in JSON, so that file goes unchecked.
-      files[name] = fingerprint(disk, root / name);
+// Everything below `root`, each named by its path from there.
+std::vector<Disk::Entry> list_tree(Disk& disk, const fs::path& root) {
+  std::vector<Disk::Entry> entries = disk.list(root);
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (!entries[i].is_folder) continue;
+    const std::string folder = entries[i].name;
+    for (Disk::Entry& entry : disk.list(root / folder)) {
+      entry.name = folder + '/' + entry.name;
+      entries.push_back(std::move(entry));
     }
-    disk.sync(root / name);
   }
+  return entries;
+}
+
+// A name that is not UTF-8 cannot stand in JSON, so that file goes unchecked.
+bool belongs_in_manifest(const Disk::Entry& entry) {
+  return !entry.is_folder && entry.name != manifest_name && is_utf8(entry.name);
+}
+
+Json read_listed_files(Disk& disk, const fs::path& checkpoint) {
+  Json manifest = parse_json(disk.read_all(checkpoint / manifest_name));
+  Json* files = find_path(manifest, "files");
+  if (files == nullptr || !files->is_object()) throw JsonError("it lists no files");
+  return std::move(*files);
+}
+
+// These come from what the trainable did to its files, not from the state of the disk or the
+// process.
+bool is_caused_by_contents(const SystemError& error) {
+  return std::ranges::count(std::array{ENOENT, ENOTDIR, EISDIR, EACCES, ELOOP, ENAMETOOLONG},
+                            error.code()) > 0;
 }
 
 }  // namespace
 
-void write_manifest(Disk& disk, const fs::path& checkpoint) {
+void write_manifest(Disk& disk, const fs::path& checkpoint, const std::stop_token& stop) {
   Json files = Json::object();
-  sync_and_list(disk, checkpoint, "", files);
+  std::vector<fs::path> paths;
+  for (const Disk::Entry& entry : list_tree(disk, checkpoint)) {
+    const fs::path& path = paths.emplace_back(checkpoint / entry.name);
+    if (belongs_in_manifest(entry)) files[entry.name] = fingerprint(disk, path, stop);
+  }
   disk.write(checkpoint / manifest_name, to_text(Json{{"files", files}}) + '\n');
-  disk.sync(checkpoint / manifest_name);
-  disk.sync(checkpoint);
+  paths.insert(paths.end(), {checkpoint / manifest_name, checkpoint});
+  disk.sync_all(checkpoint, paths, stop);
+  check_not_stopped(stop);
 }
 
-std::optional<CheckpointId> seal_checkpoint(Disk& disk, const ExperimentDir& dir, TrialId trial,
-                                            const fs::path& staging, CheckpointId id) {
-  const auto contents = disk.list(dir.trial(trial));
-  if (std::ranges::find(contents, staging.filename().string(), &Disk::Entry::name) ==
-      contents.end())
-    return std::nullopt;
+Sealed seal_checkpoint(Disk& disk, const ExperimentDir& dir, TrialId trial, const fs::path& staging,
+                       CheckpointId id, const std::stop_token& stop) {
+  try {
+    const auto contents = disk.list(dir.trial(trial));
+    const auto saved = std::ranges::find(contents, staging.filename().string(), &Disk::Entry::name);
+    if (saved == contents.end())
+      return BadSave{"said that it had saved, but the checkpoint is not there"};
+    if (!saved->is_folder)
+      return BadSave{"saved a file in place of the checkpoint's folder. Write files into it."};
 
-  write_manifest(disk, staging);
-  for (const Disk::Entry& entry : contents) {
-    const auto taken = ExperimentDir::checkpoint_named(entry.name);
-    if (taken && *taken >= id) id = {taken->value + 1};
+    disk.adopt(staging);
+    write_manifest(disk, staging, stop);
+    for (const Disk::Entry& entry : contents) {
+      const auto taken = ExperimentDir::checkpoint_named(entry.name);
+      if (taken && *taken >= id) id = {taken->value + 1};
+    }
+    disk.rename(staging, dir.checkpoint(trial, id));
+  } catch (const SystemError& error) {
+    if (!is_caused_by_contents(error)) throw;
+    return BadSave{fmt::format(
+        "saved a checkpoint that tune cannot read ({}). Its files must be readable, and must not "
+        "change after the save has returned.",
+        error.what())};
   }
-  disk.rename(staging, dir.checkpoint(trial, id));
   for (const fs::path& folder : {dir.trial(trial), dir.trials(), dir.root()}) disk.sync(folder);
   return id;
 }
 
-std::optional<std::string> find_damage(Disk& disk, const fs::path& checkpoint) {
+std::optional<std::string> find_damage(Disk& disk, const fs::path& checkpoint,
+                                       const std::stop_token& stop) {
   std::string name(manifest_name);
   try {
-    const Json manifest = parse_json(disk.read_all(checkpoint / name));
-    const Json* files = find_path(manifest, "files");
-    if (files == nullptr || !files->is_object()) throw JsonError("it lists no files");
-    for (const auto& [file, expected] : files->get_ref<const Json::object_t&>()) {
+    const Json files = read_listed_files(disk, checkpoint);
+    for (const auto& [file, expected] : files.get_ref<const Json::object_t&>()) {
       name = file;
-      if (fingerprint(disk, checkpoint / file) != expected) {
+      if (fingerprint(disk, checkpoint / file, stop) != expected) {
         return fmt::format("{} is not as it was saved", printable(name));
       }
     }
@@ -88,16 +132,29 @@ std::optional<std::string> find_damage(Disk& disk, const fs::path& checkpoint) {
   }
 }
 
-void sweep_checkpoints(Disk& disk, const ExperimentDir& dir, const TrialState& trial,
-                       const std::vector<Disk::Entry>& contents) {
-  for (const Disk::Entry& entry : contents) {
-    const auto id = ExperimentDir::checkpoint_named(entry.name);
-    const bool was_dropped =
-        id && *id < trial.next_checkpoint &&
-        !std::ranges::binary_search(trial.checkpoints, *id, {}, &Checkpoint::id);
-    if (was_dropped || entry.name.starts_with(ExperimentDir::staging_prefix)) {
-      disk.remove(dir.trial(trial.id) / entry.name);
+void delete_checkpoint(Disk& disk, const fs::path& checkpoint) {
+  try {
+    const Json listed = read_listed_files(disk, checkpoint);
+    std::vector<Disk::Entry> files = list_tree(disk, checkpoint);
+    std::erase_if(files, std::not_fn(belongs_in_manifest));
+    const auto foreign_count = std::erase_if(files, [&](const Disk::Entry& file) {
+      const auto entry = listed.find(file.name);
+      return entry == listed.end() || !entry->contains("bytes") || entry->at("bytes") != file.bytes;
+    });
+    if (foreign_count > 0) {
+      for (const Disk::Entry& file : files) disk.remove(checkpoint / file.name);
+      disk.remove(checkpoint / manifest_name);
+      return;
     }
+    // Renamed first, so that a resume knows what is left after a kill, even without the manifest.
+    const fs::path trash =
+        checkpoint.parent_path() /
+        fmt::format("{}{}", ExperimentDir::staging_prefix, checkpoint.filename().string());
+    disk.remove(trash);
+    disk.rename(checkpoint, trash);
+    disk.remove(trash);
+  } catch (const Error&) {
+    return;  // without its manifest, nothing shows that tune wrote the folder
   }
 }
 

@@ -2,33 +2,43 @@
 
 #include <filesystem>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
+#include <variant>
 
-#include "tune/core/experiment_state.hpp"
 #include "tune/store/disk.hpp"
 #include "tune/store/experiment_dir.hpp"
 
-// A checkpoint is an opaque folder, with a manifest of its files' sizes and checksums.
+// A checkpoint is an opaque folder, with a manifest of its files' sizes and checksums. The
+// functions that take a `stop` token throw an Error once that is requested.
 
 namespace tune {
 
 inline constexpr std::string_view manifest_name = ".tune-manifest.json";
 
 /// Lists the files of a checkpoint in its manifest, and syncs them.
-void write_manifest(Disk& disk, const std::filesystem::path& checkpoint);
+void write_manifest(Disk& disk, const std::filesystem::path& checkpoint,
+                    const std::stop_token& stop = {});
+
+/// What the trainable saved cannot be a checkpoint. `problem` completes "the worker …".
+struct BadSave {
+  std::string problem;
+};
+using Sealed = std::variant<CheckpointId, BadSave>;
 
 /// Gives the folder `staging` a manifest, syncs it, and renames it to the trial's first free
-/// checkpoint from `id` on, which it returns; or nothing, if there is no such folder.
-std::optional<CheckpointId> seal_checkpoint(Disk& disk, const ExperimentDir& dir, TrialId trial,
-                                            const std::filesystem::path& staging, CheckpointId id);
+/// checkpoint from `id` on. It throws only for faults of the disk, which are not the trial's.
+Sealed seal_checkpoint(Disk& disk, const ExperimentDir& dir, TrialId trial,
+                       const std::filesystem::path& staging, CheckpointId id,
+                       const std::stop_token& stop);
 
 /// What is wrong with a sealed checkpoint, if anything. Files that were added to it are no harm.
-std::optional<std::string> find_damage(Disk& disk, const std::filesystem::path& checkpoint);
+std::optional<std::string> find_damage(Disk& disk, const std::filesystem::path& checkpoint,
+                                       const std::stop_token& stop = {});
 
-/// Removes what a killed run left in a trial's folder: half-written checkpoints, and dropped ones.
-/// One that the journal has never heard of stays, since it may be all that is left of some work.
-void sweep_checkpoints(Disk& disk, const ExperimentDir& dir, const TrialState& trial,
-                       const std::vector<Disk::Entry>& contents);
+/// Deletes the files that the checkpoint's manifest lists, and the folder if no others are in it.
+/// A trainable may write to a folder of the same name in `trial.dir`, and those files stay.
+void delete_checkpoint(Disk& disk, const std::filesystem::path& checkpoint);
 
 }  // namespace tune

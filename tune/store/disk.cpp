@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -23,7 +24,7 @@ void check(const std::error_code& error, std::string_view verb, const fs::path& 
 
 // Making a folder locks the one above even if it exists, so that is tried only when it must be.
 Descriptor create(const fs::path& file, int flags) {
-  flags |= O_WRONLY | O_CREAT;
+  flags |= O_WRONLY | O_CREAT | O_NONBLOCK;  // a named pipe in the file's place must not block
   constexpr mode_t anyone = 0666;
   if (const int number = ::open(file.c_str(), flags | O_CLOEXEC, anyone); number >= 0)
     return {number, file.string()};
@@ -35,6 +36,35 @@ Descriptor create(const fs::path& file, int flags) {
   return {file, flags};
 }
 
+void make_writable(const fs::path& folder) {
+  std::error_code ignored;
+  fs::permissions(folder, fs::perms::owner_all, fs::perm_options::add, ignored);
+}
+
+// Calls `visit` for everything below `folder`, a folder before its contents. It skips on errors.
+void walk(const fs::path& folder, const std::function<void(const fs::directory_entry&)>& visit) {
+  std::error_code error;
+  for (fs::recursive_directory_iterator at(folder, error); !error && at != fs::end(at);
+       at.increment(error))
+    visit(*at);
+}
+
+// fsync cannot be interrupted, so a large file is first written out piece by piece.
+void write_out(const fs::path& path, const std::stop_token& stop) {
+  constexpr std::uintmax_t piece = 16U << 20U;
+  std::error_code is_no_file;
+  const std::uintmax_t size = fs::file_size(path, is_no_file);
+  if (is_no_file || size <= piece) return;
+  const Descriptor file(path, O_RDONLY);
+  for (std::uintmax_t done = 0; done < size && !stop.stop_requested(); done += piece) {
+    const int result = ::sync_file_range(file.number(), static_cast<off_t>(done), piece,
+                                         SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
+    // A write error is reported only once. Any other means that the file system lacks this call.
+    if (result < 0 && (errno == EIO || errno == ENOSPC || errno == EDQUOT))
+      file.check(result, "sync");
+  }
+}
+
 class LocalFile final : public AppendFile {
  public:
   explicit LocalFile(Descriptor file) : file_(std::move(file)) {}
@@ -43,8 +73,23 @@ class LocalFile final : public AppendFile {
   void truncate(std::uint64_t size) override {
     file_.check(::ftruncate(file_.number(), static_cast<off_t>(size)), "truncate");
   }
+  [[nodiscard]] std::uint64_t size() const override {
+    return static_cast<std::uint64_t>(status().st_size);
+  }
+  [[nodiscard]] bool is_at(const fs::path& path) const override {
+    struct stat named{};
+    if (::stat(path.c_str(), &named) != 0) return false;
+    const struct stat own = status();
+    return named.st_dev == own.st_dev && named.st_ino == own.st_ino;
+  }
 
  private:
+  [[nodiscard]] struct stat status() const {
+    struct stat status{};
+    file_.check(::fstat(file_.number(), &status), "examine");
+    return status;
+  }
+
   Descriptor file_;
 };
 
@@ -55,7 +100,9 @@ class LocalDisk final : public Disk {
   }
 
   void write(const Path& file, std::string_view bytes) override {
-    create(file, O_TRUNC).write(bytes);
+    Descriptor target = create(file, O_TRUNC);
+    target.write(bytes);
+    target.close();
   }
 
   void read_from(const Path& file, std::uint64_t skipped, const Consume& consume) override {
@@ -92,8 +139,14 @@ class LocalDisk final : public Disk {
   }
 
   void remove(const Path& path) override {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
+    std::error_code error;
+    fs::remove_all(path, error);
+    if (!error || fs::is_symlink(path, error)) return;
+    make_writable(path);
+    walk(path, [&](const fs::directory_entry& entry) {
+      if (!entry.is_symlink(error) && entry.is_directory(error)) make_writable(entry);
+    });
+    fs::remove_all(path, error);
   }
 
   void sync(const Path& path) override {
@@ -101,6 +154,37 @@ class LocalDisk final : public Disk {
     const long result = TEMP_FAILURE_RETRY(::fsync(file.number()));
     // Some file systems cannot sync a folder, and say so with EINVAL.
     if (result < 0 && errno != EINVAL) file.check(result, "sync");
+  }
+
+  void sync_all(const Path& folder, const std::vector<Path>& paths,
+                const std::stop_token& stop) override {
+    for (const Path& path : paths) write_out(path, stop);
+    // Each fsync is a commit of the file system's journal. One syncfs serves them all, but also
+    // waits for other programs' writes.
+    constexpr std::size_t most_fsyncs = 32;
+    if (paths.size() <= most_fsyncs || stop.stop_requested()) {
+      Disk::sync_all(folder, paths, stop);
+      return;
+    }
+    const Descriptor any(folder, O_RDONLY);
+    any.check(::syncfs(any.number()), "sync");
+  }
+
+  void adopt(const Path& folder) override {
+    make_writable(folder);
+    std::vector<std::pair<Path, Path>> links;
+    std::error_code error;
+    walk(folder, [&](const fs::directory_entry& entry) {
+      if (!entry.is_symlink(error)) return;
+      const Path target = fs::read_symlink(entry, error).lexically_normal();
+      const Path inside = target.lexically_relative(folder);
+      if (target.is_absolute() && !inside.empty() && *inside.begin() != "..")
+        links.emplace_back(entry, target.lexically_relative(entry.path().parent_path()));
+    });
+    for (const auto& [link, target] : links) {
+      if (fs::remove(link, error)) fs::create_symlink(target, link, error);
+      check(error, "rewrite the link", link);
+    }
   }
 
   bool is_full(const Path& folder) override {
@@ -113,6 +197,13 @@ class LocalDisk final : public Disk {
 };
 
 }  // namespace
+
+void Disk::sync_all(const Path& /*folder*/, const std::vector<Path>& paths,
+                    const std::stop_token& stop) {
+  for (const Path& path : paths) {
+    if (!stop.stop_requested()) sync(path);
+  }
+}
 
 std::string Disk::read_all(const Path& file) {
   std::string contents;

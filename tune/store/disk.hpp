@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,9 @@ class AppendFile {
   /// If this throws, a first part of `bytes` may have been written.
   virtual void append(std::string_view bytes) = 0;
   virtual void truncate(std::uint64_t size) = 0;
+  [[nodiscard]] virtual std::uint64_t size() const = 0;
+  /// False once `path` names another file or none: this one was moved, deleted or replaced.
+  [[nodiscard]] virtual bool is_at(const std::filesystem::path& path) const = 0;
 };
 
 /// Files, real or simulated. It may be used from several threads, and throws SystemError. A file's
@@ -50,9 +54,15 @@ class Disk {
   /// The files and folders in `folder`, by name; none if it is missing. A link is not a folder.
   virtual std::vector<Entry> list(const Path& folder) = 0;
   virtual void rename(const Path& from, const Path& to) = 0;
-  /// Removes as much as it can of `path` and what is in it, and does not throw.
+  /// Removes as much as it can of `path` and what is in it, even if read-only, and does not throw.
   virtual void remove(const Path& path) = 0;
   virtual void sync(const Path& path) = 0;
+  /// Syncs `paths`, which are in `folder`. It may return early once `stop` is requested.
+  virtual void sync_all(const Path& folder, const std::vector<Path>& paths,
+                        const std::stop_token& stop);
+  /// Prepares a folder that a trainable wrote for a manifest and a new name: makes it writable, and
+  /// makes its absolute links into itself relative.
+  virtual void adopt(const Path& /*folder*/) {}
   /// Whether the file system that holds `folder` has next to no room.
   virtual bool is_full(const Path& folder) = 0;
 

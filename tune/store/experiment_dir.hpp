@@ -20,7 +20,8 @@ class ExperimentDir {
   static constexpr std::string_view trials_name = "trials";
   static constexpr std::string_view params_name = "params.json";
   static constexpr std::string_view log_name = "output.log";
-  /// Begins the name of a file that shows a cluster's nodes that they see this directory.
+  /// Begins the name of a short-lived file that tests whether this directory has room, or whether a
+  /// cluster's nodes see it.
   static constexpr std::string_view probe_prefix = ".probe_";
   static constexpr std::string_view staging_prefix = ".saving_";
 

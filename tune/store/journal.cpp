@@ -20,6 +20,11 @@ JournalEnd read_journal(Disk& disk, const std::filesystem::path& file,
         throw Error(fmt::format("it was written as line {}", line.number));
       }
       take(line.fact, line.elapsed_s);
+    } catch (const UnknownFact& error) {
+      throw UsageError(fmt::format(
+          "{}: line {} is intact, but this tune does not know it ({}). A newer tune wrote it: "
+          "upgrade tune to open this experiment.",
+          file.string(), end.lines + 1, error.what()));
     } catch (const Error& error) {
       throw UsageError(fmt::format(
           "{}: line {} is damaged: {}. Put back a copy of the file; or keep a copy, cut it to its "
@@ -51,7 +56,7 @@ ExperimentState read_state(Disk& disk, const std::filesystem::path& file, Object
 }
 
 JournalWriter::JournalWriter(Disk& disk, const std::filesystem::path& file, JournalEnd end)
-    : file_(disk.open(file)), lines_(end.lines) {
+    : path_(file), file_(disk.open(file)), lines_(end.lines), written_bytes_(end.bytes) {
   file_->truncate(end.bytes);
 }
 
@@ -65,7 +70,16 @@ void JournalWriter::flush() {
   auto file = std::move(file_);
   file->append(unwritten_);
   file_ = std::move(file);
+  written_bytes_ += unwritten_.size();
   unwritten_.clear();
+}
+
+void JournalWriter::check_in_place() const {
+  if (!file_ || (file_->is_at(path_) && file_->size() == written_bytes_)) return;
+  throw Error(fmt::format(
+      "the journal {} was deleted, moved, replaced or edited during the run, so the run has "
+      "stopped. A resume goes on from what the journal holds.",
+      path_.string()));
 }
 
 }  // namespace tune

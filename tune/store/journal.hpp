@@ -45,12 +45,18 @@ class JournalWriter {
   /// more, so that the torn line stays the last.
   void flush();
 
+  /// Throws an Error if the journal has been deleted, moved, replaced or edited since it was
+  /// opened. Its directory may then be another run's, so nothing more may be done there.
+  void check_in_place() const;
+
   [[nodiscard]] std::int64_t lines() const { return lines_; }
 
  private:
+  std::filesystem::path path_;
   std::unique_ptr<AppendFile> file_;
   std::string unwritten_;
   std::int64_t lines_;
+  std::uint64_t written_bytes_;
 };
 
 }  // namespace tune

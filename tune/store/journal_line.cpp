@@ -168,7 +168,11 @@ JournalLine decode_line(std::string_view text) {
   }
   FieldReader field(parse_json(text));
   JournalLine line;
-  read_record(field, line.fact);
+  try {
+    read_record(field, line.fact);
+  } catch (const Error& error) {
+    throw UnknownFact(error.what());
+  }
   field("elapsed_s", line.elapsed_s);
   field("line", line.number);
   return line;

@@ -16,6 +16,12 @@ struct JournalLine {
   Fact fact;
 };
 
+/// A line has the right checksum, but a type or a value that this version does not have.
+class UnknownFact : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Appends the line, with its checksum and newline, to `out`.
 void encode_line(std::string& out, std::int64_t number, double elapsed_s, const Fact& fact);
 

@@ -44,7 +44,13 @@ void pin_numbers(Description& description) {
 
 void pin_defaults(Description& description) {
   const auto at = [&](const char* path) { return value_at(description.config, path); };
+  // Keys that format 1 did not have, with the values that it behaved by.
   const Json type = at("/scheduler/type");
+  description.config.emplace("scope", "all");
+  if (type == "asha") description.config["scheduler"].emplace("brackets", 1);
+  if (at("/search/type") == "random")
+    description.config["search"].emplace("constant_grid_search", false);
+
   if (type == "asha" && at("/scheduler/max_t") == 100)
     pin(description, "/scheduler/max_t", {}, 100);
   if (type == "median" && at("/scheduler/time_attr") == "time_total_s" &&

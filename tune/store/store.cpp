@@ -6,10 +6,23 @@
 #include <cmath>
 
 #include "tune/core/any_fact.hpp"
+#include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
-#include "tune/store/checkpoint_files.hpp"
 
 namespace tune {
+namespace {
+
+// A trainable may have done anything to its own folder, and that must not end the run. Only a lack
+// of space is everyone's problem.
+void try_in_trial_folder(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const SystemError& error) {
+    if (error.is_out_of_space()) throw;
+  }
+}
+
+}  // namespace
 
 Store::Store(Disk& disk, Loop& loop, ExperimentDir dir, Objective objective,
              std::vector<Observer*> observers)
@@ -18,10 +31,19 @@ Store::Store(Disk& disk, Loop& loop, ExperimentDir dir, Objective objective,
       dir_(std::move(dir)),
       state_(std::move(objective)),
       observers_(std::move(observers)) {
-  const JournalEnd end = read_journal(
-      disk, dir_.journal(), [this](const Fact& fact, double elapsed_s) { apply(fact, elapsed_s); });
+  std::vector<CheckpointName> dropped;
+  const JournalEnd end =
+      read_journal(disk, dir_.journal(), [&](const Fact& fact, double elapsed_s) {
+        apply(fact, elapsed_s);
+        if (const auto* drop = std::get_if<CheckpointDropped>(&fact))
+          dropped.push_back({.trial = drop->trial, .id = drop->checkpoint});
+      });
   journal_ = std::make_unique<JournalWriter>(disk, dir_.journal(), end);
-  if (end.lines > 0) tidy();
+  // A killed controller may have dropped a checkpoint in lines that are not yet on the disk.
+  if (end.lines > 0) sync_now();
+  std::ranges::sort(dropped);
+  for (const TrialState& trial : state_.trials())
+    try_in_trial_folder([&] { tidy(trial, dropped); });
   clock_offset_ = state_.elapsed_s() - loop.now();
   synced_at_ = loop.now();
 }
@@ -42,13 +64,15 @@ void Store::record(const Fact& fact) {
 
 void Store::sync(Loop::Task then) {
   flush();
+  journal_->check_in_place();
   synced_lines_ = journal_->lines();
   synced_at_ = loop_->now();
   in_background([disk = disk_, journal = dir_.journal()] { disk->sync(journal); },
-                [this, doomed = std::exchange(doomed_, {}), then = std::move(then)] {
-                  if (!doomed.empty()) {
-                    in_background([disk = disk_, doomed] {
-                      for (const auto& checkpoint : doomed) disk->remove(checkpoint);
+                [this, dropped = std::exchange(to_delete_, {}), then = std::move(then)] {
+                  journal_->check_in_place();
+                  if (!dropped.empty()) {
+                    in_background([disk = disk_, dropped] {
+                      for (const auto& checkpoint : dropped) delete_checkpoint(*disk, checkpoint);
                     });
                   }
                   if (then) then();
@@ -57,34 +81,39 @@ void Store::sync(Loop::Task then) {
 
 void Store::sync_now() {
   flush();
+  journal_->check_in_place();
   disk_->sync(dir_.journal());
   synced_lines_ = journal_->lines();
-  for (const auto& checkpoint : std::exchange(doomed_, {})) disk_->remove(checkpoint);
 }
 
 void Store::tick() {
   // Half of the second that a power cut may cost; the rest is for the sync itself.
   constexpr double sync_interval_s = 0.5;
-  const bool is_due = loop_->now() - synced_at_ >= sync_interval_s || !doomed_.empty();
+  journal_->check_in_place();
+  const bool is_due = loop_->now() - synced_at_ >= sync_interval_s || !to_delete_.empty();
   if (is_due && journal_->lines() > synced_lines_) sync({});
   write_params();
 }
 
 void Store::close(Loop::Task then) {
   on_closed_ = std::move(then);
-  write_params();
   sync({});
+  write_params();
 }
 
-void Store::seal(TrialId trial, std::int64_t attempt,
-                 std::function<void(std::optional<CheckpointId>)> then) {
-  const auto id = std::make_shared<std::optional<CheckpointId>>();
+std::filesystem::path Store::staging(TrialId trial, std::int64_t attempt) const {
+  journal_->check_in_place();
+  return dir_.staging(trial, attempt, state_.trial(trial).iteration());
+}
+
+void Store::seal(TrialId trial, std::int64_t attempt, std::function<void(Sealed)> then) {
+  const auto sealed = std::make_shared<Sealed>();
   in_background(
-      [disk = disk_, dir = dir_, trial, id, staging = staging(trial, attempt),
-       first = state_.trial(trial).next_checkpoint] {
-        *id = seal_checkpoint(*disk, dir, trial, staging, first);
+      [disk = disk_, dir = dir_, trial, sealed, staging = staging(trial, attempt),
+       first = state_.trial(trial).next_checkpoint, stop = stop_.get_token()] {
+        *sealed = seal_checkpoint(*disk, dir, trial, staging, first, stop);
       },
-      [id, then = std::move(then)] { then(*id); });
+      [sealed, then = std::move(then)] { then(*sealed); });
 }
 
 void Store::discard_unsealed(TrialId trial, std::int64_t attempt) {
@@ -93,17 +122,19 @@ void Store::discard_unsealed(TrialId trial, std::int64_t attempt) {
 
 void Store::drop(CheckpointName name) {
   record(CheckpointDropped{.trial = name.trial, .checkpoint = name.id});
-  doomed_.push_back(dir_.checkpoint(name.trial, name.id));
+  to_delete_.push_back(dir_.checkpoint(name.trial, name.id));
 }
 
 void Store::verify(CheckpointName name, Verified then) {
   auto& waiting = verifying_[name];
   waiting.push_back(std::move(then));
   if (waiting.size() > 1) return;
+  journal_->check_in_place();
   const auto damage = std::make_shared<std::optional<std::string>>();
   in_background(
-      [disk = disk_, folder = dir_.checkpoint(name.trial, name.id), damage] {
-        *damage = find_damage(*disk, folder);
+      [disk = disk_, folder = dir_.checkpoint(name.trial, name.id), damage,
+       stop = stop_.get_token()] {
+        *damage = find_damage(*disk, folder, stop);
         if (*damage && disk->holds(folder.parent_path(), folder.filename().string())) {
           const std::string aside = folder.string() + ".damaged";
           disk->remove(aside);
@@ -118,7 +149,8 @@ void Store::verify(CheckpointName name, Verified then) {
 }
 
 void Store::write_error(TrialId trial, std::string_view text) {
-  disk_->open(dir_.error(trial))->append(text);
+  journal_->check_in_place();
+  try_in_trial_folder([&] { disk_->open(dir_.error(trial))->append(text); });
 }
 
 void Store::apply(const Fact& fact, double elapsed_s) {
@@ -126,18 +158,19 @@ void Store::apply(const Fact& fact, double elapsed_s) {
   for (Observer* observer : observers_) observer->observe(fact, state_);
 }
 
-void Store::tidy() {
-  // A killed controller may have dropped a checkpoint in lines that are not yet on the disk.
-  sync_now();
-  for (const TrialState& trial : state_.trials()) {
-    const auto contents = disk_->list(dir_.trial(trial.id));
-    sweep_checkpoints(*disk_, dir_, trial, contents);
-    const bool has_params = std::ranges::any_of(contents, [](const Disk::Entry& entry) {
-      return entry.name == ExperimentDir::params_name && entry.bytes > 0;
-    });
-    if ((trial.attempts > 0 && !has_params) || trial.first_config)
-      unwritten_params_.insert(trial.id);
+// A checkpoint that the journal has never heard of stays: it may be the trainable's own folder, or
+// all that is left of some work.
+void Store::tidy(const TrialState& trial, const std::vector<CheckpointName>& dropped) {
+  bool has_params = false;
+  for (const Disk::Entry& entry : disk_->list(dir_.trial(trial.id))) {
+    has_params |= entry.name == ExperimentDir::params_name && entry.bytes > 0;
+    const auto id = ExperimentDir::checkpoint_named(entry.name);
+    if (id && std::ranges::binary_search(dropped, CheckpointName{.trial = trial.id, .id = *id}))
+      delete_checkpoint(*disk_, dir_.checkpoint(trial.id, *id));
+    if (entry.name.starts_with(ExperimentDir::staging_prefix))
+      disk_->remove(dir_.trial(trial.id) / entry.name);
   }
+  if ((trial.attempts > 0 && !has_params) || trial.first_config) unwritten_params_.insert(trial.id);
 }
 
 void Store::write_params() {
@@ -151,8 +184,10 @@ void Store::write_params() {
   is_writing_params_ = true;
   in_background(
       [disk = disk_, dir = dir_, files = std::move(files)] {
-        for (const auto& [trial, text] : files) {
-          disk->write(dir.trial(trial) / ExperimentDir::params_name, text);
+        for (const auto& file : files) {
+          try_in_trial_folder([&] {
+            disk->write(dir.trial(file.first) / ExperimentDir::params_name, file.second);
+          });
         }
       },
       [this] {
@@ -162,10 +197,10 @@ void Store::write_params() {
 }
 
 void Store::in_background(Loop::Task work, Loop::Task then) {
-  ++chores_;
+  ++background_jobs_;
   loop_->in_background(std::move(work), [this, then = std::move(then)] {
     if (then) then();
-    if (--chores_ == 0 && on_closed_) std::exchange(on_closed_, {})();
+    if (--background_jobs_ == 0 && on_closed_) std::exchange(on_closed_, {})();
   });
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <stop_token>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "tune/core/experiment_state.hpp"
 #include "tune/core/loop.hpp"
 #include "tune/core/observer.hpp"
+#include "tune/store/checkpoint_files.hpp"
 #include "tune/store/disk.hpp"
 #include "tune/store/experiment_dir.hpp"
 #include "tune/store/journal.hpp"
@@ -21,15 +23,21 @@
 namespace tune {
 
 /// An experiment directory that is open for writing. Its state is always what the journal adds up
-/// to, and whatever may wait for the disk happens off the loop. The caller holds the lock.
+/// to, and whatever may wait for the disk happens off the loop. The caller holds the lock. Before
+/// it touches a checkpoint, and at each tick, it throws an Error if the journal is no longer in
+/// place.
 class Store {
  public:
   using Verified = std::function<void(const std::optional<std::string>& damage)>;
 
   /// Replays the journal to the state and to `observers`, which hear every later fact too, and
-  /// clears away what a killed run left half done.
+  /// removes the half-written and dropped checkpoints that a killed run left.
   Store(Disk& disk, Loop& loop, ExperimentDir dir, Objective objective,
         std::vector<Observer*> observers);
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  /// Cancels the checksums and syncs of checkpoints that are still under way.
+  ~Store() { stop_.request_stop(); }
 
   [[nodiscard]] const ExperimentDir& dir() const { return dir_; }
   [[nodiscard]] const ExperimentState& state() const { return state_; }
@@ -51,13 +59,9 @@ class Store {
   void close(Loop::Task then);
 
   /// Where an attempt is to save the trial's latest result.
-  [[nodiscard]] std::filesystem::path staging(TrialId trial, std::int64_t attempt) const {
-    return dir_.staging(trial, attempt, state_.trial(trial).iteration());
-  }
+  [[nodiscard]] std::filesystem::path staging(TrialId trial, std::int64_t attempt) const;
   /// Makes what an attempt has saved into a durable checkpoint, which the caller then records.
-  /// `then` gets nothing if the attempt has saved nothing.
-  void seal(TrialId trial, std::int64_t attempt,
-            std::function<void(std::optional<CheckpointId>)> then);
+  void seal(TrialId trial, std::int64_t attempt, std::function<void(Sealed)> then);
   /// Removes whatever an attempt that is over had begun to save.
   void discard_unsealed(TrialId trial, std::int64_t attempt);
   /// Records that a checkpoint is dropped, and deletes it once that is synced.
@@ -72,7 +76,8 @@ class Store {
 
  private:
   void apply(const Fact& fact, double elapsed_s);
-  void tidy();
+  /// `dropped` is sorted.
+  void tidy(const TrialState& trial, const std::vector<CheckpointName>& dropped);
   void write_params();
   void in_background(Loop::Task work, Loop::Task then = {});
 
@@ -84,11 +89,13 @@ class Store {
   std::unique_ptr<JournalWriter> journal_;
   double clock_offset_ = 0;
 
-  int chores_ = 0;
+  int background_jobs_ = 0;
+  std::stop_source stop_;
   Loop::Task on_closed_;
   std::int64_t synced_lines_ = 0;
   double synced_at_ = 0;
-  std::vector<std::filesystem::path> doomed_;
+  // Dropped checkpoints, which are deleted after the next sync.
+  std::vector<std::filesystem::path> to_delete_;
   // Clones of one donor share a reading of its checkpoint.
   std::map<CheckpointName, std::vector<Verified>> verifying_;
   std::set<TrialId> unwritten_params_;

@@ -14,13 +14,20 @@ class History : public Observer {
     rows_.emplace_back();
   }
 
-  void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
-    auto& rows = rows_[static_cast<std::size_t>(fact.trial.value)];
-    rows.erase(rows.begin() + state.trial(fact.trial).iteration(), rows.end());
+  void on_results_superseded(const ResultsSuperseded& range,
+                             const ExperimentState& /*state*/) override {
+    auto& rows = rows_[static_cast<std::size_t>(range.trial.value)];
+    // One in the middle stays as a place for the result that is about to replace it.
+    if (range.last == std::ssize(rows)) rows.erase(rows.begin() + range.first - 1, rows.end());
   }
 
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
-    rows_[static_cast<std::size_t>(fact.trial.value)].emplace_back(fact.result, state);
+    auto& rows = rows_[static_cast<std::size_t>(fact.trial.value)];
+    if (fact.result.iteration > std::ssize(rows)) {
+      rows.emplace_back(fact.result, state);
+    } else {
+      rows[static_cast<std::size_t>(fact.result.iteration - 1)] = Row(fact.result, state);
+    }
   }
 
   /// The first is of iteration 1.

@@ -25,9 +25,9 @@ std::string brief(const Json& value) {
 std::string brief_pairs(const Json& object) {
   std::string text;
   for (const auto& [path, value] : leaves(object)) {
-    text += fmt::format("{}{}={}", text.empty() ? "" : " ", path, brief(*value));
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", printable(path), brief(*value));
   }
-  return printable(text, 400);
+  return text;
 }
 
 std::string brief_metric(const Result* result, const Objective& objective) {
@@ -63,15 +63,14 @@ std::string status_counts(const ExperimentState& state, bool is_live) {
   return parts.empty() ? "no trials" : fmt::to_string(fmt::join(parts, ", "));
 }
 
-std::set<std::string> varying_parameters(const std::vector<const Config*>& configs,
-                                         std::size_t most) {
+std::set<std::string> varying_parameters(const std::vector<const Config*>& configs) {
   std::set<std::string> paths;
   const auto add_differences = [&](const Config& config, const Config& other) {
     for (const auto& [path, value] : leaves(config.json())) {
       const Json* counterpart = find_path(other.json(), path);
       const bool varies =
           configs.size() == 1 || counterpart == nullptr || !is_identical(*counterpart, *value);
-      if (varies && paths.size() < most) paths.insert(path);
+      if (varies) paths.insert(path);
     }
   };
   for (const Config* config : configs) {

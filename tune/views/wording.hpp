@@ -31,9 +31,8 @@ std::string duration(double seconds);
 /// trials count as paused.
 std::string status_counts(const ExperimentState& state, bool is_live);
 
-/// The paths of the first few parameters that differ among `configs`; of a single config, any.
-std::set<std::string> varying_parameters(const std::vector<const Config*>& configs,
-                                         std::size_t most = 8);
+/// The paths of the parameters that differ among `configs`; of a single config, all.
+std::set<std::string> varying_parameters(const std::vector<const Config*>& configs);
 
 /// The columns that `text` takes on a terminal.
 std::size_t width_of(std::string_view text);

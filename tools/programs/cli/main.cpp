@@ -5,8 +5,8 @@
 #include <map>
 
 #include "tools/programs/cli/commands.hpp"
-#include "tune/core/text.hpp"
 #include "tune/commands/solo/solo_runner.hpp"
+#include "tune/core/text.hpp"
 
 namespace tune::cli {
 namespace {
@@ -210,7 +210,7 @@ int main(int argc, char** argv) {
     if (!std::cout.flush() && status == 0) throw tune::Error("cannot write to standard output.");
     return status;
   } catch (const std::exception& error) {
-    std::cerr << "tune: " << error.what() << '\n';
+    std::cerr << "tune: " << tune::printable_lines(error.what()) << '\n';
     if (dynamic_cast<const tune::Interrupted*>(&error) != nullptr)
       return tune::cli::exit_interrupted;
     const bool is_usage = dynamic_cast<const tune::UsageError*>(&error) != nullptr;

@@ -1,16 +1,18 @@
 // The commands that take a config: run, resume and check.
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <iostream>
 
 #include "tools/programs/cli/commands.hpp"
 #include "tools/programs/cli/operands.hpp"
 #include "tools/programs/cli/submitted_job.hpp"
+#include "tune/commands/run/preflight.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
-#include "tune/commands/run/preflight.hpp"
 #include "tune/execution/pool/allocator.hpp"
 #include "tune/views/terminal/summary.hpp"
 #include "tune/views/wording.hpp"
@@ -32,11 +34,18 @@ std::string resume_line(const RunResult& result, const RunOptions& options) {
   return line;
 }
 
+// The signal that asked tune to end must do so, even if nobody reads what it prints last.
+void exit_soon_if_stuck() {
+  std::signal(SIGALRM, [](int) { ::_exit(exit_interrupted); });
+  ::alarm(2);
+}
+
 int run_and_report(const Spec& spec, const RunOptions& options) {
   const RunResult result = run(spec, built_in_registry(), options);
   const ExperimentState& state = result.state;
   const ExperimentDir dir(result.dir);
   const Ending ending = result.outcome.ending;
+  if (ending == Ending::interrupted) exit_soon_if_stuck();
   constexpr std::array headings{"Done", "The time budget ran out", "Interrupted", "Stopped"};
   if (!options.quiet) {
     std::cerr << fmt::format("{} after {}: {}\n", headings.at(static_cast<std::size_t>(ending)),
@@ -49,11 +58,17 @@ int run_and_report(const Spec& spec, const RunOptions& options) {
         "tune: there is no best result: \"{}\" was always null, NaN or infinite{}.\n",
         printable(state.objective().metric),
         state.objective().scope == Scope::last ? " at the end" : "");
+  } else if (ending == Ending::time_budget) {
+    std::cerr << fmt::format(
+        "tune: there is no best result: no trial reported \"{}\" within the time budget. To go on, "
+        "raise it with --set time_budget_s=SECONDS.\n",
+        printable(state.objective().metric));
   }
   std::cerr << describe_errors(state, dir);
 
   const bool has_errors = state.count(TrialStatus::error) > 0;
-  if (ending == Ending::failed) std::cerr << "tune: " << result.outcome.error << '\n';
+  if (ending == Ending::failed)
+    std::cerr << "tune: " << printable_lines(result.outcome.error) << '\n';
   if (ending == Ending::failed || ending == Ending::interrupted || has_errors) {
     std::cerr << fmt::format(
         "{}: {}{}\n", ending == Ending::interrupted ? "To go on" : "Once the cause is mended",

@@ -8,9 +8,9 @@
 #include "tools/programs/cli/commands.hpp"
 #include "tools/programs/cli/operands.hpp"
 #include "tools/programs/cli/submitted_job.hpp"
-#include "tune/execution/slurm/slurm_command.hpp"
 #include "tune/commands/run/open_experiment.hpp"
 #include "tune/commands/run/preflight.hpp"
+#include "tune/execution/slurm/slurm_command.hpp"
 #include "tune/store/journal.hpp"
 
 namespace tune::cli {
@@ -58,13 +58,13 @@ int submit_command(const Arguments& arguments) {
   const ExperimentDir& dir = prepared.dir;
   const SubmittedJob job(dir);
   job.refuse_if_queued();
-  OpenExperiment claim(prepared, registry);
+  OpenExperiment opened(prepared);
   try {
     draw_on_earlier_work(experiment,
                          read_state(local_disk(), dir.journal(), experiment.problem.objective));
-    claim.describe();
+    opened.describe();
     // The job may start at once, and needs the lock.
-    claim.release();
+    opened.release();
     const cluster::SlurmAnswer answer = cluster::run_slurm_command(
         *LocalHost::create(), sbatch_command(experiment, dir, arguments));
     if (!answer.failure.empty()) throw UsageError(answer.failure);
@@ -74,10 +74,10 @@ int submit_command(const Arguments& arguments) {
                    "will find it in the queue.\n";
     }
   } catch (const UsageError& error) {
-    claim.undo();
+    opened.undo();
     throw UsageError(fmt::format("the job is not queued: {}", error.what()));
   }
-  for (const std::string& change : claim.changes()) std::cerr << "  " << change << '\n';
+  for (const std::string& change : opened.changes()) std::cerr << "  " << change << '\n';
   std::cerr << fmt::format("To follow it: {} status --watch {}\n", shell_word(this_program()),
                            shell_word(dir.root()));
   return 0;

@@ -9,10 +9,10 @@
 #include <regex>
 #include <utility>
 
-#include "tune/execution/slurm/slurm_command.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/core/text.hpp"
 #include "tune/execution/local/program.hpp"
+#include "tune/execution/slurm/slurm_command.hpp"
 
 namespace tune::cli {
 namespace {

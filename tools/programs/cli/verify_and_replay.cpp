@@ -7,12 +7,12 @@
 
 #include "tools/programs/cli/commands.hpp"
 #include "tools/programs/cli/operands.hpp"
-#include "tune/core/json_text.hpp"
-#include "tune/core/text.hpp"
+#include "tune/commands/replay/replay.hpp"
 #include "tune/commands/run/preflight.hpp"
 #include "tune/commands/verify/baseline.hpp"
-#include "tune/commands/replay/replay.hpp"
 #include "tune/commands/verify/verify.hpp"
+#include "tune/core/json_text.hpp"
+#include "tune/core/text.hpp"
 #include "tune/views/terminal/schedule.hpp"
 #include "tune/views/wording.hpp"
 
@@ -35,11 +35,11 @@ Moment moment_to_replay(const Snapshot& snapshot, const Arguments& arguments) {
   const TrialState& trial = snapshot.state.trial(trial_of(arguments, snapshot));
   const Result* result = snapshot.state.ranked_result(trial, arguments.scope);
   // One that diverged can still be replayed to its end.
-  if (result == nullptr && arguments.scope == Scope::last) result = trial.progress.last.get();
+  if (result == nullptr && arguments.scope == Scope::last) result = trial.reported.last.get();
   if (result == nullptr) {
     throw UsageError(
         fmt::format("trial {} has no result to replay{}.", trial.id,
-                    trial.progress.last ? " that can be ranked. Try --scope last" : ""));
+                    trial.reported.last ? " that can be ranked. Try --scope last" : ""));
   }
   return {.trial = &trial, .result = result};
 }
@@ -84,7 +84,7 @@ int replay_command(const Arguments& arguments) {
   const std::string metric = printable(objective.metric);
 
   const bool is_final_summary = moment.result == moment.trial->summary.get() &&
-                                moment.result->iteration == moment.trial->iteration();
+                                moment.result->iteration == moment.trial->result_count();
   const Replayed replayed = replay(
       experiment, find_capacity(experiment.resources, arguments.run), stretches, is_final_summary,
       snapshot.dir.replay(moment.trial->id), [&](const Stretch& stretch, const Result& result) {

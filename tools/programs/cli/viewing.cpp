@@ -10,9 +10,9 @@
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
-#include "tune/views/report/report.hpp"
 #include "tune/store/disk.hpp"
 #include "tune/views/export/export.hpp"
+#include "tune/views/report/report.hpp"
 #include "tune/views/snapshot.hpp"
 #include "tune/views/terminal/status.hpp"
 #include "tune/views/terminal/summary.hpp"
@@ -38,6 +38,10 @@ int best_command(const Arguments& arguments) {
   }
   std::cout << (arguments.json ? to_text(best_as_json(*best, state, snapshot.dir), 2) + '\n'
                                : describe_best(*best, state, snapshot.dir));
+  if (const auto path = missing_checkpoint(*best, snapshot.dir)) {
+    std::cerr << fmt::format("tune: its checkpoint was {}, which is no longer there.\n",
+                             printable(*path, 1000));
+  }
   return 0;
 }
 
@@ -59,7 +63,7 @@ int export_command(const Arguments& arguments) {
 
 int report_command(const Arguments& arguments) {
   const ExperimentDir dir(arguments.run.dir);
-  write_file(dir.report(), report_page(dir, installation() / "share/tune/report"));
+  replace_file(dir.report(), report_page(dir, installation() / "share/tune/report"));
   std::cout << dir.report().string() << '\n';
   return 0;
 }

@@ -53,6 +53,7 @@ int watch_command(const Arguments& arguments) {
   // A short job may have come and gone between two looks.
   if (!job.id().empty()) snapshot.await_more(standings);
   view.end(state);
+  view.flush();
   std::cout << "Not live, after " << duration(state.elapsed_s()) << ": "
             << status_counts(state, false) << '\n';
   std::cout << describe_winners(state, dir) << describe_errors(state, dir);

@@ -8,7 +8,7 @@
 #include "tools/programs/script_worker/script_process.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
-#include "tune/execution/pool/device_fault.hpp"
+#include "tune/execution/pool/error_text.hpp"
 #include "tune/execution/script/command_template.hpp"
 #include "tune/execution/script/result_scanner.hpp"
 #include "tune/worker.hpp"
@@ -17,21 +17,21 @@ namespace {
 
 using tune::Json;
 
-// What a script printed last. The line that tells of a GPU's failure is kept too, since advice or a
-// logger's farewell often follows it.
+// What a script printed last. The line that names a GPU error or a full disk is kept too, since
+// advice or a logger's farewell often follows it.
 class LastWords {
  public:
   void add(std::string_view line) {
     last_ = line;
-    if (const auto fault = tune::classify_device_fault(line); fault > fault_) {
-      fault_ = fault;
+    if (const auto symptom = tune::classify_error(line); symptom > symptom_) {
+      symptom_ = symptom;
       cause_ = line;
     }
   }
 
   [[nodiscard]] std::string text() const {
     std::string text = last_.empty() ? "" : ", after: " + tune::printable(last_);
-    if (!cause_.empty() && tune::classify_device_fault(text) != fault_)
+    if (!cause_.empty() && tune::classify_error(text) != symptom_)
       text += "\nIt had printed: " + tune::printable(cause_, 20'000);
     return text;
   }
@@ -39,7 +39,7 @@ class LastWords {
  private:
   std::string last_;
   std::string cause_;
-  tune::DeviceFault fault_ = tune::DeviceFault::none;
+  tune::Symptom symptom_ = tune::Symptom::none;
 };
 
 class Script {

@@ -115,7 +115,7 @@ std::optional<std::string> ScriptProcess::next_line() {
 }
 
 std::optional<std::string> ScriptProcess::failure() const {
-  return status_ == 0 ? std::nullopt : std::optional(describe_exit(status_));
+  return status_ == 0 ? std::nullopt : std::optional(exit_of(status_).description);
 }
 
 void ScriptProcess::read_some(int timeout_ms) {

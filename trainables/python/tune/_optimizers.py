@@ -34,12 +34,10 @@ def is_optimizer(value: object) -> bool:
 
 def is_scheduler(value: object) -> bool:
     module = sys.modules.get("torch.optim.lr_scheduler")
-    # Schedulers of other libraries and of old versions have no common base.
-    has_marks = hasattr(value, "base_lrs") or (
-        module is not None and type(value).__module__ == module.__name__
-    )
-    is_derived = module is not None and isinstance(value, getattr(module, "LRScheduler", ()))
-    return (has_marks or is_derived) and is_optimizer(getattr(value, "optimizer", None))
+    is_torchs = module is not None and isinstance(value, module.LRScheduler)
+    # Other libraries' schedulers have no common base.
+    has_marks = is_torchs or hasattr(value, "base_lrs")
+    return has_marks and is_optimizer(getattr(value, "optimizer", None))
 
 
 def _as_numbers(value: Any) -> Any:

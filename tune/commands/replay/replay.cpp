@@ -8,6 +8,22 @@
 #include "tune/store/checkpoint_files.hpp"
 
 namespace tune {
+namespace {
+
+constexpr std::string_view marker_name = ".tune-replay";
+
+// The trainable may keep a folder of this name in `trial.dir`, as for a replay buffer.
+void check_is_replay(Disk& disk, const std::filesystem::path& folder) {
+  if (disk.list(folder).empty() || disk.holds(folder, marker_name) ||
+      disk.holds(folder / "checkpoint", manifest_name))
+    return;
+  throw UsageError(fmt::format(
+      "{} holds files that may be the trainable's own, and a replay would replace them. Move that "
+      "folder first.",
+      folder.string()));
+}
+
+}  // namespace
 
 Replayed replay(const Experiment& experiment, const Capacity& capacity,
                 const std::vector<Stretch>& stretches, bool is_to_summary,
@@ -15,9 +31,11 @@ Replayed replay(const Experiment& experiment, const Capacity& capacity,
                 const std::function<void(const Stretch&, const Result&)>& on_stretch) {
   SoloRunner worker(experiment, capacity);
   Disk& disk = local_disk();
+  check_is_replay(disk, folder);
   // An earlier replay stays until this one is whole.
   const std::filesystem::path draft = folder.string() + ".unfinished";
   disk.remove(draft);
+  disk.write(draft / marker_name, "");
   const auto checkpoint = draft / "checkpoint";
   const auto next_checkpoint = draft / ".saving";
 
@@ -49,7 +67,7 @@ Replayed replay(const Experiment& experiment, const Capacity& capacity,
   worker.dismiss();
   if (!replayed.checkpoint.empty()) write_manifest(disk, checkpoint);
   disk.remove(folder);
-  if (disk.holds(draft.parent_path(), draft.filename().string())) disk.rename(draft, folder);
+  disk.rename(draft, folder);
   return replayed;
 }
 

@@ -4,9 +4,9 @@
 #include <functional>
 #include <vector>
 
+#include "tune/config/experiment.hpp"
 #include "tune/core/lineage.hpp"
 #include "tune/core/resources.hpp"
-#include "tune/config/experiment.hpp"
 
 namespace tune {
 

@@ -5,29 +5,21 @@
 
 #include <utility>
 
+#include "tune/config/changes.hpp"
 #include "tune/core/any_fact.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
-#include "tune/config/changes.hpp"
 #include "tune/store/journal.hpp"
 #include "tune/store/migration.hpp"
 #include "tune/store/project.hpp"
+#include "tune/store/utf8.hpp"
 
 namespace tune {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Read again, an old config gains the defaults of options that were added since it was written.
-Json brought_up_to_date(const Description& description, const Registry& registry) {
-  try {
-    return read_experiment(Spec(description.config), registry, false).resolved;
-  } catch (const UsageError&) {
-    return description.config;
-  }
-}
-
-// Whether an old journal has anything that a change of the config could spoil.
+// Whether an old journal has anything that a change of the config could invalidate.
 struct Past {
   bool has_started_a_trial = false;
   bool has_ranked_a_result = false;
@@ -45,9 +37,9 @@ Past read_past(const ExperimentDir& dir, const Objective& objective) {
 
 }  // namespace
 
-OpenExperiment::OpenExperiment(const PreparedRun& run, const Registry& registry)
+OpenExperiment::OpenExperiment(const PreparedRun& run)
     : dir_(run.dir), description_(run.description), existing_ancestor_(dir_.root()) {
-  if (!is_utf8(dir_.root())) {
+  if (!is_utf8(dir_.root().native())) {
     throw UsageError(
         fmt::format("{} is not UTF-8, so workers cannot be told of it. Choose another --dir.",
                     to_text(dir_.root().string())));
@@ -68,7 +60,7 @@ OpenExperiment::OpenExperiment(const PreparedRun& run, const Registry& registry)
         dir_.root().string(), printable(found_->base_dir.string(), 1000),
         run.is_dir_given ? "" : " If it is the same project, name that directory with --dir."));
   }
-  const Json before = brought_up_to_date(*found_, registry);
+  const Json& before = found_->config;
   Changes changes = compare_configs(before, description_.config);
   const Past past = changes.breaking.empty() ? Past() : read_past(dir_, found_->objective());
   // A misspelt metric decided nothing, so it may be corrected.

@@ -16,7 +16,7 @@ class OpenExperiment {
  public:
   /// Throws a UsageError, having changed nothing, if the directory is in use or holds another.
   /// Otherwise it migrates a directory of an older format.
-  OpenExperiment(const PreparedRun& run, const Registry& registry);
+  explicit OpenExperiment(const PreparedRun& run);
 
   /// How the config differs from the one that the directory had.
   [[nodiscard]] const std::vector<std::string>& changes() const { return changes_; }

@@ -6,18 +6,18 @@
 #include <cmath>
 #include <utility>
 
+#include "tune/commands/run/pins.hpp"
+#include "tune/commands/run/warm_start.hpp"
+#include "tune/config/changes.hpp"
 #include "tune/core/any_fact.hpp"
 #include "tune/core/inheritance.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/suggest_now.hpp"
 #include "tune/core/text.hpp"
-#include "tune/commands/run/pins.hpp"
-#include "tune/commands/run/warm_start.hpp"
-#include "tune/execution/pool/allocator.hpp"
 #include "tune/execution/local/cpus.hpp"
 #include "tune/execution/local/gpus.hpp"
 #include "tune/execution/local/program.hpp"
-#include "tune/config/changes.hpp"
+#include "tune/execution/pool/allocator.hpp"
 #include "tune/store/checkpoint_files.hpp"
 #include "tune/store/project.hpp"
 

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "tune/core/any_fact.hpp"
-#include "tune/core/resources.hpp"
 #include "tune/commands/run/run.hpp"
 #include "tune/config/experiment.hpp"
+#include "tune/core/any_fact.hpp"
+#include "tune/core/resources.hpp"
 #include "tune/store/description.hpp"
 
 namespace tune {

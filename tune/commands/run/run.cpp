@@ -7,14 +7,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "tune/execution/slurm/cluster.hpp"
+#include "tune/commands/run/open_experiment.hpp"
+#include "tune/commands/run/preflight.hpp"
 #include "tune/controller/wired_controller.hpp"
 #include "tune/core/any_fact.hpp"
 #include "tune/core/saturating.hpp"
 #include "tune/core/text.hpp"
-#include "tune/commands/run/open_experiment.hpp"
-#include "tune/commands/run/preflight.hpp"
 #include "tune/execution/local/local_host.hpp"
+#include "tune/execution/slurm/cluster.hpp"
 #include "tune/protocol/messages.hpp"
 #include "tune/views/tensorboard/event_files.hpp"
 #include "tune/views/terminal/progress_view.hpp"
@@ -23,13 +23,18 @@
 namespace tune {
 namespace {
 
-// The usual soft limit of 1024 would end a run at a few hundred workers.
-void allow_descriptors_for(std::int64_t workers) {
-  const auto needed = static_cast<rlim_t>(saturating_sum(saturating_product(workers, 5), 256));
+// Raises the soft limit on open files, whose usual 1024 would end a run at a few hundred workers.
+// Returns how many of `count` users of `files_each` files the limit then allows, and at least one.
+std::int64_t allow_open_files_for(std::int64_t count, std::int64_t files_each) {
+  constexpr std::int64_t reserve = 32;
+  const auto wanted =
+      static_cast<rlim_t>(saturating_sum(saturating_product(count, files_each), 8 * reserve));
   rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= needed) return;
-  limit.rlim_cur = std::min(needed, limit.rlim_max);
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted) return count;
+  limit.rlim_cur = std::min(wanted, limit.rlim_max);
   ::setrlimit(RLIMIT_NOFILE, &limit);
+  const auto allowed = static_cast<std::int64_t>(std::min<rlim_t>(limit.rlim_cur, 1U << 30U));
+  return std::clamp<std::int64_t>((allowed - reserve) / files_each, 1, count);
 }
 
 // With --cpus or --gpus the user has said what there is, and that is on this machine.
@@ -38,39 +43,36 @@ std::vector<cluster::AllocatedNode> nodes_for(const Registry& registry, const Ru
   return cluster::allocated_nodes();
 }
 
-// An experiment in a directory that is claimed for it, wired to this machine or to a cluster.
+// An experiment in a directory that is locked for it, wired to this machine or to a cluster.
 class Run {
  public:
-  Run(const Experiment& experiment, const ExperimentDir& dir, const RunOptions& options)
+  Run(Experiment& experiment, const ExperimentDir& dir, const RunOptions& options)
       : experiment_(&experiment),
         dir_(&dir),
         options_(&options),
         view_(plan_of(experiment), standings_, STDERR_FILENO, options.quiet) {}
 
   Capacity connect(const cluster::Cluster::Request& request) {
-    allow_descriptors_for(std::ssize(request.nodes));
+    allow_open_files_for(std::ssize(request.nodes), 2);
     cluster_.emplace(
         *host_, request, *dir_,
         cluster::Cluster::Callbacks{
             .warn = warn(),
-            .on_node_lost =
-                [this](std::size_t node) { wired_->controller().give_up_node(node); },
+            .on_node_lost = [this](std::size_t node) { wired_->controller().give_up_node(node); },
             .on_job_ending = [this] { wired_->controller().stop_gently(); }});
     return cluster_->capacity();
   }
 
   // A UsageError comes only before anything is recorded, or while no trial has ever begun.
-  RunResult perform(const Capacity& capacity, OpenExperiment& claim) {
-    const std::int64_t slots =
-        count_slots(capacity, experiment_->resources, experiment_->max_concurrent_trials);
-    allow_descriptors_for(saturating_product(slots, experiment_->resources.workers));
-    assemble(capacity);
+  RunResult perform(const Capacity& capacity, OpenExperiment& opened) {
+    const std::int64_t slots = limit_concurrency(capacity);
+    wire(capacity);
     Store& store = wired_->store();
     const std::vector<Fact> recalled = draw_on_earlier_work(*experiment_, store.state());
     try {
       for (const Fact& fact : recalled) store.record(fact);
-      claim.describe();
-      announce(capacity, slots, claim);
+      opened.describe();
+      announce(capacity, slots, opened);
       if (event_files_) event_files_->begin();
       wired_->controller().start(options_->retry_errored);
       host_->run();
@@ -79,7 +81,7 @@ class Run {
           store.state().trials(), [](const TrialState& trial) { return trial.attempts > 0; });
       if (!has_begun && dynamic_cast<const UsageError*>(&error) != nullptr) throw;
       outcome_ = {.ending = Ending::failed, .error = error.what()};
-      keep_what_can_be_kept();
+      try_to_sync();
     }
     if (event_files_) event_files_->finish();
     view_.end(store.state());
@@ -91,7 +93,26 @@ class Run {
     return [this](const std::string& warning) { view_.warn(warning); };
   }
 
-  void assemble(const Capacity& capacity) {
+  // Returns how many trials run at a time.
+  std::int64_t limit_concurrency(const Capacity& capacity) {
+    const Resources& request = experiment_->resources;
+    const std::int64_t slots = count_slots(capacity, request, experiment_->max_concurrent_trials);
+    const std::int64_t needed = std::clamp<std::int64_t>(experiment_->max_trials, 1, slots);
+    // A log and a checkpoint's file for each trial, and a socket, a pipe and a port for each
+    // process.
+    const std::int64_t allowed = allow_open_files_for(
+        slots, 2 + (cluster_ ? 0 : (2 * request.workers) + (request.is_group ? 1 : 0)));
+    if (allowed < needed) {
+      view_.warn(
+          fmt::format("the limit on open files allows only {} of {} trials at a time. Raise it "
+                      "with `ulimit -n`.",
+                      allowed, needed));
+    }
+    if (allowed < slots) experiment_->max_concurrent_trials = allowed;
+    return allowed;
+  }
+
+  void wire(const Capacity& capacity) {
     std::vector<Observer*> observers{&standings_};
     if (experiment_->tensorboard) {
       observers.push_back(&event_files_.emplace(*dir_, [this](const std::string& cause) {
@@ -101,14 +122,14 @@ class Run {
     host_->on_interrupt([this] { wired_->controller().interrupt(); });
     Launcher& launcher = cluster_ ? static_cast<Launcher&>(*cluster_) : *host_;
     wired_.emplace(*experiment_, *dir_, capacity,
-                      World{.loop = *host_, .launcher = launcher, .disk = local_disk()}, observers,
-                      TuneController::Callbacks{.warn = warn(),
-                                                .on_tick = [this] { tick(); },
-                                                .on_done =
-                                                    [this](const Outcome& how) {
-                                                      outcome_ = how;
-                                                      host_->stop();
-                                                    }});
+                   World{.loop = *host_, .launcher = launcher, .disk = local_disk()}, observers,
+                   TuneController::Callbacks{.warn = warn(),
+                                             .on_tick = [this] { tick(); },
+                                             .on_done =
+                                                 [this](const Outcome& how) {
+                                                   outcome_ = how;
+                                                   host_->stop();
+                                                 }});
   }
 
   void tick() {
@@ -116,7 +137,7 @@ class Run {
     view_.tick(wired_->store().state(), wired_->store().elapsed_s());
   }
 
-  void announce(const Capacity& capacity, std::int64_t slots, const OpenExperiment& claim) {
+  void announce(const Capacity& capacity, std::int64_t slots, const OpenExperiment& opened) {
     const ExperimentState& state = wired_->store().state();
     const std::int64_t trials =
         std::max<std::int64_t>(experiment_->max_trials, std::ssize(state.trials()));
@@ -128,7 +149,7 @@ class Run {
         std::min(slots, experiment_->max_trials),
         cluster_ ? " on " + counted(static_cast<double>(capacity.size()), "node") : "",
         printable(dir_->root().string(), 1000)));
-    for (const std::string& change : claim.changes()) view_.note("  " + change);
+    for (const std::string& change : opened.changes()) view_.note("  " + change);
     if (!state.trials().empty()) view_.note("  so far: " + status_counts(state, false));
     for (const std::string& doubt : find_doubts(*experiment_, slots, capacity, *options_))
       view_.warn(doubt);
@@ -136,21 +157,22 @@ class Run {
 
   // The facts that are still only in memory were never acted on, so failing to keep them loses
   // none.
-  void keep_what_can_be_kept() {
+  void try_to_sync() {
     try {
       wired_->store().sync_now();
     } catch (const Error& error) {
-      view_.note(error.what());
+      if (error.what() != outcome_.error) view_.note(error.what());
       event_files_.reset();
     }
   }
 
-  const Experiment* experiment_;
+  Experiment* experiment_;
   const ExperimentDir* dir_;
   const RunOptions* options_;
-  std::unique_ptr<LocalHost> host_ = LocalHost::create();
   Standings standings_;
+  // It outlives the host, so that a signal is not swallowed while it waits for a stuck terminal.
   ProgressView view_;
+  std::unique_ptr<LocalHost> host_ = LocalHost::create();
   std::optional<tensorboard::EventFiles> event_files_;
   std::optional<cluster::Cluster> cluster_;
   std::optional<WiredController> wired_;
@@ -165,15 +187,15 @@ RunResult run(const Spec& spec, const Registry& registry, const RunOptions& opti
         "tune::run was called in a worker. Begin main with: if (tune::is_worker()) return "
         "tune::serve(…);");
   }
-  const PreparedRun prepared = prepare_run(spec, registry, options);
-  const Experiment& experiment = prepared.experiment;
+  PreparedRun prepared = prepare_run(spec, registry, options);
+  Experiment& experiment = prepared.experiment;
   const std::vector<cluster::AllocatedNode> nodes = nodes_for(registry, options);
   Capacity capacity;
   if (nodes.empty()) {
     capacity = find_capacity(experiment.resources, options);
     check_fit(capacity, experiment.resources);
   }
-  OpenExperiment claim(prepared, registry);
+  OpenExperiment opened(prepared);
   try {
     Run run(experiment, prepared.dir, options);
     if (!nodes.empty()) {
@@ -181,9 +203,9 @@ RunResult run(const Spec& spec, const Registry& registry, const RunOptions& opti
                               .agent = registry.installation / "libexec/tune-agent",
                               .wants_gpus = experiment.resources.wants_gpu()});
     }
-    return run.perform(capacity, claim);
+    return run.perform(capacity, opened);
   } catch (const UsageError& error) {
-    claim.undo();
+    opened.undo();
     throw UsageError(fmt::format("{}: {}", spec.origin(), error.what()));
   }
 }

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "tune/controller/outcome.hpp"
-#include "tune/core/experiment_state.hpp"
 #include "tune/config/registry.hpp"
 #include "tune/config/spec.hpp"
+#include "tune/controller/outcome.hpp"
+#include "tune/core/experiment_state.hpp"
 
 namespace tune {
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "tune/core/any_fact.hpp"
 #include "tune/config/experiment.hpp"
+#include "tune/core/any_fact.hpp"
 
 namespace tune {
 

@@ -39,26 +39,24 @@ SoloRunner::SoloRunner(const Experiment& experiment, const Capacity& capacity)
   check_fit(capacity, experiment.resources);
   pool_.set_listener(*this);
   host_->on_interrupt([] { throw Interrupted(); });
-  watch_the_clock();
+  enforce_deadline();
 }
 
 Trace SoloRunner::run(Segment segment) {
   run_until([&] { return pool_.make_room(segment.resources); });
-  const TrialId trial = segment.trial;
-  const auto log = std::filesystem::path(segment.start.dir) / ExperimentDir::log_name;
   segment_ = std::move(segment);
-  const double began = waiting_since_ = host_->now();
-  if (pool_.acquire({.trial = trial, .number = attempts_++}, segment_->resources, log))
-    on_ready(trial);
-  run_until([this] { return !segment_; });
+  id_ = {.trial = segment_.trial, .number = attempts_++};
+  state_ = {};
+  const double began = ordered_at_ = host_->now();
+  const auto log = std::filesystem::path(segment_.start.dir) / ExperimentDir::log_name;
+  if (pool_.acquire(id_, segment_.resources, log)) feed(attempt::WorkerReady{});
+  run_until([this] { return state_.phase == attempt::Phase::ended; });
 
   Trace trace = std::exchange(trace_, {});
+  trace.can_save = state_.can_save;
   trace.seconds = host_->now() - began;
-  if (const auto failure = std::exchange(failure_, {})) {
-    throw TrainableFailed(failure->error + (failure->output.empty()
-                                                ? ""
-                                                : "\nThe end of its output:\n" + failure->output));
-  }
+  if (const auto failure = std::exchange(failure_, {}))
+    throw TrainableFailed(failure->with_output());
   return trace;
 }
 
@@ -67,73 +65,76 @@ void SoloRunner::dismiss() {
   run_until([this] { return pool_.is_empty(); });
 }
 
-void SoloRunner::on_ready(TrialId /*trial*/) { order(segment_.value().start); }
-
-void SoloRunner::on_message(TrialId trial, protocol::Message message) {
-  const Segment& segment = segment_.value();
-  std::visit(Overloaded{[&](protocol::Tracking) { trace_.can_save = true; },
-                        [&](protocol::Report& report) {
-                          const std::int64_t iteration =
-                              segment.start.iteration + std::ssize(trace_.results) + 1;
-                          if (segment.lets_finish && iteration > segment.last_iteration) {
-                            order(protocol::Halt{});
-                            return;
-                          }
-                          trace_.results.push_back({.iteration = iteration,
-                                                    .time_total_s = 0,
-                                                    .metrics = std::move(report.metrics)});
-                          if (iteration == segment.save_at && trace_.can_save) {
-                            order(protocol::Save{segment.save_to});
-                          } else {
-                            answer();
-                          }
-                        },
-                        [&](protocol::Saved) { answer(); },
-                        [&](const protocol::Closing& closing) {
-                          // A summary belongs to the state after the loop.
-                          if (segment.lets_finish && closing.has_summary.value_or(false)) {
-                            std::filesystem::remove_all(segment.save_to);
-                            order(protocol::Save{segment.save_to});
-                          } else {
-                            order(protocol::Proceed{});
-                          }
-                        },
-                        [&](const protocol::Finished& finished) {
-                          trace_.summary = finished.summary;
-                          end(pool_.release(trial, finished));
-                        }},
-             message);
+void SoloRunner::on_message(AttemptId /*id*/, protocol::Message message) {
+  feed(attempt::to_event(std::move(message)));
 }
 
-void SoloRunner::on_lost(TrialId /*trial*/, Failure failure) { end(std::move(failure)); }
+void SoloRunner::on_failure(AttemptId /*id*/, Failure failure) {
+  feed(attempt::WorkerFailed{std::move(failure)});
+}
 
-void SoloRunner::answer() {
-  const auto& results = trace_.results;
-  if (results.empty() || results.back().is_done() ||
-      (results.back().iteration >= segment_.value().last_iteration && !segment_->lets_finish)) {
-    order(protocol::Halt{});
-  } else {
-    order(protocol::Proceed{});
+void SoloRunner::feed(attempt::Event event) {
+  using namespace attempt;
+  const Overloaded perform{
+      [&](ChooseStart) -> Answer { return StartChosen{.start = segment_.start}; },
+      [&](Send send) -> Answer {
+        ordered_at_ = host_->now();
+        pool_.send(id_, std::move(send.order));
+        return {};
+      },
+      [&](JudgeResult judge) -> Answer { return judge_result(std::move(judge.report.metrics)); },
+      [&](const JudgeLateResult&) -> Answer { return Verdict{.next = Verdict::Next::stop}; },
+      [&](JudgeReturn judge) -> Answer { return judge_return(judge.has_summary); },
+      [&](CommitSave) -> Answer {
+        local_disk().adopt(segment_.save_to);
+        return SaveCommitted{};
+      },
+      [&](const KillWorker& kill) -> Answer {
+        return WorkerFailed{pool_.kill_worker(id_, kill.blamed, kill.reason)};
+      },
+      [&](const Complete& complete) -> Answer {
+        trace_.summary = complete.finished.summary;
+        pool_.release(id_, complete.finished);
+        return {};
+      },
+      [&](Fail fail) -> Answer {
+        failure_ = std::move(fail.failure);
+        return {};
+      },
+      // There is no journal, and the caller owns the folders.
+      [](const std::variant<RecordStart, RecordVerdict, DiscardSave, Cancel>&) {
+        return Answer();
+      }};
+  attempt::feed(state_, std::move(event), perform);
+  if (state_.phase == Phase::ended) host_->stop();
+}
+
+attempt::Verdict SoloRunner::judge_result(Json metrics) {
+  using Next = attempt::Verdict::Next;
+  const std::int64_t iteration = segment_.start.iteration + std::ssize(trace_.results) + 1;
+  trace_.results.push_back({.iteration = iteration, .metrics = std::move(metrics)});
+  attempt::Verdict verdict;
+  if (iteration >= segment_.last_iteration)
+    verdict.next = segment_.lets_finish ? Next::finish : Next::stop;
+  if (trace_.results.back().is_done()) verdict.next = Next::stop;
+  if (iteration == segment_.save_at && state_.can_save) verdict.save = {.dir = segment_.save_to};
+  return verdict;
+}
+
+attempt::Verdict SoloRunner::judge_return(bool has_summary) const {
+  attempt::Verdict verdict{.next = attempt::Verdict::Next::let_return};
+  // A summary belongs to the state after the loop.
+  if (segment_.lets_finish && has_summary) {
+    local_disk().remove(segment_.save_to);
+    verdict.save = {.dir = segment_.save_to};
   }
+  return verdict;
 }
 
-void SoloRunner::order(const protocol::Order& order) {
-  waiting_since_ = host_->now();
-  pool_.send(segment_.value().trial, order);
-}
-
-void SoloRunner::watch_the_clock() {
-  if (segment_ && host_->now() - waiting_since_ > segment_->timeout_s) {
-    end(pool_.revoke(segment_->trial, fmt::format("timed out: it took more than {} ({:g} s)",
-                                                  segment_->timeout_name, segment_->timeout_s)));
-  }
-  host_->after(0.1, [this] { watch_the_clock(); });
-}
-
-void SoloRunner::end(std::optional<Failure> failure) {
-  failure_ = std::move(failure);
-  segment_.reset();
-  host_->stop();
+void SoloRunner::enforce_deadline() {
+  if (state_.phase != attempt::Phase::ended && host_->now() - ordered_at_ > segment_.timeout_s)
+    feed(attempt::TimedOut{fmt::format("{} ({:g} s)", segment_.timeout_name, segment_.timeout_s)});
+  host_->after(0.1, [this] { enforce_deadline(); });
 }
 
 void SoloRunner::run_until(const std::function<bool()>& is_reached) {

@@ -8,9 +8,10 @@
 #include <optional>
 #include <vector>
 
+#include "tune/config/experiment.hpp"
+#include "tune/controller/attempt.hpp"
 #include "tune/execution/local/local_host.hpp"
 #include "tune/execution/pool/pool.hpp"
-#include "tune/config/experiment.hpp"
 
 namespace tune {
 
@@ -61,7 +62,8 @@ struct Trace {
   double seconds = 0;
 };
 
-/// One worker of an experiment's trainable, driven by hand: with no journal and no scheduler.
+/// Runs segments on one worker, with no journal and no scheduler. It drives the same state machine
+/// as the TuneController does, and takes each verdict from the segment.
 class SoloRunner final : private Pool::Listener {
  public:
   SoloRunner(const Experiment& experiment, const Capacity& capacity);
@@ -73,27 +75,31 @@ class SoloRunner final : private Pool::Listener {
   void dismiss();
 
  private:
-  void on_ready(TrialId trial) override;
-  void on_message(TrialId trial, protocol::Message message) override;
-  void on_lost(TrialId trial, Failure failure) override;
+  using AttemptId = protocol::AttemptId;
+
+  void on_ready(AttemptId /*id*/) override { feed(attempt::WorkerReady{}); }
+  void on_message(AttemptId id, protocol::Message message) override;
+  void on_failure(AttemptId id, Failure failure) override;
   void on_warning(const std::string& warning) override { std::cerr << "tune: " << warning << '\n'; }
   void on_room() override { host_->stop(); }
 
-  void answer();
-  void order(const protocol::Order& order);
-  void watch_the_clock();
-  void end(std::optional<Failure> failure);
+  void feed(attempt::Event event);
+  attempt::Verdict judge_result(Json metrics);
+  [[nodiscard]] attempt::Verdict judge_return(bool has_summary) const;
+  void enforce_deadline();
   void run_until(const std::function<bool()>& is_reached);
 
   std::unique_ptr<LocalHost> host_;
   Pool pool_;
   std::int64_t attempts_ = 0;
 
-  // The segment in hand.
-  std::optional<Segment> segment_;
+  // The segment in hand, and its attempt.
+  Segment segment_;
+  AttemptId id_;
+  attempt::State state_{.phase = attempt::Phase::ended};
+  double ordered_at_ = 0;
   Trace trace_;
   std::optional<Failure> failure_;
-  double waiting_since_ = 0;
 };
 
 }  // namespace tune

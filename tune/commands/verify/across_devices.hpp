@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <functional>
 
-#include "tune/commands/verify/baseline.hpp"
 #include "tune/commands/solo/solo_runner.hpp"
+#include "tune/commands/verify/baseline.hpp"
 #include "tune/commands/verify/verify.hpp"
 
 namespace tune {

@@ -7,13 +7,13 @@
 #include <cstdlib>
 #include <utility>
 
+#include "tune/commands/run/preflight.hpp"
+#include "tune/commands/solo/solo_runner.hpp"
+#include "tune/commands/verify/across_devices.hpp"
+#include "tune/commands/verify/baseline.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
-#include "tune/commands/run/preflight.hpp"
-#include "tune/commands/verify/across_devices.hpp"
-#include "tune/commands/verify/baseline.hpp"
-#include "tune/commands/solo/solo_runner.hpp"
 
 namespace tune {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <utility>
 
-#include "tune/core/resources.hpp"
 #include "tune/config/experiment.hpp"
+#include "tune/core/resources.hpp"
 
 namespace tune {
 

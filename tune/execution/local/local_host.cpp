@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "tune/execution/local/local_process.hpp"
+#include "tune/execution/local/running_clock.hpp"
 #include "tune/execution/local/warden.hpp"
 
 namespace tune {
@@ -48,9 +49,7 @@ class SignalScope {
 
 class AsioHost final : public LocalHost {
  public:
-  [[nodiscard]] double now() const override {
-    return std::chrono::duration<double>(Clock::now() - start_).count();
-  }
+  [[nodiscard]] double now() const override { return clock_.now(); }
 
   void after(double seconds, Task task) override {
     constexpr double longest_s = 1e9;  // keeps the clock's nanoseconds from overflowing
@@ -85,14 +84,17 @@ class AsioHost final : public LocalHost {
   }
 
   std::unique_ptr<Process> launch(const Launch& launch, ProcessEvents events) override {
-    return launch_local_process(
-        {.context = context_, .warden = &warden_, .mark = next_mark(), .address = address_}, launch,
-        std::move(events));
+    return launch_local_process({.context = context_,
+                                 .children = children_,
+                                 .warden = &warden_,
+                                 .mark = next_mark(),
+                                 .address = address_},
+                                launch, std::move(events));
   }
 
   std::unique_ptr<Process> launch_piped(const std::vector<std::string>& command,
                                         ProcessEvents events) override {
-    return launch_local_process({.context = context_, .mark = next_mark()},
+    return launch_local_process({.context = context_, .children = children_, .mark = next_mark()},
                                 {.command = command, .working_dir = "."}, std::move(events));
   }
 
@@ -142,17 +144,19 @@ class AsioHost final : public LocalHost {
   }
 
   SignalScope signal_scope_;
-  Clock::time_point start_ = Clock::now();
-  std::string mark_ = fmt::format("{}.{}.", ::getpid(), start_.time_since_epoch().count());
+  std::string mark_ = fmt::format("{}.{}.", ::getpid(), Clock::now().time_since_epoch().count());
   std::int64_t launched_ = 0;
   std::string address_ = "127.0.0.1";
   Warden warden_{mark_};
+  RunningClock clock_;  // after the warden, which forks while there is one thread
   std::vector<char> input_bytes_;
   asio::io_context context_{1};
   asio::signal_set signals_{context_};
   asio::posix::stream_descriptor input_{context_};
-  // Last, so that the threads are joined while the context that they post to still lives.
+  // The threads are joined while the context that they post to still lives, and the children are
+  // killed before that.
   std::list<std::future<void>> jobs_;
+  Children children_{context_, warden_};
 };
 
 }  // namespace

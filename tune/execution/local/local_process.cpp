@@ -116,7 +116,8 @@ class WorkerSetup {
 class Child : public std::enable_shared_from_this<Child> {
  public:
   Child(const Parentage& parentage, ProcessEvents events)
-      : warden_(parentage.warden),
+      : children_(&parentage.children),
+        warden_(parentage.warden),
         mark_(parentage.mark),
         events_(std::move(events)),
         socket_(parentage.context),
@@ -141,10 +142,11 @@ class Child : public std::enable_shared_from_this<Child> {
                             output.theirs.number());
     const std::vector<std::string> arguments(launch.command.begin() + 1, launch.command.end());
     error_code error;
-    process_.emplace(bp::posix::default_launcher()(socket_.get_executor(), error,
-                                                   launch.command.front(), arguments, setup));
+    bp::process process = bp::posix::default_launcher()(socket_.get_executor(), error,
+                                                        launch.command.front(), arguments, setup);
     if (error) throw SystemError("run " + launch.command.front(), error.value());
-    pid_ = process_->id();
+    pid_ = process.detach().id();
+    children_->add(pid_, mark_, [self = shared_from_this()](int status) { self->on_exit(status); });
     if (!is_piped()) warden_->watch(pid_);
 
     socket_.assign(asio::local::stream_protocol(), socket.ours.release());
@@ -153,8 +155,12 @@ class Child : public std::enable_shared_from_this<Child> {
     output_.non_blocking(true);
     await_input();
     await_output();
-    process_->async_wait([self = shared_from_this()](error_code /*error*/, int /*code*/) {
-      if (!self->is_abandoned_) self->on_exit();
+  }
+
+  void report_failed_start(const std::string& cause) {
+    has_exited_ = true;
+    asio::post(socket_.get_executor(), [self = shared_from_this(), cause] {
+      if (!self->is_abandoned_) self->events_.on_exit({.description = "failed (" + cause + ')'});
     });
   }
 
@@ -179,17 +185,14 @@ class Child : public std::enable_shared_from_this<Child> {
   void hang_up() { ::shutdown(socket_.native_handle(), SHUT_WR); }
 
   void kill(int signal) const {
-    if (!has_exited_) signal_trees({pid_}, mark_, signal);
+    if (!has_exited_) children_->signal(pid_, signal);
   }
 
-  void abandon() noexcept {
+  void abandon() noexcept {  // NOLINT(*-exception-escape): only memory can run out
     is_abandoned_ = true;
     error_code ignored;
-    if (!has_exited_) {
-      if (is_piped()) let_exit();
-      clear_away();
-      process_->terminate(ignored);
-    }
+    if (!has_exited_ && is_piped()) let_exit();
+    kill(SIGKILL);
     std::ignore = socket_.close(ignored);
     std::ignore = output_.close(ignored);
   }
@@ -200,8 +203,11 @@ class Child : public std::enable_shared_from_this<Child> {
   // KILL would leave what it runs elsewhere with nobody to end it.
   void let_exit() noexcept {
     hang_up();
-    error_code ignored;
-    for (int waited_ms = 0; waited_ms < 3000 && process_->running(ignored); ++waited_ms) {
+    const auto is_running = [this] {
+      siginfo_t exit{};
+      return ::waitid(P_PID, pid_, &exit, WEXITED | WNOHANG | WNOWAIT) == 0 && exit.si_pid == 0;
+    };
+    for (int waited_ms = 0; waited_ms < 3000 && is_running(); ++waited_ms) {
       if (waited_ms == 2000) ::kill(pid_, SIGTERM);
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
@@ -245,28 +251,23 @@ class Child : public std::enable_shared_from_this<Child> {
     while (waiting > 0 && read_once(source, deliver)) waiting -= buffer_size;
   }
 
-  void on_exit() {
-    clear_away();
+  void on_exit(int status) {
+    has_exited_ = true;
+    if (is_abandoned_) return;
     events_.on_input({});  // first, so that its last words cannot get it lent to another trial
     drain(socket_.native_handle(), events_.on_input);
     drain_output();
-    events_.on_exit(describe_exit(process_->native_exit_code()));
-  }
-
-  void clear_away() {
-    kill(SIGKILL);
-    has_exited_ = true;
-    if (!is_piped()) warden_->forget(pid_);
+    events_.on_exit(exit_of(status));
   }
 
   static constexpr int buffer_size = 65536;
 
+  Children* children_;
   const Warden* warden_;
   std::string mark_;
   ProcessEvents events_;
   asio::local::stream_protocol::socket socket_;
   asio::posix::stream_descriptor output_;
-  std::optional<bp::process> process_;
   std::optional<ReservedPort> port_;
   pid_t pid_ = 0;
   std::string unsent_;
@@ -296,8 +297,12 @@ class LocalProcess final : public Process {
 std::unique_ptr<Process> launch_local_process(const Parentage& parentage, Launch launch,
                                               ProcessEvents events) {
   auto child = std::make_shared<Child>(parentage, std::move(events));
-  if (launch.leads_group) child->lead_group(launch, parentage.address);
-  child->start(launch);
+  try {
+    if (launch.leads_group) child->lead_group(launch, parentage.address);
+    child->start(launch);
+  } catch (const SystemError& error) {
+    child->report_failed_start(error.what());
+  }
   return std::make_unique<LocalProcess>(std::move(child));
 }
 

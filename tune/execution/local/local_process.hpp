@@ -4,13 +4,15 @@
 #include <memory>
 #include <string>
 
-#include "tune/execution/pool/launcher.hpp"
+#include "tune/execution/local/children.hpp"
 #include "tune/execution/local/warden.hpp"
+#include "tune/execution/pool/launcher.hpp"
 
 namespace tune {
 
 struct Parentage {
   boost::asio::io_context& context;
+  Children& children;
   /// Null for a filter: see LocalHost::launch_piped.
   const Warden* warden = nullptr;
   /// It must begin as the warden's does, and be no prefix of another.

@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdlib>
@@ -15,6 +14,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <vector>
 
 #include "tune/core/descriptor.hpp"
 
@@ -83,14 +83,19 @@ std::string read_proc(const char* pid, const char* name) {
   return contents;
 }
 
-void signal_trees(const std::vector<pid_t>& workers, const std::string& mark, int signal) {
-  const std::string entry = std::string(worker_mark_variable) + '=' + mark;
-  signal_all(
-      [&](const char* pid, pid_t /*parent*/, pid_t session) {
-        return std::ranges::find(workers, session) != workers.end() ||
-               read_proc(pid, "environ").find(entry) != std::string::npos;
-      },
-      signal);
+void signal_trees(const std::set<pid_t>& workers, const std::set<std::string>& marks, int signal) {
+  const std::string assignment = std::string(worker_mark_variable) + '=';
+  const auto is_marked = [&](const char* pid) {
+    const std::string environment = '\0' + read_proc(pid, "environ");
+    const std::size_t at = environment.find('\0' + assignment);
+    if (at == std::string::npos) return false;
+    const std::string mark = &environment[at + 1 + assignment.size()];
+    const auto above = marks.upper_bound(mark);
+    return above != marks.begin() && mark.starts_with(*std::prev(above));
+  };
+  signal_all([&](const char* pid, pid_t /*parent*/,
+                 pid_t session) { return workers.contains(session) || is_marked(pid); },
+             signal);
 }
 
 void signal_descendants(int signal) {
@@ -99,13 +104,17 @@ void signal_descendants(int signal) {
              signal);
 }
 
-std::string describe_exit(int status) {
-  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+Exit exit_of(int status) {
+  if (!WIFSIGNALED(status)) {
+    return {.cause = status == 0 ? Exit::Cause::success : Exit::Cause::error,
+            .description = fmt::format("exited with status {}", WEXITSTATUS(status))};
+  }
   const int signal = WTERMSIG(status);
-  return fmt::format("died of signal {} ({}){}", signal, ::strsignal(signal),
-                     signal == SIGKILL ? ", which is also how the system ends a process when "
-                                         "memory runs out"
-                                       : "");
+  const std::string death = fmt::format("died of signal {} ({})", signal, ::strsignal(signal));
+  if (signal != SIGKILL) return {.cause = Exit::Cause::error, .description = death};
+  return {
+      .cause = Exit::Cause::killed,
+      .description = death + ", which is also how the system ends a process when memory runs out"};
 }
 
 }  // namespace tune

@@ -2,8 +2,10 @@
 
 #include <sys/types.h>
 
+#include <set>
 #include <string>
-#include <vector>
+
+#include "tune/execution/pool/launcher.hpp"
 
 namespace tune {
 
@@ -14,14 +16,14 @@ inline constexpr const char* worker_mark_variable = "TUNE_WORKER";
 std::string read_proc(const char* pid, const char* name);
 
 /// Signals everything that some workers started, and the workers: the processes in the sessions
-/// that they lead, those whose mark begins with `mark`, and all descendants of both. The mark finds
-/// a daemon that has left both its session and its parent.
-void signal_trees(const std::vector<pid_t>& workers, const std::string& mark, int signal);
+/// that they lead, those whose mark begins with one of `marks`, and all descendants of both. The
+/// mark finds a daemon that has left both its session and its parent. Each call reads all of /proc.
+void signal_trees(const std::set<pid_t>& workers, const std::set<std::string>& marks, int signal);
 
 /// Signals all descendants of this process.
 void signal_descendants(int signal);
 
-/// A status from wait(2), as in "exited with status 1".
-std::string describe_exit(int status);
+/// From a status that wait(2) gave.
+Exit exit_of(int status);
 
 }  // namespace tune

@@ -3,8 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <cstdlib>
-#include <sstream>
+#include <boost/process/v2/environment.hpp>
 
 #include "tune/core/error.hpp"
 #include "tune/core/text.hpp"
@@ -29,12 +28,8 @@ fs::path find_program(const std::string& word, const fs::path& base_dir) {
     throw UsageError(fmt::format("{} {}.", printable(local.string(), 1000),
                                  exists ? "is not an executable file" : "does not exist"));
   }
-  const char* path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "/usr/bin:/bin");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    fs::path candidate = fs::current_path() / folder / word;
-    if (can_run(candidate)) return candidate;
-  }
+  if (const auto found = boost::process::v2::environment::find_executable(word); !found.empty())
+    return fs::absolute(found.string());
   std::string hint;
   if (can_run(local)) {
     hint = fmt::format(" For the one beside the config, write \"./{}\".", word);

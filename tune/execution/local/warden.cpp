@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <set>
 #include <vector>
 
 #include "tune/execution/local/process_tree.hpp"
@@ -49,13 +50,13 @@ void take_own_name() {
   close_all_but(lifeline);
   if (::chdir("/") != 0) ::_exit(1);
 
-  std::vector<pid_t> workers;
+  std::set<pid_t> workers;
   pid_t news = 0;
   while (TEMP_FAILURE_RETRY(::read(lifeline, &news, sizeof news)) > 0) {
-    if (news > 0) workers.push_back(news);
-    std::erase(workers, -news);
+    if (news > 0) workers.insert(news);
+    workers.erase(-news);
   }
-  signal_trees(workers, mark, SIGKILL);
+  signal_trees(workers, {mark}, SIGKILL);
   ::_exit(0);
 }
 

@@ -5,12 +5,10 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <optional>
 #include <utility>
 
-#include "tune/execution/pool/inbox.hpp"
-#include "tune/execution/local/process_tree.hpp"
+#include "tune/core/line_buffer.hpp"
 #include "tune/execution/pool/wait_alarm.hpp"
 
 namespace tune {
@@ -21,14 +19,14 @@ using protocol::Message;
 
 std::string folder_of(std::size_t rank) { return fmt::format(".rank_{}", rank); }
 
-std::string_view deed_of(const Message& message) {
-  constexpr std::array deeds{"tracked state", "reported", "returned", "saved", "returned"};
-  return deeds.at(message.index());
+std::string_view verb_for(const Message& message) {
+  constexpr std::array verbs{"tracked state", "reported", "returned", "saved", "returned"};
+  return verbs.at(message.index());
 }
 
-class Group final : public Process {
+class Group final : public Connection {
  public:
-  Group(Launcher& launcher, Loop& loop, Disk& disk, std::vector<Rank> ranks, ProcessEvents events)
+  Group(Launcher& launcher, Loop& loop, Disk& disk, std::vector<Rank> ranks, Events events)
       : launcher_(&launcher),
         disk_(&disk),
         ranks_(std::move(ranks)),
@@ -39,62 +37,67 @@ class Group final : public Process {
     launch(0);
   }
 
-  [[nodiscard]] std::int64_t pid() const override { return members_.front().process->pid(); }
+  [[nodiscard]] std::int64_t pid() const override { return members_.front().connection->pid(); }
 
-  bool send(std::string line) override {
+  bool send(protocol::AttemptId attempt, const protocol::Order& order) override {
     if (cause_) return true;
-    line.pop_back();
-    const auto [attempt, order] = protocol::decode_order(line);
     if (std::exchange(attempt_, attempt) != attempt) {
       for (Member& member : members_) member.tracks = false;
-      has_told_of_tracking_ = false;
+      has_sent_tracking_ = false;
     }
     bool is_read = true;
-    for (std::size_t rank = 0; rank < members_.size(); ++rank) {
-      is_read = members_[rank].process->send(protocol::encode(attempt, order_for(rank, order))) &&
-                is_read;
-    }
+    for (std::size_t rank = 0; rank < members_.size(); ++rank)
+      is_read = members_[rank].connection->send(attempt, order_for(rank, order)) && is_read;
     return is_read;
   }
 
   void drain_output() override {
-    for_each_alive(&Process::drain_output);
+    for_each_alive(&Connection::drain_output);
     for (std::size_t rank = 0; rank < members_.size(); ++rank) end_line(rank);
   }
 
   void hang_up() override {
     is_leaving_ = true;
-    for_each_alive(&Process::hang_up);
+    for_each_alive(&Connection::hang_up);
   }
 
   void kill(bool is_forced) override {
     is_leaving_ = true;
-    for_each_alive([&](Process& process) { process.kill(is_forced); });
+    for_each_alive([&](Connection& connection) { connection.kill(is_forced); });
   }
 
  private:
   struct Member {
-    std::unique_ptr<Process> process;
+    std::unique_ptr<Connection> connection;
     bool is_alive = false;
-    Inbox inbox;
     std::optional<protocol::Hello> hello;
     bool tracks = false;
-    // What it has said that the others have yet to.
+    // Held until every rank has sent one.
     std::optional<Message> message;
     LineBuffer output;
   };
 
-  // One that is needs_restart exits then, without waiting for the others.
+  // A rank that needs a restart exits once it has finished, without waiting for the others.
   static bool has_finished(const Member& member) {
     return member.message && std::holds_alternative<Finished>(*member.message);
   }
 
   void launch(std::size_t rank) {
-    members_[rank].process = launcher_->launch(
-        ranks_[rank].launch,
-        {.on_input = [this, rank](std::string_view bytes) { on_input(rank, bytes); },
+    members_[rank].connection = launch_worker(
+        *launcher_, ranks_[rank].launch,
+        {.on_hello = [this, rank](const protocol::Hello& hello) { on_hello(rank, hello); },
+         .on_message = [this, rank](protocol::AttemptId /*attempt*/,
+                                    Message message) { on_message(rank, std::move(message)); },
+         .on_protocol_error =
+             [this, rank](const std::string& violation) {
+               kill_group(fmt::format("of rank {} {}", rank, violation));
+             },
+         .on_closed =
+             [this, rank] {
+               if (!cause_ && !has_finished(members_[rank])) events_.on_closed();
+             },
          .on_output = [this, rank](std::string_view bytes) { on_output(rank, bytes); },
-         .on_exit = [this, rank](const std::string& how) { on_exit(rank, how); },
+         .on_exit = [this, rank](const Exit& exit) { on_exit(rank, exit); },
          .on_address = [this](const std::string& address,
                               std::int64_t port) { on_address(address, port); }});
     members_[rank].is_alive = true;
@@ -126,38 +129,21 @@ class Group final : public Process {
     return order;
   }
 
-  void on_input(std::size_t rank, std::string_view bytes) {
+  void on_message(std::size_t rank, Message message) {
     if (cause_) return;
-    Member& member = members_[rank];
-    if (bytes.empty()) {
-      if (!has_finished(member)) events_.on_input({});
-      return;
-    }
-    std::vector<Message> messages;
-    try {
-      member.inbox.append(bytes);
-      if (!member.hello) member.hello = member.inbox.take_hello();
-      if (member.hello) messages = member.inbox.take(attempt_);
-    } catch (const Error& error) {
-      fail(fmt::format("of rank {} {}", rank, error.what()));
-    }
-    for (Message& message : messages) hear(rank, std::move(message));
-    if (!cause_) has_greeted_ ? speak() : greet();
-  }
-
-  void hear(std::size_t rank, Message message) {
     Member& member = members_[rank];
     const auto* finished = std::get_if<Finished>(&message);
     if (std::holds_alternative<protocol::Tracking>(message)) {
       member.tracks = true;
     } else if (member.message) {
-      fail(fmt::format("of rank {} went on sending without waiting for an answer", rank));
+      kill_group(fmt::format("of rank {} went on sending without waiting for an answer", rank));
     } else if (finished != nullptr && finished->error) {
       fail_attempt(fmt::format("rank {}: {}", rank, *finished->error));
     } else {
       // Rank 0 often has more to save than the others.
       if (!std::holds_alternative<protocol::Saved>(message)) alarm_.begin_wait();
       member.message = std::move(message);
+      forward_if_all_have_sent();
     }
   }
 
@@ -174,18 +160,16 @@ class Group final : public Process {
                     waiting.front(), attempt_.value().trial, waited_s, fmt::join(awaited, ", ")));
   }
 
-  void greet() {
-    // One that could not start speaks for all, since the others may be waiting for it.
-    const auto troubled = std::ranges::find_if(
-        members_, [](const Member& member) { return member.hello && member.hello->error; });
+  void on_hello(std::size_t rank, const protocol::Hello& hello) {
+    members_[rank].hello = hello;
     const auto has_greeted = [](const Member& member) { return member.hello.has_value(); };
-    if (troubled == members_.end() && !std::ranges::all_of(members_, has_greeted)) return;
-    has_greeted_ = true;
-    events_.on_input(protocol::encode(
-        (troubled != members_.end() ? *troubled : members_.front()).hello.value()));
+    // An error is passed on at once, since the other ranks may be waiting for this one.
+    if (cause_ || (!hello.error && !std::ranges::all_of(members_, has_greeted))) return;
+    if (!std::exchange(has_greeted_, true))
+      events_.on_hello(hello.error ? hello : members_.front().hello.value());
   }
 
-  void speak() {
+  void forward_if_all_have_sent() {
     if (!std::ranges::all_of(members_,
                              [](const Member& member) { return member.message.has_value(); }))
       return;
@@ -199,18 +183,17 @@ class Group final : public Process {
       } else if (own.index() != joint.index()) {
         fail_attempt(
             fmt::format("rank {} {} where rank 0 {}. Every rank must report equally often.", rank,
-                        deed_of(own), deed_of(joint)));
+                        verb_for(own), verb_for(joint)));
       } else if (auto* finished = std::get_if<Finished>(&joint)) {
         merge(*finished, std::get<Finished>(own));
         if (finished->master_port) master_port_ = finished->master_port;
       }
     }
     if (cause_) return;
-    const bool tells_of_tracking =
-        members_.front().tracks && !std::exchange(has_told_of_tracking_, true);
-    events_.on_input(
-        (tells_of_tracking ? protocol::encode(attempt_.value(), protocol::Tracking{}) : "") +
-        protocol::encode(attempt_.value(), joint));
+    const protocol::AttemptId attempt = attempt_.value();
+    if (members_.front().tracks && !std::exchange(has_sent_tracking_, true))
+      events_.on_message(attempt, protocol::Tracking{});
+    events_.on_message(attempt, std::move(joint));
   }
 
   static void merge(Finished& all, const Finished& one) {
@@ -234,66 +217,64 @@ class Group final : public Process {
     if (!members_[rank].output.rest().empty()) on_output(rank, "\n");
   }
 
-  // Nothing is told until all are gone: none then writes any more, and if the first cause was a
-  // node that was lost, that is known by then.
-  void on_exit(std::size_t rank, const std::string& how) {
+  // The pool hears nothing until all ranks are gone. By then none writes any more, and if the first
+  // cause was a lost node, the pool knows of it.
+  void on_exit(std::size_t rank, const Exit& exit) {
     members_[rank].is_alive = false;
     if (has_finished(members_[rank])) {
       std::get<Finished>(members_[rank].message.value()).needs_restart = true;
     } else if (!is_leaving_) {
-      fail(fmt::format("of rank {} {}", rank, how));
-    } else if (error_ && how != describe_exit(SIGKILL) && how != describe_exit(0)) {
-      // The error may have been no more than this one's connection closing.
-      *error_ += fmt::format("\nThe worker of rank {} {}.", rank, how);
+      kill_group(fmt::format("of rank {} {}", rank, exit.description));
+    } else if (error_ && exit.cause == Exit::Cause::error) {
+      // The other rank's error may have been only that this one's connection closed.
+      *error_ += fmt::format("\nThe worker of rank {} {}.", rank, exit.description);
     }
     if (std::ranges::any_of(members_, &Member::is_alive)) return;
-    if (error_) {
-      events_.on_input(
-          protocol::encode(attempt_.value(), Finished{.error = error_, .needs_restart = true}));
-    }
-    // The listener destroys this.
-    const auto tell = events_.on_exit;
-    tell(cause_.value_or(how));
+    if (error_)
+      events_.on_message(attempt_.value(), Finished{.error = error_, .needs_restart = true});
+    const auto notify = events_.on_exit;  // the listener destroys this
+    notify(cause_ ? Exit{.description = *cause_} : exit);
   }
 
   void fail_attempt(std::string error) {
     if (!cause_) error_ = std::move(error);
-    fail("failed");
+    kill_group("failed");
   }
 
   // The others may be stuck in a collective operation, and hear nothing else.
-  void fail(std::string cause) {
+  void kill_group(std::string cause) {
     if (cause_) return;
     cause_ = std::move(cause);
     kill(true);
   }
 
-  void for_each_alive(const std::function<void(Process&)>& act) {
+  void for_each_alive(const std::function<void(Connection&)>& act) {
     for (Member& member : members_) {
-      if (member.is_alive) act(*member.process);
+      if (member.is_alive) act(*member.connection);
     }
   }
 
   Launcher* launcher_;
   Disk* disk_;
   std::vector<Rank> ranks_;
-  ProcessEvents events_;
+  Events events_;
   std::vector<Member> members_;
   std::optional<protocol::AttemptId> attempt_;
   std::optional<std::int64_t> master_port_;
   WaitAlarm alarm_;
   bool has_greeted_ = false;
-  bool has_told_of_tracking_ = false;
+  bool has_sent_tracking_ = false;
   bool is_leaving_ = false;
-  // Completes "the worker …".
+  // Why the group was killed. It completes "the worker …".
   std::optional<std::string> cause_;
+  // Set if the cause was an error in the trial, and not in a process.
   std::optional<std::string> error_;
 };
 
 }  // namespace
 
-std::unique_ptr<Process> launch_group(Launcher& launcher, Loop& loop, Disk& disk,
-                                      std::vector<Rank> ranks, ProcessEvents events) {
+std::unique_ptr<Connection> launch_group(Launcher& launcher, Loop& loop, Disk& disk,
+                                         std::vector<Rank> ranks, Connection::Events events) {
   return std::make_unique<Group>(launcher, loop, disk, std::move(ranks), std::move(events));
 }
 

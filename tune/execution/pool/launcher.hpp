@@ -35,15 +35,23 @@ class Process {
   virtual void kill(bool is_forced) = 0;
 };
 
+/// How a process ended.
+struct Exit {
+  enum class Cause : std::uint8_t { success, killed, error };
+
+  /// `killed` is for KILL, which may have been ours.
+  Cause cause = Cause::error;
+  /// Reads like "exited with status 1".
+  std::string description;
+};
+
 struct ProcessEvents {
   /// Bytes from its socket. None at all means that it can take no more orders.
   std::function<void(std::string_view bytes)> on_input;
   /// Bytes from its standard output and error.
   std::function<void(std::string_view bytes)> on_output;
-  /// The last event, after all input and output. `how` reads like "exited with status 1".
-  std::function<void(const std::string& how)> on_exit;
-  /// From a group: something that the user should know.
-  std::function<void(const std::string& warning)> on_warning;
+  /// The last event, after all input and output.
+  std::function<void(const Exit&)> on_exit;
   /// For a group's leader, the first event: where the others find it.
   std::function<void(const std::string& address, std::int64_t port)> on_address;
 };
@@ -68,7 +76,8 @@ class Launcher {
   Launcher& operator=(const Launcher&) = delete;
   virtual ~Launcher() = default;
 
-  /// The events come from the loop, never from inside this call.
+  /// The events come from the loop, never from inside this call. A process that cannot be started
+  /// has only `on_exit`.
   virtual std::unique_ptr<Process> launch(const Launch& launch, ProcessEvents events) = 0;
 };
 

@@ -6,10 +6,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "tune/core/descriptor.hpp"
 #include "tune/core/text.hpp"
-#include "tune/execution/pool/inbox.hpp"
 #include "tune/execution/pool/leak_watch.hpp"
 #include "tune/execution/pool/worker_log.hpp"
+#include "tune/store/experiment_dir.hpp"
 
 namespace tune {
 
@@ -25,11 +26,10 @@ struct Pool::Worker {
   std::optional<protocol::AttemptId> attempt;
   bool has_greeted = false;
   bool is_leaving = false;
-  Inbox inbox;
   WorkerLog log;
   LeakWatch host_memory;
   LeakWatch device_memory{0};
-  std::unique_ptr<Process> process;
+  std::unique_ptr<Connection> connection;
 };
 
 namespace {
@@ -74,8 +74,7 @@ bool Pool::make_room(const Resources& request) {
   return false;
 }
 
-bool Pool::acquire(protocol::AttemptId attempt, const Resources& request,
-                   std::filesystem::path log) {
+bool Pool::acquire(AttemptId attempt, const Resources& request, std::filesystem::path log) {
   Worker* worker = find_idle(request);
   if (worker == nullptr) worker = &launch(request);
   std::erase(idle_, worker);
@@ -85,55 +84,51 @@ bool Pool::acquire(protocol::AttemptId attempt, const Resources& request,
   return worker->has_greeted;
 }
 
-Pool::Seat Pool::seat(TrialId trial) const {
-  const Worker& worker = *lent_.at(trial);
+Pool::Location Pool::location(AttemptId attempt) const {
+  const Worker& worker = *lent_.at(attempt.trial);
   std::vector<std::string> nodes;
   nodes.reserve(worker.placements.size());
   for (const Placement& placement : worker.placements)
     nodes.push_back(settings_.capacity[placement.node].name);
-  return {.pid = worker.process->pid(),
+  return {.pid = worker.connection->pid(),
           .gpus = fmt::to_string(fmt::join(allocator_.visible_devices(worker.placements, 0), ",")),
           .nodes = nodes.front().empty() ? std::nullopt
                                          : std::optional(fmt::to_string(fmt::join(nodes, ",")))};
 }
 
-void Pool::send(TrialId trial, protocol::Order order) {
-  Worker& worker = *lent_.at(trial);
+void Pool::send(AttemptId attempt, protocol::Order order) {
+  Worker& worker = *lent_.at(attempt.trial);
   if (auto* start = std::get_if<protocol::Start>(&order)) {
     start->trainable = settings_.trainable;
     start->device = worker.device;
   }
-  if (worker.process->send(protocol::encode(worker.attempt.value(), order))) return;
-  later(0, worker, [this](Worker& deaf) { expel(deaf, "sent messages but read no answers"); });
+  if (worker.connection->send(attempt, order)) return;
+  later(0, worker,
+        [this](Worker& stuck) { kill_and_report(stuck, "sent messages but read no answers"); });
 }
 
-std::optional<Failure> Pool::release(TrialId trial, const protocol::Finished& finished) {
-  Worker& worker = take_back(trial);
-  const DeviceFault fault = classify_device_fault(finished.error.value_or(""));
+void Pool::release(AttemptId attempt, const protocol::Finished& finished) {
+  Worker& worker = take_back(attempt);
   const bool leaks = worker.host_memory.is_leaking(finished.host_bytes.value_or(0)) ||
                      worker.device_memory.is_leaking(finished.device_bytes.value_or(0));
-  const bool is_sound = !finished.needs_restart.value_or(false) && fault == DeviceFault::none && !leaks;
-  if (leaks && settings_.reuse && !std::exchange(has_told_of_leak_, true)) {
-    loop_->after(0, [this, trial] {
-      listener_->on_warning(
-          fmt::format("a worker is replaced because it held ever more memory, last after trial {}. "
-                      "What should outlive a trial belongs in trial.cached().",
-                      trial));
-    });
+  if (leaks && settings_.reuse && !std::exchange(has_warned_of_leak_, true)) {
+    warn(
+        fmt::format("a worker is replaced because it held ever more memory, last after trial {}. "
+                    "What should outlive a trial belongs in trial.cached().",
+                    attempt.trial));
   }
-  if (settings_.reuse && is_sound && !worker.is_leaving && !has_lost_node(worker)) {
+  if (settings_.reuse && !leaks && !finished.needs_restart.value_or(false) && !worker.is_leaving &&
+      !has_lost_node(worker)) {
     idle_.push_back(&worker);
   } else {
     dismiss(worker);
   }
-  if (!finished.error) return std::nullopt;
-  return failure_of(worker, *finished.error, fault);
 }
 
-Failure Pool::revoke(TrialId trial, const std::string& offence) {
-  Worker& worker = take_back(trial);
+Failure Pool::kill_worker(AttemptId attempt, FailureKind blamed, const std::string& reason) {
+  Worker& worker = take_back(attempt);
   kill(worker);
-  return failure_of(worker, "the worker " + offence, DeviceFault::none);
+  return classify(worker, blamed, "the worker " + reason, Symptom::none);
 }
 
 void Pool::give_up_node(std::size_t node) {
@@ -156,14 +151,21 @@ Pool::Worker& Pool::launch(const Resources& request) {
 
   const std::vector<Rank> ranks = ranks_for(worker);
   worker.device = ranks.front().device;
-  ProcessEvents events{
-      .on_input = [this, &worker](std::string_view bytes) { on_input(worker, bytes); },
+  Connection::Events events{
+      .on_hello = [this, &worker](const protocol::Hello& hello) { on_hello(worker, hello); },
+      .on_message =
+          [this, &worker](AttemptId attempt, protocol::Message message) {
+            on_message(worker, attempt, std::move(message));
+          },
+      .on_protocol_error =
+          [this, &worker](const std::string& violation) { kill_and_report(worker, violation); },
+      .on_closed = [this, &worker] { on_closed(worker); },
       .on_output = [&worker](std::string_view bytes) { worker.log.write(bytes); },
-      .on_exit = [this, &worker](const std::string& how) { on_exit(worker, how); },
+      .on_exit = [this, &worker](const Exit& exit) { on_exit(worker, exit); },
       .on_warning = [this](const std::string& warning) { listener_->on_warning(warning); }};
-  worker.process = request.is_group
-                       ? launch_group(*launcher_, *loop_, *disk_, ranks, std::move(events))
-                       : launcher_->launch(ranks.front().launch, std::move(events));
+  worker.connection = request.is_group
+                          ? launch_group(*launcher_, *loop_, *disk_, ranks, std::move(events))
+                          : launch_worker(*launcher_, ranks.front().launch, std::move(events));
   allocator_.take(worker.placements);
   workers_[worker.id] = std::move(owner);
   return worker;
@@ -189,104 +191,138 @@ std::vector<Rank> Pool::ranks_for(const Worker& worker) const {
   return ranks;
 }
 
-bool Pool::has_lost_node(const Worker& worker) const {
-  return std::ranges::any_of(worker.placements, [this](const Placement& placement) {
-    return allocator_.has_given_up(placement.node);
-  });
-}
-
-Pool::Worker* Pool::find(WorkerId id) {
-  const auto found = workers_.find(id);
-  return found == workers_.end() ? nullptr : found->second.get();
-}
-
 Pool::Worker* Pool::find_idle(const Resources& request) {
   const auto found = std::ranges::find(idle_, request, &Worker::request);
   return found == idle_.end() ? nullptr : *found;
 }
 
-Pool::Worker& Pool::take_back(TrialId trial) {
-  Worker& worker = *lent_.at(trial);
-  lent_.erase(trial);
+Pool::Worker& Pool::take_back(AttemptId attempt) {
+  Worker& worker = *lent_.at(attempt.trial);
+  lent_.erase(attempt.trial);
   worker.attempt.reset();
-  worker.process->drain_output();
+  worker.connection->drain_output();
   return worker;
 }
 
-void Pool::on_input(Worker& worker, std::string_view bytes) {
-  if (worker.is_leaving && !worker.attempt) return;
-  if (bytes.empty()) {
-    // It is most likely dying, and its exit will tell more than this does.
-    worker.is_leaving = true;
-    std::erase(idle_, &worker);
-    later(moment_s, worker, [this](Worker& mute) { expel(mute, "closed its socket"); });
-    return;
-  }
-  std::optional<protocol::Hello> hello;
-  std::vector<protocol::Message> messages;
-  try {
-    worker.inbox.append(bytes);
-    if (!worker.has_greeted) hello = worker.inbox.take_hello();
-    if (worker.has_greeted || hello) messages = worker.inbox.take(worker.attempt);
-  } catch (const Error& error) {
-    expel(worker, error.what());
-    return;
-  }
-  const auto attempt = worker.attempt;
-  if (hello) greet(worker, *hello);
-  for (protocol::Message& message : messages) {
-    if (attempt && worker.attempt == attempt) {
-      worker.log.mark();
-      listener_->on_message(attempt->trial, std::move(message));
-    }
-  }
-}
-
-void Pool::greet(Worker& worker, const protocol::Hello& hello) {
+void Pool::on_hello(Worker& worker, const protocol::Hello& hello) {
+  if (!worker.attempt) return;
   if (hello.error) {
     // Once a worker has run, it is no fault of the config, but of an edit or of the machine.
     if (!has_ever_started_ && !can_spare_node_of(worker))
       throw UsageError("trainable: " + *hello.error);
-    expel(worker, "could not start: " + *hello.error);
+    kill_and_report(worker, "could not start: " + *hello.error);
     return;
   }
   settings_.trainable = choose_trainable(settings_, hello);
   worker.has_greeted = has_ever_started_ = true;
-  false_starts_.erase(worker.placements.front().node);
-  listener_->on_ready(worker.attempt.value().trial);
+  failed_starts_.erase(worker.placements.front().node);
+  listener_->on_ready(*worker.attempt);
 }
 
-void Pool::on_exit(Worker& worker, const std::string& how) {
+void Pool::on_message(Worker& worker, AttemptId attempt, protocol::Message message) {
+  if (worker.attempt != attempt) return;
+  worker.log.mark();
+  auto* finished = std::get_if<protocol::Finished>(&message);
+  if (finished == nullptr || !finished->error) {
+    listener_->on_message(attempt, std::move(message));
+    return;
+  }
+  const Symptom symptom = classify_error(*finished->error);
+  // After most CUDA errors, every later call in that process fails too.
+  if (symptom >= Symptom::gpu_error) finished->needs_restart = true;
+  release(attempt, *finished);
+  listener_->on_failure(attempt, classify(worker, FailureKind::trial, *finished->error, symptom));
+}
+
+// It is most likely dying, and its exit will say more than this does.
+void Pool::on_closed(Worker& worker) {
+  if (worker.is_leaving && !worker.attempt) return;
+  worker.is_leaving = true;
+  std::erase(idle_, &worker);
+  later(moment_s, worker, [this](Worker& mute) { kill_and_report(mute, "closed its socket"); });
+}
+
+void Pool::on_exit(Worker& worker, const Exit& exit) {
   const auto owner = std::move(workers_.extract(worker.id).mapped());
   std::erase(idle_, &worker);
   allocator_.give_back(worker.placements);
-  report_loss(worker, how);
+  report_loss(worker, exit.description);
   listener_->on_room();
 }
 
-void Pool::expel(Worker& worker, const std::string& offence) {
+void Pool::kill_and_report(Worker& worker, const std::string& reason) {
   kill(worker);
-  report_loss(worker, offence);
+  report_loss(worker, reason);
 }
 
-Failure Pool::failure_of(const Worker& worker, std::string error, DeviceFault fault) {
-  const auto is_crowded = [&](const Placement& placement) {
+void Pool::report_loss(Worker& worker, const std::string& reason) {
+  if (!worker.attempt) return;
+  const AttemptId attempt = *worker.attempt;
+  take_back(attempt);
+  // A library that aborts, or throws in a thread of its own, gives the cause only in the output.
+  // An error that was printed before the worker's last message is one that it survived.
+  const Symptom symptom =
+      std::max(classify_error(reason), classify_error(worker.log.tail_since_mark()));
+  Failure failure = classify(worker, FailureKind::worker, "the worker " + reason, symptom);
+  if (failure.kind == FailureKind::startup && !has_ever_started_) {
+    failure.error = fmt::format("{} {} before it took a trial. Does its main call tune::serve?",
+                                settings_.launch.command.front(), reason);
+  }
+  listener_->on_failure(attempt, std::move(failure));
+}
+
+// The widest cause that fits gets the blame.
+Failure Pool::classify(const Worker& worker, FailureKind blamed, std::string error,
+                       Symptom symptom) {
+  FailureKind kind = blamed;
+  if (blamed == FailureKind::run || is_out_of_space(symptom)) {
+    kind = FailureKind::run;
+  } else if (has_lost_node(worker)) {
+    kind = FailureKind::node;
+  } else if (!worker.has_greeted) {
+    kind = can_spare_node_of(worker) ? FailureKind::node : FailureKind::startup;
+    if (kind == FailureKind::node) count_failed_start(worker.placements.front().node, error);
+  } else if (may_need_larger_share(worker, symptom)) {
+    // After a fault, an MPS server takes no new client until all the old ones have exited.
+    if (symptom == Symptom::gpu_error) dismiss_idle();
+    if (allocator_.enlarged(worker.request, 1) != worker.request) kind = FailureKind::device;
+  }
+  return {.kind = kind, .error = std::move(error), .output = worker.log.tail()};
+}
+
+bool Pool::is_out_of_space(Symptom symptom) const {
+  if (settings_.dir.empty()) return false;
+  if (disk_->is_full(settings_.dir)) return true;
+  if (symptom != Symptom::no_space) return false;
+  // The error may be about another disk, such as /dev/shm. A quota shows only by a write.
+  const auto probe = settings_.dir / fmt::format("{}space", ExperimentDir::probe_prefix);
+  bool has_space = true;
+  try {
+    disk_->write(probe, std::string(1U << 20U, 'x'));
+  } catch (const SystemError& error) {
+    has_space = !error.is_out_of_space();
+  }
+  disk_->remove(probe);
+  return !has_space;
+}
+
+bool Pool::may_need_larger_share(const Worker& worker, Symptom symptom) const {
+  return std::ranges::any_of(worker.placements, [&](const Placement& placement) {
     if (placement.gpus.empty()) return false;
     const GpuSharing sharing =
         settings_.capacity[placement.node].gpus[placement.gpus.front()].sharing;
     // Under MPS a neighbour's fault looks like the trial's own, until the trial runs alone.
-    if (fault == DeviceFault::other) return sharing == GpuSharing::mps;
+    if (symptom == Symptom::gpu_error) return sharing == GpuSharing::mps;
     // It had the whole of an exclusive card, so only a larger card can help.
-    return fault == DeviceFault::out_of_memory &&
+    return symptom == Symptom::gpu_out_of_memory &&
            (sharing != GpuSharing::exclusive || worker.request.gpu_bytes > 0);
-  };
-  const bool needs_more_gpu = std::ranges::any_of(worker.placements, is_crowded);
-  // After a fault, an MPS server takes no new client until all the old ones have exited.
-  if (needs_more_gpu && fault == DeviceFault::other) dismiss_idle();
-  return {.error = std::move(error),
-          .output = worker.log.tail(),
-          .is_fault_of_node = has_lost_node(worker),
-          .needs_more_gpu = needs_more_gpu};
+  });
+}
+
+bool Pool::has_lost_node(const Worker& worker) const {
+  return std::ranges::any_of(worker.placements, [this](const Placement& placement) {
+    return allocator_.has_given_up(placement.node);
+  });
 }
 
 bool Pool::can_spare_node_of(const Worker& worker) const {
@@ -296,54 +332,37 @@ bool Pool::can_spare_node_of(const Worker& worker) const {
   return worker.placements.back().node == node && rest.slots_for(worker.request, 1) > 0;
 }
 
-// A node on which nothing starts always has room, and would fail every trial that is left.
-void Pool::count_false_start(std::size_t node, const std::string& what) {
+// A node on which nothing starts always has room, so it would get every trial that is left.
+void Pool::count_failed_start(std::size_t node, const std::string& error) {
   constexpr int most = 3;
-  if (++false_starts_[node] < most || allocator_.has_given_up(node)) return;
+  if (++failed_starts_[node] < most) return;
   give_up_node(node);
-  listener_->on_warning(
-      fmt::format("the node {} is given up, since its workers do not start: one {}",
-                  settings_.capacity[node].name, printable(what, 300)));
-}
-
-void Pool::report_loss(Worker& worker, const std::string& what) {
-  if (!worker.attempt) return;
-  const TrialId trial = worker.attempt->trial;
-  take_back(trial);
-  // A library that aborts, or throws in a thread of its own, gives the cause only in the output.
-  // An error that was printed before the worker's last message is one that it survived.
-  Failure failure =
-      failure_of(worker, "the worker " + what, classify_device_fault(worker.log.tail_since_mark()));
-  if (!worker.has_greeted && can_spare_node_of(worker)) {
-    failure.is_fault_of_node = true;
-    count_false_start(worker.placements.front().node, what);
-  }
-  // A program that cannot start at all is one error, not one for each trial.
-  if (!has_ever_started_ && !failure.is_fault_of_node) {
-    throw Error(fmt::format("{} {} before it took a trial. Does its main call tune::serve?{}{}",
-                            settings_.launch.command.front(), what,
-                            failure.output.empty() ? "" : " It printed:\n", failure.output));
-  }
-  listener_->on_lost(trial, std::move(failure));
+  warn(fmt::format("the node {} is given up, since its workers do not start: {}",
+                   settings_.capacity[node].name, printable(error, 300)));
 }
 
 void Pool::dismiss(Worker& worker) {
   worker.is_leaving = true;
   std::erase(idle_, &worker);
-  worker.process->hang_up();
+  worker.connection->hang_up();
   later(settings_.exit_grace_s, worker, [this](Worker& slow) { kill(slow); });
 }
 
 void Pool::kill(Worker& worker) {
   worker.is_leaving = true;
   std::erase(idle_, &worker);
-  worker.process->kill(false);
-  later(moment_s, worker, [](Worker& stubborn) { stubborn.process->kill(true); });
+  worker.connection->kill(false);
+  later(moment_s, worker, [](Worker& stubborn) { stubborn.connection->kill(true); });
 }
 
+void Pool::warn(std::string warning) {
+  loop_->after(0, [this, warning = std::move(warning)] { listener_->on_warning(warning); });
+}
+
+// The task is dropped if the worker has gone by then.
 void Pool::later(double seconds, const Worker& worker, std::function<void(Worker&)> task) {
   loop_->after(seconds, [this, id = worker.id, task = std::move(task)] {
-    if (Worker* alive = find(id)) task(*alive);
+    if (const auto alive = workers_.find(id); alive != workers_.end()) task(*alive->second);
   });
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -10,41 +10,35 @@
 
 namespace tune {
 
-/// Takes a worker's output to the log of the trial that it runs, which is made on first write.
+/// Writes a worker's output to the log of the trial that it runs, which is made on first write. A
+/// log that would exceed `max_bytes` is cut to its first half and its last 64th, with a note
+/// between.
 class WorkerLog {
  public:
-  explicit WorkerLog(Disk& disk) : disk_(&disk) {}
+  explicit WorkerLog(Disk& disk, std::uint64_t max_bytes = 64U << 20U)
+      : disk_(&disk), max_bytes_(max_bytes) {}
 
-  void switch_to(std::filesystem::path path) {
-    path_ = std::move(path);
-    file_.reset();
-    tail_.clear();
-    mark();
-  }
+  void switch_to(std::filesystem::path path);
 
-  void write(std::string_view bytes) {
-    if (!file_) file_ = disk_->open(path_);
-    file_->append(bytes);
-    tail_ += bytes;
-    bytes_since_mark_ += bytes.size();
-    if (tail_.size() > tail_size) tail_.erase(0, tail_.size() - tail_size);
-  }
+  /// Throws only if the disk is full. A log that the trainable has made unwritable is skipped.
+  void write(std::string_view bytes);
 
   /// The end of what this trial wrote.
   [[nodiscard]] const std::string& tail() const { return tail_; }
 
   void mark() { bytes_since_mark_ = 0; }
   /// The part of `tail` that was written after the last `mark`.
-  [[nodiscard]] std::string_view tail_since_mark() const {
-    return std::string_view(tail_).substr(tail_.size() - std::min(bytes_since_mark_, tail_.size()));
-  }
+  [[nodiscard]] std::string_view tail_since_mark() const;
 
  private:
-  static constexpr std::size_t tail_size = 4096;
+  void append_to_file(std::string_view bytes);
+  void cut_middle();
 
   Disk* disk_;
+  std::uint64_t max_bytes_;
   std::filesystem::path path_;
   std::unique_ptr<AppendFile> file_;
+  std::uint64_t file_bytes_ = 0;
   std::string tail_;
   std::size_t bytes_since_mark_ = 0;
 };

@@ -71,11 +71,6 @@ std::optional<Json> leading_number(std::string_view text) {
   char* end = nullptr;
   const double number = std::strtod(spelt.c_str(), &end);
   const std::string_view used(spelt.c_str(), static_cast<std::size_t>(end - spelt.c_str()));
-  // Old Microsoft libraries print 1.#INF, 1.#QNAN and 1.#IND.
-  if (used.ends_with('.') && *end == '#') {
-    return from_number(std::string_view(end).starts_with("#INF") ? number * HUGE_VAL
-                                                                 : std::nan(""));
-  }
   // "info" and "nanny" are no numbers, though "12ms" is.
   const bool is_word = used.find_first_of(digits) == std::string_view::npos;
   if (used.empty() || (is_word && std::isalpha(static_cast<unsigned char>(*end)) != 0))

@@ -10,11 +10,11 @@
 #include <thread>
 #include <utility>
 
+#include "tune/core/descriptor.hpp"
+#include "tune/execution/local/local_host.hpp"
 #include "tune/execution/slurm/frames.hpp"
 #include "tune/execution/slurm/outbox.hpp"
 #include "tune/execution/slurm/step.hpp"
-#include "tune/core/descriptor.hpp"
-#include "tune/execution/local/local_host.hpp"
 
 namespace tune::cluster {
 namespace {
@@ -113,22 +113,17 @@ class Agent {
                              },
                          .on_output = [tell](std::string_view bytes) { tell(Kind::output, bytes); },
                          .on_exit =
-                             [this, id, tell](const std::string& how) {
+                             [this, id, tell](const Exit& exit) {
                                const auto child = children_.extract(id);
                                host_->after(child.mapped().is_told_to_end ? 0 : grace_s,
-                                            [tell, how] { tell(Kind::exit, how); });
+                                            [tell, exit] { tell(Kind::exit, encode(exit)); });
                              },
                          .on_address =
                              [tell](const std::string& address, std::int64_t port) {
                                tell(Kind::address, fmt::format("{} {}", port, address));
                              }};
-    try {
-      auto process = host_->launch(launch, std::move(events));
-      tell(Kind::started, std::to_string(process->pid()));
-      children_[id].process = std::move(process);
-    } catch (const Error& error) {
-      tell(Kind::exit, fmt::format("could not start on {} ({})", host_name(), error.what()));
-    }
+    auto& process = children_[id].process = host_->launch(launch, std::move(events));
+    tell(Kind::started, std::to_string(process->pid()));
   }
 
   void pulse() {

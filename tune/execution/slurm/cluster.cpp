@@ -6,8 +6,8 @@
 #include <random>
 #include <utility>
 
-#include "tune/execution/slurm/step.hpp"
 #include "tune/core/error.hpp"
+#include "tune/execution/slurm/step.hpp"
 #include "tune/store/disk.hpp"
 
 namespace tune::cluster {

@@ -55,6 +55,15 @@ Launch decode_launch(std::string_view payload) {
           .leads_group = json.at("leads_group")};
 }
 
+std::string encode(const Exit& exit) {
+  return to_text(Json::array({exit.cause, exit.description}));
+}
+
+Exit decode_exit(std::string_view payload) {
+  const Json fields = parse_json(payload);
+  return {.cause = fields.at(0), .description = fields.at(1)};
+}
+
 std::string encode(const Node& node) {
   Json gpus = Json::array();
   for (const Gpu& gpu : node.gpus)

@@ -64,6 +64,9 @@ class FrameReader {
 std::string encode(const Launch& launch);
 Launch decode_launch(std::string_view payload);
 
+std::string encode(const Exit& exit);
+Exit decode_exit(std::string_view payload);
+
 /// Without its name.
 std::string encode(const Node& node);
 Node decode_node(std::string_view payload);

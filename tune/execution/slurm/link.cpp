@@ -14,6 +14,8 @@ constexpr int most_silent_pulses = 30;
 // A site's prolog runs first.
 constexpr int most_pulses_to_connect = 300;
 
+Exit lost_with_node() { return {.description = "was lost with its node"}; }
+
 }  // namespace
 
 class Link::Remote final : public Process {
@@ -53,23 +55,23 @@ Link::Link(LocalHost& host, std::string name, const std::vector<std::string>& co
     : host_(&host), node_{.name = std::move(name)}, on_change_(std::move(on_change)) {
   // srun exits with 0 when it loses its node, so any exit is a loss.
   channel_ = host.launch_piped(
-      command,
-      {.on_input = [this](std::string_view bytes) { on_bytes(bytes); },
-       .on_output =
-           [this](std::string_view bytes) {
-             complaints_ = (complaints_ + std::string(bytes)).substr(0, 1000);
-           },
-       .on_exit =
-           [this](const std::string& how) {
-             lose(complaints_.empty() ? "ended: srun " + how : "ended: " + headline(complaints_));
-           }});
+      command, {.on_input = [this](std::string_view bytes) { on_bytes(bytes); },
+                .on_output =
+                    [this](std::string_view bytes) {
+                      complaints_ = (complaints_ + std::string(bytes)).substr(0, 1000);
+                    },
+                .on_exit =
+                    [this](const Exit& exit) {
+                      mark_lost(complaints_.empty() ? "ended: srun " + exit.description
+                                                    : "ended: " + headline(complaints_));
+                    }});
   host.after(pulse_s, [this] { pulse(); });
 }
 
 std::unique_ptr<Process> Link::launch(const Launch& launch, ProcessEvents events) {
   const std::int64_t id = ++next_id_;
   say({.kind = Kind::launch, .id = id, .payload = encode(launch)});
-  if (stage_ == Stage::lost) host_->soon([this, id] { tell_exit(id, "was lost with its node"); });
+  if (stage_ == Stage::lost) host_->soon([this, id] { report_exit(id, lost_with_node()); });
   return std::make_unique<Remote>(*this, id, std::move(events));
 }
 
@@ -89,7 +91,7 @@ void Link::on_bytes(std::string_view bytes) {
     try {
       frame = reader_.next();
     } catch (const Error& error) {
-      lose(error.what());
+      mark_lost(error.what());
     }
     if (!frame) break;
     needs_answer = frame->kind != Kind::echo;
@@ -109,11 +111,11 @@ void Link::take(const Frame& frame) {
     enter(Stage::up);
   } else if (frame.kind == Kind::refusal) {
     has_refused_ = true;
-    lose("does not see the experiment's directory");
+    mark_lost("does not see the experiment's directory");
   } else if (frame.kind == Kind::leaving) {
     enter(Stage::leaving);
   } else if (frame.kind == Kind::exit) {
-    tell_exit(frame.id, std::string(frame.payload));
+    report_exit(frame.id, decode_exit(frame.payload));
   } else if (const auto found = remotes_.find(frame.id); found != remotes_.end()) {
     Remote& remote = *found->second;
     if (frame.kind == Kind::input) remote.events.on_input(frame.payload);
@@ -127,11 +129,11 @@ void Link::take(const Frame& frame) {
 }
 
 // The listener may destroy the process.
-void Link::tell_exit(std::int64_t id, const std::string& how) {
+void Link::report_exit(std::int64_t id, const Exit& exit) {
   const auto entry = remotes_.extract(id);
   if (!entry) return;
   const auto on_exit = entry.mapped()->events.on_exit;
-  on_exit(how);
+  on_exit(exit);
 }
 
 void Link::say(const Frame& frame) {
@@ -140,7 +142,7 @@ void Link::say(const Frame& frame) {
 
 void Link::pulse() {
   const int most = stage_ == Stage::connecting ? most_pulses_to_connect : most_silent_pulses;
-  if (++silent_pulses_ > most) lose(fmt::format("has been silent for {} s", most * pulse_s));
+  if (++silent_pulses_ > most) mark_lost(fmt::format("has been silent for {} s", most * pulse_s));
   if (stage_ == Stage::lost) return;
   outbox_.pulse_if_silent();
   host_->after(pulse_s, [this] { pulse(); });
@@ -150,12 +152,12 @@ void Link::enter(Stage stage) {
   if (std::exchange(stage_, stage) != stage) on_change_();
 }
 
-void Link::lose(std::string cause) {
+void Link::mark_lost(std::string cause) {
   if (stage_ == Stage::lost) return;
   cause_ = std::move(cause);
   enter(Stage::lost);
   channel_->kill(false);
-  while (!remotes_.empty()) tell_exit(remotes_.begin()->first, "was lost with its node");
+  while (!remotes_.empty()) report_exit(remotes_.begin()->first, lost_with_node());
 }
 
 }  // namespace tune::cluster

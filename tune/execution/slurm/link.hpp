@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "tune/execution/local/local_host.hpp"
 #include "tune/execution/slurm/frames.hpp"
 #include "tune/execution/slurm/outbox.hpp"
-#include "tune/execution/local/local_host.hpp"
 
 namespace tune::cluster {
 
@@ -41,11 +41,11 @@ class Link {
 
   void on_bytes(std::string_view bytes);
   void take(const Frame& frame);
-  void tell_exit(std::int64_t id, const std::string& how);
+  void report_exit(std::int64_t id, const Exit& exit);
   void say(const Frame& frame);
   void pulse();
   void enter(Stage stage);
-  void lose(std::string cause);
+  void mark_lost(std::string cause);
 
   LocalHost* host_;
   Node node_;

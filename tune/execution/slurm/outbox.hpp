@@ -4,8 +4,8 @@
 #include <string>
 #include <utility>
 
-#include "tune/execution/slurm/frames.hpp"
 #include "tune/execution/local/local_host.hpp"
+#include "tune/execution/slurm/frames.hpp"
 
 namespace tune::cluster {
 

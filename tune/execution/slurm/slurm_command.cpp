@@ -6,7 +6,6 @@
 #include <optional>
 
 #include "tune/core/error.hpp"
-#include "tune/execution/local/process_tree.hpp"
 #include "tune/execution/local/program.hpp"
 
 namespace tune::cluster {
@@ -16,23 +15,23 @@ SlurmAnswer run_slurm_command(LocalHost& host, std::vector<std::string> command)
   command.front() = find_program(name, ".");
   SlurmAnswer answer;
   std::string complaints;
-  std::optional<std::string> ending;
+  std::optional<Exit> ending;
   const auto process = host.launch_piped(
       command, {.on_input = [&](std::string_view bytes) { answer.output += bytes; },
                 .on_output = [&](std::string_view bytes) { complaints += bytes; },
                 .on_exit =
-                    [&](const std::string& how) {
-                      ending = how;
+                    [&](const Exit& exit) {
+                      ending = exit;
                       host.stop();
                     }});
   process->hang_up();
   while (!ending) host.run();
-  if (ending == describe_exit(0)) {
+  if (ending->cause == Exit::Cause::success) {
     std::cerr << complaints;
   } else {
     complaints.erase(complaints.find_last_not_of('\n') + 1);
-    answer.failure =
-        fmt::format("{} {}.{}{}", name, *ending, complaints.empty() ? "" : "\n", complaints);
+    answer.failure = fmt::format("{} {}.{}{}", name, ending->description,
+                                 complaints.empty() ? "" : "\n", complaints);
   }
   return answer;
 }

@@ -8,12 +8,12 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "tune/execution/slurm/slurm_command.hpp"
 #include "tune/core/error.hpp"
 #include "tune/core/text.hpp"
 #include "tune/execution/local/cpus.hpp"
 #include "tune/execution/local/gpus.hpp"
 #include "tune/execution/local/program.hpp"
+#include "tune/execution/slurm/slurm_command.hpp"
 
 namespace tune::cluster {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "tune/execution/slurm/allocation.hpp"
 #include "tune/core/resources.hpp"
 #include "tune/execution/local/local_host.hpp"
+#include "tune/execution/slurm/allocation.hpp"
 
 // The Slurm step that tune runs on each node, from outside and from inside.
 

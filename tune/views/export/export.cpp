@@ -36,7 +36,7 @@ void write_line(std::ostream& out, TrialId trial, std::int64_t iteration, const 
 class Feed final : public Observer {
  public:
   Feed(std::ostream& out, const ExperimentState& state) : out_(&out) {
-    for (const TrialState& trial : state.trials()) written_[trial.id] = trial.iteration();
+    for (const TrialState& trial : state.trials()) written_[trial.id] = trial.result_count();
   }
 
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
@@ -87,7 +87,11 @@ std::string csv_cell(const Json* value) {
 
 std::string csv_cells(const Json& object, const std::set<std::string>& paths) {
   std::string cells;
-  for (const std::string& path : paths) cells += ',' + csv_cell(find_path(object, path));
+  const auto values = leaves(object);
+  for (const std::string& path : paths) {
+    const auto found = values.find(path);
+    cells += ',' + csv_cell(found != values.end() ? found->second : nullptr);
+  }
   return cells;
 }
 

@@ -9,8 +9,8 @@
 #include "tune/core/inheritance.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/lineage.hpp"
-#include "tune/views/report/importance.hpp"
 #include "tune/views/history.hpp"
+#include "tune/views/report/importance.hpp"
 #include "tune/views/snapshot.hpp"
 #include "tune/views/wording.hpp"
 
@@ -35,7 +35,6 @@ struct TimedValue {
 class Chronology final : public History<TimedValue> {
  public:
   void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
-    History::on_trial_started(fact, state);
     open_[fact.trial] = attempts_.size();
     attempts_.push_back({{"trial", fact.trial.value},
                          {"from", state.elapsed_s()},
@@ -103,11 +102,11 @@ Json table_of(const Snapshot& snapshot, const std::set<std::string>& paths) {
   const Objective& objective = snapshot.state.objective();
   Json rows = Json::array();
   for (const TrialState* trial : ranked(snapshot.state)) {
-    const auto& last = trial->progress.last;
+    const auto& last = trial->reported.last;
     const std::string& error = trial->error.empty() ? trial->error_after_limit : trial->error;
     rows.push_back({{"id", trial->id.value},
                     {"status", to_string(snapshot.status_of(*trial))},
-                    {"iterations", trial->iteration()},
+                    {"iterations", trial->result_count()},
                     {"seconds", last ? last->time_total_s : 0.0},
                     {"best", metric_in(snapshot.state.ranked_result(*trial), objective)},
                     {"last", metric_in(last.get(), objective)},
@@ -133,7 +132,7 @@ Json curves_of(const ExperimentState& state, const Chronology& history) {
     for (std::size_t step = 1, next = 1; step <= points.size(); ++step) {
       const bool is_landmark =
           step == points.size() ||
-          (trial.progress.best && std::cmp_equal(step, trial.progress.best->iteration));
+          (trial.reported.best && std::cmp_equal(step, trial.reported.best->iteration));
       if (!std::isfinite(points[step - 1].value) || (step < next && !is_landmark)) continue;
       curve["x"].push_back(step);
       curve["y"].push_back(points[step - 1].value);
@@ -254,7 +253,7 @@ Json report_data(const ExperimentDir& dir) {
   for (const TrialState& trial : state.trials()) {
     for (const Stretch& stretch : own_stretches(trial)) configs.push_back(stretch.config);
   }
-  const std::set<std::string> paths = varying_parameters(configs, 40);
+  const std::set<std::string> paths = varying_parameters(configs);
   const auto best = state.best();
   return {{"name", snapshot.name()},
           {"metric", state.objective().metric},

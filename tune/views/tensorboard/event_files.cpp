@@ -157,6 +157,13 @@ void EventFiles::on_result_reported(const ResultReported& fact, const Experiment
   add(trial, trial.progress.last);
 }
 
+// A step that is reported again cuts the file by itself, since TensorBoard needs rising steps.
+void EventFiles::on_results_superseded(const ResultsSuperseded& range,
+                                       const ExperimentState& state) {
+  const TrialState& trial = state.trial(range.trial);
+  if (range.first > trial.result_count()) add(trial, nullptr);
+}
+
 void EventFiles::on_trial_ended(const TrialEnded& fact, const ExperimentState& /*state*/) {
   if (!has_failed_ && (has_begun_ || heard_ > held_))
     changes_.push_back({.trial = fact.trial, .is_end = true});
@@ -164,12 +171,12 @@ void EventFiles::on_trial_ended(const TrialEnded& fact, const ExperimentState& /
 
 void EventFiles::add(const TrialState& trial, std::shared_ptr<const Result> result) {
   if ((++heard_ <= held_ && !has_begun_) || has_failed_) return;
-  Change& change = changes_.emplace_back(Change{.trial = trial.id,
-                                                .step = trial.iteration(),
-                                                .wall_time = wall_time(),
-                                                .result = std::move(result)});
+  const std::int64_t step = result ? result->iteration : trial.result_count();
+  Change& change = changes_.emplace_back(Change{
+      .trial = trial.id, .step = step, .wall_time = wall_time(), .result = std::move(result)});
   change.is_new = is_first_run_ && trial.attempts == 1;
-  if (!change.result || !has_begun_) change.config = trial.config_under(nullptr);
+  if (!change.result || !has_begun_ || trial.attempts > 1)
+    change.config = trial.config_under(nullptr);
   // A replay gives no ticks, and would pile up a whole journal.
   constexpr std::size_t most_replayed = 5000;
   if (!has_begun_ && changes_.size() >= most_replayed) finish();

@@ -1,12 +1,12 @@
 #include "tune/views/terminal/console.hpp"
 
 #include <fmt/format.h>
-#include <poll.h>
+#include <langinfo.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
+#include <clocale>
 #include <ranges>
 #include <utility>
 
@@ -17,11 +17,11 @@ namespace tune {
 namespace {
 
 bool is_utf8_locale() {
-  for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
-    if (!environment_variable(name).empty())
-      return folded(environment_variable(name)).find("utf8") != std::string::npos;
-  }
-  return false;
+  const locale_t locale = ::newlocale(LC_CTYPE_MASK, "", nullptr);
+  if (locale == nullptr) return false;
+  const bool is_utf8 = std::string_view(::nl_langinfo_l(CODESET, locale)) == "UTF-8";
+  ::freelocale(locale);
+  return is_utf8;
 }
 
 std::string painted(const Line& line, std::size_t columns, bool has_colour) {
@@ -42,14 +42,17 @@ std::string painted(const Line& line, std::size_t columns, bool has_colour) {
 Console::Console(int descriptor)
     : descriptor_(descriptor),
       is_live_(::isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"),
-      has_colour_(environment_variable("NO_COLOR").empty()) {}
+      has_colour_(environment_variable("NO_COLOR").empty()),
+      has_unicode_(is_live_ && is_utf8_locale()),
+      writer_(descriptor) {}
 
 std::optional<Screen> Console::screen() const {
-  pollfd request{.fd = descriptor_, .events = POLLOUT, .revents = 0};
+  constexpr std::size_t most_backlog = 32768;
   const pid_t foreground = ::tcgetpgrp(descriptor_);
-  if (!is_live_ || ::poll(&request, 1, 0) != 1 || (foreground > 0 && foreground != ::getpgrp()))
+  if (!is_live_ || writer_.backlog() > most_backlog ||
+      (foreground > 0 && foreground != ::getpgrp()))
     return std::nullopt;
-  Screen screen{.has_unicode = is_utf8_locale()};
+  Screen screen{.has_unicode = has_unicode_};
   if (winsize size{};
       ::ioctl(descriptor_, TIOCGWINSZ, &size) == 0 && size.ws_col * size.ws_row > 0) {
     screen.columns = size.ws_col;
@@ -59,7 +62,7 @@ std::optional<Screen> Console::screen() const {
 }
 
 void Console::print(const std::string& line) {
-  write((drawn_rows_ > 0 ? back_to_top() + "\x1b[J" : "") + line + '\n');
+  writer_.write((drawn_rows_ > 0 ? back_to_top() + "\x1b[J" : "") + printable_lines(line) + '\n');
 }
 
 void Console::draw(const std::vector<Line>& frame, const Screen& screen) {
@@ -72,20 +75,12 @@ void Console::draw(const std::vector<Line>& frame, const Screen& screen) {
     text += painted(line, screen.columns - 1, has_colour_) + "\x1b[K\n";
     ++drawn_rows_;
   }
-  write(text + "\x1b[J\x1b[?7h");
+  writer_.write(text + "\x1b[J\x1b[?7h");
 }
 
 std::string Console::back_to_top() {
   const std::size_t rows = std::exchange(drawn_rows_, 0);
   return rows > 0 ? fmt::format("\r\x1b[{}A", rows) : "\r";
-}
-
-void Console::write(std::string_view bytes) const {
-  while (!bytes.empty()) {
-    const long count = TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size()));
-    if (count <= 0) return;
-    bytes.remove_prefix(static_cast<std::size_t>(count));
-  }
 }
 
 }  // namespace tune

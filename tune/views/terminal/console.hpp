@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "tune/views/terminal/background_writer.hpp"
+
 namespace tune {
 
 enum class Ink : std::uint8_t { plain, bold, faint, red, green, cyan };
@@ -27,27 +29,30 @@ struct Screen {
 
 /// Lines of text, and below them on a terminal a frame that is redrawn in place. Between writes it
 /// leaves no mode changed and no cursor hidden, so the terminal is sound however the process ends.
-/// A terminal that has gone must not end the run, so errors are ignored.
+/// It never blocks, and ignores errors: a terminal that is stuck or gone must not affect the run.
 class Console {
  public:
   explicit Console(int descriptor);
 
   /// Whether it is a terminal that can be redrawn.
   [[nodiscard]] bool is_live() const { return is_live_; }
-  /// Nothing while the terminal is paused, or this process is in its background.
+  /// Nothing while the terminal is far behind, or this process is in its background.
   [[nodiscard]] std::optional<Screen> screen() const;
 
   void print(const std::string& line);
   /// Replaces the frame, cut to fit.
   void draw(const std::vector<Line>& frame, const Screen& screen);
+  /// Call it before writing to the descriptor in another way.
+  void flush() { writer_.flush(); }
 
  private:
   std::string back_to_top();
-  void write(std::string_view bytes) const;
 
   int descriptor_;
   bool is_live_;
   bool has_colour_;
+  bool has_unicode_;
+  BackgroundWriter writer_;
   std::size_t drawn_rows_ = 0;
   std::optional<Screen> drawn_on_;
 };

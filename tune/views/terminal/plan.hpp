@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string>
 
-#include "tune/core/resources.hpp"
 #include "tune/config/experiment.hpp"
+#include "tune/core/resources.hpp"
 
 namespace tune {
 

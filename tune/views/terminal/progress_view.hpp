@@ -27,6 +27,8 @@ class ProgressView {
   /// Leaves the last frame standing.
   void end(const ExperimentState& state);
 
+  void flush() { console_.flush(); }
+
   void note(const std::string& line);
   /// Printed even by a quiet run.
   void warn(const std::string& warning) { console_.print("tune: " + warning); }

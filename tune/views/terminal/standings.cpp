@@ -24,16 +24,17 @@ std::int64_t Standings::open_iterations(const ExperimentState& state) const {
   return iterations;
 }
 
-void Standings::on_trial_started(const TrialStarted& fact, const ExperimentState& state) {
+void Standings::on_trial_started(const TrialStarted& fact, const ExperimentState& /*state*/) {
   running_.insert(fact.trial);
-  Outline& outline = outlines_[fact.trial];
-  const auto kept = (state.trial(fact.trial).iteration() + outline.stride - 1) / outline.stride;
-  if (kept < std::ssize(outline.values)) outline.values.resize(static_cast<std::size_t>(kept));
-  if (fact.attempt > 0) rank(fact.trial, state);
+}
+
+void Standings::on_results_superseded(const ResultsSuperseded& range,
+                                      const ExperimentState& state) {
+  rank(range.trial, state);
 }
 
 void Standings::on_result_reported(const ResultReported& fact, const ExperimentState& state) {
-  ++results_;
+  if (!state.superseded()) ++results_;
   constexpr std::int64_t longest = 32;
   auto& [stride, values] = outlines_[fact.trial];
   for (; fact.result.iteration > longest * stride; stride *= 2) {
@@ -42,9 +43,11 @@ void Standings::on_result_reported(const ResultReported& fact, const ExperimentS
   }
   values.resize(static_cast<std::size_t>((fact.result.iteration + stride - 1) / stride), NAN);
   if (const auto value = fact.result.number(state.objective().metric)) values.back() = *value;
-  const Progress& progress = state.trial(fact.trial).progress;
-  const bool is_by_last = state.objective().scope == Scope::last;
-  if ((is_by_last ? progress.scored : progress.best) == progress.last) rank(fact.trial, state);
+  const TrialState& trial = state.trial(fact.trial);
+  // A leader may also have lost its summary, and be ranked by an older result now.
+  if (state.ranked_result(trial) == trial.progress.last.get() ||
+      std::ranges::count(leaders_, fact.trial) > 0)
+    rank(fact.trial, state);
 }
 
 void Standings::on_trial_paused(const TrialPaused& fact, const ExperimentState& /*state*/) {
@@ -64,9 +67,9 @@ void Standings::on_trial_reopened(const TrialReopened& fact, const ExperimentSta
 }
 
 void Standings::on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) {
-  constexpr std::array sequels{"failed, and will be retried",
-                               "failed, and will be retried with more of its GPU", "failed"};
-  note_failure(fact.trial, sequels.at(static_cast<std::size_t>(fact.decision)), fact.error, state);
+  constexpr std::array wordings{"failed, and will be retried",
+                                "failed, and will be retried with more of its GPU", "failed"};
+  note_failure(fact.trial, wordings.at(static_cast<std::size_t>(fact.decision)), fact.error, state);
   running_.erase(fact.trial);
   forget_if_idle(state.trial(fact.trial));
 }

@@ -35,6 +35,7 @@ class Standings final : public Observer {
 
   void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override;
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override;
+  void on_results_superseded(const ResultsSuperseded& range, const ExperimentState& state) override;
   void on_trial_paused(const TrialPaused& fact, const ExperimentState& state) override;
   void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override;
   void on_trial_reopened(const TrialReopened& fact, const ExperimentState& state) override;

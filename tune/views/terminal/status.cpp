@@ -34,10 +34,10 @@ void write_status_table(std::ostream& out, const Snapshot& snapshot) {
   for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));
   rows.front().emplace_back("end");
   for (const TrialState& trial : state.trials()) {
-    const Progress& progress = trial.progress;
+    const Progress& progress = trial.reported;
     rows.push_back({fmt::to_string(trial.id.value),
                     std::string(to_string(snapshot.status_of(trial))),
-                    fmt::to_string(trial.iteration()),
+                    fmt::to_string(trial.result_count()),
                     progress.last ? duration(progress.last->time_total_s) : "-",
                     brief_metric(progress.last.get(), state.objective()),
                     brief_metric(state.ranked_result(trial), state.objective())});
@@ -56,7 +56,7 @@ void write_status_json(std::ostream& out, const Snapshot& snapshot) {
   out << fmt::format(R"({{"name":{},"live":{},"elapsed_s":{},"trials":[)", to_text(snapshot.name()),
                      snapshot.is_live, snapshot.state.elapsed_s());
   for (const TrialState& trial : snapshot.state.trials()) {
-    const Result* last = trial.progress.last.get();
+    const Result* last = trial.reported.last.get();
     const Json checkpoint =
         trial.checkpoints.empty()
             ? Json()
@@ -65,7 +65,7 @@ void write_status_json(std::ostream& out, const Snapshot& snapshot) {
         << to_text({{"id", trial.id.value},
                     {"status", to_string(snapshot.status_of(trial))},
                     {"config", trial.config.json()},
-                    {"training_iteration", trial.iteration()},
+                    {"training_iteration", trial.result_count()},
                     {"time_total_s", last != nullptr ? last->time_total_s : 0.0},
                     {"metrics", last != nullptr ? last->metrics : Json::object()},
                     {"summary", trial.summary ? trial.summary->metrics : Json()},

@@ -17,10 +17,14 @@
 namespace tune {
 namespace {
 
-std::optional<std::string> checkpoint_of(const Moment& moment, const ExperimentDir& dir) {
+std::optional<std::string> path_in_journal(const Moment& moment, const ExperimentDir& dir) {
   const Checkpoint* checkpoint = moment.checkpoint();
   if (checkpoint == nullptr) return std::nullopt;
   return dir.checkpoint(moment.trial->id, checkpoint->id);
+}
+
+std::optional<std::string> checkpoint_of(const Moment& moment, const ExperimentDir& dir) {
+  return missing_checkpoint(moment, dir) ? std::nullopt : path_in_journal(moment, dir);
 }
 
 std::string describe(const Moment& moment, const Objective& objective, const ExperimentDir& dir) {
@@ -53,6 +57,13 @@ std::optional<Moment> stand_in_for(const Moment& best, const ExperimentState& st
 }
 
 }  // namespace
+
+std::optional<std::string> missing_checkpoint(const Moment& moment, const ExperimentDir& dir) {
+  auto path = path_in_journal(moment, dir);
+  std::error_code unreachable;
+  if (path && std::filesystem::is_directory(*path, unreachable)) return std::nullopt;
+  return path;
+}
 
 std::string describe_best(const Moment& best, const ExperimentState& state,
                           const ExperimentDir& dir) {

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "tune/core/experiment_state.hpp"
 #include "tune/store/experiment_dir.hpp"
 
 namespace tune {
+
+/// The path of the result's checkpoint, if the journal has one that is not on the disk. The
+/// functions below leave such a path out.
+std::optional<std::string> missing_checkpoint(const Moment& moment, const ExperimentDir& dir);
 
 /// The best result with its config, checkpoint and any schedule. Where it has no checkpoint, the
 /// best result that has one follows.

@@ -15,7 +15,12 @@ void train(tune::Trial& trial) {
   double slope = 0;
   // Restores the slope now if the trial is resumed, and saves it when that is due.
   const auto tracked = trial.track(
-      [&](const auto& dir) { std::ofstream(dir / "slope.txt") << std::setprecision(17) << slope; },
+      [&](const auto& dir) {
+        std::ofstream file(dir / "slope.txt");
+        file.exceptions(std::ios::failbit | std::ios::badbit);  // a failed save must throw
+        file << std::setprecision(17) << slope;
+        file.close();
+      },
       [&](const auto& dir) { std::ifstream(dir / "slope.txt") >> slope; });
 
   while (trial.iteration() < 27) {

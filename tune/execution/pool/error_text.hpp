@@ -6,11 +6,11 @@
 
 namespace tune {
 
-/// From the least telling to the most.
-enum class DeviceFault : std::uint8_t { none, other, out_of_memory };
+/// What an error's text points to, from the least specific to the most.
+enum class Symptom : std::uint8_t { none, no_space, gpu_error, gpu_out_of_memory };
 
-/// What an error's text says of the GPU. Going by the text serves every language and library.
-constexpr DeviceFault classify_device_fault(std::string_view error) {
+/// The only code that reads an error's text. Going by the text serves every language and library.
+constexpr Symptom classify_error(std::string_view error) {
   const auto mentions = [&](std::initializer_list<std::string_view> phrases) {
     return std::ranges::any_of(phrases, [&](std::string_view phrase) {
       return error.find(phrase) != std::string_view::npos;
@@ -35,16 +35,20 @@ constexpr DeviceFault classify_device_fault(std::string_view error) {
                 "Out of memory allocating", "std::bad_alloc: out_of_memory",
                 "Memory allocation error on worker",
                 "Failed to allocate memory for requested buffer"})) {
-    return DeviceFault::out_of_memory;
+    return Symptom::gpu_out_of_memory;
   }
-  return mentions(
-             {"CUDA error", "CUDA driver error", "CUDA_ERROR_", "cudaError", "Error [CUDA]",
-              "CUBLAS_STATUS_", "CUDNN_STATUS_", "cuDNN error", "NCCL error",
-              // CUDA did not start, as while an MPS server recovers. It never will in that process.
-              "from cudaGetDeviceCount()", "CUDA driver initialization failed",
-              "No CUDA GPUs are available", "but CUDA cannot use it"})
-             ? DeviceFault::other
-             : DeviceFault::none;
+  if (mentions(
+          {"CUDA error", "CUDA driver error", "CUDA_ERROR_", "cudaError", "Error [CUDA]",
+           "CUBLAS_STATUS_", "CUDNN_STATUS_", "cuDNN error", "NCCL error",
+           // CUDA did not start, as while an MPS server recovers. It never will in that process.
+           "from cudaGetDeviceCount()", "CUDA driver initialization failed",
+           "No CUDA GPUs are available", "but CUDA cannot use it"})) {
+    return Symptom::gpu_error;
+  }
+  return mentions({"No space left on device", "Disk quota exceeded", "File too large",
+                   "File size limit exceeded"})
+             ? Symptom::no_space
+             : Symptom::none;
 }
 
 }  // namespace tune

@@ -1,0 +1,202 @@
+// How the TuneController performs each effect of attempt.hpp.
+
+#include <cerrno>
+#include <utility>
+
+#include "tune/controller/tune_controller.hpp"
+#include "tune/core/descriptor.hpp"
+
+namespace tune {
+
+using attempt::Answer;
+using Next = attempt::Verdict::Next;
+
+void TuneController::feed(RunningAttempt& running, attempt::Event event) {
+  attempt::feed(running.state, std::move(event),
+                [&](auto effect) { return this->perform(running, std::move(effect)); });
+  if (running.state.phase == attempt::Phase::ended) attempts_.erase(running.id.trial);
+}
+
+Answer TuneController::perform(RunningAttempt& running, attempt::ChooseStart /*effect*/) {
+  if (phase_ != Phase::running) return attempt::Cancelled{};
+  return start_chooser_.choose(running.id.trial, [this, trial = running.id.trial](auto answer) {
+    on_event(trial, phase_ == Phase::running ? std::move(answer) : attempt::Cancelled{});
+  });
+}
+
+Answer TuneController::perform(RunningAttempt& running, attempt::RecordStart /*effect*/) {
+  recorder_.record_start(running, pool_->location(running.id));
+  return {};
+}
+
+Answer TuneController::perform(RunningAttempt& running, attempt::Send effect) {
+  store_->flush();
+  running.ordered_at = loop_->now();
+  pool_->send(running.id, std::move(effect.order));
+  return {};
+}
+
+Answer TuneController::perform(RunningAttempt& running, attempt::JudgeResult effect) {
+  const double seconds = effect.report.seconds.value_or(loop_->now() - running.ordered_at);
+  if (auto complaint = recorder_.record_result(running, std::move(effect.report.metrics), seconds))
+    return attempt::Rejected{std::move(*complaint)};
+  attempt::Verdict verdict = judge_.after_result(running, phase_ != Phase::running);
+  // Before its checkpoint: resumed from that, the trial must run the code after its loop.
+  if (verdict.next == Next::finish) store_->record(LimitReached{running.id.trial});
+  return verdict;
+}
+
+Answer TuneController::perform(RunningAttempt& running, const attempt::JudgeLateResult& effect) {
+  return judge_.after_late_result(running, effect.metrics);
+}
+
+Answer TuneController::perform(RunningAttempt& running, attempt::JudgeReturn effect) {
+  return judge_.before_return(running, effect.has_summary);
+}
+
+Answer TuneController::perform(RunningAttempt& running, attempt::RecordVerdict /*effect*/) {
+  record_verdict(running, std::nullopt);
+  return {};
+}
+
+// Seal the folder, journal it with the verdict, sync the journal, and only then answer.
+Answer TuneController::perform(RunningAttempt& running, attempt::CommitSave effect) {
+  const TrialId trial = running.id.trial;
+  // A trainable may not notice that its writes failed.
+  if (store_->is_disk_full()) {
+    store_->discard_unsealed(trial, running.id.number);
+    throw_disk_full(trial);
+  }
+  const double saving_since = effect.is_last ? loop_->now() : running.ordered_at;
+  store_->seal(trial, running.id.number, [this, trial, saving_since](const Sealed& sealed) {
+    if (const auto* bad = std::get_if<BadSave>(&sealed)) {
+      on_event(trial, attempt::Rejected{bad->problem});
+      return;
+    }
+    record_verdict(attempts_.at(trial), std::get<CheckpointId>(sealed));
+    store_->sync([this, trial, saving_since] {
+      policy_->count_saving(loop_->now() - saving_since);
+      on_event(trial, attempt::SaveCommitted{});
+    });
+  });
+  return {};
+}
+
+Answer TuneController::perform(RunningAttempt& running, attempt::DiscardSave /*effect*/) {
+  store_->discard_unsealed(running.id.trial, running.id.number);
+  return {};
+}
+
+Answer TuneController::perform(RunningAttempt& running, const attempt::KillWorker& effect) {
+  return attempt::WorkerFailed{pool_->kill_worker(running.id, effect.blamed, effect.reason)};
+}
+
+Answer TuneController::perform(RunningAttempt& running, attempt::Complete effect) {
+  const TrialState& trial = store_->state().trial(running.id.trial);
+  const Objective& objective = store_->state().objective();
+  // Otherwise it was paused or stopped, and that is in the journal already.
+  const bool has_returned = trial.status == TrialStatus::running;
+  std::optional<Json> summary;
+  // A clone that had no step left to take would speak of its donor's weights.
+  if (has_returned && trial.has_own_weights()) summary = std::move(effect.finished.summary);
+  // Beside reported scores, the metric in a summary may be anything, such as their history.
+  if (summary && !trial.progress.scored) {
+    if (const auto complaint = find_bad_metric({.metrics = *summary}, objective)) {
+      Failure failure = pool_->kill_worker(running.id, FailureKind::trial, *complaint);
+      return perform(running, attempt::Fail{std::move(failure), attempt::Phase::training});
+    }
+  }
+  pool_->release(running.id, effect.finished);
+  if (summary && objective.ranks_summaries)
+    summary = judge_.corrected_summary(running, std::move(*summary));
+  if (has_returned) {
+    recorder_.record_end({.trial = trial.id,
+                          .reason = judge_.reason_to_end(running),
+                          .summary = std::move(summary)});
+  }
+  streak_.note_success();
+  requeue(trial.id, Turn::last);
+  return {};
+}
+
+Answer TuneController::perform(RunningAttempt& running, const attempt::Fail& effect) {
+  using enum FailureRule::Cost;
+  const TrialId trial = running.id.trial;
+  const Failure& failure = effect.failure;
+  const FailureRule rule = rule_for(failure.kind);
+  if (rule.cost == the_run) throw_disk_full(trial);
+  // A cluster or a shutdown signals every process, so a worker's death is then not its trial's
+  // fault.
+  if (was_interrupted_ && failure.kind != FailureKind::trial)
+    return perform(running, attempt::Cancel{});
+  if (rule.cost != nothing) {
+    charge_trial(running, effect, rule);
+    return {};
+  }
+
+  if (failure.kind == FailureKind::node) announce_concurrency();
+  if (failure.kind == FailureKind::startup &&
+      streak_.note_failed_start(running.launched_at, loop_->now())) {
+    stop({.ending = Ending::failed,
+          .error = "no worker has started in three tries: " + failure.with_output()});
+  }
+  if (store_->state().trial(trial).status == TrialStatus::running) {
+    recorder_.record_pause(trial);
+    planner_.offer_to_scheduler(trial);
+  }
+  requeue(trial, rule.turn);
+  return {};
+}
+
+Answer TuneController::perform(RunningAttempt& running, attempt::Cancel /*effect*/) {
+  recorder_.record_pause(running.id.trial);
+  requeue(running.id.trial, Turn::first);
+  return {};
+}
+
+void TuneController::record_verdict(const RunningAttempt& running,
+                                    std::optional<CheckpointId> checkpoint) {
+  recorder_.record_verdict(running, checkpoint);
+  if (running.state.verdict.next == Next::pause) planner_.offer_to_scheduler(running.id.trial);
+}
+
+void TuneController::charge_trial(const RunningAttempt& running, const attempt::Fail& fail,
+                                  FailureRule rule) {
+  const TrialState& trial = store_->state().trial(running.id.trial);
+  const std::string& error = fail.failure.error;
+  // A trial whose pause is journalled is safe, whatever then becomes of its worker.
+  if (fail.phase == attempt::Phase::cleaning_up && running.state.verdict.next == Next::pause) {
+    requeue(trial.id, Turn::last);
+    return;
+  }
+  recorder_.write_error_file(running, fail);
+  if (running.state.is_past_limit) {
+    recorder_.record_late_error(trial.id, error, judge_.reason_to_end(running));
+    requeue(trial.id, Turn::never);
+    return;
+  }
+
+  RetryDecision decision = RetryDecision::retry_larger;
+  if (rule.cost == FailureRule::Cost::one_retry) {
+    const bool has_retries = trial.failures < experiment_->max_failures;
+    decision = has_retries ? RetryDecision::retry : RetryDecision::give_up;
+    queue_.count_failure(trial, error);
+    streak_.note_failure(trial.id, error, running.launched_at);
+  }
+  // Only its clean-up failed. Its training is over, so nothing is left to retry.
+  if (trial.end_reason) decision = RetryDecision::give_up;
+  recorder_.record_failure(trial.id, error, decision);
+  if (decision != RetryDecision::give_up) planner_.offer_to_scheduler(trial.id);
+  requeue(trial.id, rule.turn);
+}
+
+void TuneController::requeue(TrialId trial, Turn turn) {
+  queue_.put_back(trial, store_->state().trial(trial).has_ended() ? Turn::never : turn,
+                  loop_->now());
+}
+
+void TuneController::throw_disk_full(TrialId trial) const {
+  throw SystemError("write to " + store_->dir().trial(trial).string(), ENOSPC);
+}
+
+}  // namespace tune

@@ -1,0 +1,142 @@
+#include "tune/controller/judge.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "tune/core/json_text.hpp"
+#include "tune/core/text.hpp"
+
+namespace tune {
+namespace {
+
+using attempt::Verdict;
+using Next = Verdict::Next;
+using Occasion = CheckpointPolicy::Occasion;
+
+bool shares_a_name(const Json& metrics, const Json& other) {
+  return std::ranges::any_of(leaves(metrics),
+                             [&](const auto& leaf) { return find_path(other, leaf.first); });
+}
+
+}  // namespace
+
+Verdict Judge::after_result(const RunningAttempt& running, bool is_stopping) {
+  const TrialState& trial = trial_of(running);
+  const auto end = [&](Next next, EndReason reason) {
+    return with_save(running, ending(running, next, reason), Occasion::ending);
+  };
+  if (trial.progress.last->is_done()) return end(Next::stop, EndReason::finished);
+  if (const auto reason = experiment_->end_reason(trial.progress))
+    return end(may_finish(running) ? Next::finish : Next::stop, *reason);
+
+  const Decision decision = experiment_->scheduler->decide(trial, store_->state());
+  if (std::holds_alternative<Stop>(decision)) return end(Next::stop, EndReason::scheduler);
+  const bool is_continue = std::holds_alternative<Continue>(decision);
+  has_found_missing_state_ |=
+      !running.state.can_save && (experiment_->problem.scheduler.needs_checkpoints || !is_continue);
+  if (is_stopping || has_found_missing_state_)
+    return with_save(running, {.next = Next::pause}, Occasion::needed);
+
+  const auto* pause = std::get_if<Pause>(&decision);
+  if (pause == nullptr)
+    return with_save(running, {}, is_continue ? Occasion::going_on : Occasion::needed);
+  // With no `stop`, the trainable ends by itself, and any result may be its last.
+  const bool needs_save = pause->saves || experiment_->stop.empty();
+  Verdict verdict =
+      with_save(running, {.next = Next::pause}, needs_save ? Occasion::needed : Occasion::going_on);
+  if (verdict.save) verdict.save->pausing = true;
+  return verdict;
+}
+
+Verdict Judge::after_late_result(const RunningAttempt& running, const Json& metrics) {
+  const TrialState& trial = trial_of(running);
+  const std::vector<std::string> limits = experiment_->limits_reached(*trial.progress.last);
+  const std::string names = printable(fmt::to_string(fmt::join(limits, " and ")));
+  if (running.began_at_limit) {
+    // A loop that tests for its end after `report` does this, though it would not overrun a limit.
+    warn_(fmt::format(
+        "trial {} was restored at {} and trained on, so the code after its loop did not run. Test "
+        "trial.iteration at the top of the loop.",
+        trial.id, names));
+  } else if (!shares_a_name(metrics, trial.progress.last->metrics)) {
+    // No further iteration, so the code that comes before this report still runs in later trials.
+    if (!std::exchange(has_warned_of_closing_report_, true)) {
+      warn_(fmt::format(
+          "trial {} reported {} after {}, so it was stopped and that result dropped. To keep such "
+          "values, return them from the function.",
+          trial.id, to_excerpt(metrics), names));
+    }
+  } else if (may_finish(running)) {
+    overrun_limits_.insert(limits.begin(), limits.end());
+    warn_(fmt::format(
+        "trial {} trained on after {}, so it was stopped and that result dropped. Later trials are "
+        "stopped right at that limit, and code after their loop does not run.",
+        trial.id, names));
+  }
+  return ending(running, Next::stop, reason_to_end(running));
+}
+
+Verdict Judge::before_return(const RunningAttempt& running, bool has_summary) const {
+  Verdict verdict = ending(running, Next::let_return);
+  verdict.is_after_loop = running.state.can_save && has_summary &&
+                          policy_->wants_save_after_loop(trial_of(running), store_->state());
+  if (!verdict.is_after_loop) return with_save(running, std::move(verdict), Occasion::ending);
+  verdict.save = save_order(running);
+  return verdict;
+}
+
+EndReason Judge::reason_to_end(const RunningAttempt& running) const {
+  if (!running.state.is_past_limit) return EndReason::finished;
+  return experiment_->end_reason(trial_of(running).progress).value_or(EndReason::stop_condition);
+}
+
+// In `best = min(best, loss) … return {"loss": best}` the variable starts over at each resume.
+Json Judge::corrected_summary(const RunningAttempt& running, Json summary) {
+  const Objective& objective = store_->state().objective();
+  const Progress& progress = trial_of(running).progress;
+  const auto score = objective.score({.metrics = summary});
+  if (!running.best || score != objective.score(*running.best) ||
+      score == objective.score(*progress.scored) ||
+      !objective.beats(*progress.best, running.best.get()))
+    return summary;
+  if (!std::exchange(has_warned_of_partial_best_, true)) {
+    warn_(fmt::format(
+        "trial {} returned the best \"{}\" since its last resume. Its best over all results is "
+        "used instead. Track that variable, so that a resume restores it.",
+        running.id.trial, printable(objective.metric)));
+  }
+  if (Json* value = find_path(summary, objective.metric))
+    *value = progress.best->number(objective.metric).value();
+  return summary;
+}
+
+Verdict Judge::with_save(const RunningAttempt& running, Verdict verdict, Occasion occasion) const {
+  if (running.state.can_save && policy_->wants_save(trial_of(running), occasion, store_->state()))
+    verdict.save = save_order(running);
+  return verdict;
+}
+
+Verdict Judge::ending(const RunningAttempt& running, Next next, EndReason reason) const {
+  const Result* last = trial_of(running).progress.last.get();
+  return {.next = next,
+          .reason = reason,
+          .is_at_limit = !running.state.is_endless && last != nullptr &&
+                         !experiment_->limits_reached(*last).empty()};
+}
+
+protocol::Save Judge::save_order(const RunningAttempt& running) const {
+  return {.dir = store_->staging(running.id.trial, running.id.number)};
+}
+
+// Letting a trainable go on that does not end at the limit would waste an iteration in every trial.
+bool Judge::may_finish(const RunningAttempt& running) const {
+  return !running.state.is_endless &&
+         std::ranges::any_of(
+             experiment_->limits_reached(*trial_of(running).progress.last),
+             [this](const std::string& limit) { return !overrun_limits_.contains(limit); });
+}
+
+}  // namespace tune

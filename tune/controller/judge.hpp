@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "tune/config/experiment.hpp"
+#include "tune/controller/checkpoint_policy.hpp"
+#include "tune/controller/running_attempt.hpp"
+#include "tune/store/store.hpp"
+
+namespace tune {
+
+/// Decides what a trial does next: by the limits first, then by the scheduler, and whether it is
+/// saved by the checkpoint policy. It records nothing.
+class Judge {
+ public:
+  Judge(const Experiment& experiment, const CheckpointPolicy& policy, const Store& store, Warn warn)
+      : experiment_(&experiment), policy_(&policy), store_(&store), warn_(std::move(warn)) {}
+
+  /// For the attempt's latest result, which is already recorded. While the run `is_stopping`, a
+  /// trial that would train on is paused instead.
+  attempt::Verdict after_result(const RunningAttempt& running, bool is_stopping);
+  /// For a result beyond the trial's limit. It is dropped, and the trial is stopped.
+  attempt::Verdict after_late_result(const RunningAttempt& running, const Json& metrics);
+  /// For a function that is returning, which is the last chance to save it.
+  [[nodiscard]] attempt::Verdict before_return(const RunningAttempt& running,
+                                               bool has_summary) const;
+
+  /// Why a trial that has returned by itself has ended.
+  [[nodiscard]] EndReason reason_to_end(const RunningAttempt& running) const;
+  /// A function's summary, corrected if it returned only its best score since the last resume.
+  Json corrected_summary(const RunningAttempt& running, Json summary);
+
+  /// Whether the scheduler has needed a checkpoint of a trainable that tracks no state.
+  [[nodiscard]] bool has_found_missing_state() const { return has_found_missing_state_; }
+
+ private:
+  /// The verdict, with a save before it if the policy wants one.
+  [[nodiscard]] attempt::Verdict with_save(const RunningAttempt& running, attempt::Verdict verdict,
+                                           CheckpointPolicy::Occasion occasion) const;
+  [[nodiscard]] attempt::Verdict ending(const RunningAttempt& running, attempt::Verdict::Next next,
+                                        EndReason reason = {}) const;
+  [[nodiscard]] protocol::Save save_order(const RunningAttempt& running) const;
+  [[nodiscard]] bool may_finish(const RunningAttempt& running) const;
+  [[nodiscard]] const TrialState& trial_of(const RunningAttempt& running) const {
+    return store_->state().trial(running.id.trial);
+  }
+
+  const Experiment* experiment_;
+  const CheckpointPolicy* policy_;
+  const Store* store_;
+  Warn warn_;
+  // The limits that a trial has trained on beyond. Later trials are stopped right there.
+  std::set<std::string> overrun_limits_;
+  bool has_found_missing_state_ = false;
+  bool has_warned_of_closing_report_ = false;
+  bool has_warned_of_partial_best_ = false;
+};
+
+}  // namespace tune

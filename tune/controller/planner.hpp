@@ -1,0 +1,63 @@
+#pragma once
+
+#include "tune/config/experiment.hpp"
+#include "tune/controller/recorder.hpp"
+#include "tune/controller/trial_queue.hpp"
+#include "tune/core/loop.hpp"
+#include "tune/store/store.hpp"
+
+namespace tune {
+
+/// Fills the queue: with new trials from the searcher, and with those that the scheduler wakes.
+class Planner {
+ public:
+  struct Callbacks {
+    Warn warn;
+    /// A searcher's or scheduler's work off the loop has ended, so it can be asked again.
+    Loop::Task on_computed;
+  };
+
+  Planner(const Experiment& experiment, Store& store, Recorder& recorder, TrialQueue& queue,
+          Loop& loop, Callbacks callbacks)
+      : experiment_(&experiment),
+        store_(&store),
+        recorder_(&recorder),
+        queue_(&queue),
+        loop_(&loop),
+        callbacks_(std::move(callbacks)) {}
+
+  /// Queues the unfinished trials that a resume finds.
+  void queue_existing_trials();
+  /// Lets the scheduler hold a trial that could run, but does not.
+  void offer_to_scheduler(TrialId trial);
+  /// Does what the scheduler wants with the trials that it holds.
+  void consult_scheduler() { consult_scheduler(false); }
+  /// Asks the searcher for a trial. Returns false if it is no use to ask again before the next
+  /// event.
+  bool create_trial();
+  /// Ends the trials that the scheduler holds. It may still wake them. Returns whether any ended.
+  bool pass_over_held_trials();
+
+  /// Whether any trial waits, or is still to be created.
+  [[nodiscard]] bool has_trials_left() const { return queue_->has_waiting() || can_create(); }
+  [[nodiscard]] bool is_computing() const { return is_computing_; }
+
+ private:
+  [[nodiscard]] bool can_create() const;
+  void consult_scheduler(bool is_searcher_waiting);
+  void unblock_searcher();
+  void perform(const Wake& wake);
+  void perform(const Exploit& exploit);
+  void perform(const Compute& compute);
+
+  const Experiment* experiment_;
+  Store* store_;
+  Recorder* recorder_;
+  TrialQueue* queue_;
+  Loop* loop_;
+  Callbacks callbacks_;
+  bool is_computing_ = false;
+  bool is_search_exhausted_ = false;
+};
+
+}  // namespace tune

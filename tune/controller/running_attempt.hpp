@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "tune/controller/attempt.hpp"
+
+namespace tune {
+
+/// Shows a warning to the user.
+using Warn = std::function<void(const std::string&)>;
+
+/// An attempt's state machine, and what the controller notes beside it. Times are the loop's.
+struct RunningAttempt {
+  protocol::AttemptId id;
+  attempt::State state;
+  double launched_at = 0;
+  /// When its worker got its latest order. Time-outs and an iteration's time count from here.
+  double ordered_at = 0;
+  /// Whether it was restored only to run the code after its loop.
+  bool began_at_limit = false;
+  bool has_reported = false;
+  /// The best of the results that it has reported itself.
+  std::shared_ptr<const Result> best;
+};
+
+}  // namespace tune

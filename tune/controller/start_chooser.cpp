@@ -1,0 +1,65 @@
+#include "tune/controller/start_chooser.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "tune/core/inheritance.hpp"
+#include "tune/core/lineage.hpp"
+
+namespace tune {
+
+attempt::Answer StartChooser::choose(TrialId trial, const Callback& later) {
+  const ExperimentState& state = store_->state();
+  const auto name = state.restore_point(state.trial(trial)).checkpoint;
+  if (!name) return start_of(state.trial(trial));
+  store_->verify(*name, [this, trial, name = *name, later](const auto& damage) {
+    attempt::Answer answer = damage ? on_damage(trial, name, *damage, later)
+                                    : attempt::Answer(start_of(store_->state().trial(trial)));
+    if (answer) later(std::move(*answer));
+  });
+  return std::nullopt;
+}
+
+// The store has dropped the checkpoint, so the trial's restore point is an earlier one now.
+attempt::Answer StartChooser::on_damage(TrialId trial, CheckpointName name,
+                                        const std::string& damage, const Callback& later) {
+  const ExperimentState& state = store_->state();
+  const std::string path = store_->dir().checkpoint(name.trial, name.id);
+  const CheckpointId first_suspect =
+      saved_since_damage_.emplace(name.trial, state.trial(name.trial).next_checkpoint)
+          .first->second;
+  // Going back again would train the same steps and damage the same checkpoint for ever.
+  if (name.trial == trial && name.id >= first_suspect) {
+    return attempt::Rejected{fmt::format(
+        "saves checkpoints that change afterwards: in {}, {}. A checkpoint's files must stay as "
+        "they are, and so must those that its links lead to.",
+        path, damage)};
+  }
+  const bool has_earlier = state.restore_point(state.trial(trial)).checkpoint.has_value();
+  warn_(fmt::format("{} is damaged: {}. Trial {} goes back to {}.", path, damage, trial,
+                    has_earlier ? "the one before" : "its start"));
+  return choose(trial, later);
+}
+
+attempt::StartChosen StartChooser::start_of(const TrialState& trial) const {
+  const RestorePoint point = store_->state().restore_point(trial);
+  const std::uint64_t seed = experiment_->problem.seed;
+  // With another seed, a clone would split its data anew, and be scored on rows it was trained on.
+  protocol::Start start{.config = trial.config_under(point.inheritance),
+                        .seed = seed_for(seed, first_ancestor(trial.id, point.inheritance), 0),
+                        .dir = store_->dir().trial(trial.id),
+                        .iteration = point.progress.last ? point.progress.last->iteration : 0};
+  if (point.donor) start.loop_seed = seed_for(seed, trial.id, start.iteration);
+  if (point.checkpoint) {
+    start.reason = point.donor ? StartReason::cloned : StartReason::resumed;
+    start.checkpoint = store_->dir().checkpoint(point.checkpoint->trial, point.checkpoint->id);
+  } else if (experiment_->restore) {
+    start.reason = StartReason::restored;
+    start.checkpoint = *experiment_->restore;
+  }
+  return {.start = std::move(start),
+          .is_at_limit = trial.is_at_limit && point.progress.last == trial.progress.last};
+}
+
+}  // namespace tune

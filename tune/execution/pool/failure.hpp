@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace tune {
+
+/// Whose failure it is. The pool decides that once, and nothing later reads the error's text.
+enum class FailureKind : std::uint8_t {
+  /// The trainable raised an error, or gave a metric or a checkpoint that cannot be used.
+  trial,
+  /// Its process crashed, timed out or broke the protocol.
+  worker,
+  /// The process failed before it could take any trial.
+  startup,
+  /// The trial's share of a GPU may have been too small, and there is a larger one.
+  device,
+  /// The machine was lost, or cannot start workers while others can.
+  node,
+  /// The run cannot go on, as when the experiment's disk is full.
+  run
+};
+
+/// Why an attempt failed.
+struct Failure {
+  FailureKind kind = FailureKind::trial;
+  std::string error;
+  /// The end of what the trial printed.
+  std::string output;
+
+  [[nodiscard]] std::string with_output() const {
+    return output.empty() ? error : error + "\nThe end of its output:\n" + output;
+  }
+};
+
+}  // namespace tune
