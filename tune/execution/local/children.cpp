@@ -11,6 +11,16 @@
 #include "tune/execution/local/process_tree.hpp"
 
 namespace tune {
+namespace {
+
+// It stays unreaped. 0 if there is none.
+pid_t next_exited_child() {
+  siginfo_t child{};
+  ::waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT);
+  return child.si_pid;
+}
+
+}  // namespace
 
 Children::Children(boost::asio::io_context& context, const Warden& warden)
     : warden_(&warden), exits_(context) {
@@ -50,18 +60,20 @@ void Children::await_exits() {
   });
 }
 
-// Child by child, since a program that calls tune::run may have children of its own.
 void Children::reap() {
   std::set<pid_t> pids;
   std::vector<std::pair<std::function<void(int)>, int>> exits;
-  if (siginfo_t any{};
-      ::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0 && any.si_pid == 0)
-    return;
-  for (auto& [pid, entry] : entries_) {
+  const auto try_to_reap = [&](pid_t pid) {
     int status = 0;
-    if (::waitpid(pid, &status, WNOHANG) == 0) continue;
+    if (::waitpid(pid, &status, WNOHANG) <= 0) return;
     pids.insert(pid);
-    exits.emplace_back(std::move(entry.on_exit), status);
+    exits.emplace_back(std::move(entries_.at(pid).on_exit), status);
+  };
+  pid_t exited = 0;
+  while (entries_.contains(exited = next_exited_child())) try_to_reap(exited);
+  // A program that calls tune::run may have an unreaped child of its own, which hides ours.
+  if (exited != 0) {
+    for (const auto& entry : entries_) try_to_reap(entry.first);
   }
   signal_now(pids, SIGKILL);
   for (const pid_t pid : pids) {
@@ -80,7 +92,9 @@ void Children::signal_now(const std::set<pid_t>& pids, int number) const {
     sessions.insert(pid);
     marks.insert(entry->second.mark);
   }
-  if (!sessions.empty()) signal_trees(sessions, marks, number);
+  if (sessions.empty()) return;
+  signal_trees(sessions, marks, number,
+               [&](pid_t pid) { return entries_.contains(pid) && !sessions.contains(pid); });
 }
 
 }  // namespace tune

@@ -27,14 +27,14 @@ namespace {
 using Selector = std::function<bool(const char* pid, pid_t parent, pid_t session)>;
 
 // The processes that `is_root` selects, and all their descendants.
-std::set<pid_t> find_trees(const Selector& is_root) {
+std::set<pid_t> find_trees(const Selector& is_root, const IsUnrelated& is_unrelated) {
   std::multimap<pid_t, pid_t> children;
   std::vector<pid_t> frontier;
   const std::unique_ptr<DIR, int (*)(DIR*)> proc(::opendir("/proc"), ::closedir);
   while (const dirent* item = proc ? ::readdir(proc.get()) : nullptr) {
     const char* name = &item->d_name[0];
     const auto pid = static_cast<pid_t>(std::strtol(name, nullptr, 10));
-    if (pid <= 0) continue;
+    if (pid <= 0 || (is_unrelated && is_unrelated(pid))) continue;
     // The line reads "pid (name) state parent group session …", and the name may hold anything.
     std::string stat = read_proc(name, "stat");
     const std::size_t name_end = stat.rfind(')');
@@ -58,12 +58,12 @@ std::set<pid_t> find_trees(const Selector& is_root) {
   return found;
 }
 
-void signal_all(const Selector& is_root, int signal) {
+void signal_all(const Selector& is_root, int signal, const IsUnrelated& is_unrelated = {}) {
   // A process can fork between the search and the signal, so KILL goes on until none is new.
   std::set<pid_t> signalled;
   for (bool found_more = true; found_more;) {
     found_more = false;
-    for (const pid_t pid : find_trees(is_root)) {
+    for (const pid_t pid : find_trees(is_root, is_unrelated)) {
       if (!signalled.insert(pid).second) continue;
       found_more |= ::kill(pid, signal) == 0 && signal == SIGKILL;
     }
@@ -83,7 +83,8 @@ std::string read_proc(const char* pid, const char* name) {
   return contents;
 }
 
-void signal_trees(const std::set<pid_t>& workers, const std::set<std::string>& marks, int signal) {
+void signal_trees(const std::set<pid_t>& workers, const std::set<std::string>& marks, int signal,
+                  const IsUnrelated& is_unrelated) {
   const std::string assignment = std::string(worker_mark_variable) + '=';
   const auto is_marked = [&](const char* pid) {
     const std::string environment = '\0' + read_proc(pid, "environ");
@@ -95,7 +96,7 @@ void signal_trees(const std::set<pid_t>& workers, const std::set<std::string>& m
   };
   signal_all([&](const char* pid, pid_t /*parent*/,
                  pid_t session) { return workers.contains(session) || is_marked(pid); },
-             signal);
+             signal, is_unrelated);
 }
 
 void signal_descendants(int signal) {
