@@ -125,8 +125,8 @@ def test_the_views_agree_on_one_experiment(lab):
     ] == expected
 
     table = [line.split() for line in lab.tune("status", lab.dir).stdout.splitlines()]
-    assert table[2] == ["trial", "status", "iteration", "time", "score", "best", "curve"]
-    assert table[3][:3] + table[3][4:] == ["0", "TERMINATED", "3", "2", "9", "[1,9,2]"]
+    assert table[2] == ["trial", "status", "iteration", "time", "score", "best", "curve", "end"]
+    assert table[3][:3] + table[3][4:] == ["0", "TERMINATED", "3", "2", "9", "[1,9,2]", "returned"]
     assert "The ids are 0 to 1" in lab.tune("logs", lab.dir, 2, status=2).stderr
 
 

@@ -94,7 +94,7 @@ def test_the_package_works_when_its_source_has_gone(lab, repository):
     prefix, channel = lab.folder / "prefix", lab.folder / "channel"
     lab.shell('source/tools/package "$1"; rm -r source "$1/bld"', channel)
     lab.shell(
-        '"$1" "$2" "$3::tune" libboost-devel=1.90 zlib',
+        '"$1" "$2" "$3::tune" libboost-devel=1.90 icu zlib',
         ROOT / "tools/environment/install",
         prefix,
         f"file://{channel}",

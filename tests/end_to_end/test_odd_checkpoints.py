@@ -36,8 +36,8 @@ POPULATION = {
 @pytest.mark.parametrize(
     ("oddity", "error"),
     [
-        ("shutil.rmtree(folder); folder.write_text('')", "in place of the checkpoint's folder"),
-        ("shutil.rmtree(trial.dir); trial.dir.write_text('')", "cannot read"),
+        ("shutil.rmtree(folder); folder.write_text('')", "Not a directory"),
+        ("shutil.rmtree(trial.dir); trial.dir.write_text('')", "saving a checkpoint failed"),
         ("(folder / '.tune-manifest.json').mkdir()", "cannot read"),
         ("raise OSError(28, os.strerror(28), '/dev/shm/scratch')", "/dev/shm/scratch"),
     ],

@@ -44,8 +44,8 @@ def test_a_trainable_that_cannot_be_loaded_is_one_error_and_nothing_is_written(
 
 
 def test_a_run_of_nothing_but_failures_names_the_last_without_its_traceback(lab):
-    program(lab, "def train(trial): trial.config['lr']", num_samples=50)
-    assert "no result. The last was: KeyError: 'lr'\n" in lab.run(status=1).stderr
+    program(lab, "def train(trial): trial.config['lr']", num_samples=500)
+    assert "in a row. The last was: KeyError: 'lr'\n" in lab.run(status=1).stderr
 
 
 def test_the_interpreter_is_the_one_on_path_unless_one_is_named_and_may_change(lab):

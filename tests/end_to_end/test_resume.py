@@ -121,8 +121,8 @@ def test_however_a_run_ends_nothing_outlives_it_and_resuming_costs_no_retry(lab,
     if how == "second_signal":
         while "interrupt again" not in (line := process.stderr.readline()):
             assert line
-        time.sleep(0.1)  # two signals in the same instant count as one
-        process.terminate()
+        # Two signals in the same instant count as one.
+        wait_for(lambda: process.terminate() or process.poll() is not None, interval_s=0.1)
     lab.finish(process, -signal.SIGKILL if how.startswith("kill") else 130)
     lab.expect_no_processes()
     assert "not live" in lab.tune("status", lab.dir).stdout

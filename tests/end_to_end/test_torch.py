@@ -32,10 +32,10 @@ def test_restored_trials_use_their_own_rate_and_their_own_generators(new_lab):
     donor = regress(new_lab(), {"lr": 0.01}, 3)
     donor.run()
     (checkpoint,) = donor.trials("checkpoint")
-    lab = regress(new_lab(), {"lr": {"grid_search": [0.01, 0.01, 0.05]}}, 1, restore=checkpoint)
+    lab = regress(new_lab(), {"lr": {"grid_search": [0.01, 0.01, 0.05]}}, 2, restore=checkpoint)
     lab.run(cpus=1)
-    assert lab.metric("steps") == [4] * 3
-    assert lab.metric("lr") == pytest.approx([rate * 0.9**3 for rate in (0.01, 0.01, 0.05)])
+    assert lab.metric("steps") == [5] * 3
+    assert lab.metric("lr") == pytest.approx([rate * 0.9**4 for rate in (0.01, 0.01, 0.05)])
     assert len(set(lab.metric("own"))) == len(set(lab.metric("weights"))) == 3
 
 

@@ -13,6 +13,7 @@ import torch
 from torch.optim import lr_scheduler as lrs
 from tune._metrics import plain
 from tune._state import Part
+from tune._tracked_generator import TrackedGenerator
 
 import tune
 
@@ -107,14 +108,20 @@ def test_what_does_not_fit_is_named(tmp_path):
         ),
     ],
 )
-def test_a_generator_goes_on_in_a_resumed_trial_but_not_in_a_clone(tmp_path, make, draw):
-    first, resumed, cloned = make(1), make(2), make(2)
+def test_a_generator_is_restored_or_gets_a_new_stream_that_depends_on_the_seed(tmp_path, make, draw):
+    first, resumed = make(1), make(2)
     draw(first)
     save(tmp_path, tracked(own=first))
     Part("own", resumed, is_resuming=True).load(tmp_path / "own")
-    Part("own", cloned, is_resuming=False).load(tmp_path / "own")
     assert draw(resumed) == draw(first)
-    assert draw(cloned) == draw(make(2))
+
+    def draw_reseeded(seed):
+        generator = make(1)
+        TrackedGenerator(generator).reseed(seed)
+        return float(draw(generator))
+
+    assert draw_reseeded(5) == draw_reseeded(5)
+    assert len({draw_reseeded(5), draw_reseeded(6), float(draw(make(1)))}) == 3
 
 
 class Learner:

@@ -12,7 +12,8 @@
 namespace tune {
 namespace {
 
-// Every other key only says how much is run, or how.
+// The keys that cannot change on a resume, each with the reason. All others only affect how much is
+// run, or how.
 const std::map<std::string, std::string>& defining_keys() {
   static const std::map<std::string, std::string> reasons{
       {"trainable", "the results came from the old trainable"},
@@ -40,7 +41,8 @@ const Json* member(const Json& object, const std::string& key) {
   return found == object.end() ? nullptr : &*found;
 }
 
-// To a trainable 1 and 1.0 differ, but not as the bounds of a domain.
+// Turns domains' bounds into reals: [0, 1] equals [0.0, 1.0], although the constant 1 differs from
+// 1.0.
 Json with_real_bounds(Json space, bool is_in_domain = false) {
   if (is_in_domain && space.is_number()) return space.get<double>();
   if (!space.is_structured()) return space;
@@ -80,7 +82,7 @@ Changes compare_configs(const Json& before, const Json& after, std::string_view 
     list_differences(member(before, key), member(after, key), key, lines);
     const auto reason = defining_keys().find(key);
     for (const std::string& line : lines) {
-      // An interpreter is where the trainable runs, and moves with the machine.
+      // The interpreter's path may change when the experiment moves to another machine.
       if (reason == defining_keys().end() || key == free_key ||
           line.starts_with("trainable.interpreter")) {
         changes.harmless.push_back(line);

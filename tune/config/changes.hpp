@@ -10,9 +10,9 @@ namespace tune {
 
 /// How two resolved configs differ, a line for each value.
 struct Changes {
-  /// Those that leave the results so far their meaning.
+  /// Changes that keep the existing results valid.
   std::vector<std::string> harmless;
-  /// Those that make it another experiment, each with the reason.
+  /// Changes that would make it a different experiment, each with the reason.
   std::vector<std::string> breaking;
 };
 

@@ -19,7 +19,8 @@ constexpr double forever = std::numeric_limits<double>::infinity();
 
 constexpr const char* max_t_name = "max_t";
 
-// A mutation may add a parameter that the space lacks, but not one so like a parameter that it has.
+// A mutation may name a parameter that param_space lacks, unless that looks like a typo of one that
+// it has.
 void refuse_misspelt_mutations(const Problem& problem) {
   const Json config = problem.space.sample(0, Random(0));
   auto unmutated = leaves(config);
@@ -102,7 +103,7 @@ std::vector<StopCondition> read_stop(Options& config, const Problem& problem) {
   if (given == nullptr) return conditions;
   for (const auto& [metric, bound] : given->get_ref<const Json::object_t&>()) {
     if (bound.is_null()) continue;
-    // Any name can be a metric's, but these two misspelt would let a trial run for ever.
+    // Any name may be a metric, but a typo in one of these two would let a trial run for ever.
     const auto meant = nearest(metric, {"training_iteration", "time_total_s"});
     if (meant && *meant != metric)
       options.fail(metric, "this looks misspelt. " + suggestion(metric, {*meant}));
@@ -132,7 +133,7 @@ std::vector<StopCondition> read_stop(Options& config, const Problem& problem) {
   return conditions;
 }
 
-// An amount in billionths, which are also the bytes of a gigabyte.
+// Reads a number in billionths: shares for CPUs and GPUs, and bytes for gigabytes.
 std::int64_t read_amount(Options& options, const std::string& key, double fallback) {
   const double amount = options.number(key, at_least(0), fallback);
   if (amount > 1e6 || (amount > 0 && amount < 1e-4)) {

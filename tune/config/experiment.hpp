@@ -52,7 +52,8 @@ struct Experiment {
   double iteration_timeout_s = 0;
   double shutdown_grace_s = 0;
   bool tensorboard = true;
-  /// The config with its defaults filled in and its words in one spelling. It reads as itself.
+  /// The config with its defaults filled in and its names in canonical spelling. Reading it again
+  /// gives the same.
   Json resolved;
 
   /// The limits that a result has reached, by their names: "max_t", "stop.loss".

@@ -47,7 +47,7 @@ std::optional<std::string> advice_for(const Json& node) {
 
 void refuse_foreign_domains(const Json& space, const std::string& place) {
   if (!space.is_structured()) return;
-  // The options of a choice are spelt out on purpose.
+  // An object inside a choice is a deliberate constant, whatever its shape.
   const bool are_options = place.ends_with(".choice") || place.ends_with(".grid_search");
   for (const auto& member : space.items()) {
     const std::string inner = space.is_array()

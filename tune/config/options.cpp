@@ -13,7 +13,7 @@ namespace tune {
 
 namespace {
 
-// Ray Tune's names that are too unlike ours for a spelling check to lead there.
+// Ray Tune's option names that differ too much from ours for "Did you mean" to find.
 std::string advice_for(const std::string& key, const std::vector<std::string>& known) {
   static const std::map<std::string, std::string> ours{
       {"config", "param_space"},           {"search_alg", "search"},

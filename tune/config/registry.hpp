@@ -15,16 +15,16 @@
 
 namespace tune {
 
-/// What a scheduler or searcher is made for.
+/// What a factory gets to know of the experiment when it makes a scheduler or searcher.
 struct Problem {
   Space space{Space::Object{}};
   Objective objective;
   std::uint64_t seed = 0;
   /// `countless` for no limit.
   std::int64_t num_samples = 1;
-  /// For a searcher: the scheduler's.
+  /// The scheduler's traits. Set only for a searcher's factory.
   Scheduler::Traits scheduler;
-  /// False where a run is resumed. What merely looks like a mistake is refused only in a new one.
+  /// False on a resume. Configs that only look mistaken are refused in a new experiment alone.
   bool is_new = true;
 };
 

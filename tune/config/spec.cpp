@@ -14,7 +14,7 @@
 namespace tune {
 namespace {
 
-// A document that was made in C++ may hold numbers that JSON cannot.
+// A document built in C++ may hold NaN or infinity, which JSON cannot. Those become strings.
 void spell_out_non_finite(Json& value) {
   if (value.is_structured()) {
     for (Json& member : value) spell_out_non_finite(member);
@@ -109,7 +109,7 @@ void Spec::normalise() {
     const auto found = document_.find(key);
     if (found != document_.end() && found->is_string()) *found = Json{{"type", *found}};
   }
-  // It is as naturally written among the searcher's options.
+  // Accept "warm_start" inside "search" too, where users often put it.
   const auto search = document_.find("search");
   if (search != document_.end() && search->contains("warm_start")) {
     Json dirs = search->at("warm_start");

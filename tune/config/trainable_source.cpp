@@ -140,7 +140,7 @@ TrainableSource read_trainable(Options& config, const Registry& registry, const 
   } else if (options.raw("script") != nullptr) {
     source = read_script(options, registry, problem);
   } else {
-    // A misspelling of any of the three is more likely than a missing command.
+    // If no known key is there, a typo in one is more likely than a missing "command".
     if (options.raw("command") == nullptr && options.raw("name") == nullptr) options.finish();
     source = read_command(options);
   }

@@ -58,7 +58,8 @@ bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
          (are_leads_provisional(state.objective()) && may_be_final && finals_.admits(name, *score));
 }
 
-// Whether the summary holds the metric, and wins, is known only when it is too late to save.
+// We learn whether the summary holds the metric, and wins, only after the last chance to save. So
+// save in any case.
 bool CheckpointPolicy::wants_save_after_loop(const TrialState& trial,
                                              const ExperimentState& state) const {
   return settings_.keep_best != 0 && trial.has_own_weights() &&
@@ -68,18 +69,19 @@ bool CheckpointPolicy::wants_save_after_loop(const TrialState& trial,
 std::set<CheckpointName> CheckpointPolicy::surplus(const TrialState& trial,
                                                    const ExperimentState& state,
                                                    const Scheduler& scheduler) {
-  std::set<CheckpointName> names = std::exchange(doubtful_, {});
+  std::set<CheckpointName> names = std::exchange(to_recheck_, {});
   for (const Checkpoint& checkpoint : trial.checkpoints)
     names.insert({.trial = trial.id, .id = checkpoint.id});
   std::erase_if(names, [&](CheckpointName name) { return is_needed(name, state); });
   if (names.empty()) return names;
 
-  for (const CheckpointName& name : scheduler.pinned(state)) doubtful_.insert(names.extract(name));
+  for (const CheckpointName& name : scheduler.pinned(state))
+    to_recheck_.insert(names.extract(name));
   // A donor's checkpoint is pinned until its clone has saved one of its own.
   for (const TrialId id : clones_) {
     const TrialState& clone = state.trial(id);
     const auto source = state.restore_point(clone).checkpoint;
-    if (source && may_go_on(clone)) doubtful_.insert(names.extract(*source));
+    if (source && may_go_on(clone)) to_recheck_.insert(names.extract(*source));
   }
   return names;
 }
@@ -99,7 +101,7 @@ void CheckpointPolicy::on_checkpoint_dropped(const CheckpointDropped& fact,
   const CheckpointName name{.trial = fact.trial, .id = fact.checkpoint};
   results_.remove(name);
   finals_.remove(name);
-  doubtful_.erase(name);
+  to_recheck_.erase(name);
 }
 
 void CheckpointPolicy::on_trial_exploited(const TrialExploited& fact,
@@ -146,7 +148,7 @@ void CheckpointPolicy::enter(Leaderboard& board, Moment moment, const Objective&
   if (checkpoint == nullptr || !score) return;
   if (const auto displaced =
           board.add({.trial = moment.trial->id, .id = checkpoint->id}, *score, is_demoted))
-    doubtful_.insert(*displaced);
+    to_recheck_.insert(*displaced);
 }
 
 std::int64_t CheckpointPolicy::own_allowance(const TrialState& trial) const {
@@ -163,7 +165,7 @@ bool CheckpointPolicy::is_needed(CheckpointName name, const ExperimentState& sta
                                      [](const Checkpoint& each) { return !each.is_after_loop; });
     if (newer < own_allowance(trial)) return true;
   }
-  // What an unfinished trial may yet win with.
+  // An unfinished trial also keeps the checkpoints that could yet turn out to be the best.
   if (trial.has_ended() || settings_.keep_best == 0) return false;
   if (checkpoint->is_after_loop) return checkpoint == &trial.checkpoints.back();
   if (!are_leads_provisional(state.objective())) return false;

@@ -12,7 +12,7 @@ namespace tune {
 /// Decides when trials are saved, and which checkpoints may go. docs/checkpoints.md has the rules.
 class CheckpointPolicy final : public Observer {
  public:
-  /// A save is `needed` where something is to start from it.
+  /// A save is `needed` if a later attempt or a clone will start from it.
   enum class Occasion : std::uint8_t { going_on, needed, ending };
 
   explicit CheckpointPolicy(const CheckpointSettings& settings);
@@ -43,7 +43,8 @@ class CheckpointPolicy final : public Observer {
   void rank(const TrialState& trial, const ExperimentState& state);
   void enter(Leaderboard& board, Moment moment, const Objective& objective,
              bool is_demoted = false);
-  /// Whether a running trial's lead may not last, although no better result comes.
+  /// Whether a running trial can lose its lead without being beaten: its last result or its summary
+  /// may be worse than its best.
   [[nodiscard]] bool are_leads_provisional(const Objective& objective) const {
     return objective.scope == Scope::last || has_scored_summaries_;
   }
@@ -53,14 +54,15 @@ class CheckpointPolicy final : public Observer {
   CheckpointSettings settings_;
   std::int64_t keep_unfinished_;
   std::int64_t keep_finished_;
-  // Of every trial, under the scope "all"; and of those that have ended, under the config's scope.
+  // `results_` ranks all trials' checkpoints by scope "all". `finals_` ranks those of ended trials
+  // by the config's scope.
   Leaderboard results_;
   Leaderboard finals_;
   bool has_scored_summaries_ = false;
   std::set<TrialId> clones_;
-  // Those that have lost their place among the best, or were kept only because they were pinned.
-  // They are looked at again after any trial's change.
-  std::set<CheckpointName> doubtful_;
+  // Checkpoints that dropped out of the best, or were kept only because they were pinned. Each call
+  // of `surplus` checks them again.
+  std::set<CheckpointName> to_recheck_;
   double last_save_s_ = 0;
 };
 

@@ -11,14 +11,14 @@
 
 namespace tune {
 
-/// Checkpoints in the order of their scores, of which the first few are to be kept. Ties break as
-/// in ExperimentState::best.
+/// Ranks checkpoints by score, to keep the best `places` of them. Ties break as in
+/// ExperimentState::best.
 class Leaderboard {
  public:
   explicit Leaderboard(std::int64_t places) : places_(places) {}
 
-  /// One that `is_demoted` ranks below all that are not. Returns the best that is now without a
-  /// place, which it may have pushed out.
+  /// A demoted checkpoint ranks below all others. Returns the best checkpoint outside the kept
+  /// places, which this one may have pushed out.
   std::optional<CheckpointName> add(CheckpointName name, double score, bool is_demoted) {
     remove(name);
     ranking_.insert(ranks_[name] = {is_demoted, -score, name});
@@ -30,7 +30,7 @@ class Leaderboard {
     if (const auto entry = ranks_.extract(name)) ranking_.erase(entry.mapped());
   }
 
-  /// Whether a checkpoint with this score would get a place.
+  /// Whether a new checkpoint with this score would be kept.
   [[nodiscard]] bool admits(CheckpointName name, double score) const {
     return has_place({false, -score, name});
   }

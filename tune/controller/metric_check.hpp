@@ -26,10 +26,10 @@ class MetricCheck {
   std::vector<std::string> note_result(const Result& result);
   /// For a summary, which may hold names that no result has.
   void note_summary(const Result& summary);
-  /// For a trial that has run its course.
+  /// Call it when a trial ends, unless by the time budget.
   void note_end() { ++ends_; }
 
-  /// Why the run should end for want of its metric, `time_attr` or `stop` name, if it should.
+  /// The error that should stop the run, if its metric, `time_attr` or a `stop` name is missing.
   [[nodiscard]] std::optional<std::string> missing_name(bool is_run_over) const;
 
  private:
@@ -45,7 +45,7 @@ class MetricCheck {
   [[nodiscard]] std::string describe_missing(const std::string& name) const;
 
   std::string metric_;
-  // If so, it is not enough that the summary holds the metric.
+  // True if the scheduler or `patience` needs the metric in results, and not just in a summary.
   bool needs_scored_results_;
   // The names that the config relies on and no result has had.
   std::map<std::string, Awaited> awaited_;

@@ -20,7 +20,8 @@ void reconsider(const TrialState& trial, const Experiment& experiment, Store& st
     if (!experiment.is_out_of_time(store.state().elapsed_s()))
       store.record(TrialReopened{trial.id});
   } else if (reason != trial.end_reason || trial.status == TrialStatus::error) {
-    // Where only the clean-up failed, the training is whole, and is not thrown away to redo that.
+    // If only its clean-up failed, the trial is complete. It is not trained again just to redo
+    // that.
     store.record(TrialEnded{.trial = trial.id, .reason = *reason});
   }
 }
@@ -43,10 +44,10 @@ void reopen_trials(const Experiment& experiment, Store& store, bool retry_errore
     if (trial.has_ended() || trial.checkpoint_at(trial.iteration()) == nullptr) continue;
     const auto reason = experiment.end_reason(trial.progress);
     if (reason && !trial.is_at_limit) {
-      // `stop` was lowered, and it is there already.
+      // `stop` was lowered, and the trial has already reached the new limit.
       store.record(TrialEnded{.trial = trial.id, .reason = *reason});
     } else if (!reason && trial.is_at_limit) {
-      // `stop` was raised before it could finish.
+      // `stop` was raised while the trial was finishing at the old limit.
       store.record(TrialEnded{.trial = trial.id, .reason = EndReason::stop_condition});
       reconsider(trial, experiment, store);
     }

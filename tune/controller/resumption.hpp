@@ -6,8 +6,8 @@
 
 namespace tune {
 
-/// Records what a new run makes of the trials that it finds: those that were running are paused,
-/// and those that a raised `stop` or time budget gives more to do are reopened.
+/// Updates the trials that a resume finds. Running trials become paused. Ended ones are reopened if
+/// a raised `stop` or time budget lets them train on, and failed ones if `retry_errored`.
 void reopen_trials(const Experiment& experiment, Store& store, bool retry_errored,
                    const Warn& warn);
 

@@ -51,6 +51,8 @@ void TuneController::interrupt() {
     stop_gently();
     return;
   }
+  if (phase_ == Phase::stopping && outcome_.ending != Ending::failed)
+    outcome_.ending = Ending::interrupted;  // what `close` records is left to a resume
   while (!attempts_.empty()) feed(attempts_.begin()->second, attempt::Cancelled{});
   store_->sync_now();
   finish();

@@ -44,7 +44,7 @@ class Config {
 
   [[nodiscard]] bool contains(std::string_view path) const;
 
-  /// Throws if there is a parameter outside `known`, so that a typo is never tuned in vain.
+  /// Throws if the config has a parameter outside `known`, which catches a typo in param_space.
   void allow_only(const std::vector<std::string>& known) const;
 
   [[nodiscard]] const Json& json() const { return values_; }

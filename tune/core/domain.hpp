@@ -39,7 +39,7 @@ using Domain = std::variant<RealRange, IntegerRange, Normal>;
 /// A value from a domain that is not empty.
 [[nodiscard]] Json draw(const Domain& domain, Random random);
 
-/// `value` with the domain's type, or null where it is not in the domain.
+/// `value` converted to the domain's type, or null if it is outside the domain.
 [[nodiscard]] Json admit(const Domain& domain, const Json& value);
 
 /// The value of the domain that is nearest to a finite `number`.
@@ -52,7 +52,7 @@ using Domain = std::variant<RealRange, IntegerRange, Normal>;
 /// each way.
 [[nodiscard]] double to_unit(const Domain& domain, double number);
 
-/// The domain's value at that place.
+/// The inverse of `to_unit`, rounded to a value of the domain.
 [[nodiscard]] Json from_unit(const Domain& domain, double place);
 
 }  // namespace tune

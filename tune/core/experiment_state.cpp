@@ -253,11 +253,12 @@ void ExperimentState::take(const TrialEnded& fact) {
     discard_results_ahead(trial);
   trial.end_reason = fact.reason;
   trial.error.clear();
-  // A larger budget lets it finish.
+  // A trial that the time budget ended at its limit can still finish on a resume.
   trial.is_at_limit = trial.is_at_limit && fact.reason == EndReason::time_budget;
   if (fact.error) trial.error_after_limit = *fact.error;
   if (fact.summary) {
-    // A summary that repeats the best score, and not the last, is of the weights that earned it.
+    // A summary that repeats the best score, and not the last, belongs to the best result's
+    // iteration and checkpoint.
     const Progress& progress = trial.progress;
     const auto score = objective_.score({.metrics = *fact.summary});
     const bool is_of_best = progress.best && score == objective_.score(*progress.best) &&

@@ -21,7 +21,7 @@ std::string_view to_string(TrialStatus status);
 struct Progress {
   std::shared_ptr<const Result> last;
   std::shared_ptr<const Result> best;
-  /// The results with a score, NaN included, that have come since the best.
+  /// How many results with a score, NaN included, have come since the best. `patience` limits this.
   std::int64_t stalled = 0;
   /// The last evaluation: the latest result with a score, NaN included.
   std::shared_ptr<const Result> scored;
@@ -50,9 +50,9 @@ struct RestorePoint;
 
 struct TrialState {
   TrialId id;
-  /// The one in force. An exploit changes it: see `config_at`.
+  /// The current config. A PBT exploit changes it: see `config_at`.
   Config config;
-  /// Its latest, or null.
+  /// What it got from its latest exploit, or null.
   const Inheritance* inheritance = nullptr;
   /// The config that it was created with, once an exploit has replaced that.
   std::optional<Config> first_config;
@@ -62,22 +62,22 @@ struct TrialState {
   /// The results that count, for views and for ranking. After the trial has gone back, this is
   /// ahead of `progress`: an old result counts until its iteration is reported again.
   Progress reported;
-  /// Those that still exist, oldest first.
+  /// The checkpoints that still exist, oldest first.
   std::vector<Checkpoint> checkpoints;
   CheckpointId next_checkpoint;
   std::int64_t attempts = 0;
-  /// Those that count towards `max_failures`.
+  /// The failures that count towards `max_failures`.
   std::int64_t failures = 0;
   /// How often its share of a GPU has been doubled.
   std::int64_t enlargements = 0;
-  /// Set from the end of its training, even if its clean-up then fails.
+  /// Set once its training has ended, even if its clean-up then fails.
   std::optional<EndReason> end_reason;
   /// The cause, while the status is `error`.
   std::string error;
   /// From a LimitReached until the trial ends or goes back to an earlier result.
   bool is_at_limit = false;
-  /// What its function returned, as of the iteration that it speaks of; or null. It is cleared
-  /// when the trial reports that iteration or a later one.
+  /// The metrics that its function returned, with the iteration that they belong to; or null. It is
+  /// cleared when the trial reports that iteration or a later one.
   std::shared_ptr<const Result> summary;
   /// What went wrong after it had reached a limit, if anything.
   std::string error_after_limit;
@@ -92,7 +92,7 @@ struct TrialState {
   [[nodiscard]] bool has_ended() const {
     return status == TrialStatus::terminated || status == TrialStatus::error;
   }
-  /// In its training, and for good. A failed clean-up does not count.
+  /// Whether its training failed with no retry left. A failed clean-up does not count.
   [[nodiscard]] bool has_failed() const { return status == TrialStatus::error && !end_reason; }
   /// Whether it has had all its training: it was neither pruned nor cut short by the run.
   [[nodiscard]] bool is_complete() const {
@@ -103,7 +103,7 @@ struct TrialState {
   [[nodiscard]] const Checkpoint* checkpoint_at(std::int64_t iteration) const;
   /// The checkpoint that holds the state of one of its results, or of its summary; or null.
   [[nodiscard]] const Checkpoint* checkpoint_of(const Result& result) const;
-  /// The latest that it could go on from, or null.
+  /// The latest checkpoint that an attempt could start from, or null.
   [[nodiscard]] const Checkpoint* latest_checkpoint() const;
   /// False for a clone that has taken no step yet.
   [[nodiscard]] bool has_own_weights() const {
@@ -127,7 +127,8 @@ struct Moment {
   [[nodiscard]] const Checkpoint* checkpoint() const { return trial->checkpoint_of(*result); }
 };
 
-/// What the facts so far add up to. It grows with the trials and exploits, not with the results.
+/// The experiment's state, built by applying the journal's facts. Its memory grows with the trials
+/// and exploits, not with the results.
 class ExperimentState {
  public:
   explicit ExperimentState(Objective objective);
@@ -160,7 +161,7 @@ class ExperimentState {
   /// Whether `trial` ranks strictly above `rival`. Under `last`, complete trials come first.
   [[nodiscard]] bool outranks(const TrialState& trial, const TrialState& rival,
                               std::optional<Scope> scope = {}) const;
-  /// The best result; among equals, the earliest of the lowest trial.
+  /// The best result. A tie goes to the lowest trial id, and then to the earliest iteration.
   [[nodiscard]] std::optional<Moment> best(std::optional<Scope> scope = {}) const;
   /// Null if it does not exist, or no longer.
   [[nodiscard]] const Checkpoint* find(CheckpointName name) const;

@@ -20,7 +20,8 @@ struct ExperimentRecalled {
   std::string source;
   /// Best first.
   std::vector<Config> configs;
-  /// How far each falls short of the first. Those beyond the end of this had no finite score.
+  /// How much worse each config's score is than the first one's. Configs beyond the end of this
+  /// list had no finite score.
   std::vector<double> shortfalls;
 };
 
@@ -35,7 +36,7 @@ struct TrialStarted {
   TrialId trial;
   std::int64_t attempt = 0;
   std::optional<CheckpointId> checkpoint;
-  /// Whose checkpoint that is, if the trial has it from an exploit.
+  /// The trial that owns that checkpoint, if this one got it by an exploit.
   std::optional<TrialId> donor;
   /// The worker's process id and CUDA_VISIBLE_DEVICES.
   std::int64_t pid = 0;
@@ -76,7 +77,8 @@ struct TrialExploited {
   Config config;
 };
 
-/// The scheduler lets these trials go on. It is one fact, so that no kill can split a barrier.
+/// The scheduler lets these trials go on. It is one fact, so that a kill cannot release only part
+/// of a synchronous PBT round.
 struct TrialsWoken {
   std::vector<TrialId> trials;
 };
@@ -126,7 +128,7 @@ struct TrialReopened {
   TrialId trial;
 };
 
-/// Any of those. It is private to tune, since there will be more.
+/// A variant of all the facts. It is private to tune, since more will be added.
 struct Fact;
 
 }  // namespace tune

@@ -7,16 +7,16 @@
 
 namespace tune {
 
-/// What a trial got by an exploit. The pointers are null where there was no such exploit.
+/// What a trial got from a PBT exploit: a donor's checkpoint and a new config.
 struct Inheritance {
   Config config;
-  /// The trial's own, at that moment. `last` is never null.
+  /// The clone's own progress at the exploit. `last` is never null.
   Progress progress;
   CheckpointName source;
   std::int64_t source_iteration = 0;
-  /// The one that the donor was training under at `source`.
+  /// The donor's own inheritance when it saved `source`, or null.
   const Inheritance* of_donor = nullptr;
-  /// The trial's own before this one.
+  /// This trial's previous inheritance, or null.
   const Inheritance* previous = nullptr;
 
   [[nodiscard]] std::int64_t iteration() const { return progress.last->iteration; }

@@ -7,8 +7,8 @@
 
 namespace tune {
 
-/// The iterations of one trial after `from` and up to `to`, all under one config. Unless `from` is
-/// 0, it begins with an exploit.
+/// The iterations `from` + 1 to `to` of one trial, all trained with one config. Unless `from` is 0,
+/// it begins with an exploit.
 struct Stretch {
   TrialId trial;
   const Config* config = nullptr;
@@ -25,8 +25,8 @@ std::vector<Stretch> own_stretches(const TrialState& trial);
 /// The trial that first trained the weights which `trial` has under `inherited`.
 TrialId first_ancestor(TrialId trial, const Inheritance* inherited);
 
-/// The seed of the stretch that begins after iteration `from`: of its set-up and loop for 0, and
-/// otherwise of a clone's loop. It is below 2^31, and no two trials have the same one there.
+/// The seed of the stretch that begins after iteration `from`. For 0 it is the trial's seed, and
+/// otherwise it seeds a clone's loop. It is below 2^31, and differs between trials.
 std::int64_t seed_for(std::uint64_t experiment_seed, TrialId trial, std::int64_t from);
 
 }  // namespace tune

@@ -5,8 +5,8 @@
 
 namespace tune {
 
-/// Hears every fact of an experiment in order, each with the state that includes it. On resume it
-/// hears the journal again from the start, so what it builds from these hooks needs no saving.
+/// Gets every fact of an experiment in order, each with the state after it. A resume replays the
+/// journal from the start, so what an observer builds in these hooks needs no saving.
 class Observer {
  public:
   Observer() = default;

@@ -5,7 +5,8 @@
 
 namespace tune {
 
-/// From 0 for the lowest to 1 for the highest, with equal scores sharing theirs.
+/// Each score's rank, scaled from 0 for the lowest to 1 for the highest. Equal scores get the same
+/// rank.
 inline std::vector<double> ranks_of(const std::vector<double>& scores) {
   std::vector<double> sorted = scores;
   std::ranges::sort(sorted);

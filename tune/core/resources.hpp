@@ -16,23 +16,23 @@ constexpr std::int64_t to_share(double amount) {
 
 constexpr double from_share(std::int64_t share) { return static_cast<double>(share) / whole_share; }
 
-/// What one trial asks for: `workers` processes, each with the rest. At most one of `gpu` and
-/// `gpu_bytes` is set.
+/// What one trial asks for: `workers` processes, each with this much CPU and GPU. At most one of
+/// `gpu` and `gpu_bytes` is set.
 struct Resources {
   std::int64_t cpu = whole_share;
   /// Part of one device, or a number of whole ones.
   std::int64_t gpu = 0;
-  /// Memory on one device, whichever part of it that is.
+  /// Bytes of memory on one GPU, as an alternative to a fraction.
   std::int64_t gpu_bytes = 0;
   std::int64_t workers = 1;
-  /// Whether they are told of their ranks, which even one may be.
+  /// Whether the processes get RANK, WORLD_SIZE and so on. A group may have one process.
   bool is_group = false;
 
   [[nodiscard]] bool wants_gpu() const { return gpu > 0 || gpu_bytes > 0; }
   bool operator==(const Resources&) const = default;
 };
 
-/// How several processes get along on one device.
+/// How a GPU is shared between processes.
 enum class GpuSharing : std::uint8_t {
   /// They take turns, which is NVIDIA's default.
   time_sliced,

@@ -43,8 +43,8 @@ struct Mutation {
   Space values;
 };
 
-/// Decides how long trials run, and in what order. What it must know after a resume it builds in
-/// the Observer hooks: no decision is replayed. As it stands, it lets every trial run to its end.
+/// Decides how long trials run, and in what order. Build its state in the Observer hooks: a resume
+/// replays those, but no decision. This base class is FIFO, and lets every trial run to its end.
 class Scheduler : public Observer {
  public:
   /// A trial has had all its training once `time_attr` is at least `t`.
@@ -54,14 +54,14 @@ class Scheduler : public Observer {
   };
 
   struct Traits {
-    /// Those it reads besides the objective. The run fails if one never comes.
+    /// The metrics that it reads besides the objective. The run fails if one is never reported.
     std::vector<std::string> metrics;
     /// If so, a trainable that saves nothing is refused at its first result.
     bool needs_checkpoints = false;
-    /// If so, most trials show only the start of their curves.
+    /// True if it prunes most trials early.
     bool stops_early = false;
     std::vector<Mutation> mutations;
-    /// About its options.
+    /// Warnings about its options, to show before the run.
     std::vector<std::string> warnings;
     /// The controller ends trials there, and does not ask `decide`. Unlike those that `Stop`
     /// prunes, they count as complete, and their functions may end by themselves.
@@ -84,12 +84,13 @@ class Scheduler : public Observer {
     return Continue{};
   }
 
-  /// Offers a trial that could run but does not: it was paused, is to be retried, or is found by a
-  /// resume. True keeps it out of the line for workers until `act` wakes it.
+  /// Called for a trial that could run but does not: it was paused, is to be retried, or is found
+  /// by a resume. Return true to keep it out of the queue until `act` wakes it.
   virtual bool hold(const TrialState& /*trial*/, const ExperimentState& /*state*/) { return false; }
 
-  /// Asked after each event while it holds trials, until it returns nothing. `is_settled` means
-  /// that no trial is running or can be created; if it then does nothing, those that it holds end.
+  /// Called after each event while it holds trials, until it returns nothing. `is_settled` means
+  /// that no trial is running or can be created. If it then returns nothing, the trials that it
+  /// holds end as `passed_over`.
   virtual std::optional<Action> act(const ExperimentState& /*state*/, bool /*is_settled*/) {
     return std::nullopt;
   }

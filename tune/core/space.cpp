@@ -104,7 +104,8 @@ Space pin_choice(const Space::Choice& choice, const Json& point, const std::stri
   for (const Space& option : choice.options) {
     auto pinned = try_pin(option, point);
     if (!pinned) continue;
-    // A point that spells an option out means that one, not also those that have more keys.
+    // If the point equals an option exactly, it means that option, and not others that have more
+    // keys.
     if (is_identical(pinned->sample(0, Random(0)), point)) return std::move(*pinned);
     fitting.options.push_back(std::move(*pinned));
   }

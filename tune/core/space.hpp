@@ -28,7 +28,8 @@ class Space {
     std::vector<Space> options;
     bool is_grid = false;
 
-    /// Which option `value` is: the first that spells it out, or else the first that admits it.
+    /// The index of the first option that equals `value`, or else of the first whose domain
+    /// contains it.
     [[nodiscard]] std::optional<std::size_t> index_of(const Json& value) const;
   };
   /// `members[i]` is the value of `keys[i]`. The keys are sorted.

@@ -25,7 +25,8 @@ std::string folded(std::string_view word);
 std::optional<std::string> nearest(std::string_view word,
                                    const std::vector<std::string>& candidates);
 
-/// Whether `word` is near a candidate by more than its digits: "top1" beside "top5" is meant.
+/// Whether `word` looks like a typo of a candidate. A difference only in digits is none: "top1"
+/// beside "top5" is deliberate.
 bool is_misspelling(const std::string& word, const std::vector<std::string>& candidates);
 
 /// `Did you mean "…"?` where a candidate is near `word`, and otherwise the list of candidates.

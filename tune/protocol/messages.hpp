@@ -86,9 +86,9 @@ using Message = std::variant<Tracking, Report, Closing, Saved, Finished>;
 struct Start {
   std::string trainable;
   Config config;
-  /// For the set-up: that of the trial whose weights these first were.
+  /// Seeds the set-up. It is the seed of the trial that first trained these weights.
   std::int64_t seed = 0;
-  /// For a clone's loop.
+  /// Seeds a clone's training loop.
   std::optional<std::int64_t> loop_seed;
   std::string dir;
   std::string device;
@@ -98,7 +98,7 @@ struct Start {
   /// In a group of workers.
   std::optional<std::int64_t> rank;
   std::optional<std::int64_t> world_size;
-  /// The last that rank 0 has named, if any.
+  /// The latest port that rank 0 has sent in a Finished, if any.
   std::optional<std::int64_t> master_port;
 };
 

@@ -54,8 +54,8 @@ Description parse_description(std::string_view text, const ExperimentDir& dir) {
   return description;
 }
 
-// Whether `entry` is something that making a directory leaves before the description is in place.
-bool is_scaffolding(Disk& disk, const ExperimentDir& dir, const Disk::Entry& entry) {
+// Whether `entry` may be left over from creating the directory, before experiment.json was written.
+bool is_left_from_creation(Disk& disk, const ExperimentDir& dir, const Disk::Entry& entry) {
   if (entry.name == ExperimentDir::description_draft_name || entry.name == "lost+found" ||
       entry.name.starts_with(ExperimentDir::probe_prefix)) {
     return true;
@@ -85,7 +85,7 @@ std::optional<Description> find_description(Disk& disk, const ExperimentDir& dir
       throw UsageError(fmt::format("{} is missing. Put back a copy.", dir.journal().string()));
     }
     for (const Disk::Entry& entry : disk.list(dir.root())) {
-      if (is_scaffolding(disk, dir, entry)) continue;
+      if (is_left_from_creation(disk, dir, entry)) continue;
       if (entry.is_folder && disk.holds(dir.root() / entry.name, ExperimentDir::description_name)) {
         throw UsageError(
             fmt::format("{} is not an experiment directory, but holds one. Did you mean {}?",

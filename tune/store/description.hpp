@@ -16,8 +16,8 @@ namespace tune {
 /// The version of the experiment directory that this release writes.
 inline constexpr std::int64_t format_version = 2;
 
-/// A value that stays in force although the config's file says otherwise, for as long as the file
-/// is not edited there. So the same command goes on with a run, and deletes nothing.
+/// A setting that overrides the config file until the user edits that key. Pins let the same
+/// command resume a run with its old defaults, and delete no checkpoint.
 struct Pin {
   /// A JSON pointer into the config.
   std::string path;
@@ -46,7 +46,7 @@ struct Description {
   std::vector<Pin> pins;
   /// As in Objective.
   bool ranks_summaries = true;
-  /// The one that is on the disk. An older description is migrated as it is read.
+  /// The format on the disk. An older description is migrated in memory as it is read.
   std::int64_t format = format_version;
 
   [[nodiscard]] Objective objective() const;
@@ -62,7 +62,7 @@ Description read_description(Disk& disk, const ExperimentDir& dir);
 /// What `write_description` would write.
 std::string description_text(const ExperimentDir& dir, const Description& description);
 
-/// Replaces the description at one stroke, and durably.
+/// Replaces experiment.json atomically, and syncs it.
 void write_description(Disk& disk, const ExperimentDir& dir, const Description& description);
 
 }  // namespace tune

@@ -22,7 +22,7 @@ void check(const std::error_code& error, std::string_view verb, const fs::path& 
   if (error) throw SystemError(fmt::format("{} {}", verb, path.string()), error.value());
 }
 
-// Making a folder locks the one above even if it exists, so that is tried only when it must be.
+// mkdir locks the parent folder even if the folder exists, so try to open the file first.
 Descriptor create(const fs::path& file, int flags) {
   flags |= O_WRONLY | O_CREAT | O_NONBLOCK;  // a named pipe in the file's place must not block
   constexpr mode_t anyone = 0666;

@@ -21,10 +21,10 @@ struct JournalEnd {
 /// Whether a controller may be appending to a journal while it is read.
 enum class JournalUse : std::uint8_t { at_rest, live };
 
-/// Hands each fact after `end` to `take`. A last line with no newline is a torn write, which nobody
-/// was answered for, and is left out. Any other bad line, or an Error from `take`, throws a
-/// UsageError with the line's number. But a live journal ends for now at a zero byte: over NFS, a
-/// part that is still on its way reads as zeros, with later bytes behind it.
+/// Calls `take` with each fact after `end`. A last line with no newline is a torn write that no
+/// worker was answered for, and is skipped. Any other bad line, or an Error from `take`, throws a
+/// UsageError with the line's number. Reading a live journal stops at a zero byte: over NFS, data
+/// that has not yet arrived reads as zeros.
 JournalEnd read_journal(Disk& disk, const std::filesystem::path& file,
                         const std::function<void(const Fact&, double elapsed_s)>& take,
                         JournalEnd end = {}, JournalUse use = JournalUse::at_rest);

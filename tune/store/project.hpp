@@ -9,8 +9,8 @@
 
 namespace tune {
 
-/// Whether `folder` is another than the description's `base_dir`, and has the same files: the
-/// config and the code that it names. Their contents may differ.
+/// Whether `folder` differs from the description's `base_dir`, but has files of the same names: the
+/// config and the code that it names.
 bool is_copy_of_project(const std::filesystem::path& folder, const Description& description);
 
 /// A checksum of the code that the config names in `base_dir`.

@@ -11,8 +11,8 @@
 namespace tune {
 namespace {
 
-// The lock first: if that is free, the journal read after it is whole.
-void read_on(Snapshot& snapshot, Observer* observer) {
+// Test the lock first: if it is free, the journal that is read afterwards is complete.
+void read_new_facts(Snapshot& snapshot, Observer* observer) {
   snapshot.is_live = DirectoryLock::is_held(snapshot.dir);
   const auto take = [&](const Fact& fact, double elapsed_s) {
     snapshot.state.apply(fact, elapsed_s);
@@ -26,14 +26,14 @@ void read_on(Snapshot& snapshot, Observer* observer) {
 
 void Snapshot::await_more(Observer& observer) {
   std::this_thread::sleep_for(std::chrono::milliseconds(200));
-  read_on(*this, &observer);
+  read_new_facts(*this, &observer);
 }
 
 Snapshot read_snapshot(const ExperimentDir& dir, Observer* observer) {
   const Description description = read_description(local_disk(), dir);
   Snapshot snapshot{
       .dir = dir, .config = description.config, .state = ExperimentState(description.objective())};
-  read_on(snapshot, observer);
+  read_new_facts(snapshot, observer);
   for (const Fact& fact : missing_facts(description, snapshot.state)) {
     snapshot.state.apply(fact, snapshot.state.elapsed_s());
     if (observer != nullptr) observer->observe(fact, snapshot.state);

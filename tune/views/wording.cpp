@@ -80,7 +80,7 @@ std::set<std::string> varying_parameters(const std::vector<const Config*>& confi
   return paths;
 }
 
-// fmt pads by columns, which is the only way that it tells them.
+// fmt has no function for a text's display width, so measure the padding that it adds.
 std::size_t width_of(std::string_view text) {
   const std::size_t ample = 2 * text.size();
   return ample - (fmt::formatted_size("{:{}}", text, ample) - text.size());

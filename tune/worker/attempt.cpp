@@ -21,7 +21,8 @@ namespace {
 namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
-// Those that a LateChangeWatch has seen in this process. Once is enough, and costs a few saves.
+// The trainables that a LateChangeWatch has checked in this process. Each is checked once, since
+// that costs a few saves.
 std::set<std::string>& watched_trainables() {
   static std::set<std::string> names;
   return names;
@@ -118,7 +119,7 @@ std::int64_t Attempt::read_iteration(const std::source_location& place) {
 void Attempt::check_can_report() {
   if (stage_ == Stage::over) throw Error("report() was called on a trial that is over.");
   if (stage_ == Stage::halted) {
-    // The trainable swallowed its stop, and would swallow another.
+    // The trainable caught our Halted exception, and would catch another. So finish here and exit.
     protocol::Finished finished;
     finished.needs_restart = true;
     finish(std::move(finished));
@@ -249,7 +250,8 @@ bool Attempt::await_proceed() {
           "saving a checkpoint failed: " + describe(std::current_exception()).error.value_or("");
       return false;
     }
-    // The ranks of a group might not all wait, and would then block each other.
+    // Not in a group: some ranks might hold their save while others do not, and they would
+    // deadlock.
     if (loop().is_undecided() && stage_ == Stage::training && is_alone()) {
       held_save_ = save_order->dir;
       return true;

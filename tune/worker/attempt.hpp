@@ -21,7 +21,7 @@ namespace tune::worker {
 /// Unwinds a trainable. It is not a std::exception, so that ordinary handlers let it pass.
 struct Halted {};
 
-/// The worker's side of one attempt at a trial: what stands behind a Trial.
+/// The worker's side of one attempt at a trial. It implements Trial.
 class Attempt : public std::enable_shared_from_this<Attempt> {
  public:
   Attempt(Channel& channel, Cache& cache, protocol::AttemptId id, protocol::Start start);
@@ -35,7 +35,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   [[nodiscard]] Cache& cache() const { return *cache_; }
   [[nodiscard]] LoopStart& loop() { return loop_.value(); }
 
-  /// The trainable's own read, which may be where its loop begins.
+  /// Trial::iteration(). The first such read may mark where the training loop begins.
   std::int64_t read_iteration(const std::source_location& place);
   void seed_generators() const;
   /// Says that the trainable never ends by itself, so that it is halted at a limit.
@@ -50,7 +50,8 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
              std::function<Json()> generators);
   /// Runs `work`, and leaves its time out of the trial's.
   void untimed(const std::function<void()>& work);
-  /// The first guard to die ends all tracking, after a last save: a checkpoint is never partial.
+  /// Called when a Tracked guard is destroyed. The first one makes a last save and ends all
+  /// tracking, so that a checkpoint is never partial.
   void untrack() noexcept;
 
  private:
@@ -85,7 +86,8 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   std::optional<LateChangeWatch> watch_;
   // Reads of the iteration from a save or load callback say nothing about the loop.
   bool is_in_callback_ = false;
-  // A checkpoint that is written, but waits to learn where the loop begins; with its generators.
+  // A checkpoint whose state is written, but whose generators' file must wait until we know where
+  // the loop begins.
   std::optional<std::filesystem::path> held_save_;
   Json held_generators_;
   // The names under which this rank saved nothing.

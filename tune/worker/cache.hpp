@@ -19,7 +19,7 @@ class Cache {
   /// The memory that the process holds besides the cache.
   Memory memory_outside();
 
-  /// Counts all that it holds now as kept on purpose.
+  /// Counts all the memory that the process holds now as cached, and so as no leak.
   void adopt_memory() { inside_ = gauge_.measure(); }
 
  private:

@@ -22,7 +22,7 @@ void Channel::send(std::string_view line) {
 std::optional<protocol::Envelope<protocol::Order>> Channel::receive() {
   while (true) {
     if (const auto line = lines_.next()) return protocol::decode_order(*line);
-    // A blocked read is woken in vain as soon as the other end has read what was sent.
+    // Poll first: the kernel wakes a blocked read needlessly when the other end reads what we sent.
     pollfd request{.fd = socket_.number(), .events = POLLIN, .revents = 0};
     ::poll(&request, 1, -1);
     std::array<char, 4096> buffer{};

@@ -15,7 +15,7 @@ class Channel {
  public:
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
 
-  /// A pool that has gone is not an error here: `receive` tells.
+  /// Ignores a closed socket. The next `receive` reports that.
   void send(std::string_view line);
 
   /// Nothing once the pool has closed its end.

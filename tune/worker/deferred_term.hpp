@@ -14,8 +14,8 @@ class DeferredTerm {
 
   [[nodiscard]] static bool is_pending();
 
-  /// For when tune has said to go on. If it has had time to hear of the TERM, that was meant for
-  /// this worker alone, which now dies of it.
+  /// Call it when tune says to go on. If tune has had time to get the same TERM and is not
+  /// stopping, the signal was meant for this worker alone, which now dies of it.
   static void deliver_if_overdue();
 };
 

@@ -25,7 +25,8 @@ std::optional<std::string> LateChangeWatch::on_read(const std::string& site) {
   stage_ = Stage::done;
   Files after = look();
   if (after == before_) return std::nullopt;
-  // A file that holds the time differs anyway. In a zip file, that counts in steps of two seconds.
+  // Wait, so that files with a timestamp differ and are ignored. Zip's timestamps count in steps of
+  // two seconds.
   std::this_thread::sleep_for(std::chrono::milliseconds(2100));
   Files again = look();
   for (const auto& [name, sum] : after) {

@@ -54,7 +54,7 @@ void LoopStart::on_track(std::function<Json()> generators) {
 void LoopStart::on_read(const std::string& site) {
   if (tracks_ == 0 || awaits_step_) return;
   if (reports_ > 0) {
-    // Back at a loop's head, nothing has been drawn since the report.
+    // At the top of the loop, nothing has been drawn since the report.
     if (!begins_ && site == first_read_) decide(snapshot() == mark_ ? at_read : at_track);
     return;
   }
@@ -73,7 +73,7 @@ void LoopStart::on_read(const std::string& site) {
 
 void LoopStart::on_report() {
   if (++reports_ > 1) {
-    // It read once, before its loop.
+    // It read `iteration` only once, before its loop.
     if (!begins_) decide(at_read);
     return;
   }

@@ -22,10 +22,10 @@ class LoopStart {
  public:
   explicit LoopStart(const protocol::Start& start);
 
-  /// For the set-up: that of the trial whose weights these first were.
+  /// The set-up's seed: that of the trial that first trained these weights.
   [[nodiscard]] std::int64_t seed() const { return seed_; }
 
-  /// How `track` is to load generators. Those of a state that it can see into may wait.
+  /// How `track` loads generators. With `may_defer`, restoring them can wait until the loop begins.
   GeneratorLoad generator_load(bool may_defer);
   /// `generators` gives the states of those that were tracked, and may be empty.
   void on_track(std::function<Json()> generators);
@@ -36,9 +36,9 @@ class LoopStart {
   void await_first_step() { awaits_step_ = true; }
   void on_first_step();
 
-  /// True if it takes the next read or report to tell where the loop begins.
+  /// True until the next read or report shows where the loop begins.
   [[nodiscard]] bool is_undecided() const { return !begins_; }
-  /// Whether reads still tell it anything.
+  /// Whether further reads of `iteration` can change what it knows.
   [[nodiscard]] bool is_watching() const { return reports_ == 0 || !begins_; }
   /// The generators' file of the checkpoint that the attempt started from, or null.
   [[nodiscard]] const Json& saved() const { return saved_; }
@@ -47,7 +47,7 @@ class LoopStart {
     tracked_.clear();
     deferred_.clear();
   }
-  /// For a checkpoint.
+  /// What a checkpoint stores about the loop's start.
   [[nodiscard]] Json record() const;
 
  private:
@@ -69,7 +69,8 @@ class LoopStart {
   std::int64_t reports_ = 0;
   std::optional<std::string> first_read_;
   std::optional<std::string> begins_;
-  // All generators at the last track or report; and the process's alone, before they were restored.
+  // The states of all generators at the last track or report, and of the process's own before they
+  // were restored.
   Json mark_;
   Json set_up_at_track_;
   Json set_up_at_read_;

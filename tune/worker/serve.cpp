@@ -23,10 +23,10 @@ Descriptor claim_socket(const char* number) {
   return socket;
 }
 
-// What a trial may change in the process without meaning it to last.
-class Surroundings {
+// Process-wide settings that a trial may change. They are put back before the next trial.
+class ProcessSettings {
  public:
-  Surroundings() : working_dir_(".", O_PATH), output_format_(nullptr), error_format_(nullptr) {
+  ProcessSettings() : working_dir_(".", O_PATH), output_format_(nullptr), error_format_(nullptr) {
     // Unbuffered, so that a crash loses nothing that was printed before it.
     std::fflush(stdout);
     std::setvbuf(stdout, nullptr, _IONBF, 0);
@@ -53,9 +53,9 @@ void run_trials(Descriptor socket, const protocol::Hello& hello,
                 std::map<std::string, TrainFunction>& lent) {
   worker::Channel channel(std::move(socket));
   worker::Cache cache;
-  // Destroyed before the cache, which a class trainable may use to its last.
+  // Destroyed before the cache, which a class trainable's destructor may still use.
   const auto trainables = std::move(lent);
-  const Surroundings surroundings;
+  const ProcessSettings surroundings;
   channel.send(protocol::encode(hello));
   while (auto order = channel.receive()) {
     auto* start = std::get_if<protocol::Start>(&order->body);

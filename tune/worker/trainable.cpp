@@ -29,7 +29,7 @@ void ClassRunner::run(Trial& trial) {
   } catch (const worker::Halted&) {
     // An object that can never be reset cleans up now, in its own trial's time and log.
     if (!overrides_.reset_config) clean_up();
-    // One that stays is no leak, though growth from here on is.
+    // An object that is kept for reuse is no leak, but growth from here on is.
     if (object_ && !std::exchange(has_kept_object_, true)) trial.attempt_->cache().adopt_memory();
     throw;
   } catch (...) {

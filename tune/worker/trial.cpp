@@ -46,7 +46,8 @@ void detail::mark_endless(Trial& trial) { trial.attempt_->mark_endless(); }
 const void* Trial::find_or_make(const std::string& key, std::type_index type,
                                 const std::function<std::shared_ptr<const void>()>& make) {
   const void* value = nullptr;
-  // Only a worker's first trial makes it, and would have less time to train than the others.
+  // Not timed: only a worker's first trial makes the value, and it would otherwise get less
+  // training time than the others.
   attempt_->untimed([&] { value = attempt_->cache().find_or_make(key, type, make); });
   return value;
 }

@@ -180,16 +180,18 @@ void meet(Trial& trial) {
   look_around(trial);
 }
 
-// Runs out of memory if, in a moment's wait, another trial shows up on its device.
+// A greedy trial runs out of memory while another is on its device. The others stay until it has
+// done so once.
 void need_whole_device(Trial& trial) {
   const fs::path device = "on_" + variable("CUDA_VISIBLE_DEVICES").get<std::string>();
   fs::create_directories(device / std::to_string(trial.id()));
-  sleep_s(0.3);
-  const bool is_shared = std::distance(fs::directory_iterator(device), {}) > 1;
+  const auto is_shared = [&] { return std::distance(fs::directory_iterator(device), {}) > 1; };
   const bool is_greedy = trial.config().get<bool>("greedy");
-  if (!is_greedy) sleep_s(0.3);
+  while (!fs::exists("ran_out") && !(is_greedy && is_shared())) sleep_s(0.005);
+  const bool runs_out = is_greedy && is_shared();
   fs::remove(device / std::to_string(trial.id()));
-  if (is_shared && is_greedy) {
+  if (runs_out) {
+    append("ran_out", "");
     throw std::runtime_error("CUDA out of memory. Tried to allocate 9 GiB");
   }
   trial.report({{"score", 0}, {"pid", ::getpid()}});

@@ -119,8 +119,8 @@ int check_command(const Arguments& arguments) {
     const std::int64_t slots =
         count_slots(capacity, experiment.resources, experiment.max_concurrent_trials);
     std::cerr << fmt::format("This machine runs {} at a time.\n", slots);
-    for (const std::string& doubt : find_doubts(experiment, slots, capacity, arguments.run)) {
-      std::cerr << "tune: " << doubt << '\n';
+    for (const std::string& warning : find_warnings(experiment, slots, capacity, arguments.run)) {
+      std::cerr << "tune: " << warning << '\n';
     }
   } catch (const UsageError& error) {
     std::cerr << "tune: it cannot run on this machine: " << error.what() << '\n';

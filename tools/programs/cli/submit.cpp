@@ -60,8 +60,8 @@ int submit_command(const Arguments& arguments) {
   job.refuse_if_queued();
   OpenExperiment opened(prepared);
   try {
-    draw_on_earlier_work(experiment,
-                         read_state(local_disk(), dir.journal(), experiment.problem.objective));
+    read_restore_and_warm_start(
+        experiment, read_state(local_disk(), dir.journal(), experiment.problem.objective));
     opened.describe();
     // The job may start at once, and needs the lock.
     opened.release();

@@ -90,7 +90,8 @@ OpenExperiment::OpenExperiment(const PreparedRun& run)
   migrate_directory(disk, dir_, *found_);
 }
 
-// Many projects call their files train.py and config.json. One whose old folder has gone has moved.
+// Many projects name their files train.py and config.json, so the folder must match too. A project
+// whose old folder no longer exists is taken to have moved.
 bool OpenExperiment::is_another_project(bool is_dir_given) const {
   const Description& found = found_.value();
   std::error_code gone;

@@ -11,7 +11,7 @@
 
 namespace tune {
 
-/// A directory taken for an experiment: locked, and either new or holding that same experiment.
+/// An experiment's directory, locked for a run. It is either new or holds this same experiment.
 class OpenExperiment {
  public:
   /// Throws a UsageError, having changed nothing, if the directory is in use or holds another.
@@ -27,8 +27,8 @@ class OpenExperiment {
   /// Lets another process take the directory.
   void release() { lock_.reset(); }
 
-  /// Removes a directory that this made, or puts the old config back, for an experiment that could
-  /// not begin after all.
+  /// Undoes the opening if the experiment could not begin: removes a new directory, or restores the
+  /// old config.
   void undo() const;
 
  private:

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::array retention_paths{"/checkpoint/num_to_keep", "/checkpoint/keep_best"};
 
-// False where the config has no object to hold it, which its reader will refuse.
+// Returns false if the parent in the config is not an object. The config's reader reports that.
 bool put(Json& document, const std::string& path, const Json& value) {
   const Json::json_pointer pointer(path);
   const Json parent = value_at(document, pointer.parent_pointer().to_string());
@@ -41,7 +41,8 @@ PinnedSpec with_pins(const Spec& spec, const std::optional<Description>& found) 
     const Json stored = value_at(before.config, path);
     if (value_at(document, path).is_null() && !spec.is_assigned(path) && amount_kept(stored) > 1)
       put(document, path, stored);
-    // A resume reads the directory's config, which does not show what the file says.
+    // `tune resume` reads the stored config, which already has the pinned value. Keep what the
+    // user's file had.
     Json written = value_at(spec.written(), path);
     const auto earlier = std::ranges::find(before.pins, path, &Pin::path);
     if (earlier != before.pins.end() && written == stored) written = earlier->written;

@@ -10,12 +10,12 @@ namespace tune {
 
 struct PinnedSpec {
   Spec spec;
-  /// For the directory to keep.
+  /// To be stored in experiment.json.
   std::vector<Pin> pins;
 };
 
-/// `spec` with the pins of its directory in force. It adds pins so that checkpoints are deleted
-/// only on request: when `--set`, or an edit of the config, gives a lower number to keep.
+/// Returns `spec` with the directory's pinned settings applied. It also pins `num_to_keep` and
+/// `keep_best`, so that a resume deletes checkpoints only if `--set` or an edit lowers one of them.
 PinnedSpec with_pins(const Spec& spec, const std::optional<Description>& found);
 
 }  // namespace tune

@@ -108,7 +108,8 @@ void check_restore(const Experiment& experiment) {
   }
 }
 
-std::vector<Fact> draw_on_earlier_work(const Experiment& experiment, const ExperimentState& state) {
+std::vector<Fact> read_restore_and_warm_start(const Experiment& experiment,
+                                              const ExperimentState& state) {
   const auto starts_over = [&](const TrialState& trial) {
     return !state.restore_point(trial).checkpoint;
   };
@@ -122,7 +123,7 @@ std::vector<Fact> draw_on_earlier_work(const Experiment& experiment, const Exper
 std::vector<Config> first_configs(const Experiment& experiment, std::int64_t most) {
   std::vector<Config> configs;
   ExperimentState state(experiment.problem.objective);
-  for (const Fact& recalled : draw_on_earlier_work(experiment, state))
+  for (const Fact& recalled : read_restore_and_warm_start(experiment, state))
     experiment.searcher->observe(recalled, state);
   for (TrialId trial; trial.value < most; ++trial.value) {
     const auto config = suggest_now(*experiment.searcher, state);
@@ -149,34 +150,34 @@ Capacity find_capacity(const Resources& request, const RunOptions& options) {
   return {node};
 }
 
-std::vector<std::string> find_doubts(const Experiment& experiment, std::int64_t slots,
-                                     const Capacity& capacity, const RunOptions& options) {
-  std::vector<std::string> doubts = experiment.problem.scheduler.warnings;
+std::vector<std::string> find_warnings(const Experiment& experiment, std::int64_t slots,
+                                       const Capacity& capacity, const RunOptions& options) {
+  std::vector<std::string> warnings = experiment.problem.scheduler.warnings;
   Resources request = experiment.resources;
   if (!request.wants_gpu()) {
     if (options.gpus && !options.gpus->empty()) {
-      doubts.emplace_back(
+      warnings.emplace_back(
           "--gpus has no effect: trials ask for none. Set resources_per_trial.gpu.");
     }
-    return doubts;
+    return warnings;
   }
   const auto has_exclusive_gpu = [](const Node& node) {
     return std::ranges::count(node.gpus, GpuSharing::exclusive, &Gpu::sharing) > 0;
   };
   if (request.gpu < whole_share && std::ranges::any_of(capacity, has_exclusive_gpu)) {
-    doubts.emplace_back(
+    warnings.emplace_back(
         "a GPU in exclusive compute mode takes one trial at a time, whatever share it asks for. To "
         "share it, start MPS first: nvidia-cuda-mps-control -d");
   }
   const std::int64_t limit = std::min(experiment.max_concurrent_trials, experiment.max_trials);
   request.cpu = 0;
   if (const std::int64_t on_gpus = Allocator(capacity).slots_for(request, limit); on_gpus > slots) {
-    doubts.push_back(
+    warnings.push_back(
         fmt::format("the GPUs hold {} trials at a time, but the CPUs only {}. To fill the GPUs, "
                     "lower resources_per_trial.cpu.",
                     on_gpus, slots));
   }
-  return doubts;
+  return warnings;
 }
 
 }  // namespace tune

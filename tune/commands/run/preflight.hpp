@@ -14,34 +14,36 @@ namespace tune {
 /// Reads the experiment and finds its trainable's files. Throws a UsageError.
 Experiment prepare_experiment(const Spec& spec, const Registry& registry, bool is_new = true);
 
-/// An experiment as it is to run in its directory.
+/// An experiment, and the directory that it will run in.
 struct PreparedRun {
   Experiment experiment;
   ExperimentDir dir;
   /// False if the directory comes from the experiment's name.
   bool is_dir_given;
-  /// What the directory is to hold.
+  /// What experiment.json will hold.
   Description description;
 };
 
-/// The same, under what the directory has pinned. It changes nothing.
+/// Like `prepare_experiment`, with the directory's pinned settings applied. It writes nothing.
 PreparedRun prepare_run(const Spec& spec, const Registry& registry, const RunOptions& options);
 
 /// Throws a UsageError if the config names a checkpoint to restore that is missing or damaged.
 void check_restore(const Experiment& experiment);
 
-/// Looks at what an experiment in this state still needs from other directories, and no more, since
-/// they may be gone: its "restore", and its "warm_start", whose facts it returns.
-std::vector<Fact> draw_on_earlier_work(const Experiment& experiment, const ExperimentState& state);
+/// Checks the "restore" checkpoint and returns the facts for "warm_start". Each is read only if
+/// this experiment still needs it, since its directory may have been deleted.
+std::vector<Fact> read_restore_and_warm_start(const Experiment& experiment,
+                                              const ExperimentState& state);
 
-/// The configs that the search begins with, whatever `num_samples` is. It uses the searcher up.
+/// The first configs that the searcher suggests, ignoring `num_samples`. The searcher cannot be
+/// used for a run afterwards.
 std::vector<Config> first_configs(const Experiment& experiment, std::int64_t most);
 
 /// What this machine offers, or `options` declare. GPUs are looked for only if `request` wants one.
 Capacity find_capacity(const Resources& request, const RunOptions& options);
 
-/// What is allowed here, but probably not what the user meant.
-std::vector<std::string> find_doubts(const Experiment& experiment, std::int64_t slots,
-                                     const Capacity& capacity, const RunOptions& options);
+/// Warnings about settings that are valid, but probably not what the user meant.
+std::vector<std::string> find_warnings(const Experiment& experiment, std::int64_t slots,
+                                       const Capacity& capacity, const RunOptions& options);
 
 }  // namespace tune

@@ -37,7 +37,7 @@ std::int64_t allow_open_files_for(std::int64_t count, std::int64_t files_each) {
   return std::clamp<std::int64_t>((allowed - reserve) / files_each, 1, count);
 }
 
-// With --cpus or --gpus the user has said what there is, and that is on this machine.
+// --cpus and --gpus describe this machine, so they turn off the use of Slurm's nodes.
 std::vector<cluster::AllocatedNode> nodes_for(const Registry& registry, const RunOptions& options) {
   if (registry.installation.empty() || options.cpus || options.gpus) return {};
   return cluster::allocated_nodes();
@@ -63,12 +63,13 @@ class Run {
     return cluster_->capacity();
   }
 
-  // A UsageError comes only before anything is recorded, or while no trial has ever begun.
+  // Throws a UsageError only while no trial has ever started. Later errors become the run's
+  // outcome.
   RunResult perform(const Capacity& capacity, OpenExperiment& opened) {
     const std::int64_t slots = limit_concurrency(capacity);
     wire(capacity);
     Store& store = wired_->store();
-    const std::vector<Fact> recalled = draw_on_earlier_work(*experiment_, store.state());
+    const std::vector<Fact> recalled = read_restore_and_warm_start(*experiment_, store.state());
     try {
       for (const Fact& fact : recalled) store.record(fact);
       opened.describe();
@@ -151,12 +152,11 @@ class Run {
         printable(dir_->root().string(), 1000)));
     for (const std::string& change : opened.changes()) view_.note("  " + change);
     if (!state.trials().empty()) view_.note("  so far: " + status_counts(state, false));
-    for (const std::string& doubt : find_doubts(*experiment_, slots, capacity, *options_))
-      view_.warn(doubt);
+    for (const std::string& warning : find_warnings(*experiment_, slots, capacity, *options_))
+      view_.warn(warning);
   }
 
-  // The facts that are still only in memory were never acted on, so failing to keep them loses
-  // none.
+  // After an error. If this fails too, no work is lost: workers were never told of unwritten facts.
   void try_to_sync() {
     try {
       wired_->store().sync_now();

@@ -7,8 +7,8 @@
 
 namespace tune {
 
-/// Reads the directories under "warm_start", by this experiment's metric and mode. Throws a
-/// UsageError for one that cannot be read, or has nothing to teach.
+/// Reads the experiments under "warm_start", ranking their trials by this one's metric and mode.
+/// Throws a UsageError for one that cannot be read or has no usable trial.
 std::vector<Fact> recall_experiments(const Experiment& experiment);
 
 }  // namespace tune

@@ -21,13 +21,13 @@ class TrainableFailed : public Error {
   using Error::Error;
 };
 
-/// INT, TERM or HUP has ended something that cannot be resumed.
+/// INT, TERM or HUP has ended a command that cannot be resumed, such as `verify`.
 class Interrupted : public Error {
  public:
   Interrupted() : Error("interrupted.") {}
 };
 
-/// Some steps of one trial, set out in full.
+/// A range of one trial's iterations, with all that is needed to run it.
 struct Segment {
   TrialId trial;
   /// The worker fills in `trainable` and `device`. Output goes to output.log in `dir`.
@@ -39,16 +39,16 @@ struct Segment {
   /// Whether a function may go on after the last iteration, to return its summary.
   bool lets_finish = false;
   Resources resources;
-  /// For each iteration, and what an error calls it.
+  /// The time-out for each iteration, and its name in an error message.
   double timeout_s = 0;
   std::string_view timeout_name = "iteration_timeout_s";
 };
 
-/// A trial's beginning as the controller would order it. It still lacks its last iteration.
+/// A segment that starts the trial as a run would. The caller sets `last_iteration`.
 Segment first_segment(const Experiment& experiment, TrialId trial, const Config& config,
                       const std::filesystem::path& dir);
 
-/// Makes it begin with an exploit of `checkpoint` after `iteration` instead. `ancestor` is the
+/// Makes the segment start as a PBT clone of `checkpoint`, after `iteration`. `ancestor` is the
 /// trial that first trained those weights.
 void begin_as_clone(Segment& segment, const Experiment& experiment, TrialId ancestor,
                     const std::filesystem::path& checkpoint, std::int64_t iteration);

@@ -12,7 +12,7 @@ namespace {
 
 using enum Finding::Kind;
 
-// Of a metric's size. Convolutions on a GPU keep ten bits of each number by default.
+// The relative tolerance. By default, convolutions on a GPU use TF32, with a 10-bit mantissa.
 constexpr double rounding = 1e-3;
 
 Segment on_cpu(Segment segment, const GpuRun& gpu) {
@@ -23,7 +23,7 @@ Segment on_cpu(Segment segment, const GpuRun& gpu) {
   return segment;
 }
 
-// Throws a TrainableFailed that says which way failed.
+// Throws a TrainableFailed that names the direction, GPU to CPU or back, that failed.
 Curve to_cpu_and_back(const GpuRun& gpu, std::int64_t last_iteration) {
   Segment there = on_cpu(gpu.resumed, gpu);
   there.last_iteration = there.save_at = there.start.iteration + 1;
@@ -57,8 +57,8 @@ Curve to_cpu_and_back(const GpuRun& gpu, std::int64_t last_iteration) {
 CheckOutcome check_across_devices(const GpuRun& gpu) {
   const std::int64_t last_iteration =
       std::min(gpu.resumed.start.iteration + 2, std::ssize(gpu.baseline.reference()));
-  // A run that was on the CPU all along shows what the device changes with no checkpoint involved.
-  // It takes all the steps, since over a few a coarse metric may agree by chance.
+  // A run wholly on the CPU shows how much the device alone changes the metrics. It takes all the
+  // steps, since over a few a coarse metric may agree by chance.
   Curve without_gpu;
   try {
     without_gpu = gpu.run(on_cpu(gpu.fresh, gpu)).results;
@@ -67,10 +67,10 @@ CheckOutcome check_across_devices(const GpuRun& gpu) {
   }
 
   const Curve moved = to_cpu_and_back(gpu, last_iteration);
-  const Departure fault = gpu.baseline.widened(rounding, without_gpu).departure_of(moved);
+  const Deviation fault = gpu.baseline.widened(rounding, without_gpu).deviation_of(moved);
   const char* advice =
       "Some state is lost or changed when the device changes: look for a load that depends on it.";
-  if (fault.size > beyond_chance) {
+  if (fault.size > significant_multiple) {
     return {failed, fmt::format("after a move between devices, {}. {}", fault.description, advice)};
   }
   if (!fault.aside.empty()) {
@@ -78,8 +78,8 @@ CheckOutcome check_across_devices(const GpuRun& gpu) {
             fmt::format("after a move between devices the experiment's metric agrees, but {}. {}",
                         fault.aside, advice)};
   }
-  const Departure seen = gpu.baseline.widened(rounding).departure_of(moved);
-  if (seen.size <= beyond_chance) return {passed, ""};
+  const Deviation seen = gpu.baseline.widened(rounding).deviation_of(moved);
+  if (seen.size <= significant_multiple) return {passed, ""};
   return {unclear,
           fmt::format("it restores both ways, but {}. Fresh runs on the two devices differ "
                       "as much, as they do where the GPU draws random numbers for dropout "

@@ -14,7 +14,7 @@ struct GpuRun {
   /// Its results, and how much they vary by themselves.
   const Baseline& baseline;
   double seconds;
-  /// The same from its beginning, and from its checkpoint.
+  /// Segments that repeat the run from its start, and from its checkpoint.
   Segment fresh;
   Segment resumed;
   /// Where another checkpoint may go.

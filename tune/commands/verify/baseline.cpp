@@ -20,8 +20,8 @@ struct Gap {
   std::string description;
 };
 
-// The widest gap in one metric, described by the first. `rounding` is the part of a number by
-// which it may differ and still count as equal.
+// The largest difference in one metric, with a description of the first difference. `rounding` is
+// the relative tolerance.
 Gap gap_between(const Curve& run, const Curve& reference, const std::string& metric,
                 double rounding = 0) {
   Gap gap;
@@ -81,24 +81,25 @@ Baseline Baseline::widened(double rounding, const Curve& other) const {
   return wide;
 }
 
-Departure Baseline::departure_of(const Curve& run, const std::set<std::string>& ignored) const {
+Deviation Baseline::deviation_of(const Curve& run, const std::set<std::string>& ignored) const {
   const auto has_moved = [&](const Result& result) {
     return value_of(result, objective_) != value_of(run.front(), objective_);
   };
-  Departure departure;
+  Deviation deviation;
   for (const auto& [metric, spread] : spreads_) {
     Gap gap = gap_between(run, reference(), metric, rounding_);
     if (gap.size == 0 || spread == infinity) continue;
-    const bool is_plain = spread == 0 || (rounding_ > 0 && gap.size > beyond_chance * spread);
+    const bool is_plain =
+        spread == 0 || (rounding_ > 0 && gap.size > significant_multiple * spread);
     if (metric == objective_) {
-      departure.size = spread == 0 ? infinity : gap.size / spread;
-      departure.description = std::move(gap.description);
-    } else if (is_plain && !ignored.contains(metric) && departure.aside.empty()) {
-      departure.aside = std::move(gap.description);
+      deviation.size = spread == 0 ? infinity : gap.size / spread;
+      deviation.description = std::move(gap.description);
+    } else if (is_plain && !ignored.contains(metric) && deviation.aside.empty()) {
+      deviation.aside = std::move(gap.description);
     }
   }
-  departure.is_objective_still = std::ranges::none_of(run, has_moved);
-  return departure;
+  deviation.is_objective_still = std::ranges::none_of(run, has_moved);
+  return deviation;
 }
 
 }  // namespace tune

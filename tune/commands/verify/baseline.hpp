@@ -19,22 +19,22 @@ Json value_of(const Result& result, const std::string& metric);
 /// Whether the metric is the same at each iteration that both have.
 bool agree_on(const std::string& metric, const Curve& one, const Curve& other);
 
-/// How many times a trainable's own spread a difference must be to count as a fault.
-inline constexpr double beyond_chance = 5;
+/// A difference counts as a fault if it is this many times the spread between identical runs.
+inline constexpr double significant_multiple = 5;
 
 /// How a run differs from a baseline. A description reads `"loss" is 0.5 at iteration 4, not 0.4`.
-struct Departure {
-  /// In the objective, as a multiple of the distance between the baseline's own runs: infinite
-  /// where those agree.
+struct Deviation {
+  /// The difference in the objective, as a multiple of the spread of the baseline's runs. It is
+  /// infinite if those runs are identical.
   double size = 0;
   std::string description;
   /// A difference in another metric, which may be a clock or be worked out from the config.
   std::string aside;
-  /// If so, the objective could show no difference.
+  /// True if the objective is constant over the run, and so could not show a difference.
   bool is_objective_still = false;
 };
 
-/// Runs that should be the same, and so show how much a trainable varies by itself.
+/// Repeated runs of one config. They show how much the trainable varies by chance.
 class Baseline {
  public:
   /// Takes two runs or more. Others are compared with the first.
@@ -45,12 +45,12 @@ class Baseline {
   /// time, is left out of every comparison.
   [[nodiscard]] bool is_exact() const;
 
-  /// A baseline that also forgives this part of each number, and differences as large as those
-  /// that `other` has.
+  /// A looser baseline: it allows the relative error `rounding`, and differences as large as
+  /// `other` has.
   [[nodiscard]] Baseline widened(double rounding, const Curve& other = {}) const;
 
   /// Compares the iterations that both have, in all metrics but `ignored`.
-  [[nodiscard]] Departure departure_of(const Curve& run,
+  [[nodiscard]] Deviation deviation_of(const Curve& run,
                                        const std::set<std::string>& ignored = {}) const;
 
  private:

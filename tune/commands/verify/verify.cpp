@@ -44,7 +44,8 @@ class ScratchFolder {
   fs::path path_;
 };
 
-// A moderate change first; then the ends of the range, since some values only matter there.
+// Up to three other values for a mutated parameter: a moderate change, then the ends of its range,
+// since some parameters only matter there.
 std::vector<Json> other_values(const Space& values, const Json& value) {
   std::vector<Json> candidates;
   if (const auto* domain = std::get_if<Domain>(&values.node())) {
@@ -63,8 +64,8 @@ std::vector<Json> other_values(const Space& values, const Json& value) {
   return others;
 }
 
-// What a clone reports just as a fresh trial does comes from the config and the iteration alone,
-// such as a scheduled rate, and so proves nothing about the training.
+// The metrics that a clone and a fresh trial report alike. They depend only on the config and the
+// iteration, as a scheduled learning rate does, and so prove nothing about the training.
 std::set<std::string> metrics_of_config(const Curve& cloned, const Curve& fresh) {
   std::set<std::string> same;
   for (const Result& result : cloned) {
@@ -75,7 +76,8 @@ std::set<std::string> metrics_of_config(const Curve& cloned, const Curve& fresh)
   return same;
 }
 
-// Of the generators' state after the set-up of the attempt that saved it. Null if it does not say.
+// The checksum of the random generators' state after the set-up of the attempt that saved this
+// checkpoint, or null.
 Json set_up_checksum(const fs::path& checkpoint) {
   const fs::path file = checkpoint / protocol::generators_file;
   if (!fs::exists(file)) return {};
@@ -134,7 +136,7 @@ class Verifier {
     has_ended_ = std::ssize(first.results) < steps_;
     steps_ = std::ssize(first.results);
 
-    // This one is saved on its way, and is what the others are compared with.
+    // This run saves a checkpoint half way, and is the reference for all comparisons.
     Segment saved = fresh(configs_.front());
     saved.save_at = steps_ / 2;
     saved.save_to = checkpoint();
@@ -220,12 +222,12 @@ class Verifier {
     Segment other = clone(configs_.front());
     other.trial = TrialId{1};
     const Curve as_other = run_alone(saving_at_once(other)).results;
-    const Departure departure = cloned().departure_of(as_other);
-    if (has_other_set_up() || departure.size > beyond_chance) {
+    const Deviation deviation = cloned().deviation_of(as_other);
+    if (has_other_set_up() || deviation.size > significant_multiple) {
       return {failed,
               fmt::format("with another trial id, {}. {} Seed from trial.seed, not from the id.",
                           has_other_set_up() ? "its set-up draws other random numbers"
-                                             : departure.description,
+                                             : deviation.description,
                           advice)};
     }
     for (const Mutation& mutation : experiment_->problem.scheduler.mutations) {
@@ -294,18 +296,19 @@ class Verifier {
     double from_the_start = 0;
     for (const Json& other : others) {
       const Curve cloned = run_with(other, clone(configs_.front()));
-      if (unchanged.departure_of(cloned).size > beyond_chance) return {passed, ""};
+      if (unchanged.deviation_of(cloned).size > significant_multiple) return {passed, ""};
       // The objective may be too coarse to show in a few steps what a loss does show.
       const Curve anew = run_with(other, fresh(configs_.front()));
-      const Departure departure = unchanged.departure_of(cloned, metrics_of_config(cloned, anew));
-      if (!departure.aside.empty()) return {passed, ""};
-      after_restore = std::max(after_restore, departure.size);
-      from_the_start = std::max(from_the_start, baseline().departure_of(anew).size);
+      const Deviation deviation = unchanged.deviation_of(cloned, metrics_of_config(cloned, anew));
+      if (!deviation.aside.empty()) return {passed, ""};
+      after_restore = std::max(after_restore, deviation.size);
+      from_the_start = std::max(from_the_start, baseline().deviation_of(anew).size);
     }
 
     const std::string seen = fmt::format("a clone trains the same with {} as with {}",
                                          to_excerpt(others.front()), to_excerpt(*value));
-    if (from_the_start > beyond_chance * beyond_chance * std::max(after_restore, 1.0)) {
+    if (from_the_start >
+        significant_multiple * significant_multiple * std::max(after_restore, 1.0)) {
       return {failed,
               seen +
                   ", though a fresh trial does not. Loading the checkpoint overwrites it, or it is "
@@ -325,9 +328,9 @@ class Verifier {
                                      const std::string& circumstance,
                                      const std::string& advice) const {
     const std::int64_t reached = from + std::ssize(run);
-    const Departure departure = baseline().departure_of(run);
-    if (departure.size > beyond_chance) {
-      return {failed, fmt::format("{}, {}. {}", circumstance, departure.description, advice)};
+    const Deviation deviation = baseline().deviation_of(run);
+    if (deviation.size > significant_multiple) {
+      return {failed, fmt::format("{}, {}. {}", circumstance, deviation.description, advice)};
     }
     if (reached > steps_ && baseline().is_exact()) {
       return {failed, fmt::format("{}, it goes on past its end at iteration {}. Loop on the "
@@ -338,20 +341,21 @@ class Verifier {
       return {failed, fmt::format("{}, it ends after iteration {}, not {}. {}", circumstance,
                                   reached, steps_, advice)};
     }
-    if (!departure.aside.empty()) {
-      if (departure.is_objective_still) {
-        return {failed, fmt::format("{}, {}. {}", circumstance, departure.aside, advice)};
+    if (!deviation.aside.empty()) {
+      if (deviation.is_objective_still) {
+        return {failed, fmt::format("{}, {}. {}", circumstance, deviation.aside, advice)};
       }
       return {
           unclear,
           fmt::format("{}, the experiment's metric is the same, but {}. If that is no clock: {}",
-                      circumstance, departure.aside, advice)};
+                      circumstance, deviation.aside, advice)};
     }
     if (!has_scores_) return {unclear, "the metrics that it has so far are the same."};
     return {passed, ""};
   }
 
-  // Two runs are enough where they agree.
+  // If the two runs agree exactly, the trainable is deterministic. Otherwise more runs measure its
+  // spread.
   Baseline repeated(std::vector<Curve> runs, const std::function<Segment()>& make) {
     const std::string& metric = experiment_->problem.objective.metric;
     if (Baseline pair(runs, metric); pair.is_exact()) return pair;

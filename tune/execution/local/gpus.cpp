@@ -34,7 +34,7 @@ Gpus devices_of(const Card& card, const std::string& id) {
 }
 
 // An index is passed on as it is, since only CUDA knows which card it means: by default it counts
-// the fastest first. Where the cards differ, the index is trusted with the least that any offers.
+// the fastest first. If the cards differ, assume the least memory that any of them has.
 Gpus by_index(std::size_t index, const std::vector<Card>& cards,
               const CudaEnvironment& environment) {
   if (index >= cards.size()) return {};
@@ -120,7 +120,7 @@ bool is_prohibited(const Gpu& gpu, const std::vector<Card>& cards,
   return false;
 }
 
-// The MPS server is the one process that an exclusive card takes.
+// Under MPS an exclusive card can be shared, since the MPS server is its one process.
 Gpus shared_as_in(const CudaEnvironment& environment, Gpus gpus) {
   for (Gpu& gpu : gpus) {
     if (environment.mps) gpu.sharing = GpuSharing::mps;

@@ -26,8 +26,8 @@ namespace {
 namespace asio = boost::asio;
 using Clock = std::chrono::steady_clock;
 
-// Gives the caller its signal handlers back. Meanwhile a closed pipe or a file size limit is an
-// error to handle, not the end of the process.
+// Restores the caller's signal handlers when it is destroyed. Until then SIGPIPE and SIGXFSZ are
+// ignored, so that those writes fail with an error.
 class SignalScope {
  public:
   SignalScope() {

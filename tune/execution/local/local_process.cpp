@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -90,17 +91,23 @@ class WorkerSetup {
     return {};
   }
 
-  error_code on_exec_setup(bp::posix::default_launcher& /*launcher*/, const auto& /*program*/,
+  error_code on_exec_setup(bp::posix::default_launcher& launcher, const auto& /*program*/,
                            const char* const* /*arguments*/) const {
-    // Ignored signals stay ignored across exec, and what the controller ignores is its own affair.
+    // Ignored signals stay ignored across exec, so reset those that the controller ignores.
     for (const int signal : {SIGINT, SIGTERM, SIGPIPE, SIGXFSZ}) ::signal(signal, SIG_DFL);
-    // The session keeps Ctrl-C from the worker, which is to hear of it at its next report.
+    // Its own session keeps Ctrl-C from the worker. The controller stops it at its next report.
     const bool is_set =
         ::setsid() >= 0 && ::chdir(working_dir_.c_str()) == 0 &&
         ::dup2(is_piped_ ? socket_ : output_, STDOUT_FILENO) >= 0 &&
         ::dup2(output_, STDERR_FILENO) >= 0 && ::dup2(socket_, socket_number) >= 0 &&
         ::dup2(is_piped_ ? socket_ : ::open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0;
-    return is_set ? error_code() : error_code(errno, boost::system::system_category());
+    if (!is_set) return {errno, boost::system::system_category()};
+    // Boost closes the rest one by one through /proc, which makes starting and reaping N workers
+    // cost N². The last on its list is its own pipe. Before Linux 5.9 these two calls do nothing.
+    const int kept = launcher.fd_whitelist.back();
+    ::syscall(SYS_close_range, socket_number + 1, kept - 1, 0);
+    ::syscall(SYS_close_range, kept + 1, ~0U, 0);
+    return {};
   }
 
  private:
@@ -112,16 +119,17 @@ class WorkerSetup {
   std::vector<const char*> pointers_;
 };
 
-// What the pending handlers share with the process's owner. They are silent once it has let go.
+// The state that Asio's pending handlers share with the LocalProcess. After `abandon`, they deliver
+// no events.
 class Child : public std::enable_shared_from_this<Child> {
  public:
-  Child(const Parentage& parentage, ProcessEvents events)
-      : children_(&parentage.children),
-        warden_(parentage.warden),
-        mark_(parentage.mark),
+  Child(const LaunchContext& launch_context, ProcessEvents events)
+      : children_(&launch_context.children),
+        warden_(launch_context.warden),
+        mark_(launch_context.mark),
         events_(std::move(events)),
-        socket_(parentage.context),
-        output_(parentage.context) {}
+        socket_(launch_context.context),
+        output_(launch_context.context) {}
 
   void lead_group(Launch& launch, const std::string& host) {
     const std::int64_t port = port_.emplace().number();
@@ -200,7 +208,7 @@ class Child : public std::enable_shared_from_this<Child> {
  private:
   [[nodiscard]] bool is_piped() const { return warden_ == nullptr; }
 
-  // KILL would leave what it runs elsewhere with nobody to end it.
+  // For srun: KILL would leave its remote step running, so give it 3 s to exit.
   void let_exit() noexcept {
     hang_up();
     const auto is_running = [this] {
@@ -294,11 +302,11 @@ class LocalProcess final : public Process {
 
 }  // namespace
 
-std::unique_ptr<Process> launch_local_process(const Parentage& parentage, Launch launch,
+std::unique_ptr<Process> launch_local_process(const LaunchContext& launch_context, Launch launch,
                                               ProcessEvents events) {
-  auto child = std::make_shared<Child>(parentage, std::move(events));
+  auto child = std::make_shared<Child>(launch_context, std::move(events));
   try {
-    if (launch.leads_group) child->lead_group(launch, parentage.address);
+    if (launch.leads_group) child->lead_group(launch, launch_context.address);
     child->start(launch);
   } catch (const SystemError& error) {
     child->report_failed_start(error.what());

@@ -10,20 +10,21 @@
 
 namespace tune {
 
-struct Parentage {
+struct LaunchContext {
   boost::asio::io_context& context;
   Children& children;
-  /// Null for a filter: see LocalHost::launch_piped.
+  /// Null for LocalHost::launch_piped.
   const Warden* warden = nullptr;
-  /// It must begin as the warden's does, and be no prefix of another.
+  /// The child's TUNE_WORKER. It must begin with the warden's mark, and be no prefix of another
+  /// child's.
   std::string mark;
-  /// This machine's, for a group.
+  /// This machine's address, for the ranks of a group.
   std::string address;
 };
 
 /// Starts a worker in a session of its own, with its socket as descriptor 3 and one pipe for its
-/// standard output and error. A filter has its socket as standard input and output.
-std::unique_ptr<Process> launch_local_process(const Parentage& parentage, Launch launch,
+/// standard output and error. Without a warden, the socket is its standard input and output.
+std::unique_ptr<Process> launch_local_process(const LaunchContext& launch_context, Launch launch,
                                               ProcessEvents events);
 
 }  // namespace tune

@@ -63,7 +63,8 @@ std::vector<MigInstance> instances_of(const Library& nvml, nvmlDevice_t card) {
          .path = fmt::format("MIG-{}/{}/{}", uuid_of(nvml, card), gpu_instance, compute_instance),
          .bytes = memory_of(nvml, device)});
   }
-  // The compute instances of one GPU instance share its memory, and each tells of all of it.
+  // The compute instances of one GPU instance share its memory, but NVML reports the full amount
+  // for each.
   for (std::size_t i = 0; i < instances.size(); ++i)
     instances[i].bytes /= std::ranges::count(parents, parents[i]);
   return instances;

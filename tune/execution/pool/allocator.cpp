@@ -24,7 +24,7 @@ bool is_mig(const Gpu& gpu) { return gpu.id.starts_with("MIG-"); }
 // A process's CUDA context, with the kernels that it has loaded. No library's own count shows it.
 constexpr std::int64_t context_bytes = 500'000'000;
 
-// One over the most processes that the device takes.
+// The smallest share of this device: 1 / the most processes that it can run.
 std::int64_t least_share_of(const Gpu& gpu) {
   constexpr std::int64_t most_mps_clients = 48;
   if (gpu.sharing == GpuSharing::exclusive) return whole_share;

@@ -53,7 +53,7 @@ class Allocator {
   };
 
   [[nodiscard]] Placement place(std::size_t node, const Load& load, const Resources& request) const;
-  /// For how many of the request's processes.
+  /// How many of the request's processes still fit on the node.
   [[nodiscard]] std::int64_t room(std::size_t node, const Load& load,
                                   const Resources& request) const;
   static void add(Load& load, const Placement& placement, std::int64_t sign);

@@ -32,7 +32,7 @@ class Group final : public Connection {
         ranks_(std::move(ranks)),
         events_(std::move(events)),
         members_(ranks_.size()),
-        alarm_(loop, [this](double waited_s) { warn_of_waiting(waited_s); }) {
+        alarm_(loop, [this](double waited_s) { warn_of_stuck_ranks(waited_s); }) {
     describe_ranks(ranks_);
     launch(0);
   }
@@ -147,8 +147,9 @@ class Group final : public Connection {
     }
   }
 
-  // To report from rank 0 alone, or once more there, is a common habit, and would wait for ever.
-  void warn_of_waiting(double waited_s) const {
+  // Users often call report() on rank 0 only, or once more there. The group would then wait for
+  // ever.
+  void warn_of_stuck_ranks(double waited_s) const {
     if (is_leaving_) return;
     std::vector<std::size_t> waiting;
     std::vector<std::size_t> awaited;
@@ -202,7 +203,7 @@ class Group final : public Connection {
     all.device_bytes = std::max(all.device_bytes, one.device_bytes);
   }
 
-  // By whole lines, or those of several ranks would run into each other.
+  // Output is passed on in whole lines, so that ranks' lines do not mix.
   void on_output(std::size_t rank, std::string_view bytes) {
     constexpr std::size_t longest = 4096;
     LineBuffer& lines = members_[rank].output;
@@ -241,7 +242,7 @@ class Group final : public Connection {
     kill_group("failed");
   }
 
-  // The others may be stuck in a collective operation, and hear nothing else.
+  // Uses KILL, since the other ranks may be stuck in a collective operation.
   void kill_group(std::string cause) {
     if (cause_) return;
     cause_ = std::move(cause);

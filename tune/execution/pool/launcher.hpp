@@ -28,7 +28,7 @@ class Process {
   /// Delivers, before it returns, all the output that the process has written so far.
   virtual void drain_output() = 0;
 
-  /// Ends the orders, at which a worker exits.
+  /// Closes our side of the socket, which tells a worker to exit.
   virtual void hang_up() = 0;
 
   /// Sends TERM, or with `is_forced` KILL, to the process and all that it started.
@@ -52,7 +52,7 @@ struct ProcessEvents {
   std::function<void(std::string_view bytes)> on_output;
   /// The last event, after all input and output.
   std::function<void(const Exit&)> on_exit;
-  /// For a group's leader, the first event: where the others find it.
+  /// For rank 0 of a group, the first event: the address and port for the other ranks.
   std::function<void(const std::string& address, std::int64_t port)> on_address;
 };
 
@@ -60,7 +60,7 @@ struct Launch {
   /// The program's full path, and its arguments.
   std::vector<std::string> command;
   std::filesystem::path working_dir;
-  /// On top of this process's own.
+  /// Added to this process's own environment.
   std::map<std::string, std::string> environment;
   /// An index into the run's capacity.
   std::size_t node = 0;

@@ -6,10 +6,10 @@
 
 namespace tune {
 
-/// Tells from the memory that a worker holds between trials whether it leaks.
+/// Detects a leak from the memory that a worker holds between trials.
 class LeakWatch {
  public:
-  /// `start` is what a sound worker holds. Without it, the first reading stands for that.
+  /// `start` is the memory of a worker with no leak. By default it is the first reading.
   explicit LeakWatch(std::optional<std::int64_t> start = std::nullopt) : start_(start) {}
 
   /// True once the memory has grown by a lot, or has kept growing by a little.

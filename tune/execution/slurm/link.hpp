@@ -20,8 +20,8 @@ class Link {
  public:
   enum class Stage : std::uint8_t { connecting, up, leaving, lost };
 
-  /// `on_change` hears each new stage, and the loss before any of the node's processes is told to
-  /// have exited.
+  /// `on_change` is called at each new stage. For a loss, that is before the node's processes get
+  /// their `on_exit`.
   Link(LocalHost& host, std::string name, const std::vector<std::string>& command,
        std::function<void()> on_change);
 

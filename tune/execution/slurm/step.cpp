@@ -92,7 +92,7 @@ std::vector<std::vector<std::string>> steps_on(LocalHost& host,
     std::vector<std::string>& step = steps.emplace_back(srun);
     if (nodes[i].component) step.push_back(fmt::format("--het-group={}", *nodes[i].component));
     step.push_back("--nodelist=" + nodes[i].name);
-    // Left to itself, a step gets one task's GPUs, or asks its one node for all the job's.
+    // Without --gpus, a step gets one task's GPUs, or asks its one node for all the job's.
     if (!gpus.empty())
       step.push_back(gpus[i] > 0 ? fmt::format("--gpus={}", gpus[i]) : "--gres=none");
     step.insert(step.end(), program.begin(), program.end());
@@ -103,7 +103,7 @@ std::vector<std::vector<std::string>> steps_on(LocalHost& host,
 Node node_of_this_step(bool wants_gpus) {
   const double given = std::strtod(environment_variable("SLURM_CPUS_ON_NODE").c_str(), nullptr);
   Node node{.cpu = to_share(given > 0 ? given : usable_cpus())};
-  // Slurm's word is taken for its GPUs: those that it did not give are other jobs'.
+  // Use only the GPUs that Slurm gave this step. The others belong to other jobs.
   const std::string devices = environment_variable("CUDA_VISIBLE_DEVICES");
   if (wants_gpus && devices != "NoDevFiles") {
     node.gpus =

@@ -32,7 +32,8 @@ void write_line(std::ostream& out, TrialId trial, std::int64_t iteration, const 
       << '\n';
 }
 
-// A tracker cannot take a step back, so a step that is done again is not written again.
+// For --follow. Trackers such as W&B need rising steps, so a repeated iteration is not written
+// again.
 class Feed final : public Observer {
  public:
   Feed(std::ostream& out, const ExperimentState& state) : out_(&out) {

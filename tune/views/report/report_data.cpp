@@ -32,7 +32,7 @@ struct TimedValue {
   double value;
 };
 
-class Chronology final : public History<TimedValue> {
+class Timeline final : public History<TimedValue> {
  public:
   void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override {
     open_[fact.trial] = attempts_.size();
@@ -118,8 +118,9 @@ Json table_of(const Snapshot& snapshot, const std::set<std::string>& paths) {
   return rows;
 }
 
-// Of many trials the best and an even sample of the rest; of a long curve, even steps.
-Json curves_of(const ExperimentState& state, const Chronology& history) {
+// Plots about 200 curves: the best 100 trials and an even sample of the rest. A long curve is
+// thinned to about 300 points.
+Json curves_of(const ExperimentState& state, const Timeline& history) {
   constexpr std::size_t most = 200;
   constexpr std::size_t longest = 300;
   const auto trials = ranked(state);
@@ -143,7 +144,7 @@ Json curves_of(const ExperimentState& state, const Chronology& history) {
   return curves;
 }
 
-Json records_of(const ExperimentState& state, const Chronology& history) {
+Json records_of(const ExperimentState& state, const Timeline& history) {
   const double sign = state.objective().maximise ? 1 : -1;
   std::vector<std::pair<TimedValue, TrialId>> rising;
   for (const TrialState& trial : state.trials()) {
@@ -197,7 +198,8 @@ Json importances_of(const ExperimentState& state, const std::set<std::string>& p
   return importances(features, scores);
 }
 
-// Null where the config does not plainly say, as inside a choice.
+// Whether each parameter has a log scale. Null if the config does not show that, as inside a
+// choice.
 Json log_scales_of(const Json& config, const std::set<std::string>& paths) {
   Json scales = Json::array();
   for (const std::string& path : paths) {
@@ -246,7 +248,7 @@ Json population_of(const ExperimentState& state, const std::set<std::string>& pa
 }  // namespace
 
 Json report_data(const ExperimentDir& dir) {
-  Chronology history;
+  Timeline history;
   const Snapshot snapshot = read_snapshot(dir, &history);
   const ExperimentState& state = snapshot.state;
   std::vector<const Config*> configs;

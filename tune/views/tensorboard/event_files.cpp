@@ -25,17 +25,18 @@ double wall_time() {
 
 }  // namespace
 
-// After it, the trial's file ends at `step`, with `result` if there is one.
+// One update of a trial's event file. Afterwards the file ends at `step`, with `result` if there is
+// one.
 struct EventFiles::Change {
   TrialId trial;
   std::int64_t step = 0;
   double wall_time = 0;
   std::shared_ptr<const Result> result;
-  /// Where the file may have yet to be opened.
+  /// Set if the file may need to be created.
   std::optional<Config> config;
   /// It is known to have no file yet.
   bool is_new = false;
-  /// The trial has ended, and that is all.
+  /// Only closes the file of a trial that has ended.
   bool is_end = false;
 };
 
@@ -43,7 +44,8 @@ class EventFiles::Writer {
  public:
   explicit Writer(ExperimentDir dir) : dir_(std::move(dir)) {}
 
-  // A mark that is missing or torn is too low, which only costs the time to write the files again.
+  // How many facts the files hold. A missing or torn mark reads too low, which only rewrites the
+  // files.
   [[nodiscard]] std::int64_t read_mark() const {
     std::int64_t facts = 0;
     std::ifstream(dir_.events_mark()) >> facts;
@@ -82,8 +84,8 @@ class EventFiles::Writer {
     touched_.push_back(change.trial);
   }
 
-  // A running TensorBoard only ever reads on, and is stuck if its file is removed. So a file that
-  // is to lose records is emptied, once one with a later name holds the rest.
+  // A running TensorBoard never seeks back, and gets stuck if its file is removed. So to drop
+  // records, write the rest to a file with a later name, and empty the old one.
   [[nodiscard]] File reopen(const Change& change, std::int64_t last_step) const {
     Disk& disk = local_disk();
     const std::filesystem::path folder = dir_.trial(change.trial);
@@ -130,9 +132,9 @@ EventFiles::~EventFiles() = default;
 
 void EventFiles::begin() {
   has_begun_ = true;
-  is_first_run_ = heard_ == 0 && held_ == 0;
+  is_first_run_ = observed_ == 0 && held_ == 0;
   // A power cut may have left the journal behind the files.
-  if (held_ != heard_ && !has_failed_) start_writing();
+  if (held_ != observed_ && !has_failed_) start_writing();
 }
 
 void EventFiles::tick() {
@@ -165,26 +167,26 @@ void EventFiles::on_results_superseded(const ResultsSuperseded& range,
 }
 
 void EventFiles::on_trial_ended(const TrialEnded& fact, const ExperimentState& /*state*/) {
-  if (!has_failed_ && (has_begun_ || heard_ > held_))
+  if (!has_failed_ && (has_begun_ || observed_ > held_))
     changes_.push_back({.trial = fact.trial, .is_end = true});
 }
 
 void EventFiles::add(const TrialState& trial, std::shared_ptr<const Result> result) {
-  if ((++heard_ <= held_ && !has_begun_) || has_failed_) return;
+  if ((++observed_ <= held_ && !has_begun_) || has_failed_) return;
   const std::int64_t step = result ? result->iteration : trial.result_count();
   Change& change = changes_.emplace_back(Change{
       .trial = trial.id, .step = step, .wall_time = wall_time(), .result = std::move(result)});
   change.is_new = is_first_run_ && trial.attempts == 1;
   if (!change.result || !has_begun_ || trial.attempts > 1)
     change.config = trial.config_under(nullptr);
-  // A replay gives no ticks, and would pile up a whole journal.
+  // No ticks come while the journal is replayed, so write in batches to bound the memory.
   constexpr std::size_t most_replayed = 5000;
   if (!has_begun_ && changes_.size() >= most_replayed) finish();
 }
 
 void EventFiles::start_writing() {
   writing_ = std::async(std::launch::async,
-                        [writer = writer_.get(), facts = heard_,
+                        [writer = writer_.get(), facts = observed_,
                          changes = std::exchange(changes_, {})] { writer->write(changes, facts); });
 }
 

@@ -41,8 +41,9 @@ class EventFiles final : public Observer {
 
   std::unique_ptr<Writer> writer_;
   std::function<void(const std::string&)> on_failure_;
-  // Of the facts that change a file, those that were heard, and those that the files hold.
-  std::int64_t heard_ = 0;
+  // Of the facts that change a file, how many were observed, and how many the files held at the
+  // start.
+  std::int64_t observed_ = 0;
   std::int64_t held_;
   bool has_begun_ = false;
   bool is_first_run_ = false;

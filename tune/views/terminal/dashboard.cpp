@@ -19,7 +19,7 @@ std::string repeated(std::string_view piece, std::size_t times) {
   return text;
 }
 
-Line title(const Situation& now, const Screen& screen) {
+Line title(const RunView& now, const Screen& screen) {
   const std::int64_t ended =
       now.state.count(TrialStatus::terminated) + now.state.count(TrialStatus::error);
   const std::string name = printable(now.plan.name, screen.columns / 4) + "  ";
@@ -40,7 +40,7 @@ Line title(const Situation& now, const Screen& screen) {
           {.text = figures}};
 }
 
-Line activity(const Situation& now) {
+Line activity(const RunView& now) {
   Line line{{.text = status_counts(now.state, now.is_live),
              .ink = now.state.count(TrialStatus::error) > 0 ? Ink::red : Ink::plain}};
   const Resources& each = now.plan.per_trial;
@@ -64,7 +64,7 @@ Line activity(const Situation& now) {
   return line;
 }
 
-Line best_so_far(const Situation& now) {
+Line best_so_far(const RunView& now) {
   const Objective& objective = now.state.objective();
   const std::string metric = printable(objective.metric, 40);
   if (now.standings.leaders().empty())
@@ -100,7 +100,8 @@ std::string sparkline(const std::vector<double>& values, const Screen& screen) {
   return text;
 }
 
-// Of the first trials and those shown, so that the columns seldom change.
+// The parameters that vary among the first 20 trials and those shown, so that the columns seldom
+// change.
 std::set<std::string> parameters_for(const ExperimentState& state,
                                      const std::vector<TrialId>& shown) {
   std::vector<const Config*> configs;
@@ -111,7 +112,7 @@ std::set<std::string> parameters_for(const ExperimentState& state,
 }
 
 Line row_for(const TrialState& trial, bool is_leader, const std::set<std::string>& parameters,
-             const Situation& now, const Screen& screen) {
+             const RunView& now, const Screen& screen) {
   const Result* result = is_leader ? now.state.ranked_result(trial) : trial.progress.last.get();
   const std::int64_t iteration = result != nullptr ? result->iteration : 0;
   Line row{{.text = fmt::format("  {}", trial.id),
@@ -147,7 +148,7 @@ void align(std::vector<Line>& rows, std::size_t columns) {
   }
 }
 
-std::vector<Line> trial_tables(const Situation& now, const Screen& screen, std::size_t room) {
+std::vector<Line> trial_tables(const RunView& now, const Screen& screen, std::size_t room) {
   const auto& running = now.standings.running();
   const auto& leaders = now.standings.leaders();
   const std::size_t running_count = now.is_live ? running.size() : 0;
@@ -186,9 +187,9 @@ std::vector<Line> trial_tables(const Situation& now, const Screen& screen, std::
 
 }  // namespace
 
-std::vector<Line> dashboard(const Situation& now, const Screen& screen) {
+std::vector<Line> dashboard(const RunView& now, const Screen& screen) {
   std::vector<Line> frame{title(now, screen), activity(now), best_so_far(now)};
-  // Those three, two headings with a gap above each, and the cursor's line.
+  // The three header lines, two table headings with a gap above each, and the cursor's line.
   constexpr std::size_t fixed_rows = 8;
   if (screen.rows > fixed_rows) {
     std::ranges::move(trial_tables(now, screen, screen.rows - fixed_rows),

@@ -10,7 +10,7 @@
 namespace tune {
 
 /// A run at one moment.
-struct Situation {
+struct RunView {
   const Plan& plan;
   /// Empty where it is not known.
   const Capacity& capacity;
@@ -24,6 +24,6 @@ struct Situation {
 };
 
 /// The frame of the live view, fitted to the screen.
-std::vector<Line> dashboard(const Situation& now, const Screen& screen);
+std::vector<Line> dashboard(const RunView& now, const Screen& screen);
 
 }  // namespace tune

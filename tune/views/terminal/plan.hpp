@@ -9,7 +9,7 @@
 
 namespace tune {
 
-/// What a run is to do, as far as its progress is measured against it.
+/// The totals that a run's progress is measured against.
 struct Plan {
   std::string name;
   std::int64_t trials = countless;

@@ -21,7 +21,7 @@ void ProgressView::begin(const ExperimentState& state, Capacity capacity) {
 
 void ProgressView::tick(const ExperimentState& state, double elapsed_s, bool is_live) {
   if (is_quiet_) return;
-  tell_of_failures();
+  print_failures();
   if (!console_.is_live()) {
     print_line(state, elapsed_s);
   } else if (elapsed_s - shown_at_ >= 0.15) {
@@ -32,7 +32,7 @@ void ProgressView::tick(const ExperimentState& state, double elapsed_s, bool is_
 
 void ProgressView::end(const ExperimentState& state) {
   if (is_quiet_) return;
-  tell_of_failures();
+  print_failures();
   draw(state, state.elapsed_s(), false);
 }
 
@@ -40,7 +40,7 @@ void ProgressView::note(const std::string& line) {
   if (!is_quiet_) console_.print(line);
 }
 
-// Where most trials stop early, one that is paused has most likely had all that it will get.
+// Under a scheduler that prunes, a paused trial counts as done, since few are promoted.
 std::optional<double> ProgressView::trials_done(const ExperimentState& state) const {
   if (plan_.trials == countless) return std::nullopt;
   using enum TrialStatus;
@@ -54,13 +54,13 @@ std::optional<double> ProgressView::trials_done(const ExperimentState& state) co
 void ProgressView::draw(const ExperimentState& state, double elapsed_s, bool is_live) {
   const auto screen = console_.screen();
   if (!screen) return;
-  Situation now{.plan = plan_,
-                .capacity = capacity_,
-                .state = state,
-                .standings = *standings_,
-                .elapsed_s = elapsed_s,
-                .is_live = is_live,
-                .done = trials_done(state)};
+  RunView now{.plan = plan_,
+              .capacity = capacity_,
+              .state = state,
+              .standings = *standings_,
+              .elapsed_s = elapsed_s,
+              .is_live = is_live,
+              .done = trials_done(state)};
   double left_s = std::max(plan_.time_budget_s - elapsed_s, 0.0);
   if (now.done > done_at_begin_ && elapsed_s > begun_at_ + 1) {
     left_s =
@@ -88,9 +88,9 @@ void ProgressView::print_line(const ExperimentState& state, double elapsed_s) {
   note(fmt::format("[{:>6}] {}", duration(elapsed_s), line));
 }
 
-void ProgressView::tell_of_failures() {
+void ProgressView::print_failures() {
   for (const auto& [elapsed_s, line] : standings_->take_failures()) {
-    if (++failures_told_ > Standings::most_failures) return;
+    if (++failures_printed_ > Standings::most_failures) return;
     note(fmt::format("[{:>6}] {}", duration(elapsed_s), line));
   }
 }

@@ -12,15 +12,16 @@
 
 namespace tune {
 
-/// Tells how a run is going: on a terminal by the dashboard, and otherwise in plain lines that come
-/// less often as it goes on.
+/// Shows a run's progress: as a live dashboard on a terminal, and otherwise as plain lines at
+/// growing intervals.
 class ProgressView {
  public:
   /// `standings` must hear every fact.
   ProgressView(Plan plan, Standings& standings, int descriptor, bool is_quiet)
       : plan_(std::move(plan)), standings_(&standings), console_(descriptor), is_quiet_(is_quiet) {}
 
-  /// Progress from here on tells the time that is left. Only the run itself knows its `capacity`.
+  /// Starts the estimate of the time left. `capacity` is empty for `status --watch`, which does not
+  /// know it.
   void begin(const ExperimentState& state, Capacity capacity = {});
   /// Call it several times a second.
   void tick(const ExperimentState& state, double elapsed_s, bool is_live = true);
@@ -37,7 +38,7 @@ class ProgressView {
   [[nodiscard]] std::optional<double> trials_done(const ExperimentState& state) const;
   void draw(const ExperimentState& state, double elapsed_s, bool is_live);
   void print_line(const ExperimentState& state, double elapsed_s);
-  void tell_of_failures();
+  void print_failures();
 
   Plan plan_;
   Standings* standings_;
@@ -49,7 +50,7 @@ class ProgressView {
   double done_at_begin_ = 0;
   double shown_at_ = 0;
   std::string last_line_;
-  std::size_t failures_told_ = 0;
+  std::size_t failures_printed_ = 0;
 };
 
 }  // namespace tune

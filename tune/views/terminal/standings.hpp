@@ -12,7 +12,7 @@
 
 namespace tune {
 
-/// The trials that run and those that lead, with an outline of each one's curve. Neither its size
+/// The running trials and the ten best, each with a short outline of its curve. Neither the memory
 /// nor the cost of a fact grows with the trials that have ended.
 class Standings final : public Observer {
  public:
@@ -28,7 +28,7 @@ class Standings final : public Observer {
   [[nodiscard]] std::int64_t open_iterations(const ExperimentState& state) const;
 
   [[nodiscard]] std::int64_t results() const { return results_; }
-  /// The first few since this was last called, each as its time and a line for the user.
+  /// Up to ten failures since the last call, each as its time and a line for the user.
   std::vector<std::pair<double, std::string>> take_failures() {
     return std::exchange(failures_, {});
   }
