@@ -92,8 +92,10 @@ class Life {
 
   bool has_saved_its_best() {
     const auto best = auditor_->state().best();
-    // Before the first summary, nothing shows that a pruned trial's second place may yet win.
-    if (best && scenario_->has_summary && !best->trial->summary) return true;
+    // Before the first summary, nothing shows that a result in second place may yet win.
+    if (best && scenario_->has_summary &&
+        best->result->iteration != best->trial->summary_returned_at)
+      return true;
     return !best || best->checkpoint() != nullptr || experiment_.checkpoint.keep_best == 0;
   }
 

@@ -107,8 +107,7 @@ Answer TuneController::perform(RunningAttempt& running, attempt::Complete effect
     }
   }
   pool_->release(running.id, effect.finished);
-  if (summary && objective.ranks_summaries)
-    summary = judge_.corrected_summary(running, std::move(*summary));
+  if (summary) summary = summary_check_.corrected(running, std::move(*summary), store_->state());
   if (has_returned) {
     recorder_.record_end({.trial = trial.id,
                           .reason = judge_.reason_to_end(running),

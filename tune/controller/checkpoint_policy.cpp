@@ -167,6 +167,7 @@ bool CheckpointPolicy::is_needed(CheckpointName name, const ExperimentState& sta
   }
   // An unfinished trial also keeps the checkpoints that could yet turn out to be the best.
   if (trial.has_ended() || settings_.keep_best == 0) return false;
+  if (trial.summary && trial.checkpoint_of(*trial.summary) == checkpoint) return true;
   if (checkpoint->is_after_loop) return checkpoint == &trial.checkpoints.back();
   if (!are_leads_provisional(state.objective())) return false;
   // Under scope "last" too, a summary may repeat the trial's best score.

@@ -93,26 +93,6 @@ EndReason Judge::reason_to_end(const RunningAttempt& running) const {
   return experiment_->end_reason(trial_of(running).progress).value_or(EndReason::stop_condition);
 }
 
-// In `best = min(best, loss) … return {"loss": best}` the variable starts over at each resume.
-Json Judge::corrected_summary(const RunningAttempt& running, Json summary) {
-  const Objective& objective = store_->state().objective();
-  const Progress& progress = trial_of(running).progress;
-  const auto score = objective.score({.metrics = summary});
-  if (!running.best || score != objective.score(*running.best) ||
-      score == objective.score(*progress.scored) ||
-      !objective.beats(*progress.best, running.best.get()))
-    return summary;
-  if (!std::exchange(has_warned_of_partial_best_, true)) {
-    warn_(fmt::format(
-        "trial {} returned the best \"{}\" since its last resume. Its best over all results is "
-        "used instead. Track that variable, so that a resume restores it.",
-        running.id.trial, printable(objective.metric)));
-  }
-  if (Json* value = find_path(summary, objective.metric))
-    *value = progress.best->number(objective.metric).value();
-  return summary;
-}
-
 Verdict Judge::with_save(const RunningAttempt& running, Verdict verdict, Occasion occasion) const {
   if (running.state.can_save && policy_->wants_save(trial_of(running), occasion, store_->state()))
     verdict.save = save_order(running);

@@ -29,8 +29,6 @@ class Judge {
 
   /// Why a trial that has returned by itself has ended.
   [[nodiscard]] EndReason reason_to_end(const RunningAttempt& running) const;
-  /// A function's summary, corrected if it returned only its best score since the last resume.
-  Json corrected_summary(const RunningAttempt& running, Json summary);
 
   /// Whether the scheduler has needed a checkpoint of a trainable that tracks no state.
   [[nodiscard]] bool has_found_missing_state() const { return has_found_missing_state_; }
@@ -55,7 +53,6 @@ class Judge {
   std::set<std::string> overrun_limits_;
   bool has_found_missing_state_ = false;
   bool has_warned_of_closing_report_ = false;
-  bool has_warned_of_partial_best_ = false;
 };
 
 }  // namespace tune

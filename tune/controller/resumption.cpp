@@ -1,5 +1,9 @@
 #include "tune/controller/resumption.hpp"
 
+#include <fmt/format.h>
+
+#include "tune/core/inheritance.hpp"
+
 namespace tune {
 namespace {
 
@@ -34,12 +38,16 @@ void reopen_trials(const Experiment& experiment, Store& store, bool retry_errore
 
   if (experiment.is_out_of_time(store.state().elapsed_s()))
     warn("the time budget is spent. To go on, raise it with --set time_budget_s=SECONDS.");
+  std::int64_t starting_over = 0;
   for (const TrialState& trial : store.state().trials()) {
+    const bool had_finished = trial.status == terminated && trial.progress.last;
     if (trial.status == running) {
       store.record(TrialPaused{trial.id});
     } else if (trial.status == terminated || (trial.status == error && retry_errored)) {
       reconsider(trial, experiment, store);
     }
+    if (had_finished && !trial.has_ended() && !store.state().restore_point(trial).checkpoint)
+      ++starting_over;
 
     if (trial.has_ended() || trial.checkpoint_at(trial.iteration()) == nullptr) continue;
     const auto reason = experiment.end_reason(trial.progress);
@@ -51,6 +59,13 @@ void reopen_trials(const Experiment& experiment, Store& store, bool retry_errore
       store.record(TrialEnded{.trial = trial.id, .reason = EndReason::stop_condition});
       reconsider(trial, experiment, store);
     }
+  }
+  if (starting_over > 0) {
+    warn(
+        fmt::format("{} of the trials to extend cannot continue, for lack of a checkpoint. They "
+                    "start over, and "
+                    "each new result replaces the old one of its iteration.",
+                    starting_over));
   }
 }
 

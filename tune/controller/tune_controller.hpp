@@ -16,6 +16,7 @@
 #include "tune/controller/recorder.hpp"
 #include "tune/controller/running_attempt.hpp"
 #include "tune/controller/start_chooser.hpp"
+#include "tune/controller/summary_check.hpp"
 #include "tune/controller/trial_queue.hpp"
 #include "tune/core/loop.hpp"
 #include "tune/execution/pool/pool.hpp"
@@ -119,6 +120,7 @@ class TuneController final : private Pool::Listener {
   MetricCheck metric_check_;
   FailureStreak streak_;
   Judge judge_;
+  SummaryCheck summary_check_;
   StartChooser start_chooser_;
   Recorder recorder_;
   Planner planner_;

@@ -37,9 +37,13 @@ const Checkpoint* TrialState::checkpoint_at(std::int64_t iteration) const {
 }
 
 const Checkpoint* TrialState::checkpoint_of(const Result& result) const {
-  const bool is_last_save = &result == summary.get() && !checkpoints.empty() &&
-                            checkpoints.back().progress.last->iteration == result.iteration;
-  return is_last_save ? &checkpoints.back() : checkpoint_at(result.iteration);
+  if (&result != summary.get() || result.iteration != summary_returned_at)
+    return checkpoint_at(result.iteration);
+  // The last one of that iteration, which may hold the state after the loop.
+  const auto found = std::find_if(checkpoints.rbegin(), checkpoints.rend(), [&](const auto& each) {
+    return each.progress.last->iteration == result.iteration;
+  });
+  return found == checkpoints.rend() ? nullptr : &*found;
 }
 
 const Checkpoint* TrialState::latest_checkpoint() const {
@@ -178,6 +182,10 @@ void ExperimentState::take(const ResultReported& fact) {
     const bool is_best = objective_.beats(fact.result, progress.best.get());
     if (is_best) progress.best = progress.last;
     progress.stalled = is_best ? 0 : progress.stalled + 1;
+    if (objective_.beats(fact.result, progress.lineage_best.get())) {
+      progress.lineage_best = progress.last;
+      progress.lineage_best_trial = trial.id;
+    }
   }
   count_latest_result(trial);
 }
@@ -210,9 +218,12 @@ void ExperimentState::take(const TrialExploited& fact) {
   const Checkpoint* checkpoint = find(source);
   if (checkpoint == nullptr) reject(trial.id, "exploits a checkpoint that does not exist");
   const std::int64_t source_iteration = checkpoint->progress.last->iteration;
+  Progress progress = trial.progress;
+  progress.lineage_best = checkpoint->progress.lineage_best;
+  progress.lineage_best_trial = checkpoint->progress.lineage_best_trial;
   inheritances_.push_back(std::make_unique<Inheritance>(
       Inheritance{.config = fact.config,
-                  .progress = trial.progress,
+                  .progress = std::move(progress),
                   .source = source,
                   .source_iteration = source_iteration,
                   .of_donor = this->trial(fact.donor).inheritance_at(source_iteration),
@@ -249,24 +260,16 @@ void ExperimentState::take(const TrialEnded& fact) {
     set_inheritance(trial, trial.inheritance_at(trial.iteration()));
   // Its training is over, so the results that an earlier attempt had beyond that point are void.
   if (trial.progress.last && fact.reason != EndReason::time_budget &&
-      fact.reason != EndReason::passed_over)
+      fact.reason != EndReason::passed_over) {
     discard_results_ahead(trial);
+    if (trial.summary_returned_at != trial.iteration()) trial.summary.reset();
+  }
   trial.end_reason = fact.reason;
   trial.error.clear();
   // A trial that the time budget ended at its limit can still finish on a resume.
   trial.is_at_limit = trial.is_at_limit && fact.reason == EndReason::time_budget;
   if (fact.error) trial.error_after_limit = *fact.error;
-  if (fact.summary) {
-    // A summary that repeats the best score, and not the last, belongs to the best result's
-    // iteration and checkpoint.
-    const Progress& progress = trial.progress;
-    const auto score = objective_.score({.metrics = *fact.summary});
-    const bool is_of_best = progress.best && score == objective_.score(*progress.best) &&
-                            score != objective_.score(*progress.scored);
-    Result summary = is_of_best ? *progress.best : *progress.last;
-    summary.metrics = *fact.summary;
-    trial.summary = std::make_shared<const Result>(std::move(summary));
-  }
+  if (fact.summary) set_summary(trial, *fact.summary);
   set_status(trial, terminated);
 }
 
@@ -310,11 +313,31 @@ void ExperimentState::set_inheritance(TrialState& trial, const Inheritance* inhe
   trial.inheritance = inheritance;
 }
 
+// A summary that repeats an earlier best score, and not the last, is not of the final weights. It
+// belongs to the result that earned the score.
+void ExperimentState::set_summary(TrialState& trial, const Json& metrics) const {
+  const Progress& progress = trial.progress;
+  const auto score = objective_.score({.metrics = metrics});
+  const auto repeats = [&](const std::shared_ptr<const Result>& result) {
+    return result && score == objective_.score(*result) &&
+           score != objective_.score(*progress.scored);
+  };
+  const Result* earner = repeats(progress.best) ? progress.best.get() : progress.last.get();
+  trial.is_summary_inherited = false;
+  if (!repeats(progress.best) && progress.scored && repeats(progress.lineage_best)) {
+    trial.is_summary_inherited = progress.lineage_best_trial != trial.id;
+    if (!trial.is_summary_inherited) earner = progress.lineage_best.get();
+  }
+  trial.summary = std::make_shared<const Result>(Result{
+      .iteration = earner->iteration, .time_total_s = earner->time_total_s, .metrics = metrics});
+  trial.summary_returned_at = trial.iteration();
+}
+
 void ExperimentState::count_latest_result(TrialState& trial) {
   const std::int64_t iteration = trial.iteration();
   if (iteration <= trial.result_count())
     superseded_ = {.trial = trial.id, .first = iteration, .last = iteration};
-  if (trial.summary && trial.summary->iteration <= iteration) trial.summary.reset();
+  if (trial.summary && trial.summary->iteration == iteration) trial.summary.reset();
 
   // Of the old results that are still ahead, only the last, the last scored and the best are known.
   const Progress old = std::exchange(trial.reported, trial.progress);

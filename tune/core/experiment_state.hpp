@@ -27,6 +27,10 @@ struct Progress {
   std::shared_ptr<const Result> scored;
   /// The evaluation before `scored`.
   std::shared_ptr<const Result> scored_before;
+  /// The best result on the way to its current weights, and whose that is. After a PBT exploit it
+  /// may be an ancestor's.
+  std::shared_ptr<const Result> lineage_best;
+  TrialId lineage_best_trial;
 };
 
 /// A trial's results from iteration `first` to `last` no longer count.
@@ -76,9 +80,13 @@ struct TrialState {
   std::string error;
   /// From a LimitReached until the trial ends or goes back to an earlier result.
   bool is_at_limit = false;
-  /// The metrics that its function returned, with the iteration that they belong to; or null. It is
-  /// cleared when the trial reports that iteration or a later one.
+  /// The metrics that its function returned, with the iteration that they belong to; or null. It
+  /// counts until that iteration is reported again, or the trial trains on to a new end.
   std::shared_ptr<const Result> summary;
+  /// The trial's last iteration when it returned the summary.
+  std::int64_t summary_returned_at = 0;
+  /// True if the summary only repeats a score that an ancestor earned. It is then not ranked.
+  bool is_summary_inherited = false;
   /// What went wrong after it had reached a limit, if anything.
   std::string error_after_limit;
 
@@ -151,7 +159,8 @@ class ExperimentState {
   [[nodiscard]] double elapsed_s() const { return elapsed_s_; }
   /// Whether the trial has a summary that holds the metric, and so is its score.
   [[nodiscard]] bool has_scored_summary(const TrialState& trial) const {
-    return trial.summary && objective_.ranks_summaries && objective_.score(*trial.summary);
+    return trial.summary && !trial.is_summary_inherited && objective_.ranks_summaries &&
+           objective_.score(*trial.summary);
   }
   /// The result that a trial is ranked by: its summary if that holds the metric, and otherwise its
   /// best result or its last evaluation. Null if that is not finite. These three take the
@@ -186,6 +195,7 @@ class ExperimentState {
   TrialState& edit(TrialId id, std::initializer_list<TrialStatus> allowed);
   void set_status(TrialState& trial, TrialStatus status);
   void set_inheritance(TrialState& trial, const Inheritance* inheritance);
+  void set_summary(TrialState& trial, const Json& metrics) const;
   void count_latest_result(TrialState& trial);
   void discard_results_ahead(TrialState& trial);
 

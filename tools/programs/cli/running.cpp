@@ -69,6 +69,7 @@ int run_and_report(const Spec& spec, const RunOptions& options) {
   const bool has_errors = state.count(TrialStatus::error) > 0;
   if (ending == Ending::failed)
     std::cerr << "tune: " << printable_lines(result.outcome.error) << '\n';
+  if (std::error_code gone; !std::filesystem::exists(dir.journal(), gone)) return exit_failed;
   if (ending == Ending::failed || ending == Ending::interrupted || has_errors) {
     std::cerr << fmt::format(
         "{}: {}{}\n", ending == Ending::interrupted ? "To go on" : "Once the cause is mended",

@@ -1,0 +1,83 @@
+#include "tune/controller/summary_check.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <cstdint>
+#include <utility>
+
+#include "tune/core/text.hpp"
+
+namespace tune {
+namespace {
+
+enum class Habit : std::uint8_t { unknown, returns_best, returns_last };
+
+// What the function returns, going by a trial whose best and last results differ. A trial that was
+// resumed can show only that it returns its best.
+Habit find_habit(const ExperimentState& state) {
+  Habit habit = Habit::unknown;
+  for (const TrialState& trial : state.trials()) {
+    if (!state.has_scored_summary(trial)) continue;
+    if (trial.summary->iteration < trial.summary_returned_at) return Habit::returns_best;
+    const Progress& progress = trial.progress;
+    if (trial.attempts == 1 && progress.best != progress.scored) habit = Habit::returns_last;
+  }
+  return habit;
+}
+
+// Such as 0, -1, 1e9 or infinity, where the trial's own scores look different.
+bool looks_like_initial_value(double returned, double last) {
+  const auto is_whole = [](double value) { return value == std::floor(value); };
+  return returned != last && is_whole(returned) &&
+         (returned == 0 || std::isinf(returned) || !is_whole(last));
+}
+
+}  // namespace
+
+std::optional<Json> SummaryCheck::corrected(const RunningAttempt& running, Json summary,
+                                            const ExperimentState& state) {
+  const Objective& objective = state.objective();
+  const TrialState& trial = state.trial(running.id.trial);
+  const Progress& progress = trial.progress;
+  if (!running.has_reported && trial.summary && trial.summary_returned_at == trial.iteration())
+    return std::nullopt;  // it has trained no further since it returned that one
+  Json* value = find_path(summary, objective.metric);
+  const auto returned = value != nullptr ? as_number(*value) : std::nullopt;
+  if (!objective.ranks_summaries || !returned || !progress.best) return summary;
+  const auto metric_of = [&](const Result& result) {
+    return result.number(objective.metric).value();
+  };
+  const double best = metric_of(*progress.best);
+  const double last = metric_of(*progress.scored);
+
+  if (!running.has_reported) {
+    if (*returned == best || !looks_like_initial_value(*returned, last)) return summary;
+    warn_once(trial.id, objective, "an initial value of", "It is ranked by its results instead.");
+    *value = find_habit(state) == Habit::returns_best ? Json(best) : Json();
+    return summary;
+  }
+  if (!running.best || *returned != metric_of(*running.best) ||
+      !objective.beats(*progress.best, running.best.get()))
+    return summary;
+  const Habit habit = *returned == last ? find_habit(state) : Habit::returns_best;
+  if (habit == Habit::returns_best) {
+    warn_once(trial.id, objective, "the best", "Its best over all results is used instead.");
+    *value = best;
+  } else if (habit == Habit::unknown) {
+    warn_once(trial.id, objective, "what is both the last and the best",
+              "An earlier result was better, which matters if it means to return its best.");
+  }
+  return summary;
+}
+
+void SummaryCheck::warn_once(TrialId trial, const Objective& objective, std::string_view what,
+                             std::string_view consequence) {
+  if (std::exchange(has_warned_, true)) return;
+  warn_(fmt::format(
+      "trial {} returned {} \"{}\" since its last resume. {} Track that variable, so that a resume "
+      "restores it.",
+      trial, what, printable(objective.metric), consequence));
+}
+
+}  // namespace tune
