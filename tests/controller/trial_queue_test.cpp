@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "tests/experiments.hpp"
+#include "tune/controller/failure_rules.hpp"
 #include "tune/controller/failure_streak.hpp"
 
 using namespace tune;
@@ -56,7 +57,7 @@ TEST_CASE("a first retry comes at once, and later ones wait ever longer and let 
   TrialQueue queue = queue_of(2);
   const auto fail_at = [&](std::int64_t iteration, double now) {
     REQUIRE(queue.take() == TrialId{0});
-    queue.count_failure(at_iteration(iteration), "oops");
+    CHECK(queue.count_failure(at_iteration(iteration), "oops") == (iteration == 4));
     queue.put_back({0}, Turn::backed_off, now);
   };
   fail_at(3, 0);
@@ -78,11 +79,30 @@ TEST_CASE("a first retry comes at once, and later ones wait ever longer and let 
 
 TEST_CASE("after a failed start no trial starts for a moment, and the same one is next") {
   TrialQueue queue = queue_of(2);
-  queue.put_back(queue.take(), rule_for(FailureKind::startup).turn, 10);
+  queue.put_back(queue.take(), Turn::after_pause, 10);
   queue.advance_to(10.4);
   CHECK_FALSE(queue.next());
   queue.advance_to(10.5);
   CHECK(drain(queue) == Order{0, 1});
+}
+
+TEST_CASE("a failure costs what its kind and circumstances say") {
+  using enum FailureRule::Cost;
+  const auto cost = [](FailureKind kind, Circumstances now) { return rule_for(kind, now).cost; };
+  for (const FailureKind kind : {FailureKind::trial, FailureKind::worker, FailureKind::device}) {
+    const bool is_device = kind == FailureKind::device;
+    CHECK(cost(kind, {}) == (is_device ? larger_share : the_trial));
+    CHECK(cost(kind, {.has_retries_left = true}) == (is_device ? larger_share : one_retry));
+    CHECK(cost(kind, {.is_run_interrupted = true}) ==
+          (kind == FailureKind::trial ? the_trial : nothing));
+    CHECK(cost(kind, {.is_paused = true}) == nothing);
+    CHECK(cost(kind, {.is_past_limit = true, .has_ended = true}) == error_shown);
+    CHECK(cost(kind, {.has_ended = true, .has_retries_left = true}) == the_trial);
+  }
+  CHECK(cost(FailureKind::node, {.is_past_limit = true}) == nothing);
+  CHECK(cost(FailureKind::run, {.is_run_interrupted = true}) == the_run);
+  CHECK(rule_for(FailureKind::startup, {}) ==
+        FailureRule{.cost = nothing, .turn = Turn::after_pause});
 }
 
 TEST_CASE("a run gives up after a long streak of failed trials, or a slow one") {

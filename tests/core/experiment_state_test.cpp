@@ -51,6 +51,18 @@ TEST_CASE("a result counts until its iteration is reported again") {
   }
 }
 
+TEST_CASE("when the best is superseded, the best of the old results ahead takes its place") {
+  Observer nobody;
+  test::Chronicle run(test::experiment_with(""), nobody);
+  const TrialState& trial = run.start_new();
+  for (const int score : {10, 3, 9, 8, 1}) run.report(trial, {{"score", score}});
+  run.restart(trial);
+  for (const int best : {9, 9, 8, 2, 2}) {
+    run.report(trial, {{"score", 2}});
+    CHECK(run.state().best().value().result->metrics.at("score") == best);
+  }
+}
+
 TEST_CASE("a fact that cannot follow the others is refused") {
   Observer nobody;
   test::Chronicle run(test::experiment_with(""), nobody);

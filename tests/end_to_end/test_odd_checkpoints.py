@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from harness import ROOT, wait_for
 
+# Without these capabilities root, too, is bound by a file's mode.
+BOUND_BY_MODES = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
 SAVING = """
     import shutil
     def train(trial):
@@ -96,9 +98,7 @@ def test_a_dropped_checkpoint_with_read_only_folders_is_deleted(lab):
     oddity = "(folder / 'in').mkdir(); (folder / 'in/file').touch(); os.chmod(folder / 'in', 0o555)"
     source = SAVING.format(oddity=oddity)
     lab.configure_source(source, num_samples=2, stop={"training_iteration": 5})
-    # Without this capability root, too, is bound by a file's mode.
-    prefix = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-    lab.finish(lab.spawn(*prefix, *lab.run_command("--set", "checkpoint.frequency=1")))
+    lab.finish(lab.spawn(*BOUND_BY_MODES, *lab.run_command("--set", "checkpoint.frequency=1")))
     assert len(list(lab.trial_dir(1).glob("*/in/file"))) == 1
 
 
@@ -147,7 +147,9 @@ def test_a_run_stops_when_its_journal_is_replaced_or_edited(lab, command):
 
 def test_a_run_whose_directory_was_deleted_leaves_the_next_one_alone(lab):
     old = lab.configure_source(WAITING, tensorboard=False).start()
-    wait_for(lambda: (lab.folder / "waiting").exists() and (lab.trial_dir(0) / "params.json").exists())
+    wait_for(
+        lambda: (lab.folder / "waiting").exists() and (lab.trial_dir(0) / "params.json").exists()
+    )
     old.send_signal(signal.SIGSTOP)
     shutil.rmtree(lab.dir)
     lab.run()
@@ -156,3 +158,27 @@ def test_a_run_whose_directory_was_deleted_leaves_the_next_one_alone(lab):
     old.send_signal(signal.SIGCONT)
     lab.finish(old, 1)
     assert lab.files() == before
+
+
+def test_a_link_of_the_trainables_is_not_taken_for_a_free_name(lab):
+    source = """
+        def train(trial):
+            (trial.dir / "checkpoint_000000").symlink_to(os.getcwd())
+            (trial.dir / ".saving_mine").mkdir()
+            trial.track(lambda folder: None, lambda folder: None)
+            trial.report({"score": 1})
+        """
+    lab.configure_source(source).run()
+    lab.resume()
+    assert lab.best()["checkpoint"].endswith("checkpoint_000001")
+    assert (lab.trial_dir(0) / ".saving_mine").exists()
+
+
+def test_a_checkpoint_that_has_become_unreadable_fails_only_its_trial_and_is_kept(lab):
+    lab.configure("walk", {"track": True}, num_samples=2, stop={"training_iteration": 2}).run()
+    checkpoint = Path(lab.trials("checkpoint")[0])
+    next(checkpoint.rglob("position")).chmod(0)
+    command = lab.run_command("--set", "stop.training_iteration=3")
+    lab.finish(lab.spawn(*BOUND_BY_MODES, *command), 1)
+    assert lab.trials("status") == ["ERROR", "TERMINATED"]
+    assert checkpoint.exists()

@@ -4,7 +4,6 @@ import os
 import shlex
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import pytest

@@ -22,7 +22,9 @@ def test_a_search_goes_on_through_many_configs_that_fail(lab):
     assert lab.best()["trial"] == 60
 
 
-@pytest.mark.parametrize("fault", ["raise ValueError('half typed')", "os._exit(3)", "time.sleep(999)"])
+@pytest.mark.parametrize(
+    "fault", ["raise ValueError('half typed')", "os._exit(3)", "time.sleep(999)"]
+)
 def test_workers_that_stop_starting_end_the_run_with_the_queue_unspent(lab, fault):
     source = f"""
         if os.path.exists("broken"):
@@ -75,3 +77,25 @@ def test_an_extension_that_fails_keeps_the_results_that_it_has_not_repeated(lab,
     assert [row["metrics"]["is_second"] for row in lab.results()] == [fails_at == 2, False, False]
     assert lab.best()["training_iteration"] == 3
     assert lab.trials("training_iteration") == [3]
+
+
+def test_an_extension_that_ends_early_keeps_the_finished_results(lab):
+    script = {"script": ["sh", "-c", "echo score=1; [ -e moved ] || seq -f score=%g 2 9"]}
+    lab.configure(script, program=None, stop={"training_iteration": 3}).run()
+    (lab.folder / "moved").touch()
+    lab.resume("--set", "stop.training_iteration=6")
+    assert [row["metrics"]["score"] for row in lab.results()] == [1, 2, 3]
+
+
+def test_a_trial_that_has_recovered_is_no_error_at_the_budget(lab):
+    source = """
+        def train(trial):
+            tries = len(os.listdir(trial.dir / "tries")) if (trial.dir / "tries").exists() else 0
+            (trial.dir / "tries" / str(tries)).mkdir(parents=True)
+            for epoch in range(1000):
+                assert (tries, epoch) not in [(0, 500), (1, 2)]
+                trial.report({"score": epoch})
+                time.sleep(0.1 * (tries == 2))
+        """
+    lab.configure_source(source, max_failures=5, time_budget_s=4).run()
+    assert lab.trials("end_reason") == ["time_budget"]

@@ -143,6 +143,13 @@ TEST_CASE("the pool says whose a failure is") {
     bench.acquire(0);
     CHECK(bench.pool.kill_worker({}, worker, "timed out").kind == startup);
   }
+  SUBCASE("a reused worker that dies before its next start") {
+    const Puppet& puppet = bench.start(0);
+    puppet.say({}, protocol::Finished{});
+    bench.pool.acquire({{1}}, bench.request, "/run/log");
+    puppet.exit();
+    CHECK(bench.failures.at(0).kind == startup);
+  }
   SUBCASE("a lost node") {
     const Puppet& puppet = bench.start(0);
     bench.pool.give_up_node(0);

@@ -108,7 +108,9 @@ def test_what_does_not_fit_is_named(tmp_path):
         ),
     ],
 )
-def test_a_generator_is_restored_or_gets_a_new_stream_that_depends_on_the_seed(tmp_path, make, draw):
+def test_a_generator_is_restored_or_gets_a_new_stream_that_depends_on_the_seed(
+    tmp_path, make, draw
+):
     first, resumed = make(1), make(2)
     draw(first)
     save(tmp_path, tracked(own=first))

@@ -67,6 +67,12 @@ std::vector<Disk::Entry> SimulatedDisk::list(const Path& folder) {
   return entries;
 }
 
+std::optional<Disk::Entry> SimulatedDisk::look_up(const Path& path) {
+  const auto node = find(path.native());
+  if (!node) return std::nullopt;
+  return Entry{.name = path.filename(), .is_folder = node->is_folder};
+}
+
 void SimulatedDisk::rename(const Path& from, const Path& to) {
   if (on_remove_ && to.extension() != ".damaged") on_remove_(from);
   count_operation();

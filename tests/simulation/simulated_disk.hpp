@@ -31,10 +31,11 @@ class SimulatedDisk final : public Disk {
   void write(const Path& file, std::string_view bytes) override;
   void read_from(const Path& file, std::uint64_t skipped, const Consume& consume) override;
   std::vector<Entry> list(const Path& folder) override;
+  std::optional<Entry> look_up(const Path& path) override;
   void rename(const Path& from, const Path& to) override;
   void remove(const Path& path) override;
   void sync(const Path& path) override;
-  bool is_full(const Path& /*folder*/) override { return is_full_; }
+  bool has_room(const Path& /*folder*/, std::uint64_t /*bytes*/) override { return !is_full_; }
 
   /// Null if there is none.
   [[nodiscard]] std::shared_ptr<Node> find(std::string_view path) const;

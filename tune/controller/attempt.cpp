@@ -86,6 +86,7 @@ class Transition {
     }
   }
 
+  // Back in the phase before, the attempt fails as it would there. So a rejected save is discarded.
   void on(Rejected event) {
     if (state_.phase != preparing && state_.phase != deciding) expect(committing);
     Phase before = training;

@@ -67,7 +67,8 @@ struct Verdict {
   std::optional<protocol::Save> save;
   /// Whether that checkpoint is only for a function's summary. No attempt starts from it.
   bool is_after_loop = false;
-  /// Whether a function or script has had all its training.
+  /// Whether a function or script has had all its training. Carrying the verdict out then sets the
+  /// state's `is_past_limit`.
   bool is_at_limit = false;
 };
 

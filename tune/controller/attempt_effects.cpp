@@ -1,5 +1,6 @@
 // How the TuneController performs each effect of attempt.hpp.
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 
@@ -25,6 +26,8 @@ Answer TuneController::perform(RunningAttempt& running, attempt::ChooseStart /*e
 }
 
 Answer TuneController::perform(RunningAttempt& running, attempt::RecordStart /*effect*/) {
+  if (running.has_new_worker) streak_.note_worker_started();
+  running.reported_at = loop_->now();
   recorder_.record_start(running, pool_->location(running.id));
   return {};
 }
@@ -37,7 +40,10 @@ Answer TuneController::perform(RunningAttempt& running, attempt::Send effect) {
 }
 
 Answer TuneController::perform(RunningAttempt& running, attempt::JudgeResult effect) {
-  const double seconds = effect.report.seconds.value_or(loop_->now() - running.ordered_at);
+  // The worker's own figure leaves out `cached`, but includes a suspension.
+  const double now = loop_->now();
+  const double seconds = std::min(effect.report.seconds.value_or(now - running.ordered_at),
+                                  now - std::exchange(running.reported_at, now));
   if (auto complaint = recorder_.record_result(running, std::move(effect.report.metrics), seconds))
     return attempt::Rejected{std::move(*complaint)};
   attempt::Verdict verdict = judge_.after_result(running, phase_ != Phase::running);
@@ -114,24 +120,25 @@ Answer TuneController::perform(RunningAttempt& running, attempt::Complete effect
                           .summary = std::move(summary)});
   }
   streak_.note_success();
+  queue_.forget_failures(trial.id);
   requeue(trial.id, Turn::last);
   return {};
 }
 
 Answer TuneController::perform(RunningAttempt& running, const attempt::Fail& effect) {
-  using enum FailureRule::Cost;
-  const TrialId trial = running.id.trial;
+  const TrialState& trial = store_->state().trial(running.id.trial);
   const Failure& failure = effect.failure;
-  const FailureRule rule = rule_for(failure.kind);
-  if (rule.cost == the_run) throw_disk_full(trial);
-  // A cluster or a shutdown signals every process, so a worker's death is then not its trial's
-  // fault.
-  if (was_interrupted_ && failure.kind != FailureKind::trial)
-    return perform(running, attempt::Cancel{});
-  if (rule.cost != nothing) {
-    charge_trial(running, effect, rule);
-    return {};
-  }
+  const bool was_cleaning_up = effect.phase == attempt::Phase::cleaning_up;
+  const FailureRule rule = rule_for(
+      failure.kind, {.is_run_interrupted = was_interrupted_,
+                     .is_paused = was_cleaning_up && running.state.verdict.next == Next::pause,
+                     .is_past_limit = running.state.is_past_limit,
+                     .has_ended = trial.end_reason.has_value(),
+                     .has_retries_left = trial.failures < experiment_->max_failures});
+  const bool was_running = trial.status == TrialStatus::running;
+  charge(running, effect, rule.cost);
+  if (was_running && !trial.has_ended()) planner_.offer_to_scheduler(trial.id);
+  requeue(trial.id, rule.turn);
 
   if (failure.kind == FailureKind::node) announce_concurrency();
   if (failure.kind == FailureKind::startup &&
@@ -139,16 +146,12 @@ Answer TuneController::perform(RunningAttempt& running, const attempt::Fail& eff
     stop({.ending = Ending::failed,
           .error = "no worker has started in three tries: " + failure.with_output()});
   }
-  if (store_->state().trial(trial).status == TrialStatus::running) {
-    recorder_.record_pause(trial);
-    planner_.offer_to_scheduler(trial);
-  }
-  requeue(trial, rule.turn);
   return {};
 }
 
 Answer TuneController::perform(RunningAttempt& running, attempt::Cancel /*effect*/) {
   recorder_.record_pause(running.id.trial);
+  if (running.has_reported) queue_.forget_failures(running.id.trial);
   requeue(running.id.trial, Turn::first);
   return {};
 }
@@ -159,34 +162,29 @@ void TuneController::record_verdict(const RunningAttempt& running,
   if (running.state.verdict.next == Next::pause) planner_.offer_to_scheduler(running.id.trial);
 }
 
-void TuneController::charge_trial(const RunningAttempt& running, const attempt::Fail& fail,
-                                  FailureRule rule) {
+void TuneController::charge(const RunningAttempt& running, const attempt::Fail& fail,
+                            FailureRule::Cost cost) {
+  using enum FailureRule::Cost;
   const TrialState& trial = store_->state().trial(running.id.trial);
   const std::string& error = fail.failure.error;
-  // A trial whose pause is journalled is safe, whatever then becomes of its worker.
-  if (fail.phase == attempt::Phase::cleaning_up && running.state.verdict.next == Next::pause) {
-    requeue(trial.id, Turn::last);
+  if (cost == the_run) throw_disk_full(trial.id);
+  if (cost == nothing) {
+    recorder_.record_pause(trial.id);
     return;
   }
   recorder_.write_error_file(running, fail);
-  if (running.state.is_past_limit) {
+  if (cost == error_shown) {
     recorder_.record_late_error(trial.id, error, judge_.reason_to_end(running));
-    requeue(trial.id, Turn::never);
-    return;
-  }
-
-  RetryDecision decision = RetryDecision::retry_larger;
-  if (rule.cost == FailureRule::Cost::one_retry) {
-    const bool has_retries = trial.failures < experiment_->max_failures;
-    decision = has_retries ? RetryDecision::retry : RetryDecision::give_up;
-    queue_.count_failure(trial, error);
+  } else if (cost == larger_share) {
+    recorder_.record_failure(trial.id, error, RetryDecision::retry_larger);
+  } else {
+    // A long trial that crashes now and then, but gets further each time, is no sign of a broken
+    // run.
+    if (queue_.count_failure(trial, error)) streak_.note_success();
     streak_.note_failure(trial.id, error, running.launched_at);
+    recorder_.record_failure(trial.id, error,
+                             cost == one_retry ? RetryDecision::retry : RetryDecision::give_up);
   }
-  // Only its clean-up failed. Its training is over, so nothing is left to retry.
-  if (trial.end_reason) decision = RetryDecision::give_up;
-  recorder_.record_failure(trial.id, error, decision);
-  if (decision != RetryDecision::give_up) planner_.offer_to_scheduler(trial.id);
-  requeue(trial.id, rule.turn);
 }
 
 void TuneController::requeue(TrialId trial, Turn turn) {

@@ -17,7 +17,7 @@ class FailureStreak {
  public:
   FailureStreak(const Experiment& experiment, const ExperimentState& state, double now);
 
-  /// An attempt has ended without a failure.
+  /// An attempt has ended without a failure, or has got further than its trial ever did.
   void note_success();
   /// A trial is charged for the failure of the attempt that was launched at `launched_at`.
   void note_failure(TrialId trial, const std::string& error, double launched_at);

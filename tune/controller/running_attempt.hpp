@@ -18,8 +18,12 @@ struct RunningAttempt {
   double launched_at = 0;
   /// When its worker got its latest order. Time-outs and an iteration's time count from here.
   double ordered_at = 0;
+  /// When it was started, or last reported.
+  double reported_at = 0;
   /// Whether it was restored only to run the code after its loop.
   bool began_at_limit = false;
+  /// Whether its process was launched for it, and not reused.
+  bool has_new_worker = false;
   bool has_reported = false;
   /// The best of the results that it has reported itself.
   std::shared_ptr<const Result> best;

@@ -13,17 +13,19 @@ attempt::Answer StartChooser::choose(TrialId trial, const Callback& later) {
   const ExperimentState& state = store_->state();
   const auto name = state.restore_point(state.trial(trial)).checkpoint;
   if (!name) return start_of(state.trial(trial));
-  store_->verify(*name, [this, trial, name = *name, later](const auto& damage) {
-    attempt::Answer answer = damage ? on_damage(trial, name, *damage, later)
+  store_->verify(*name, [this, trial, name = *name, later](const auto& defect) {
+    attempt::Answer answer = defect ? on_defect(trial, name, *defect, later)
                                     : attempt::Answer(start_of(store_->state().trial(trial)));
     if (answer) later(std::move(*answer));
   });
   return std::nullopt;
 }
 
-// The store has dropped the checkpoint, so the trial's restore point is an earlier one now.
-attempt::Answer StartChooser::on_damage(TrialId trial, CheckpointName name,
-                                        const std::string& damage, const Callback& later) {
+attempt::Answer StartChooser::on_defect(TrialId trial, CheckpointName name,
+                                        const Store::Defect& defect, const Callback& later) {
+  const std::string& damage = defect.description;
+  if (!defect.is_damage) return attempt::Rejected{"has no checkpoint to start from: " + damage};
+  // The store has dropped the checkpoint, so the trial's restore point is an earlier one now.
   const ExperimentState& state = store_->state();
   const std::string path = store_->dir().checkpoint(name.trial, name.id);
   const CheckpointId first_suspect =

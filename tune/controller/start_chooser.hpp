@@ -13,7 +13,7 @@ namespace tune {
 /// from the beginning.
 class StartChooser {
  public:
-  /// Gets a StartChosen, or a Rejected if the trial's checkpoints keep turning out damaged.
+  /// Gets a StartChosen, or a Rejected if the trial's checkpoints are unreadable or keep changing.
   using Callback = std::function<void(attempt::Event)>;
 
   StartChooser(const Experiment& experiment, Store& store, Warn warn)
@@ -23,7 +23,7 @@ class StartChooser {
   attempt::Answer choose(TrialId trial, const Callback& later);
 
  private:
-  attempt::Answer on_damage(TrialId trial, CheckpointName name, const std::string& damage,
+  attempt::Answer on_defect(TrialId trial, CheckpointName name, const Store::Defect& defect,
                             const Callback& later);
   [[nodiscard]] attempt::StartChosen start_of(const TrialState& trial) const;
 

@@ -12,24 +12,6 @@ constexpr double pause_s = 0.5;
 
 }  // namespace
 
-FailureRule rule_for(FailureKind kind) {
-  using enum FailureRule::Cost;
-  switch (kind) {
-    case FailureKind::trial:
-    case FailureKind::worker:
-      return {.cost = one_retry, .turn = Turn::backed_off};
-    case FailureKind::device:
-      return {.cost = larger_share, .turn = Turn::first};
-    case FailureKind::startup:
-      return {.cost = nothing, .turn = Turn::after_pause};
-    case FailureKind::node:
-      return {.cost = nothing, .turn = Turn::first};
-    case FailureKind::run:
-      break;
-  }
-  return {.cost = the_run, .turn = Turn::never};
-}
-
 std::optional<TrialId> TrialQueue::next() const {
   if (line_.empty() || is_paused()) return std::nullopt;
   return line_.front();
@@ -71,11 +53,13 @@ bool TrialQueue::wake(TrialId trial) {
   return true;
 }
 
-void TrialQueue::count_failure(const TrialState& trial, const std::string& error) {
+bool TrialQueue::count_failure(const TrialState& trial, const std::string& error) {
   Failures& failures = failures_[trial.id];
-  failures.in_a_row = trial.iteration() > failures.iteration ? 1 : failures.in_a_row + 1;
+  const bool is_further = failures.in_a_row > 0 && trial.iteration() > failures.iteration;
+  failures.in_a_row = is_further ? 1 : failures.in_a_row + 1;
   failures.iteration = std::max(failures.iteration, trial.iteration());
   failures.last_error = error;
+  return is_further;
 }
 
 std::optional<std::string> TrialQueue::repeated_error(const TrialState& trial) const {

@@ -8,7 +8,6 @@
 #include <string>
 
 #include "tune/core/experiment_state.hpp"
-#include "tune/execution/pool/failure.hpp"
 
 namespace tune {
 
@@ -23,24 +22,6 @@ enum class Turn : std::uint8_t {
   after_pause,
   never
 };
-
-/// What follows from a kind of failure.
-struct FailureRule {
-  enum class Cost : std::uint8_t {
-    /// One of the trial's `max_failures`. With none left, the trial is an ERROR.
-    one_retry,
-    /// The trial's share of a GPU is doubled.
-    larger_share,
-    nothing,
-    /// The run stops, and can be resumed.
-    the_run
-  };
-
-  Cost cost;
-  Turn turn;
-};
-
-FailureRule rule_for(FailureKind kind);
 
 /// Which trials wait for a worker, which the scheduler holds, and who is next.
 class TrialQueue {
@@ -62,8 +43,11 @@ class TrialQueue {
   /// Returns false if the trial is not held.
   bool wake(TrialId trial);
 
-  /// Call it before putting back a trial that is charged for a failure.
-  void count_failure(const TrialState& trial, const std::string& error);
+  /// Call it before putting back a trial that is charged for a failure. Returns whether the trial
+  /// has failed before, and has got further since.
+  bool count_failure(const TrialState& trial, const std::string& error);
+  /// For a trial whose attempt has had results and no failure.
+  void forget_failures(TrialId trial) { failures_.erase(trial); }
   /// The last error, if the trial has failed twice or more in a row, and not got further since.
   [[nodiscard]] std::optional<std::string> repeated_error(const TrialState& trial) const;
 

@@ -73,10 +73,7 @@ void TuneController::give_up_node(std::size_t node) {
   announce_concurrency();
 }
 
-void TuneController::on_ready(AttemptId id) {
-  streak_.note_worker_started();
-  on_event(id.trial, attempt::WorkerReady{});
-}
+void TuneController::on_ready(AttemptId id) { on_event(id.trial, attempt::WorkerReady{}); }
 
 void TuneController::on_message(AttemptId id, protocol::Message message) {
   on_event(id.trial, attempt::to_event(std::move(message)));
@@ -121,12 +118,8 @@ void TuneController::after_event() {
 void TuneController::fill_slots() {
   queue_.advance_to(loop_->now());
   planner_.consult_scheduler();
-  // A trial whose failure is held keeps its slot for the retry, so that the order stays the same.
-  const auto keeps_slot = [](const auto& entry) {
-    return entry.second.state.held_failure.has_value();
-  };
   while (planner_.has_trials_left() && !queue_.is_paused() && pool_->make_room(next_request()) &&
-         std::ranges::none_of(attempts_, keeps_slot) && !reason_to_give_up()) {
+         !is_slot_reserved() && !reason_to_give_up()) {
     if (queue_.next()) {
       launch_next();
     } else if (!planner_.create_trial()) {
@@ -141,8 +134,8 @@ void TuneController::launch_next() {
   RunningAttempt& running = attempts_[trial.id];
   running.id = {.trial = trial.id, .number = trial.attempts};
   running.launched_at = running.ordered_at = loop_->now();
-  if (pool_->acquire(running.id, request, store_->dir().log(trial.id)))
-    feed(running, attempt::WorkerReady{});
+  running.has_new_worker = !pool_->acquire(running.id, request, store_->dir().log(trial.id));
+  if (!running.has_new_worker) feed(running, attempt::WorkerReady{});
 }
 
 void TuneController::enforce_deadlines() {
@@ -168,6 +161,16 @@ void TuneController::announce_concurrency() {
   experiment_->scheduler->prepare(
       {.trials = std::max(experiment_->max_trials, created),
        .slots = std::max<std::int64_t>(pool_->slots(experiment_->resources), 1)});
+}
+
+// An attempt whose failure is held has lost its worker. It keeps its slot for the retry, so that
+// the order of the trials stays the same.
+bool TuneController::is_slot_reserved() const {
+  const auto holds_failure = [](const auto& entry) {
+    return entry.second.state.held_failure.has_value();
+  };
+  return std::ranges::any_of(attempts_, holds_failure) &&
+         std::ssize(attempts_) >= pool_->slots(experiment_->resources);
 }
 
 Resources TuneController::next_request() const {

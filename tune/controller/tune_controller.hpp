@@ -8,6 +8,7 @@
 
 #include "tune/config/experiment.hpp"
 #include "tune/controller/checkpoint_policy.hpp"
+#include "tune/controller/failure_rules.hpp"
 #include "tune/controller/failure_streak.hpp"
 #include "tune/controller/judge.hpp"
 #include "tune/controller/metric_check.hpp"
@@ -79,6 +80,7 @@ class TuneController final : private Pool::Listener {
   void launch_next();
   void enforce_deadlines();
   void announce_concurrency();
+  [[nodiscard]] bool is_slot_reserved() const;
   [[nodiscard]] Resources next_request() const;
   [[nodiscard]] std::optional<std::string> reason_to_give_up() const;
   [[nodiscard]] std::optional<Outcome> outcome_if_idle() const;
@@ -105,7 +107,7 @@ class TuneController final : private Pool::Listener {
   Answer perform(RunningAttempt& running, const attempt::Fail& effect);
   Answer perform(RunningAttempt& running, attempt::Cancel effect);
   void record_verdict(const RunningAttempt& running, std::optional<CheckpointId> checkpoint);
-  void charge_trial(const RunningAttempt& running, const attempt::Fail& fail, FailureRule rule);
+  void charge(const RunningAttempt& running, const attempt::Fail& fail, FailureRule::Cost cost);
   void requeue(TrialId trial, Turn turn);
   [[noreturn]] void throw_disk_full(TrialId trial) const;
 

@@ -258,11 +258,12 @@ void ExperimentState::take(const TrialEnded& fact) {
   // A clone that had no step left to take ends with the config that its results came from.
   if (fact.reason == EndReason::finished)
     set_inheritance(trial, trial.inheritance_at(trial.iteration()));
-  // Its training is over, so the results that an earlier attempt had beyond that point are void.
-  if (trial.progress.last && fact.reason != EndReason::time_budget &&
-      fact.reason != EndReason::passed_over) {
-    discard_results_ahead(trial);
-    if (trial.summary_returned_at != trial.iteration()) trial.summary.reset();
+  if (fact.reason != EndReason::time_budget && fact.reason != EndReason::passed_over) {
+    // Results beyond this end are void if they are an interrupted attempt's. Those of a training
+    // that had finished stay, even if its extension now ends early.
+    if (trial.progress.last && trial.result_count() > trial.ended_at) discard_results_ahead(trial);
+    if (trial.summary_returned_at < trial.iteration()) trial.summary.reset();
+    trial.ended_at = trial.result_count();
   }
   trial.end_reason = fact.reason;
   trial.error.clear();
@@ -339,21 +340,43 @@ void ExperimentState::count_latest_result(TrialState& trial) {
     superseded_ = {.trial = trial.id, .first = iteration, .last = iteration};
   if (trial.summary && trial.summary->iteration == iteration) trial.summary.reset();
 
-  // Of the old results that are still ahead, only the last, the last scored and the best are known.
+  update_unbeaten(trial);
+
   const Progress old = std::exchange(trial.reported, trial.progress);
   const auto is_ahead = [&](const auto& result) { return result && result->iteration > iteration; };
-  if (is_ahead(old.last)) trial.reported.last = old.last;
+  if (!is_ahead(old.last)) return;
+  trial.reported.last = old.last;
   if (is_ahead(old.scored)) trial.reported.scored = old.scored;
-  for (const auto* result : {&old.best, &old.scored}) {
-    if (is_ahead(*result) && objective_.beats(**result, trial.reported.best.get()))
-      trial.reported.best = *result;
-  }
+  const auto consider = [&](const std::shared_ptr<const Result>& result) {
+    if (is_ahead(result) && objective_.beats(*result, trial.reported.best.get()))
+      trial.reported.best = result;
+  };
+  std::ranges::for_each(trial.unbeaten, consider);
+  consider(old.scored);
+}
+
+void ExperimentState::update_unbeaten(TrialState& trial) const {
+  // It bounds the memory of a curve that keeps getting worse.
+  constexpr std::size_t most = 8;
+  const auto& latest = trial.progress.last;
+  auto& unbeaten = trial.unbeaten;
+  std::erase_if(unbeaten, [&](const auto& each) {
+    return each->iteration == latest->iteration ||
+           (each->iteration < latest->iteration && objective_.beats(*latest, each.get()));
+  });
+  const auto later = std::ranges::upper_bound(unbeaten, latest->iteration, {}, &Result::iteration);
+  if (objective_.beats(*latest, nullptr) &&
+      (later == unbeaten.end() || !objective_.beats(**later, latest.get())))
+    unbeaten.insert(later, latest);
+  if (unbeaten.size() > most) unbeaten.pop_back();
 }
 
 void ExperimentState::discard_results_ahead(TrialState& trial) {
   if (trial.result_count() == trial.iteration()) return;
   superseded_ = {.trial = trial.id, .first = trial.iteration() + 1, .last = trial.result_count()};
   trial.reported = trial.progress;
+  std::erase_if(trial.unbeaten,
+                [&](const auto& each) { return each->iteration > trial.iteration(); });
   trial.summary.reset();
 }
 

@@ -66,6 +66,11 @@ struct TrialState {
   /// The results that count, for views and for ranking. After the trial has gone back, this is
   /// ahead of `progress`: an old result counts until its iteration is reported again.
   Progress reported;
+  /// The first few of those results that no later one beats, in order. When the best is superseded,
+  /// the next of these takes its place.
+  std::vector<std::shared_ptr<const Result>> unbeaten;
+  /// Its `result_count` when it last ended.
+  std::int64_t ended_at = 0;
   /// The checkpoints that still exist, oldest first.
   std::vector<Checkpoint> checkpoints;
   CheckpointId next_checkpoint;
@@ -197,6 +202,7 @@ class ExperimentState {
   void set_inheritance(TrialState& trial, const Inheritance* inheritance);
   void set_summary(TrialState& trial, const Json& metrics) const;
   void count_latest_result(TrialState& trial);
+  void update_unbeaten(TrialState& trial) const;
   void discard_results_ahead(TrialState& trial);
 
   Objective objective_;

@@ -85,19 +85,16 @@ void write_manifest(Disk& disk, const fs::path& checkpoint, const std::stop_toke
 Sealed seal_checkpoint(Disk& disk, const ExperimentDir& dir, TrialId trial, const fs::path& staging,
                        CheckpointId id, const std::stop_token& stop) {
   try {
-    const auto contents = disk.list(dir.trial(trial));
-    const auto saved = std::ranges::find(contents, staging.filename().string(), &Disk::Entry::name);
-    if (saved == contents.end())
-      return BadSave{"said that it had saved, but the checkpoint is not there"};
+    // Over NFS, listing a folder makes this machine see what another has just written in it.
+    auto saved = disk.look_up(staging);
+    if (!saved && !disk.list(dir.trial(trial)).empty()) saved = disk.look_up(staging);
+    if (!saved) return BadSave{"said that it had saved, but the checkpoint is not there"};
     if (!saved->is_folder)
       return BadSave{"saved a file in place of the checkpoint's folder. Write files into it."};
 
     disk.adopt(staging);
     write_manifest(disk, staging, stop);
-    for (const Disk::Entry& entry : contents) {
-      const auto taken = ExperimentDir::checkpoint_named(entry.name);
-      if (taken && *taken >= id) id = {taken->value + 1};
-    }
+    while (disk.look_up(dir.checkpoint(trial, id))) ++id.value;
     disk.rename(staging, dir.checkpoint(trial, id));
   } catch (const SystemError& error) {
     if (!is_caused_by_contents(error)) throw;
@@ -125,9 +122,9 @@ std::optional<std::string> find_damage(Disk& disk, const fs::path& checkpoint,
   } catch (const JsonError&) {
     return fmt::format("{} is not as it was saved", name);
   } catch (const SystemError& error) {
-    // Anything else, such as a lack of descriptors or rights, says nothing about the checkpoint.
+    // A lack of rights or of descriptors says nothing about the checkpoint.
     const int code = error.code();
-    if (code != ENOENT && code != ENOTDIR && code != EISDIR && code != EIO) throw;
+    if (code == EACCES || (code != EIO && !is_caused_by_contents(error))) throw;
     return fmt::format("{} is {}", printable(name), code == EIO ? "unreadable" : "missing");
   }
 }

@@ -132,6 +132,14 @@ class LocalDisk final : public Disk {
     return entries;
   }
 
+  std::optional<Entry> look_up(const Path& path) override {
+    std::error_code error;
+    const fs::file_status status = fs::symlink_status(path, error);
+    if (status.type() == fs::file_type::not_found) return std::nullopt;
+    check(error, "examine", path);
+    return Entry{.name = path.filename(), .is_folder = fs::is_directory(status)};
+  }
+
   void rename(const Path& from, const Path& to) override {
     std::error_code error;
     fs::rename(from, to, error);
@@ -187,12 +195,12 @@ class LocalDisk final : public Disk {
     }
   }
 
-  bool is_full(const Path& folder) override {
+  bool has_room(const Path& folder, std::uint64_t bytes) override {
     struct statvfs space{};
-    if (::statvfs(folder.c_str(), &space) != 0) return false;
+    if (::statvfs(folder.c_str(), &space) != 0) return true;
     const auto blocks = ::geteuid() == 0 ? space.f_bfree : space.f_bavail;
-    return (space.f_blocks > 0 && blocks * space.f_frsize < 16384) ||
-           (space.f_files > 0 && space.f_favail == 0);
+    return (space.f_blocks == 0 || blocks * space.f_frsize >= bytes) &&
+           (space.f_files == 0 || space.f_favail > 0);
   }
 };
 
@@ -209,10 +217,6 @@ std::string Disk::read_all(const Path& file) {
   std::string contents;
   read(file, [&](std::string_view piece) { contents += piece; });
   return contents;
-}
-
-bool Disk::holds(const Path& folder, std::string_view name) {
-  return std::ranges::any_of(list(folder), [&](const Entry& entry) { return entry.name == name; });
 }
 
 Disk& local_disk() {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -53,6 +54,8 @@ class Disk {
   virtual void read_from(const Path& file, std::uint64_t skipped, const Consume& consume) = 0;
   /// The files and folders in `folder`, by name; none if it is missing. A link is not a folder.
   virtual std::vector<Entry> list(const Path& folder) = 0;
+  /// Whatever has that path, a link too; without its size.
+  virtual std::optional<Entry> look_up(const Path& path) = 0;
   virtual void rename(const Path& from, const Path& to) = 0;
   /// Removes as much as it can of `path` and what is in it, even if read-only, and does not throw.
   virtual void remove(const Path& path) = 0;
@@ -63,12 +66,15 @@ class Disk {
   /// Prepares a folder that a trainable wrote for a manifest and a new name: makes it writable, and
   /// makes its absolute links into itself relative.
   virtual void adopt(const Path& /*folder*/) {}
-  /// Whether the file system that holds `folder` has next to no room.
-  virtual bool is_full(const Path& folder) = 0;
+  /// Whether the file system that holds `folder` has room for a file of that size.
+  virtual bool has_room(const Path& folder, std::uint64_t bytes) = 0;
 
   void read(const Path& file, const Consume& consume) { read_from(file, 0, consume); }
   std::string read_all(const Path& file);
-  bool holds(const Path& folder, std::string_view name);
+  bool holds(const Path& folder, std::string_view name) {
+    return look_up(folder / name).has_value();
+  }
+  bool is_full(const Path& folder) { return !has_room(folder, 16384); }
 };
 
 /// This machine's files.

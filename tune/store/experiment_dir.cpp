@@ -4,6 +4,7 @@
 
 #include <cctype>
 #include <charconv>
+#include <regex>
 #include <string>
 
 namespace tune {
@@ -32,6 +33,12 @@ ExperimentDir::Path ExperimentDir::checkpoint(TrialId id, CheckpointId checkpoin
 ExperimentDir::Path ExperimentDir::staging(TrialId id, std::int64_t attempt,
                                            std::int64_t iteration) const {
   return trial(id) / fmt::format("{}{}_{}", staging_prefix, attempt, iteration);
+}
+
+bool ExperimentDir::is_temporary(const std::string& name) {
+  if (!name.starts_with(staging_prefix)) return false;
+  static const std::regex pattern(R"(\.saving_(\d+|check|checkpoint)_\d+)");
+  return std::regex_match(name, pattern);
 }
 
 std::optional<CheckpointId> ExperimentDir::checkpoint_named(std::string_view name) {

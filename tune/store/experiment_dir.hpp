@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "tune/core/ids.hpp"
@@ -47,6 +48,8 @@ class ExperimentDir {
   /// Where `tune replay` trains a trial again. The journal knows nothing of it.
   [[nodiscard]] Path replay(TrialId id) const { return trial(id) / "replay"; }
 
+  /// Whether tune or a worker gives this name to a folder that it is writing or deleting.
+  static bool is_temporary(const std::string& name);
   /// The checkpoint that a folder of this name holds, if it is one.
   static std::optional<CheckpointId> checkpoint_named(std::string_view name);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cmath>
 
 #include "tune/core/any_fact.hpp"
@@ -20,6 +21,22 @@ void try_in_trial_folder(const std::function<void()>& action) {
   } catch (const SystemError& error) {
     if (error.is_out_of_space()) throw;
   }
+}
+
+std::optional<Store::Defect> find_defect(Disk& disk, const std::filesystem::path& checkpoint,
+                                         const std::stop_token& stop) try {
+  const auto damage = find_damage(disk, checkpoint, stop);
+  if (!damage) return std::nullopt;
+  try_in_trial_folder([&] {
+    if (!disk.look_up(checkpoint)) return;
+    const std::string aside = checkpoint.string() + ".damaged";
+    disk.remove(aside);
+    disk.rename(checkpoint, aside);
+  });
+  return Store::Defect{.description = *damage};
+} catch (const SystemError& error) {
+  if (error.code() != EACCES) throw;
+  return Store::Defect{.description = error.what(), .is_damage = false};
 }
 
 }  // namespace
@@ -130,22 +147,14 @@ void Store::verify(CheckpointName name, Verified then) {
   waiting.push_back(std::move(then));
   if (waiting.size() > 1) return;
   journal_->check_in_place();
-  const auto damage = std::make_shared<std::optional<std::string>>();
-  in_background(
-      [disk = disk_, folder = dir_.checkpoint(name.trial, name.id), damage,
-       stop = stop_.get_token()] {
-        *damage = find_damage(*disk, folder, stop);
-        if (*damage && disk->holds(folder.parent_path(), folder.filename().string())) {
-          const std::string aside = folder.string() + ".damaged";
-          disk->remove(aside);
-          disk->rename(folder, aside);
-        }
-      },
-      [this, name, damage] {
-        if (*damage) drop(name);
-        const auto entry = verifying_.extract(name);
-        for (const Verified& each : entry.mapped()) each(*damage);
-      });
+  const auto defect = std::make_shared<std::optional<Defect>>();
+  in_background([disk = disk_, folder = dir_.checkpoint(name.trial, name.id), defect,
+                 stop = stop_.get_token()] { *defect = find_defect(*disk, folder, stop); },
+                [this, name, defect] {
+                  if (*defect && (*defect)->is_damage) drop(name);
+                  const auto entry = verifying_.extract(name);
+                  for (const Verified& each : entry.mapped()) each(*defect);
+                });
 }
 
 void Store::write_error(TrialId trial, std::string_view text) {
@@ -167,8 +176,7 @@ void Store::tidy(const TrialState& trial, const std::vector<CheckpointName>& dro
     const auto id = ExperimentDir::checkpoint_named(entry.name);
     if (id && std::ranges::binary_search(dropped, CheckpointName{.trial = trial.id, .id = *id}))
       delete_checkpoint(*disk_, dir_.checkpoint(trial.id, *id));
-    if (entry.name.starts_with(ExperimentDir::staging_prefix))
-      disk_->remove(dir_.trial(trial.id) / entry.name);
+    if (ExperimentDir::is_temporary(entry.name)) disk_->remove(dir_.trial(trial.id) / entry.name);
   }
   if ((trial.attempts > 0 && !has_params) || trial.first_config) unwritten_params_.insert(trial.id);
 }

@@ -28,7 +28,13 @@ namespace tune {
 /// place.
 class Store {
  public:
-  using Verified = std::function<void(const std::optional<std::string>& damage)>;
+  /// Why a checkpoint cannot be used.
+  struct Defect {
+    std::string description;
+    /// If so, it has been set aside and dropped. Otherwise we only lack the rights to read it.
+    bool is_damage = true;
+  };
+  using Verified = std::function<void(const std::optional<Defect>&)>;
 
   /// Replays the journal to the state and to `observers`, which hear every later fact too, and
   /// removes the half-written and dropped checkpoints that a killed run left.
@@ -66,8 +72,7 @@ class Store {
   void discard_unsealed(TrialId trial, std::int64_t attempt);
   /// Records that a checkpoint is dropped, and deletes it once that is synced.
   void drop(CheckpointName name);
-  /// Reads a checkpoint through. One that is damaged is set aside and dropped, and `then` is told
-  /// how.
+  /// Reads a checkpoint through, and compares it with its manifest.
   void verify(CheckpointName name, Verified then);
 
   /// Appends to the trial's error.txt.

@@ -11,7 +11,7 @@ enum class FailureKind : std::uint8_t {
   trial,
   /// Its process crashed, timed out or broke the protocol.
   worker,
-  /// The process failed before it could take any trial.
+  /// The process failed before it began this trial.
   startup,
   /// The trial's share of a GPU may have been too small, and there is a larger one.
   device,

@@ -25,6 +25,8 @@ struct Pool::Worker {
   std::string device;
   std::optional<protocol::AttemptId> attempt;
   bool has_greeted = false;
+  // Whether its current attempt has been sent its Start.
+  bool has_begun_attempt = false;
   bool is_leaving = false;
   WorkerLog log;
   LeakWatch host_memory;
@@ -79,6 +81,7 @@ bool Pool::acquire(AttemptId attempt, const Resources& request, std::filesystem:
   if (worker == nullptr) worker = &launch(request);
   std::erase(idle_, worker);
   worker->attempt = attempt;
+  worker->has_begun_attempt = false;
   worker->log.switch_to(std::move(log));
   lent_[attempt.trial] = worker;
   return worker->has_greeted;
@@ -101,6 +104,7 @@ void Pool::send(AttemptId attempt, protocol::Order order) {
   if (auto* start = std::get_if<protocol::Start>(&order)) {
     start->trainable = settings_.trainable;
     start->device = worker.device;
+    worker.has_begun_attempt = true;
   }
   if (worker.connection->send(attempt, order)) return;
   later(0, worker,
@@ -282,6 +286,8 @@ Failure Pool::classify(const Worker& worker, FailureKind blamed, std::string err
   } else if (!worker.has_greeted) {
     kind = can_spare_node_of(worker) ? FailureKind::node : FailureKind::startup;
     if (kind == FailureKind::node) count_failed_start(worker.placements.front().node, error);
+  } else if (!worker.has_begun_attempt && blamed == FailureKind::worker) {
+    kind = FailureKind::startup;  // it has run none of this trial's code
   } else if (may_need_larger_share(worker, symptom)) {
     // After a fault, an MPS server takes no new client until all the old ones have exited.
     if (symptom == Symptom::gpu_error) dismiss_idle();
@@ -294,7 +300,9 @@ bool Pool::is_out_of_space(Symptom symptom) const {
   if (settings_.dir.empty()) return false;
   if (disk_->is_full(settings_.dir)) return true;
   if (symptom != Symptom::no_space) return false;
-  // The error may be about another disk, such as /dev/shm. A quota shows only by a write.
+  // The error may be about another disk, such as /dev/shm. But a failed save may have removed its
+  // file, leaving some room here, and a quota shows only by a write.
+  if (!disk_->has_room(settings_.dir, 1U << 30U)) return true;
   const auto probe = settings_.dir / fmt::format("{}space", ExperimentDir::probe_prefix);
   bool has_space = true;
   try {
