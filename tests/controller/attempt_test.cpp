@@ -43,6 +43,11 @@ std::string outcome_of(const State& state, const Event& event) try {
 }
 
 struct Row {
+  Row(Event its_event, std::string by_default, std::map<Phase, std::string> by_phase)
+      : event(std::move(its_event)),
+        otherwise(std::move(by_default)),
+        outcomes(std::move(by_phase)) {}
+
   Event event;
   // In every other phase but `ended`. A "*" stands for that phase.
   std::string otherwise;

@@ -1,4 +1,4 @@
-"""What one trial does to its checkpoint or its folder costs at most that trial, and loses no file."""
+"""What a trial does to its checkpoint or folder costs at most that trial, and loses no file."""
 
 import os
 import shutil

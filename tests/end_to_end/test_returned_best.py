@@ -11,7 +11,7 @@ SOURCE = """
             lambda folder: state.update(json.loads((folder / "state").read_text())),
         )
         def fail_once_at(place):
-            if trial.config.get("fails_at") == place and trial.id == 1 and not os.path.exists("once"):
+            if (trial.config["fails_at"], trial.id) == (place, 1) and not os.path.exists("once"):
                 open("once", "w").close()
                 raise ValueError("flaky")
         kept = {initial}

@@ -1,4 +1,4 @@
-"""A run is not held up by its terminal or by a large checkpoint, and a suspension costs it no time."""
+"""No terminal or large checkpoint holds a run up, and a suspension costs it no time."""
 
 import fcntl
 import os

@@ -13,6 +13,8 @@ using protocol::AttemptId;
 
 namespace {
 
+AttemptId attempt_at(std::int64_t trial) { return {.trial = {trial}}; }
+
 // A process whose part the test speaks.
 struct Puppet {
   Launch launch;
@@ -42,7 +44,7 @@ class Bench final : public Launcher, public Pool::Listener {
   // Returns the latest process.
   Puppet& acquire(std::int64_t trial) {
     REQUIRE(pool.make_room(request));
-    if (pool.acquire({{trial}}, request, "/run/log")) on_ready({{trial}});
+    if (pool.acquire(attempt_at(trial), request, "/run/log")) on_ready(attempt_at(trial));
     return puppets.back();
   }
 
@@ -66,9 +68,8 @@ class Bench final : public Launcher, public Pool::Listener {
   Resources request;
   Pool pool;
 
- private:
-  struct Strings final : Process {
-    explicit Strings(Puppet& its) : puppet(&its) {}
+  struct PuppetProcess final : Process {
+    explicit PuppetProcess(Puppet& its) : puppet(&its) {}
     [[nodiscard]] std::int64_t pid() const override { return 1; }
     bool send(std::string /*line*/) override { return true; }
     void drain_output() override {}
@@ -78,7 +79,7 @@ class Bench final : public Launcher, public Pool::Listener {
   };
 
   std::unique_ptr<Process> launch(const Launch& launch, ProcessEvents events) override {
-    return std::make_unique<Strings>(
+    return std::make_unique<PuppetProcess>(
         puppets.emplace_back(Puppet{.launch = launch, .events = std::move(events)}));
   }
   void on_ready(AttemptId attempt) override { pool.send(attempt, protocol::Start{}); }
@@ -103,10 +104,10 @@ const Node& gpu_node() {
 
 TEST_CASE("the pool reuses a worker, and routes its messages by attempt") {
   Bench bench;
-  bench.start(0).say({{0}}, protocol::Finished{});
+  bench.start(0).say(attempt_at(0), protocol::Finished{});
   const Puppet& same = bench.start(1);
-  same.say({{0}}, protocol::Report{Json::object()});
-  same.say({{1}}, protocol::Report{Json::object()});
+  same.say(attempt_at(0), protocol::Report{.metrics = Json::object()});
+  same.say(attempt_at(1), protocol::Report{.metrics = Json::object()});
   CHECK(bench.puppets.size() == 1);
   CHECK(bench.speakers == std::vector<TrialId>{{0}, {1}});
 }
@@ -146,7 +147,7 @@ TEST_CASE("the pool says whose a failure is") {
   SUBCASE("a reused worker that dies before its next start") {
     const Puppet& puppet = bench.start(0);
     puppet.say({}, protocol::Finished{});
-    bench.pool.acquire({{1}}, bench.request, "/run/log");
+    bench.pool.acquire(attempt_at(1), bench.request, "/run/log");
     puppet.exit();
     CHECK(bench.failures.at(0).kind == startup);
   }
@@ -184,9 +185,9 @@ TEST_CASE("a group speaks once all its ranks have, and one rank's error fails it
   Bench bench({{.cpu = 2 * whole_share}}, {.workers = 2, .is_group = true});
   bench.acquire(0).events.on_address("here", 1);
   for (const Puppet& rank : bench.puppets) rank.greet();
-  bench.puppets[1].say({}, protocol::Report{Json::object()});
+  bench.puppets[1].say({}, protocol::Report{.metrics = Json::object()});
   CHECK(bench.speakers.empty());
-  bench.puppets[0].say({}, protocol::Report{Json::object()});
+  bench.puppets[0].say({}, protocol::Report{.metrics = Json::object()});
   CHECK(bench.speakers.size() == 1);
 
   bench.puppets[1].say({}, protocol::Finished{.error = "bad shape"});

@@ -185,7 +185,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
         return false;
       case 5:
         write(protocol::encode({.trial = attempt_.trial, .number = attempt_.number + 1},
-                               protocol::Report{{{"score", 9}, {"state", 0}}}));
+                               protocol::Report{.metrics = {{"score", 9}, {"state", 0}}}));
         return true;
       case 6:
         soon(0.05, [this] { exit(); });

@@ -66,7 +66,8 @@ class VirtualWorkers final : public Launcher {
         say(0, protocol::encode(attempt, protocol::Finished{}));
       } else {
         say(all_->trainable_.step_s(),
-            protocol::encode(attempt, protocol::Report{{{"loss", losses_->at(step_++)}}}));
+            protocol::encode(attempt,
+                             protocol::Report{.metrics = {{"loss", losses_->at(step_++)}}}));
       }
       return true;
     }

@@ -46,9 +46,10 @@ const Json* member(const Json& object, const std::string& key) {
 Json with_real_bounds(Json space, bool is_in_domain = false) {
   if (is_in_domain && space.is_number()) return space.get<double>();
   if (!space.is_structured()) return space;
-  for (const auto& member : space.items())
+  for (const auto& member : space.items()) {
     member.value() = with_real_bounds(std::move(member.value()),
                                       is_in_domain || is_numeric_domain(member.key()));
+  }
   return space;
 }
 

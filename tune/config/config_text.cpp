@@ -20,8 +20,9 @@ std::string to_utf8(std::string_view bytes) {
   const auto size = static_cast<std::int32_t>(bytes.size());
   UErrorCode status = U_ZERO_ERROR;
   std::int32_t mark_size = 0;
-  const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark_size, &status);
-  std::string text(bytes.substr(static_cast<std::size_t>(mark_size)));
+  std::string text(bytes);
+  const char* encoding = ucnv_detectUnicodeSignature(text.c_str(), size, &mark_size, &status);
+  text.erase(0, static_cast<std::size_t>(mark_size));
   // UTF-8 passes as it is, so that the parser can name the place of a bad byte.
   if (encoding == nullptr || std::string_view(encoding) == "UTF-8") return text;
   std::string converted;

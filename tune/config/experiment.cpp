@@ -112,9 +112,10 @@ std::vector<StopCondition> read_stop(Options& config, const Problem& problem) {
       Options sides(bound, options.place_of(metric));
       const std::size_t before = conditions.size();
       for (const std::string side : {"above", "below"}) {
-        if (const auto value = sides.number(side, at_least(-forever)))
+        if (const auto value = sides.number(side, at_least(-forever))) {
           conditions.push_back(
               {.metric = metric, .bound = *value, .is_upper_bound = side == "below"});
+        }
       }
       sides.finish();
       if (conditions.size() == before) reject_value(options.place_of(metric), forms, bound);

@@ -13,8 +13,9 @@ using attempt::Answer;
 using Next = attempt::Verdict::Next;
 
 void TuneController::feed(RunningAttempt& running, attempt::Event event) {
-  attempt::feed(running.state, std::move(event),
-                [&](auto effect) { return this->perform(running, std::move(effect)); });
+  attempt::feed(running.state, std::move(event), [&](auto&& effect) {
+    return this->perform(running, std::forward<decltype(effect)>(effect));
+  });
   if (running.state.phase == attempt::Phase::ended) attempts_.erase(running.id.trial);
 }
 
@@ -109,7 +110,8 @@ Answer TuneController::perform(RunningAttempt& running, attempt::Complete effect
   if (summary && !trial.progress.scored) {
     if (const auto complaint = find_bad_metric({.metrics = *summary}, objective)) {
       Failure failure = pool_->kill_worker(running.id, FailureKind::trial, *complaint);
-      return perform(running, attempt::Fail{std::move(failure), attempt::Phase::training});
+      return perform(
+          running, attempt::Fail{.failure = std::move(failure), .phase = attempt::Phase::training});
     }
   }
   pool_->release(running.id, effect.finished);

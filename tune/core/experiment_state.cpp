@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
+#include <ranges>
 #include <utility>
 
 #include "tune/core/any_fact.hpp"
@@ -40,16 +40,17 @@ const Checkpoint* TrialState::checkpoint_of(const Result& result) const {
   if (&result != summary.get() || result.iteration != summary_returned_at)
     return checkpoint_at(result.iteration);
   // The last one of that iteration, which may hold the state after the loop.
-  const auto found = std::find_if(checkpoints.rbegin(), checkpoints.rend(), [&](const auto& each) {
+  const auto latest_first = checkpoints | std::views::reverse;
+  const auto found = std::ranges::find_if(latest_first, [&](const auto& each) {
     return each.progress.last->iteration == result.iteration;
   });
-  return found == checkpoints.rend() ? nullptr : &*found;
+  return found == latest_first.end() ? nullptr : &*found;
 }
 
 const Checkpoint* TrialState::latest_checkpoint() const {
-  const auto found = std::find_if_not(checkpoints.rbegin(), checkpoints.rend(),
-                                      std::mem_fn(&Checkpoint::is_after_loop));
-  return found == checkpoints.rend() ? nullptr : &*found;
+  const auto latest_first = checkpoints | std::views::reverse;
+  const auto found = std::ranges::find(latest_first, false, &Checkpoint::is_after_loop);
+  return found == latest_first.end() ? nullptr : &*found;
 }
 
 const Inheritance* TrialState::inheritance_at(std::int64_t iteration) const {

@@ -53,7 +53,9 @@ Json* find_path(Json& root, std::string_view path) {
 std::optional<std::size_t> as_index(std::string_view word, std::size_t size) {
   std::size_t index = size;
   const char* end = word.data() + word.size();
-  if (std::from_chars(word.data(), end, index).ptr != end || index >= size) return std::nullopt;
+  if (std::from_chars(word.data(), word.data() + word.size(), index).ptr != end || index >= size) {
+    return std::nullopt;
+  }
   return index;
 }
 

@@ -125,9 +125,10 @@ std::string description_text(const ExperimentDir& dir, const Description& descri
   if (description.config_file) contents["config_file"] = *description.config_file;
   if (description.source_crc) contents["source_crc"] = *description.source_crc;
   if (!description.ranks_summaries) contents["ranks_summaries"] = false;
-  for (const Pin& pin : description.pins)
+  for (const Pin& pin : description.pins) {
     contents["pins"].push_back(
         {{"path", pin.path}, {"written", pin.written}, {"value", pin.value}});
+  }
   return to_text(contents, 2) + '\n';
 }
 

@@ -36,9 +36,10 @@ void pin_numbers(Description& description) {
   for (const std::string path : {"/trainable", "/param_space", "/scheduler/hyperparam_mutations",
                                  "/scheduler/hyperparam_bounds"}) {
     const Json stored = value_at(description.config, path);
-    if (stored.is_object())
+    if (stored.is_object()) {
       pin(description, path, stored,
           with_numbers_as_read(stored, false, path.ends_with("mutations")));
+    }
   }
 }
 

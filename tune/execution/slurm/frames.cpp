@@ -74,9 +74,10 @@ std::string encode(const Node& node) {
 Node decode_node(std::string_view payload) {
   const Json json = parse_json(payload);
   Node node{.cpu = json.at("cpu")};
-  for (const Json& gpu : json.at("gpus"))
+  for (const Json& gpu : json.at("gpus")) {
     node.gpus.push_back(
         {.id = gpu.at("id"), .bytes = gpu.at("bytes"), .sharing = gpu.at("sharing")});
+  }
   return node;
 }
 

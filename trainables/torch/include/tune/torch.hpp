@@ -109,7 +109,7 @@ class TorchState {
     } else if constexpr (std::derived_from<T, torch::optim::Optimizer>) {
       return optimizer_part(part);
     } else if constexpr (std::same_as<T, torch::Tensor>) {
-      return TensorPart{std::shared_ptr<torch::Tensor>(&part, [](torch::Tensor*) {})};
+      return TensorPart{.tensor = std::shared_ptr<torch::Tensor>(&part, [](torch::Tensor*) {})};
     } else {
       const auto prepare = [&part](const Json& saved) -> std::function<void()> {
         return [&part, value = decode<T>(saved)] { part = value; };
