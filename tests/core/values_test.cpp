@@ -71,3 +71,11 @@ TEST_CASE("lines are the same however their bytes are cut up") {
     CHECK(std::string(buffer.rest()) == "rest");
   }
 }
+
+TEST_CASE("appended JSON reads back as the same value, of the same type") {
+  const Json value = parse_json(
+      R"({"{": {}, "a\"b": {"c": {"é\n": "\\", "d": "{"}}, "e": [1.0, null], "f": 2.0, "g": -0.0, "h": 0.1, "i": 1e-320, "j": 1e300, "k": 18446744073709551615, "l": true})");
+  std::string text = "{";
+  append_text(text, value);
+  CHECK(to_text(parse_json(text.substr(1))) == to_text(value));
+}

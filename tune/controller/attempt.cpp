@@ -37,7 +37,7 @@ class Transition {
     if (state_.phase == finishing) {
       enter(deciding, JudgeLateResult{std::move(report.metrics)});
     } else if (is_in_turn({training})) {
-      state_.is_endless = report.endless.value_or(false);
+      state_.is_endless |= report.endless.value_or(false);
       enter(deciding, JudgeResult{std::move(report)});
     }
   }

@@ -22,6 +22,24 @@ void expect(bool holds, TrialId trial, std::string_view otherwise) {
   if (!holds) reject(trial, otherwise);
 }
 
+// For the trial's latest result, whose score may be NaN.
+void update_unbeaten(TrialState& trial, double score) {
+  // It bounds the memory of a curve that keeps getting worse.
+  constexpr std::size_t most = 8;
+  const std::int64_t iteration = trial.iteration();
+  auto& unbeaten = trial.unbeaten;
+  std::erase_if(unbeaten, [&](const auto& each) {
+    return each.second->iteration == iteration ||
+           (each.second->iteration < iteration && score > each.first);
+  });
+  const auto later = std::ranges::find_if(
+      unbeaten, [&](const auto& each) { return each.second->iteration > iteration; });
+  if (later != unbeaten.end() ? score >= later->first
+                              : unbeaten.size() < most && !std::isnan(score))
+    unbeaten.emplace(later, score, trial.progress.last);
+  if (unbeaten.size() > most) unbeaten.pop_back();
+}
+
 }  // namespace
 
 std::string_view to_string(TrialStatus status) {
@@ -178,16 +196,23 @@ void ExperimentState::take(const ResultReported& fact) {
   expect(fact.result.iteration == trial.iteration() + 1, trial.id, "skips or repeats an iteration");
   Progress& progress = trial.progress;
   progress.last = std::make_shared<const Result>(fact.result);
-  if (objective_.score(fact.result)) {
+  // A comparison with NaN is false, so a result with no finite score beats none.
+  const auto score = objective_.score(fact.result);
+  if (score) {
     progress.scored_before = std::exchange(progress.scored, progress.last);
-    const bool is_best = objective_.beats(fact.result, progress.best.get());
-    if (is_best) progress.best = progress.last;
-    progress.stalled = is_best ? 0 : progress.stalled + 1;
-    if (objective_.beats(fact.result, progress.lineage_best.get())) {
+    ++progress.stalled;
+    if (*score > progress.best_score) {
+      progress.best = progress.last;
+      progress.best_score = *score;
+      progress.stalled = 0;
+    }
+    if (*score > progress.lineage_best_score) {
       progress.lineage_best = progress.last;
+      progress.lineage_best_score = *score;
       progress.lineage_best_trial = trial.id;
     }
   }
+  update_unbeaten(trial, score.value_or(NAN));
   count_latest_result(trial);
 }
 
@@ -221,6 +246,7 @@ void ExperimentState::take(const TrialExploited& fact) {
   const std::int64_t source_iteration = checkpoint->progress.last->iteration;
   Progress progress = trial.progress;
   progress.lineage_best = checkpoint->progress.lineage_best;
+  progress.lineage_best_score = checkpoint->progress.lineage_best_score;
   progress.lineage_best_trial = checkpoint->progress.lineage_best_trial;
   inheritances_.push_back(std::make_unique<Inheritance>(
       Inheritance{.config = fact.config,
@@ -341,35 +367,21 @@ void ExperimentState::count_latest_result(TrialState& trial) {
     superseded_ = {.trial = trial.id, .first = iteration, .last = iteration};
   if (trial.summary && trial.summary->iteration == iteration) trial.summary.reset();
 
-  update_unbeaten(trial);
+  if (iteration >= trial.result_count()) {
+    trial.reported = trial.progress;
+    return;
+  }
 
   const Progress old = std::exchange(trial.reported, trial.progress);
   const auto is_ahead = [&](const auto& result) { return result && result->iteration > iteration; };
-  if (!is_ahead(old.last)) return;
   trial.reported.last = old.last;
   if (is_ahead(old.scored)) trial.reported.scored = old.scored;
   const auto consider = [&](const std::shared_ptr<const Result>& result) {
     if (is_ahead(result) && objective_.beats(*result, trial.reported.best.get()))
       trial.reported.best = result;
   };
-  std::ranges::for_each(trial.unbeaten, consider);
+  for (const auto& entry : trial.unbeaten) consider(entry.second);
   consider(old.scored);
-}
-
-void ExperimentState::update_unbeaten(TrialState& trial) const {
-  // It bounds the memory of a curve that keeps getting worse.
-  constexpr std::size_t most = 8;
-  const auto& latest = trial.progress.last;
-  auto& unbeaten = trial.unbeaten;
-  std::erase_if(unbeaten, [&](const auto& each) {
-    return each->iteration == latest->iteration ||
-           (each->iteration < latest->iteration && objective_.beats(*latest, each.get()));
-  });
-  const auto later = std::ranges::upper_bound(unbeaten, latest->iteration, {}, &Result::iteration);
-  if (objective_.beats(*latest, nullptr) &&
-      (later == unbeaten.end() || !objective_.beats(**later, latest.get())))
-    unbeaten.insert(later, latest);
-  if (unbeaten.size() > most) unbeaten.pop_back();
 }
 
 void ExperimentState::discard_results_ahead(TrialState& trial) {
@@ -377,7 +389,7 @@ void ExperimentState::discard_results_ahead(TrialState& trial) {
   superseded_ = {.trial = trial.id, .first = trial.iteration() + 1, .last = trial.result_count()};
   trial.reported = trial.progress;
   std::erase_if(trial.unbeaten,
-                [&](const auto& each) { return each->iteration > trial.iteration(); });
+                [&](const auto& each) { return each.second->iteration > trial.iteration(); });
   trial.summary.reset();
 }
 

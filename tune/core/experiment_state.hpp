@@ -1,11 +1,13 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "tune/core/facts.hpp"
@@ -31,6 +33,9 @@ struct Progress {
   /// may be an ancestor's.
   std::shared_ptr<const Result> lineage_best;
   TrialId lineage_best_trial;
+  /// The scores of `best` and `lineage_best`.
+  double best_score = -HUGE_VAL;
+  double lineage_best_score = -HUGE_VAL;
 };
 
 /// A trial's results from iteration `first` to `last` no longer count.
@@ -66,9 +71,9 @@ struct TrialState {
   /// The results that count, for views and for ranking. After the trial has gone back, this is
   /// ahead of `progress`: an old result counts until its iteration is reported again.
   Progress reported;
-  /// The first few of those results that no later one beats, in order. When the best is superseded,
-  /// the next of these takes its place.
-  std::vector<std::shared_ptr<const Result>> unbeaten;
+  /// The first few of those results that no later one beats, in order and with their scores. When
+  /// the best is superseded, the next of these takes its place.
+  std::vector<std::pair<double, std::shared_ptr<const Result>>> unbeaten;
   /// Its `result_count` when it last ended.
   std::int64_t ended_at = 0;
   /// The checkpoints that still exist, oldest first.
@@ -202,7 +207,6 @@ class ExperimentState {
   void set_inheritance(TrialState& trial, const Inheritance* inheritance);
   void set_summary(TrialState& trial, const Json& metrics) const;
   void count_latest_result(TrialState& trial);
-  void update_unbeaten(TrialState& trial) const;
   void discard_results_ahead(TrialState& trial);
 
   Objective objective_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -124,6 +125,37 @@ Json parse_json(std::string_view text, std::size_t max_depth, LongIntegers long_
 
 std::string to_text(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+void append_text(std::string& out, const std::string& text) {
+  const auto is_plain = [](char letter) {
+    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+  };
+  if (std::ranges::all_of(text, is_plain)) {
+    out.append(1, '"').append(text).push_back('"');
+  } else {
+    out += to_text(text);
+  }
+}
+
+void append_text(std::string& out, const Json& value) {
+  if (value.is_object()) {
+    out += '{';
+    for (const auto& [key, member] : value.get_ref<const Json::object_t&>()) {
+      if (out.back() != '{') out += ',';
+      append_text(out, key);
+      out += ':';
+      append_text(out, member);
+    }
+    out += '}';
+  } else if (value.is_string()) {
+    append_text(out, value.get_ref<const std::string&>());
+  } else if (value.is_number_float() && !as_integer(value) &&
+             std::abs(value.get<double>()) < 1e15) {
+    append_number(out, value.get<double>());
+  } else {
+    out += to_text(value);
+  }
 }
 
 std::string to_excerpt(const Json& value) { return printable(to_text(value), 80); }

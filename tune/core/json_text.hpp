@@ -1,5 +1,8 @@
 #pragma once
 
+#include <fmt/compile.h>
+
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -26,6 +29,18 @@ Json parse_json(std::string_view text, std::size_t max_depth = 2 * max_json_dept
 
 /// Serialises `value`, with U+FFFD in place of bytes that are not UTF-8.
 std::string to_text(const Json& value, int indent = -1);
+
+/// Appends the shortest spelling that reads back as `number`, which is finite.
+template <class Number>
+void append_number(std::string& out, Number number) {
+  std::array<char, 32> digits{};
+  out.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), number));
+}
+
+/// Appends `value` as compact JSON. `to_text` sets up a serialiser each time, which adds about 5%
+/// to the instructions that the controller spends on a result.
+void append_text(std::string& out, const Json& value);
+void append_text(std::string& out, const std::string& text);
 
 /// `value` as JSON, cut to a length that suits a message.
 std::string to_excerpt(const Json& value);

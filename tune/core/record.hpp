@@ -1,11 +1,9 @@
 #pragma once
 
-#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdint>
-#include <iterator>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -51,7 +49,7 @@ class FieldWriter {
   }
 
  private:
-  void put(const Json& value) { *out_ += to_text(value); }
+  void put(const Json& value) { append_text(*out_, value); }
   void put(const Config& config) { put(config.json()); }
 
   template <class Kind>
@@ -76,9 +74,9 @@ class FieldWriter {
           .append(Layout<T>::names.at(static_cast<std::size_t>(value)))
           .push_back('"');
     } else if constexpr (std::is_arithmetic_v<T>) {
-      fmt::format_to(std::back_inserter(*out_), FMT_COMPILE("{}"), value);
+      append_number(*out_, value);
     } else {
-      put(Json(value));
+      append_text(*out_, value);
     }
   }
 

@@ -144,7 +144,7 @@ void Attempt::report(const Metrics& metrics) {
   loop().on_report();
   if (!release_save()) halt();
   protocol::Report report{.metrics = metrics.json()};
-  if (is_endless_) report.endless = true;
+  if (is_endless_ && !std::exchange(has_sent_endless_, true)) report.endless = true;
   if (is_time_adjusted_)
     report.seconds = std::chrono::duration<double>(Clock::now() - iteration_began_).count();
   const std::string line = protocol::encode(id_, report);

@@ -80,6 +80,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   std::optional<std::string> failure_;
   std::optional<Json> summary_;
   bool is_endless_ = false;
+  bool has_sent_endless_ = false;
   bool returns_metrics_ = false;
 
   std::optional<LoopStart> loop_;

@@ -163,7 +163,7 @@ class Attempt:
         self.loop.on_report()
         if not self._release_save():
             self._halt()
-        if self.is_endless:
+        if self.is_endless and not self._has_reported():
             message["endless"] = True
         line = encode(message)
         if len(line) > _LONGEST_RESULT:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import select
 import socket
 from typing import Any
 
@@ -23,7 +24,9 @@ class Channel:
         self._socket = socket.socket(fileno=int(os.environ.pop(DESCRIPTOR_VARIABLE)))
         self._socket.set_inheritable(False)
         self._socket.settimeout(None)
-        self._orders = os.fdopen(self._socket.fileno(), "rb", closefd=False)
+        self._readable = select.poll()
+        self._readable.register(self._socket, select.POLLIN)
+        self._unread = b""
         os.register_at_fork(after_in_child=self._socket.close)
 
     def send(self, line: bytes) -> None:
@@ -34,13 +37,18 @@ class Channel:
 
     def receive(self) -> dict[str, Any] | None:
         """The next order, or None when there will be no more."""
-        if self._socket.fileno() < 0:  # in a forked child
-            return None
-        try:
-            line = self._orders.readline()
-        except ConnectionError:
-            return None
-        if not line.endswith(b"\n"):
-            return None
+        while b"\n" not in self._unread:
+            if self._socket.fileno() < 0:  # in a forked child
+                return None
+            # A blocked read is woken in vain as soon as the other end has read what was sent.
+            self._readable.poll()
+            try:
+                more = self._socket.recv(65536)
+            except ConnectionError:
+                return None
+            if not more:
+                return None
+            self._unread += more
+        line, _, self._unread = self._unread.partition(b"\n")
         order: dict[str, Any] = json.loads(line)
         return order

@@ -43,11 +43,9 @@ void Standings::on_result_reported(const ResultReported& fact, const ExperimentS
   }
   values.resize(static_cast<std::size_t>((fact.result.iteration + stride - 1) / stride), NAN);
   if (const auto value = fact.result.number(state.objective().metric)) values.back() = *value;
-  const TrialState& trial = state.trial(fact.trial);
-  // A leader may also have lost its summary, and be ranked by an older result now.
-  if (state.ranked_result(trial) == trial.progress.last.get() ||
-      std::ranges::count(leaders_, fact.trial) > 0)
-    rank(fact.trial, state);
+  const Progress& progress = state.trial(fact.trial).progress;
+  const bool is_by_last = state.objective().scope == Scope::last;
+  if ((is_by_last ? progress.scored : progress.best) == progress.last) rank(fact.trial, state);
 }
 
 void Standings::on_trial_paused(const TrialPaused& fact, const ExperimentState& /*state*/) {
@@ -56,7 +54,9 @@ void Standings::on_trial_paused(const TrialPaused& fact, const ExperimentState& 
 
 void Standings::on_trial_ended(const TrialEnded& fact, const ExperimentState& state) {
   running_.erase(fact.trial);
-  if (fact.summary || state.objective().scope == Scope::last) rank(fact.trial, state);
+  if (fact.summary || state.trial(fact.trial).attempts > 1 ||
+      state.objective().scope == Scope::last)
+    rank(fact.trial, state);
   if (fact.error)
     note_failure(fact.trial, "failed after its limit, and keeps its results", *fact.error, state);
   forget_if_idle(state.trial(fact.trial));
