@@ -154,14 +154,15 @@ class Attempt:
                 f"the trial is to start from {self.start['checkpoint']}, but the trainable "
                 "reported without restoring it. Call track() first."
             )
-        if not isinstance(metrics, Mapping):
+        if not isinstance(metrics, (dict, Mapping)):
             raise TypeError(
                 f'a result is a dict, such as {{"loss": 0.1}}, not a {type(metrics).__name__}.'
             )
         message = {"type": "report", **self._name, "metrics": plain(metrics)}
-        self._stop_watching()
+        if self._watch is not None:
+            self._stop_watching()
         self.loop.on_report()
-        if not self._release_save():
+        if self._held_save is not None and not self._release_save():
             self._halt()
         if self.is_endless and not self._has_reported():
             message["endless"] = True
@@ -172,7 +173,7 @@ class Attempt:
                 "trial.dir."
             )
         self.iteration += 1
-        check = self._first_check()
+        check = self._first_check() if "checkpoint" in self.start else None
         if self._is_time_adjusted:
             line = encode({**message, "seconds": time.monotonic() - self._iteration_began})
         self.worker.channel.send(line)

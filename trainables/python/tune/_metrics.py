@@ -23,7 +23,7 @@ def plain(value: Any, path: str = "", depth: int = 0) -> Any:
         return value
     if depth > _DEEPEST:
         raise ValueError(f'the metric "{path[:80]}" is nested more than {_DEEPEST} deep.')
-    if isinstance(value, Mapping):
+    if isinstance(value, (dict, Mapping)):  # testing for a dict first is much quicker
         prefix = f"{path}/" if path else ""
         return {str(key): plain(item, f"{prefix}{key}", depth + 1) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
