@@ -33,15 +33,20 @@ enum class Mishap : std::uint8_t {
   count
 };
 
-// Notices a trial that fails twice in one run, and so may have had to let others go first.
-struct FailureCount final : Observer {
+// Notices failures that change what the scheduler or searcher sees: a trial's second in one run,
+// after which others may go first, and one after a limit, which loses the trial's summary.
+struct FailureWatch final : Observer {
   void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& /*state*/) override {
-    if (is_counting && !trials.insert(fact.trial).second) has_repeat = true;
+    if (is_counting && !trials.insert(fact.trial).second) has_lasting_effect = true;
+  }
+
+  void on_trial_ended(const TrialEnded& fact, const ExperimentState& /*state*/) override {
+    if (fact.error) has_lasting_effect = true;
   }
 
   bool is_counting = false;
   std::set<TrialId> trials;
-  bool has_repeat = false;
+  bool has_lasting_effect = false;
 };
 
 // One experiment directory, and the runs on it.
@@ -130,7 +135,7 @@ class Life {
     }
     if (mishap == Mishap::full_disk) disk_.fill_in(moment);
     const std::int64_t errors_before = auditor_->state().count(TrialStatus::error);
-    FailureCount failures;
+    FailureWatch failures;
     try {
       if (const auto outcome =
               drive(experiment, loop, workers, failures, mishap, moment, retry_errored))
@@ -147,7 +152,8 @@ class Life {
     require(fault_rate > 0 || errors <= errors_before, "no trial fails unless its worker does");
     const bool is_order_free =
         scenario_->config["scheduler"] == "fifo" && scenario_->config["search"] == "random";
-    is_comparable_ = is_comparable_ && errors == 0 && (is_order_free || !failures.has_repeat);
+    is_comparable_ =
+        is_comparable_ && errors == 0 && (is_order_free || !failures.has_lasting_effect);
   }
 
   void check_outcome(const Outcome& outcome, Mishap mishap, double fault_rate) {
@@ -173,7 +179,7 @@ class Life {
 
   // Returns nothing if the controller is killed.
   std::optional<Outcome> drive(const Experiment& experiment, SimulatedLoop& loop,
-                               SimulatedWorkers& workers, FailureCount& failures, Mishap mishap,
+                               SimulatedWorkers& workers, FailureWatch& failures, Mishap mishap,
                                std::int64_t moment, bool retry_errored) {
     std::optional<Outcome> outcome;
     WiredController wired(experiment, dir_, scenario_->nodes,
