@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # Under nohup, tune would inherit an ignored SIGHUP. A handler is not inherited.
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
     config.closing_lines = []
 
 

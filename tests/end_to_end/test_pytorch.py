@@ -31,7 +31,7 @@ def test_it_passes_verify(lab):
     lines = lab.tune(
         "verify", population(lab, 9, {"schedule": "lambda"}).config
     ).stdout.splitlines()
-    assert [line[:2] for line in lines] == ["ok"] * 4
+    assert [line[:2] for line in lines] == ["ok"] * 5
 
 
 def test_python_loads_the_model_that_cpp_saved(lab):
