@@ -1,9 +1,10 @@
 cmake_minimum_required(VERSION 3.22)
 project(tune VERSION 0.1.0 LANGUAGES CXX)
 
-option(TUNE_ENGINE "Build the controller and the command; they need Boost, CLI11, Eigen, ICU and zlib" ${PROJECT_IS_TOP_LEVEL})
+option(TUNE_ENGINE "Build the controller and the command; they need Boost, CLI11, Eigen, RapidJSON and zlib" ${PROJECT_IS_TOP_LEVEL})
 option(TUNE_TORCH "Build TorchState and the libtorch trainables" ON)
 option(TUNE_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(TUNE_STATIC "Link the programs that need no libtorch against nothing but the C library" OFF)
 set(TUNE_OUTPUT_DIR ${PROJECT_BINARY_DIR} CACHE PATH "Where bin/, libexec/ and share/ go")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -15,20 +16,21 @@ include(layers)
 
 # What tools/setup builds. Inside a user's project there are only the libraries.
 if(PROJECT_IS_TOP_LEVEL)
+  add_custom_target(engine)
   add_custom_target(products)
+  add_dependencies(products engine)
   include(install)
 endif()
 
 add_subdirectory(tune)
 add_subdirectory(trainables)
 if(TUNE_ENGINE)
-  find_package(Boost 1.88 REQUIRED CONFIG)
   find_package(Eigen3 3.4 REQUIRED CONFIG)
   tune_layer(search DIRS search HEADERS tune/searchers.hpp USES config)
   target_include_directories(tune_search PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/search/include>)
   # Not linked as a target, which the exported package would then demand of its users.
-  target_include_directories(tune_search SYSTEM PRIVATE $<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>)
-  target_link_libraries(tune_search PRIVATE Boost::headers)
+  target_include_directories(tune_search SYSTEM PRIVATE ${BOOST_INCLUDE_DIR}
+                             $<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>)
   tune_layer(schedulers DIRS schedulers HEADERS tune/schedulers.hpp USES search)
   target_include_directories(tune_schedulers PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/schedulers/include>)
   tune_precompile(tune_search tune_schedulers)

@@ -29,10 +29,10 @@ requirements:
     - cuda-nvml-dev 13.1.*
     - eigen 3.4.*
     - fmt 12.1.*
-    - icu
-    - libboost-devel 1.90.*
+    - libboost-headers 1.90.*
     - libtorch ==2.10.0 cpu_mkl*
     - nlohmann_json 3.12.*
+    - rapidjson 1.1.0.post*
     - zlib 1.3.*
   run:
     - ${{ pin_compatible("nlohmann_json", upper_bound="x.x.x") }}

@@ -41,7 +41,7 @@ class PromotionAsha final : public Scheduler {
   }
 
   void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override {
-    if (fact.reason != EndReason::time_budget) count_arrival(state.trial(fact.trial));
+    if (!is_provisional(fact.reason)) count_arrival(state.trial(fact.trial));
   }
 
   void on_trials_woken(const TrialsWoken& fact, const ExperimentState& state) override {

@@ -63,9 +63,8 @@ class ModelSearch final : public Searcher {
     if (state.ranked_result(state.trial(fact.trial)) != nullptr)
       settle(state.trial(fact.trial), state);
   }
-  // The end of the time budget says nothing about a trial, which goes on if the budget is raised.
   void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override {
-    if (fact.reason != EndReason::time_budget) settle(state.trial(fact.trial), state);
+    if (!is_provisional(fact.reason)) settle(state.trial(fact.trial), state);
   }
   void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) override {
     if (fact.decision == RetryDecision::give_up) settle(state.trial(fact.trial), state);

@@ -1,4 +1,6 @@
+import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -66,3 +68,19 @@ def new_lab(tmp_path, build):
 @pytest.fixture
 def lab(new_lab):
     return new_lab()
+
+
+@pytest.fixture
+def repository(lab):
+    """The working tree as it stands, as a repository of its own."""
+    listed = subprocess.check_output(
+        ["git", "ls-files", "-zco", "--exclude-standard"], cwd=ROOT, text=True
+    )
+    for name in filter(lambda name: (ROOT / name).is_file(), listed.split("\0")):
+        (lab.folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, lab.folder / "source" / name)
+    lab.shell(
+        "cd source; git init -qb main; git add .; "
+        "git -c user.name=t -c user.email=t commit -qm all",
+    )
+    return lab.folder / "source"

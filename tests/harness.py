@@ -91,6 +91,15 @@ class Lab:
     def tune(self, *arguments, status=0, **options):
         return self.finish(self.spawn(self.build / "bin/tune", *arguments, **options), status)
 
+    def python_command(self, source, *arguments, name="sweep.py"):
+        """Writes a script that can import tune, and returns the command that runs it."""
+        self.environment["PYTHONPATH"] = str(self.build / "share/tune/python")
+        (self.folder / name).write_text(textwrap.dedent(source))
+        return [sys.executable, name, *arguments]
+
+    def python(self, source, *arguments, status=0):
+        return self.finish(self.spawn(*self.python_command(source, *arguments)), status)
+
     def shell(self, commands, *arguments):
         """Runs commands as they are typed, builds among them, and returns what they print."""
         own = "PATH=$0/bin:$PATH\n"

@@ -1,13 +1,11 @@
 find_package(CLI11 2.4 REQUIRED)
 file(GLOB cli_sources CONFIGURE_DEPENDS programs/cli/*.cpp)
-tune_product(tune bin SOURCES ${cli_sources} LINKS tune::engine tune_verify tune_replay tune_export tune_report CLI11::CLI11)
+tune_engine_product(tune bin SOURCES ${cli_sources} LINKS tune::engine tune_verify tune_replay tune_export tune_report CLI11::CLI11)
 set_source_files_properties(programs/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS TUNE_VERSION="${PROJECT_VERSION}")
-# So that it runs from the GPU kit too, which carries its libraries.
-set_property(TARGET tune APPEND PROPERTY BUILD_RPATH $ORIGIN/../lib)
 
 file(GLOB script_sources CONFIGURE_DEPENDS programs/script_worker/*.cpp)
-tune_product(tune-script libexec SOURCES ${script_sources} LINKS tune_script tune_local tune::worker util)
-tune_product(tune-agent libexec SOURCES programs/agent/main.cpp LINKS tune_slurm)
+tune_engine_product(tune-script libexec SOURCES ${script_sources} LINKS tune_script tune_local tune::worker util)
+tune_engine_product(tune-agent libexec SOURCES programs/agent/main.cpp LINKS tune_slurm)
 tune_precompile(tune tune-script)
 
 find_file(PLOTLY_JS plotly.min.js PATH_SUFFIXES lib/python3.12/site-packages/plotly/package_data REQUIRED

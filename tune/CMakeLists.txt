@@ -20,29 +20,25 @@ if(NOT TUNE_ENGINE)
   return()
 endif()
 
-find_package(Boost 1.88 REQUIRED CONFIG COMPONENTS process)
-find_package(ICU REQUIRED COMPONENTS uc)
+# The C++ libraries are only headers, so that the programs can be linked statically for the wheel.
+find_path(BOOST_INCLUDE_DIR boost/asio.hpp REQUIRED)
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/encodedstream.h REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
 find_path(NVML_INCLUDE_DIR nvml.h PATH_SUFFIXES targets/x86_64-linux/include REQUIRED)
+include_directories(SYSTEM ${BOOST_INCLUDE_DIR} ${RAPIDJSON_INCLUDE_DIR} ${NVML_INCLUDE_DIR})
 
 tune_layer(store DIRS tune/store USES core)
-target_link_libraries(tune_store PUBLIC ZLIB::ZLIB PRIVATE ICU::uc)
+target_link_libraries(tune_store PUBLIC ZLIB::ZLIB)
 
 tune_layer(script DIRS tune/execution/script USES core)
-target_link_libraries(tune_script PRIVATE Boost::headers)
 tune_layer(pool DIRS tune/execution/pool USES protocol store)
 tune_layer(local DIRS tune/execution/local USES pool)
-target_include_directories(tune_local SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
-target_link_libraries(tune_local PRIVATE Boost::process Threads::Threads ${CMAKE_DL_LIBS})
-# Some GPU hosts have no pidfd_open. And a child that is about to exec must not touch the loop, whose
-# lock another thread may have held at the fork.
-target_compile_definitions(tune_local PRIVATE
-  BOOST_PROCESS_V2_DISABLE_PIDFD_OPEN BOOST_PROCESS_V2_DISABLE_NOTIFY_FORK)
+target_link_libraries(tune_local PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(tune_local PRIVATE BOOST_PROCESS_USE_STD_FS)
 tune_layer(slurm DIRS tune/execution/slurm USES local)
 
 tune_layer(config DIRS tune/config USES script)
-target_link_libraries(tune_config PRIVATE ICU::uc)
 tune_layer(controller DIRS tune/controller USES pool config)
 
 tune_layer(views DIRS tune/views USES store)
@@ -51,7 +47,7 @@ target_link_libraries(tune_terminal PRIVATE Threads::Threads)
 tune_layer(export DIRS tune/views/export USES views)
 tune_layer(report DIRS tune/views/report USES views)
 tune_layer(tensorboard DIRS tune/views/tensorboard USES store)
-target_link_libraries(tune_tensorboard PRIVATE Boost::headers Threads::Threads)
+target_link_libraries(tune_tensorboard PRIVATE Threads::Threads)
 
 tune_layer(run DIRS tune/commands/run HEADERS tune/engine.hpp USES controller slurm tensorboard terminal worker)
 tune_layer(solo DIRS tune/commands/solo USES controller local)

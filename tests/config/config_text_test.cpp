@@ -30,12 +30,13 @@ TEST_CASE("a config reads the same however it was typed and saved") {
   const std::u16string wide = uR"({"a": [1, 2], "b": "é€😀 // /* # ,]\""})";
   for (const std::string& text :
        {plain, "\xEF\xBB\xBF" + plain, utf16(u"\uFEFF" + wide, false),
-        utf16(u"\uFEFF" + wide, true),
+        utf16(u"\uFEFF" + wide, true), utf16(wide, false),
         std::string("// it's \"one\"\r\n{\"a\": [1, /* , */ 2, ],\r\n# two\r\n") +
             R"("b": "é€😀 // /* # ,]\"", /* end */ } // no newline)"}) {
     CHECK(parse_config_text(text) == expected);
   }
-  CHECK_THROWS_WITH(parse_config_text(utf16(wide, false)), doctest::Contains("Save it as UTF-8"));
+  CHECK_THROWS_WITH(parse_config_text(utf16(u"\uFEFF[\"\xD800\"]", false)),
+                    doctest::Contains("Save it as UTF-8"));
 }
 
 TEST_CASE("text that is not JSON is refused with its place") {

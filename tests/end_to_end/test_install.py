@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 
 import pytest
 from harness import ROOT
@@ -62,22 +61,6 @@ def expect_it_to_learn(lab):
     assert lab.best()["metrics"]["loss"] < 0.01
 
 
-@pytest.fixture
-def repository(lab):
-    """The working tree as it stands, as a repository of its own."""
-    listed = subprocess.check_output(
-        ["git", "ls-files", "-zco", "--exclude-standard"], cwd=ROOT, text=True
-    )
-    for name in filter(lambda name: (ROOT / name).is_file(), listed.split("\0")):
-        (lab.folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, lab.folder / "source" / name)
-    lab.shell(
-        "cd source; git init -qb main; git add .; "
-        "git -c user.name=t -c user.email=t commit -qm all",
-    )
-    return lab.folder / "source"
-
-
 @pytest.mark.full
 @pytest.mark.usefixtures("with_system_compiler")
 def test_fetch_content_builds_with_the_system_compiler_and_no_boost(lab, repository):
@@ -94,7 +77,7 @@ def test_the_package_works_when_its_source_has_gone(lab, repository):
     prefix, channel = lab.folder / "prefix", lab.folder / "channel"
     lab.shell('source/tools/package "$1"; rm -r source "$1/bld"', channel)
     lab.shell(
-        '"$1" "$2" "$3::tune" libboost-devel=1.90 icu zlib',
+        '"$1" "$2" "$3::tune" zlib',
         ROOT / "tools/environment/install",
         prefix,
         f"file://{channel}",

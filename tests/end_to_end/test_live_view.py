@@ -3,11 +3,13 @@
 import fcntl
 import os
 import select
+import signal
 import struct
 import termios
 
 import pyte
 import pytest
+from driving import COUNTING, script
 from harness import wait_for
 
 HOSTILE = "\x1b[2J\x1b]0;owned\x07\r\n"
@@ -120,3 +122,14 @@ def test_watch_follows_another_process_until_it_ends(lab):
     lines = lab.finish(piped).stdout
     assert "\x1b" not in lines
     assert lines.endswith(summary.stdout)
+
+
+def test_a_script_that_calls_run_shows_it_and_one_ctrl_c_saves(lab):
+    source = script(COUNTING, "run(train, num_samples=2, quiet=False)")
+    terminal = Terminal(lab, *lab.python_command(source))
+    terminal.await_text("2 running", "best score 5")
+    os.write(terminal.ours, b"\x03")
+    terminal.await_text("stopping")
+    (lab.folder / "go").touch()
+    assert terminal.await_exit() == -signal.SIGINT
+    assert lab.trials("training_iteration") == [6, 6]

@@ -12,21 +12,25 @@ from manual import PAGES, examples
 pytestmark = pytest.mark.unsanitized
 
 # Those that are not run here: the tutorial is in test_torch.py, FetchContent in test_install.py,
-# `tune submit` in test_slurm.py, and those for a GPU in gpu/test_gpu_examples.py.
+# `tune submit` in test_slurm.py, the README's Python in test_wheel.py, and the Python tutorial and
+# those for a GPU in gpu/test_gpu_examples.py.
 # The README's two commands and the GPU kit run the tests.
 TESTED = {
-    "README": {"sh": 2},
-    "checkpoints": {"cpp": 2, "python": 1},
+    "README": {"sh": 2, "python": 1},
+    "checkpoints": {"cpp": 2, "python": 2},
     "clusters": {"sh": 1, "python": 1},
     "config": {"json": 2},
     "gpus": {"sh": 2},
     "installing": {"sh": 1, "cmake": 1},
-    "population": {"jsonc": 1},
+    "population": {"jsonc": 1, "python": 1},
     "protocol": {"python": 1},
     "python": {"python": 3, "json": 1, "sh": 1},
+    "python-tutorial": {"python": 6},
     "rl": {"cpp": 1},
+    "run": {"python": 1},
     "schedulers": {"jsonc": 1},
     "scripts": {"json": 1},
+    "search": {"python": 1},
     "testing-gpus": {"sh": 2},
     "tutorial": {"cpp": 1, "cmake": 1, "json": 1, "sh": 1},
 }
@@ -55,6 +59,22 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 
 def test_starting_a_project(lab):
     assert "Best: loss" in lab.shell(examples("installing", "sh")[0])
+
+
+@pytest.mark.parametrize(
+    ("page", "check"),
+    [
+        ("checkpoints", "winner.weight.square().item() == results.best().metrics['loss'] < 1e-6"),
+        ("population", "results.best().metrics['loss'] < 90"),
+        ("run", "len(results.trials) == 20"),
+        (
+            "search",
+            "abs(results.best().config['x'] - 2) < 0.7 > results.trials[0].config['x'] == 0",
+        ),
+    ],
+)
+def test_the_example_that_opens_a_page(lab, page, check):
+    lab.python(f"{examples(page, 'python')[0]}assert {check}")
 
 
 def test_the_first_config(lab):
@@ -206,7 +226,7 @@ def test_the_cpp_fragments(new_lab):
     )
     lab.configure({"command": ["build/train"]}, {}, None).run()
     exec(
-        examples("checkpoints", "python")[0],
+        examples("checkpoints", "python")[1],
         {"safetensors": safetensors, "checkpoint": lab.best()["checkpoint"]},
     )
 

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from driving import COUNTING, script
 from groups import configure_ddp, expect_ddp_to_have_survived
 from harness import ROOT, wait_for
 from manual import examples
@@ -392,3 +393,13 @@ def test_ddp_across_the_nodes_survives_a_killed_rank(lab, slurm, scheduler):
     slurm.run("--nodes=2", "--ntasks-per-node=1")
     assert set(nodes_of(lab).values()) == {"n1,n2"}
     expect_ddp_to_have_survived(lab, scheduler)
+
+
+def test_a_script_that_calls_run_uses_every_node_of_its_allocation(lab, slurm):
+    source = script(COUNTING, "run(train, num_samples=8, cpus=None)")
+    process = lab.spawn(*slurm.inside, "salloc", *BOTH_NODES, *lab.python_command(source))
+    await_step_5(lab)
+    (lab.folder / "go").touch()
+    lab.finish(process)
+    assert len(set(nodes_of(lab).values())) == 2
+    assert lab.metric("score") == [10] * 8

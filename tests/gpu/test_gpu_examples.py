@@ -5,7 +5,9 @@ import sys
 import warnings
 
 import pytest
+from driving import script
 from harness import ROOT, wait_for
+from manual import examples
 
 SHARE = ["--set", "resources_per_trial.gpu=0.25"]
 IN_PYTHON = f'trainable={{"python": "{ROOT}/tools/benchmarks/fashion_torch.py:train"}}'
@@ -66,3 +68,36 @@ def test_the_benchmark_prints_a_table_of_trials_that_learn_alike(lab):
     rows = [line.split(" | ") for line in lab.finish(bench).stdout.splitlines() if " | " in line]
     assert rows[1][:2] == ["| 2", "no"]
     assert all(75 < float(cell.rstrip("% |")) < 90 for cell in rows[-1][2:])
+
+
+def test_the_python_tutorial(lab):
+    checks = """
+assert asha.best().metrics["accuracy"] > 0.93 and len(more.trials) == 24
+assert pbt.best().metrics["accuracy"] > 0.93
+assert accuracy(model, "cpu") == pbt.best().metrics["accuracy"]
+print(pbt.dir)
+"""
+    finished = lab.python("\n".join(examples("python-tutorial", "python")) + checks)
+    assert "tune: " not in finished.stderr
+    lab.dir = lab.folder / finished.stdout.splitlines()[-1]
+    assert lab.facts("trial_exploited")
+    assert all(fact["gpus"] for fact in lab.facts("trial_started"))
+
+
+def test_tensors_of_the_driver_arrive_on_the_trials_device(lab):
+    source = """
+    import torch
+    on_gpu, large = torch.arange(6.0).cuda()[::2], torch.ones(10**6, dtype=torch.bfloat16)
+    model = torch.nn.Linear(2, 1)
+    before = model.weight.sum().item()
+    def train(trial):
+        assert str(on_gpu.device) == trial.device and not large.is_cuda
+        assert model.weight.requires_grad and model.weight.sum().item() == before
+        model.weight.data += 1
+        large.add_(1)
+        return {"score": on_gpu.sum().item() + large[-1].item()}
+    for gpu in (0, 1):
+        results = run(train, num_samples=2, cpus=1, dir=None, resources_per_trial={"gpu": gpu})
+        assert [trial.score for trial in results.trials] == [8, 8]
+    """
+    lab.python(script(source))

@@ -4,6 +4,7 @@ import argparse
 
 from tools.benchmarks import (
     cluster,
+    driver,
     fashion,
     gpu,
     launches,
@@ -20,6 +21,7 @@ from tools.benchmarks import (
 
 BENCHMARKS = {
     "overhead": overhead,
+    "python": driver,
     "scale": scale,
     "fashion": fashion,
     "resume": resume,

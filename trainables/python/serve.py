@@ -1,4 +1,8 @@
-"""The program that tune starts for a Python trainable. Usage: serve.py FILE:NAME"""
+"""The program that tune starts for a Python trainable.
+
+Usage: serve.py FILE:NAME
+       serve.py --pickled FOLDER
+"""
 
 import os
 import sys
@@ -8,4 +12,8 @@ if __name__ == "__main__":
     sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
     from tune._serve import serve
 
-    sys.exit(serve(sys.argv[1]))
+    sys.exit(serve(sys.argv[1:]))
+else:
+    # multiprocessing has spawned a child of a worker, such as a data loader's process. It looks
+    # here for what the driver's __main__ defined.
+    from tune._pickled import find_in_main as __getattr__  # noqa: F401

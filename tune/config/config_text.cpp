@@ -1,12 +1,11 @@
 #include "tune/config/config_text.hpp"
 
 #include <fmt/format.h>
-#include <unicode/ucnv.h>
-#include <unicode/unistr.h>
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/stringbuffer.h>
 
 #include <algorithm>
 #include <cctype>
-#include <cstdint>
 #include <span>
 #include <string>
 
@@ -15,18 +14,20 @@
 namespace tune {
 namespace {
 
-// A byte-order mark names the encoding. Without one, it is UTF-8.
+// RapidJSON's streams know the encodings of JSON. Unlike ICU they are only headers, which keeps the
+// wheel small and portable.
 std::string to_utf8(std::string_view bytes) {
-  const auto size = static_cast<std::int32_t>(bytes.size());
-  UErrorCode status = U_ZERO_ERROR;
-  std::int32_t mark_size = 0;
-  std::string text(bytes);
-  const char* encoding = ucnv_detectUnicodeSignature(text.c_str(), size, &mark_size, &status);
-  text.erase(0, static_cast<std::size_t>(mark_size));
+  using namespace rapidjson;
+  MemoryStream source(bytes.data(), bytes.size());
+  AutoUTFInputStream<unsigned, MemoryStream> letters(source);
   // UTF-8 passes as it is, so that the parser can name the place of a bad byte.
-  if (encoding == nullptr || std::string_view(encoding) == "UTF-8") return text;
-  std::string converted;
-  return icu::UnicodeString(text.data(), size - mark_size, encoding).toUTF8String(converted);
+  if (letters.GetType() == kUTF8) return std::string(bytes.substr(letters.HasBOM() ? 3 : 0));
+  StringBuffer text;
+  while (letters.Peek() != 0) {
+    if (!Transcoder<AutoUTF<unsigned>, UTF8<>>::Transcode(letters, text))
+      throw JsonError("it is not valid Unicode. Save it as UTF-8.");
+  }
+  return {text.GetString(), text.GetSize()};
 }
 
 // Where the string that opens at `start` ends: one past its closing quote.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
@@ -42,6 +43,13 @@ TrainableSource read_built_in(const Options& config, const std::string& name,
                               const Registry& registry) {
   const auto found = registry.trainables.find(name);
   if (found != registry.trainables.end()) return {.command = {found->second}, .name = name};
+  constexpr std::array with_libtorch{"fashion_mlp", "ppo", "ddpg", "sac"};
+  if (!registry.installation.empty() && std::ranges::count(with_libtorch, name) > 0) {
+    config.fail("trainable",
+                fmt::format("{} needs libtorch, which this installation lacks. To get it, clone "
+                            "tune's repository, run tools/setup there, and use its build/bin/tune.",
+                            to_excerpt(name)));
+  }
   config.fail("trainable",
               fmt::format("unknown trainable {}. {} For one of your own, write {}.",
                           to_excerpt(name), suggestion(name, keys_of(registry.trainables)), forms));
@@ -56,6 +64,31 @@ TrainableSource read_command(Options& options) {
           .place = place};
 }
 
+TrainableSource python_worker(Options& options, const Registry& registry, const std::string& key,
+                              const std::string& argument) {
+  const std::string place = options.place_of("interpreter");
+  const Json* given = options.raw("interpreter");
+  const std::string chosen = environment_variable("TUNE_PYTHON");
+  const Json interpreter = given != nullptr ? *given : Json(chosen.empty() ? "python3" : chosen);
+  TrainableSource source{
+      .command = read_words(interpreter.is_string() ? Json::array({interpreter}) : interpreter,
+                            place, R"(["python3"])"),
+      .name = "",
+      .place = place};
+  source.command.insert(
+      source.command.end(),
+      {"-u", installed(registry, "share/tune/python/serve.py", options, key), argument});
+  return source;
+}
+
+// The value is only the trainable's name, by which a resume tells it from another.
+TrainableSource read_pickled(Options& options, const Registry& registry) {
+  options.text("pickled", "");
+  TrainableSource source = python_worker(options, registry, "pickled", "--pickled");
+  source.is_pickled = true;
+  return source;
+}
+
 TrainableSource read_python(Options& options, const Registry& registry) {
   const std::string target = options.text("python", "");
   const std::size_t colon = target.rfind(':');
@@ -64,17 +97,7 @@ TrainableSource read_python(Options& options, const Registry& registry) {
     reject_value(options.place_of("python"),
                  R"(a file and a function or class in it, as in "train.py:train")", target);
   }
-  const std::string place = options.place_of("interpreter");
-  const Json* given = options.raw("interpreter");
-  const Json interpreter = given != nullptr ? *given : Json("python3");
-  TrainableSource source{
-      .command = read_words(interpreter.is_string() ? Json::array({interpreter}) : interpreter,
-                            place, R"(["python3"])"),
-      .name = "",
-      .place = place};
-  source.command.insert(
-      source.command.end(),
-      {"-u", installed(registry, "share/tune/python/serve.py", options, "python"), target});
+  TrainableSource source = python_worker(options, registry, "python", target);
   const std::string file = target.substr(0, colon);
   if (file.ends_with(".py") || file.find('/') != std::string::npos) {
     source.references.push_back(
@@ -137,6 +160,8 @@ TrainableSource read_trainable(Options& config, const Registry& registry, const 
   TrainableSource source;
   if (options.raw("python") != nullptr) {
     source = read_python(options, registry);
+  } else if (options.raw("pickled") != nullptr) {
+    source = read_pickled(options, registry);
   } else if (options.raw("script") != nullptr) {
     source = read_script(options, registry, problem);
   } else {

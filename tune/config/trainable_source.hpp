@@ -24,9 +24,11 @@ struct TrainableSource {
   std::string place = "trainable";
   std::vector<Reference> references;
   bool is_script = false;
+  /// If so, the command still lacks its last word: the folder in the experiment's directory.
+  bool is_pickled = false;
 };
 
-/// Reads "trainable": a built-in name, a command, Python or a script.
+/// Reads "trainable": a built-in name, a command, Python in a file or pickled, or a script.
 TrainableSource read_trainable(Options& config, const Registry& registry, const Problem& problem);
 
 }  // namespace tune

@@ -20,7 +20,7 @@ std::optional<double> finite_score(const Result& result, const Objective& object
 }
 
 bool may_go_on(const TrialState& trial) {
-  return trial.status != TrialStatus::terminated || trial.end_reason == EndReason::time_budget;
+  return trial.status != TrialStatus::terminated || trial.has_provisional_end();
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ MetricCheck::MetricCheck(const Experiment& experiment, const ExperimentState& st
   for (const StopCondition& condition : experiment.stop)
     awaited_.emplace(condition.metric, Awaited{.key = "stop"});
   for (const TrialState& trial : state.trials()) {
-    had_earlier_ends_ |= trial.end_reason && trial.end_reason != EndReason::time_budget;
+    had_earlier_ends_ |= trial.end_reason && !trial.has_provisional_end();
     for (const auto& result : {trial.reported.last, trial.reported.scored}) {
       if (result) note_names(*result);
     }

@@ -103,7 +103,7 @@ void Recorder::drop_surplus_checkpoints(TrialId trial) {
 void Recorder::end_trial(const TrialEnded& fact) {
   const bool had_ended = store_->state().trial(fact.trial).has_ended();
   store_->record(fact);
-  if (!had_ended && fact.reason != EndReason::time_budget) metric_check_->note_end();
+  if (!had_ended && !is_provisional(fact.reason)) metric_check_->note_end();
 }
 
 }  // namespace tune

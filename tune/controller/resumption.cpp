@@ -10,7 +10,7 @@ namespace {
 // Why a trial that has ended or failed should not run any further under this config, if so.
 std::optional<EndReason> reason_to_stay_ended(const TrialState& trial, const Experiment& experiment,
                                               const ExperimentState& state) {
-  if (trial.end_reason == EndReason::time_budget) return std::nullopt;
+  if (trial.has_provisional_end()) return std::nullopt;
   if (trial.end_reason != EndReason::stop_condition) return trial.end_reason;
   if (const auto reason = experiment.end_reason(trial.progress)) return reason;
   // `stop` is asked first, so the scheduler has not yet judged that result.

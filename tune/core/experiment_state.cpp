@@ -285,7 +285,7 @@ void ExperimentState::take(const TrialEnded& fact) {
   // A clone that had no step left to take ends with the config that its results came from.
   if (fact.reason == EndReason::finished)
     set_inheritance(trial, trial.inheritance_at(trial.iteration()));
-  if (fact.reason != EndReason::time_budget && fact.reason != EndReason::passed_over) {
+  if (!is_provisional(fact.reason) && fact.reason != EndReason::passed_over) {
     // Results beyond this end are void if they are an interrupted attempt's. Those of a training
     // that had finished stay, even if its extension now ends early.
     if (trial.progress.last && trial.result_count() > trial.ended_at) discard_results_ahead(trial);
@@ -295,7 +295,7 @@ void ExperimentState::take(const TrialEnded& fact) {
   trial.end_reason = fact.reason;
   trial.error.clear();
   // A trial that the time budget ended at its limit can still finish on a resume.
-  trial.is_at_limit = trial.is_at_limit && fact.reason == EndReason::time_budget;
+  trial.is_at_limit = trial.is_at_limit && is_provisional(fact.reason);
   if (fact.error) trial.error_after_limit = *fact.error;
   if (fact.summary) set_summary(trial, *fact.summary);
   set_status(trial, terminated);

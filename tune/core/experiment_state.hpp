@@ -110,6 +110,9 @@ struct TrialState {
   [[nodiscard]] bool has_ended() const {
     return status == TrialStatus::terminated || status == TrialStatus::error;
   }
+  [[nodiscard]] bool has_provisional_end() const {
+    return end_reason && is_provisional(*end_reason);
+  }
   /// Whether its training failed with no retry left. A failed clean-up does not count.
   [[nodiscard]] bool has_failed() const { return status == TrialStatus::error && !end_reason; }
   /// Whether it has had all its training: it was neither pruned nor cut short by the run.

@@ -100,6 +100,9 @@ enum class EndReason : std::uint8_t {
   max_t
 };
 
+/// The end of the time budget says nothing about a trial, which goes on if the budget is raised.
+constexpr bool is_provisional(EndReason reason) { return reason == EndReason::time_budget; }
+
 /// As the journal and `status --json` spell them.
 inline constexpr std::array end_reason_names{"finished",    "stop_condition", "scheduler",
                                              "time_budget", "passed_over",    "max_t"};

@@ -57,7 +57,8 @@ Description parse_description(std::string_view text, const ExperimentDir& dir) {
 // Whether `entry` may be left over from creating the directory, before experiment.json was written.
 bool is_left_from_creation(Disk& disk, const ExperimentDir& dir, const Disk::Entry& entry) {
   if (entry.name == ExperimentDir::description_draft_name || entry.name == "lost+found" ||
-      entry.name.starts_with(ExperimentDir::probe_prefix)) {
+      entry.name.starts_with(ExperimentDir::probe_prefix) ||
+      entry.name.starts_with(ExperimentDir::incoming_prefix)) {
     return true;
   }
   if (entry.name == ExperimentDir::trials_name) return disk.list(dir.trials()).empty();

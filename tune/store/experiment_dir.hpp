@@ -24,6 +24,8 @@ class ExperimentDir {
   /// Begins the name of a short-lived file that tests whether this directory has room, or whether a
   /// cluster's nodes see it.
   static constexpr std::string_view probe_prefix = ".probe_";
+  /// Begins the name of a folder into which `tune.run` pickles a trainable.
+  static constexpr std::string_view incoming_prefix = ".incoming_";
   static constexpr std::string_view staging_prefix = ".saving_";
 
   /// The paths that this gives are absolute.
@@ -40,6 +42,9 @@ class ExperimentDir {
   /// Where a checkpoint is written until it is committed. No other save has that name: over NFS, a
   /// worker might still find the last checkpoint under it.
   [[nodiscard]] Path staging(TrialId id, std::int64_t attempt, std::int64_t iteration) const;
+
+  /// The function or class that `tune.run` was given, with its data. Only workers read it.
+  [[nodiscard]] Path pickled() const { return root_ / "trainable"; }
 
   [[nodiscard]] Path report() const { return root_ / "report.html"; }
   /// Holds how many of the journal's facts the trials' event files cover.

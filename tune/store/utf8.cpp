@@ -1,15 +1,16 @@
 #include "tune/store/utf8.hpp"
 
-#include <unicode/ustring.h>
-
-#include <cstdint>
+#include <rapidjson/encodings.h>
+#include <rapidjson/memorystream.h>
 
 namespace tune {
 
 bool is_utf8(std::string_view text) {
-  UErrorCode status = U_ZERO_ERROR;
-  u_strFromUTF8(nullptr, 0, nullptr, text.data(), static_cast<std::int32_t>(text.size()), &status);
-  return status != U_INVALID_CHAR_FOUND;
+  rapidjson::MemoryStream bytes(text.data(), text.size());
+  for (unsigned letter = 0; bytes.Tell() < text.size();) {
+    if (!rapidjson::UTF8<>::Decode(bytes, &letter)) return false;
+  }
+  return true;
 }
 
 }  // namespace tune

@@ -23,6 +23,7 @@ struct Arguments {
   /// Nothing for the experiment's own.
   std::optional<Scope> scope;
   std::string format;
+  std::string out;
   bool is_following = false;
   std::string language = "python";
   std::vector<std::string> sbatch_options;
@@ -33,6 +34,7 @@ struct Arguments {
 int run_command(const Arguments& arguments);
 int resume_command(const Arguments& arguments);
 int check_command(const Arguments& arguments);
+int drive_command(const Arguments& arguments);
 
 int init_command(const Arguments& arguments);
 int submit_command(const Arguments& arguments);

@@ -15,6 +15,11 @@ namespace tune::cli {
 
 int init_command(const Arguments& arguments) {
   namespace fs = std::filesystem;
+  if (arguments.language == "cpp" && !fs::exists(installation() / "lib/cmake/tune")) {
+    throw UsageError(
+        "a C++ project needs tune's libraries, which this installation lacks. To get them, clone "
+        "tune's repository, run tools/setup there, and use its build/bin/tune.");
+  }
   const fs::path share = installation() / "share/tune";
   const fs::path templates = share / "templates" / arguments.language;
   const fs::path folder = arguments.run.dir.empty() ? "." : arguments.run.dir;
@@ -49,7 +54,7 @@ int init_command(const Arguments& arguments) {
     std::cout << "  cmake -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="
               << shell_word(installation()) << "\n  cmake --build build\n";
   }
-  std::cout << "  " << shell_word(this_program()) << " run config.json\n";
+  std::cout << "  " << shell_word(this_command()) << " run config.json\n";
   return 0;
 }
 

@@ -39,9 +39,7 @@ class CommandLine {
 
     CLI::App* submit =
         add("submit", "Queue a run in Slurm, which requeues and resumes by itself", submit_command);
-    submit->add_option("CONFIG", arguments_.config, "The experiment's JSON file, or its directory")
-        ->required()
-        ->type_name("");
+    takes_config_or_dir(submit);
     takes_destination(submit);
     takes_assignments(submit);
     takes_retry(submit);
@@ -56,7 +54,7 @@ class CommandLine {
     CLI::App* verify =
         add("verify", "Test a config's trainable: reuse, restoring, and each mutated value",
             verify_command);
-    takes_config(verify);
+    takes_config_or_dir(verify);
     takes_changes(verify);
     verify->add_option("--steps", arguments_.steps, "The iterations of each test run")
         ->check(CLI::Range(2, 1'000'000))
@@ -82,7 +80,9 @@ class CommandLine {
     results->add_flag("--follow", arguments_.is_following,
                       "Go on printing jsonl until the run ends");
 
-    takes_dir(add("report", "Write DIR/report.html, with plots of the experiment", report_command));
+    CLI::App* report = add("report", "Write a page with plots of the experiment", report_command);
+    takes_dir(report);
+    report->add_option("--out", arguments_.out, "By default DIR/report.html")->type_name("FILE");
 
     CLI::App* logs =
         add("logs", "Print what a trial wrote to its standard output and error", logs_command);
@@ -97,6 +97,8 @@ class CommandLine {
     takes_scope(replay, "Up to the best of all its results, or to its last");
     takes_changes(replay);
     takes_quiet(replay);
+
+    add("drive", "Run for Python's tune.run", drive_command)->group("");
   }
 
   int run(int argc, char** argv) {
@@ -105,7 +107,8 @@ class CommandLine {
       return exit_bad_usage;
     }
     if (const std::string word = argv[1]; !word.starts_with('-') && !commands_.contains(word)) {
-      const auto names = keys_of(commands_);
+      auto names = keys_of(commands_);
+      std::erase(names, "drive");
       throw UsageError(
           fmt::format("unknown command \"{}\". {}", printable(word), suggestion(word, names)));
     }
@@ -129,6 +132,12 @@ class CommandLine {
 
   void takes_config(CLI::App* command) {
     command->add_option("CONFIG", arguments_.config, "The experiment's JSON file")
+        ->required()
+        ->type_name("");
+  }
+
+  void takes_config_or_dir(CLI::App* command) {
+    command->add_option("CONFIG", arguments_.config, "The experiment's JSON file, or its directory")
         ->required()
         ->type_name("");
   }

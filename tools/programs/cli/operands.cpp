@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cerrno>
 #include <charconv>
 #include <chrono>
 #include <iostream>
@@ -27,6 +28,11 @@ Spec with_assignments(Spec spec, const Arguments& arguments) {
 }  // namespace
 
 fs::path installation() { return this_program().parent_path().parent_path(); }
+
+fs::path this_command() {
+  const fs::path given = program_invocation_name;
+  return given.is_absolute() ? given : this_program();
+}
 
 std::string shell_word(const std::string& text) {
   const auto is_plain = [](char letter) {

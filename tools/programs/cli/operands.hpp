@@ -10,6 +10,9 @@ namespace tune::cli {
 /// The folder that holds this program's bin/, libexec/ and share/.
 std::filesystem::path installation();
 
+/// The path that starts this program. After `pip install`, that is a launcher in the environment.
+std::filesystem::path this_command();
+
 /// Gives a run that was started at the same moment the time to make its directory.
 void await_description(const ExperimentDir& dir);
 

@@ -1,12 +1,11 @@
 // The commands that take a config: run, resume and check.
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <iostream>
 
+#include "tools/programs/cli/closing.hpp"
 #include "tools/programs/cli/commands.hpp"
 #include "tools/programs/cli/operands.hpp"
 #include "tools/programs/cli/submitted_job.hpp"
@@ -14,7 +13,6 @@
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
 #include "tune/execution/pool/allocator.hpp"
-#include "tune/views/terminal/summary.hpp"
 #include "tune/views/wording.hpp"
 
 namespace tune::cli {
@@ -23,7 +21,7 @@ namespace {
 std::string resume_line(const RunResult& result, const RunOptions& options) {
   const std::string job = environment_variable("SLURM_JOB_ID");
   const bool is_submitted = !job.empty() && SubmittedJob(ExperimentDir(result.dir)).id() == job;
-  std::string line = fmt::format("{} {} {}", shell_word(this_program()),
+  std::string line = fmt::format("{} {} {}", shell_word(this_command()),
                                  is_submitted ? "submit" : "resume", shell_word(result.dir));
   if (options.cpus) line += fmt::format(" --cpus {}", *options.cpus);
   if (options.gpus) {
@@ -34,37 +32,12 @@ std::string resume_line(const RunResult& result, const RunOptions& options) {
   return line;
 }
 
-// The signal that asked tune to end must do so, even if nobody reads what it prints last.
-void exit_soon_if_stuck() {
-  std::signal(SIGALRM, [](int) { ::_exit(exit_interrupted); });
-  ::alarm(2);
-}
-
 int run_and_report(const Spec& spec, const RunOptions& options) {
   const RunResult result = run(spec, built_in_registry(), options);
   const ExperimentState& state = result.state;
   const ExperimentDir dir(result.dir);
   const Ending ending = result.outcome.ending;
-  if (ending == Ending::interrupted) exit_soon_if_stuck();
-  constexpr std::array headings{"Done", "The time budget ran out", "Interrupted", "Stopped"};
-  if (!options.quiet) {
-    std::cerr << fmt::format("{} after {}: {}\n", headings.at(static_cast<std::size_t>(ending)),
-                             duration(state.elapsed_s()), status_counts(state, false));
-  }
-  if (state.best()) {
-    std::cout << describe_winners(state, dir) << std::flush;
-  } else if (ending == Ending::completed && state.count(TrialStatus::terminated) > 0) {
-    std::cerr << fmt::format(
-        "tune: there is no best result: \"{}\" was always null, NaN or infinite{}.\n",
-        printable(state.objective().metric),
-        state.objective().scope == Scope::last ? " at the end" : "");
-  } else if (ending == Ending::time_budget) {
-    std::cerr << fmt::format(
-        "tune: there is no best result: no trial reported \"{}\" within the time budget. To go on, "
-        "raise it with --set time_budget_s=SECONDS.\n",
-        printable(state.objective().metric));
-  }
-  std::cerr << describe_errors(state, dir);
+  print_closing_summary(result, options.quiet, &std::cout);
 
   const bool has_errors = state.count(TrialStatus::error) > 0;
   if (ending == Ending::failed)

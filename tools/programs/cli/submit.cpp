@@ -37,7 +37,7 @@ std::vector<std::string> sbatch_command(const Experiment& experiment, const Expe
       "--output=" + without_patterns(SubmittedJob(dir).log())};
   command.insert(command.end(), arguments.sbatch_options.begin(), arguments.sbatch_options.end());
   command.insert(command.end(),
-                 {installation() / "share/tune/slurm-job", this_program(), dir.root()});
+                 {installation() / "share/tune/slurm-job", this_command(), dir.root()});
   if (arguments.run.retry_errored) command.emplace_back("--retry-errored");
   return command;
 }
@@ -78,7 +78,7 @@ int submit_command(const Arguments& arguments) {
     throw UsageError(fmt::format("the job is not queued: {}", error.what()));
   }
   for (const std::string& change : opened.changes()) std::cerr << "  " << change << '\n';
-  std::cerr << fmt::format("To follow it: {} status --watch {}\n", shell_word(this_program()),
+  std::cerr << fmt::format("To follow it: {} status --watch {}\n", shell_word(this_command()),
                            shell_word(dir.root()));
   return 0;
 }

@@ -44,6 +44,15 @@ Moment moment_to_replay(const Snapshot& snapshot, const Arguments& arguments) {
   return {.trial = &trial, .result = result};
 }
 
+// A trainable that was given to `tune.run` has no config but the one in its directory.
+Experiment experiment_to_verify(Arguments arguments) {
+  const ExperimentDir dir(arguments.config);
+  if (std::error_code gone; !std::filesystem::exists(dir.description(), gone))
+    return prepare_experiment(spec_from_config(arguments), built_in_registry());
+  arguments.run.dir = dir.root();
+  return prepare_experiment(spec_from_dir(arguments), built_in_registry(), dir, false);
+}
+
 void refuse_idle_changes(const std::vector<std::string>& assignments) {
   for (const std::string& assignment : assignments) {
     const std::string key = assignment.substr(0, assignment.find_first_of(".="));
@@ -60,8 +69,7 @@ void refuse_idle_changes(const std::vector<std::string>& assignments) {
 }  // namespace
 
 int verify_command(const Arguments& arguments) {
-  const Experiment experiment =
-      prepare_experiment(spec_from_config(arguments), built_in_registry());
+  const Experiment experiment = experiment_to_verify(arguments);
   check_restore(experiment);
   bool has_failed = false;
   verify(experiment, find_capacity(experiment.resources, arguments.run), arguments.steps,
@@ -78,7 +86,7 @@ int replay_command(const Arguments& arguments) {
   const Moment moment = moment_to_replay(snapshot, arguments);
   const auto stretches = lineage(moment, snapshot.state);
   const Experiment experiment =
-      prepare_experiment(spec_from_dir(arguments), built_in_registry(), false);
+      prepare_experiment(spec_from_dir(arguments), built_in_registry(), snapshot.dir, false);
   check_restore(experiment);
   const Objective& objective = snapshot.state.objective();
   const std::string metric = printable(objective.metric);

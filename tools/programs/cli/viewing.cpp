@@ -63,8 +63,9 @@ int export_command(const Arguments& arguments) {
 
 int report_command(const Arguments& arguments) {
   const ExperimentDir dir(arguments.run.dir);
-  replace_file(dir.report(), report_page(dir, installation() / "share/tune/report"));
-  std::cout << dir.report().string() << '\n';
+  const auto file = arguments.out.empty() ? dir.report() : std::filesystem::absolute(arguments.out);
+  replace_file(file, report_page(dir, installation() / "share/tune/report"));
+  std::cout << file.string() << '\n';
   return 0;
 }
 

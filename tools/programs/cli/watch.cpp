@@ -37,7 +37,7 @@ int watch_command(const Arguments& arguments) {
   Standings standings;
   Snapshot snapshot = read_snapshot(dir, &standings);
   const ExperimentState& state = snapshot.state;
-  ProgressView view(plan_for(snapshot), standings, STDOUT_FILENO, false);
+  ProgressView view(plan_for(snapshot), standings, {.descriptor = STDOUT_FILENO}, false);
   if (!snapshot.is_live && job.is_in_queue()) view.note("Waiting for Slurm job " + job.id() + '.');
   view.begin(state);
   // The journal's clock stands still between facts.

@@ -1,23 +1,87 @@
-"""The Python side of tune: what a trainable sees. It needs only the standard library."""
+"""Hyperparameter tuning: `tune.run` searches, and `tune.open` reads the results of any run.
 
+What a trainable uses, `Trial` and `Trainable`, needs only the standard library.
+"""
+
+import importlib
 from typing import TYPE_CHECKING
 
-from tune._state import load
-from tune._trainable import Trainable
-from tune._trial import Trial
+if TYPE_CHECKING:
+    from tune._driver.domains import (
+        choice,
+        grid_search,
+        lograndint,
+        loguniform,
+        qlograndint,
+        qloguniform,
+        qrandint,
+        qrandn,
+        quniform,
+        randint,
+        randn,
+        uniform,
+    )
+    from tune._driver.error import Error
+    from tune._driver.results import Result, Results, TrialResult
+    from tune._driver.results import open as open
+    from tune._driver.run import run
+    from tune._state import load
+    from tune._trainable import Trainable
+    from tune._trial import Trial
 
-__all__ = ["Trainable", "Trial", "load"]
+# Without `open`, so that `from tune import *` does not hide the built-in one.
+__all__ = [
+    "Error",
+    "Result",
+    "Results",
+    "Trainable",
+    "Trial",
+    "TrialResult",
+    "choice",
+    "grid_search",
+    "load",
+    "lograndint",
+    "loguniform",
+    "qlograndint",
+    "qloguniform",
+    "qrandint",
+    "qrandn",
+    "quniform",
+    "randint",
+    "randn",
+    "run",
+    "uniform",
+]
+
+# Each is imported at its first use, so that a worker does not load the driver, nor the reverse.
+_MODULES = {
+    **dict.fromkeys(__all__, "_driver.domains"),
+    **dict.fromkeys(["Result", "Results", "TrialResult", "open"], "_driver.results"),
+    "Error": "_driver.error",
+    "run": "_driver.run",
+    "load": "_state",
+    "Trainable": "_trainable",
+    "Trial": "_trial",
+}
 
 _FROM_RAY = {
-    "report": "trial.report(metrics)",
-    "get_checkpoint": "trial.track(model=model, optimizer=optimizer)",
-    "Checkpoint": "trial.track(model=model, optimizer=optimizer)",
-    "get_context": "trial.id and trial.dir",
-    "with_parameters": "trial.cached(key, make)",
+    "report": "In a trainable, use trial.report(metrics)",
+    "get_checkpoint": "In a trainable, use trial.track(model=model, optimizer=optimizer)",
+    "Checkpoint": "In a trainable, use trial.track(model=model, optimizer=optimizer)",
+    "get_context": "In a trainable, use trial.id and trial.dir",
+    "with_parameters": "Use functools.partial(train, data=data), or trial.cached(key, make)",
+    "with_resources": 'Use tune.run(train, resources_per_trial={"gpu": 1})',
+    "Tuner": "Use tune.run(train, param_space=..., metric=..., mode=...)",
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        hint = f" In a trainable, use {_FROM_RAY[name]}." if name in _FROM_RAY else ""
-        raise AttributeError(f'tune has no "{name}".{hint}')
+        if name not in _MODULES:
+            hint = f" {_FROM_RAY[name]}." if name in _FROM_RAY else ""
+            raise AttributeError(f'tune has no "{name}".{hint}')
+        globals()[name] = getattr(importlib.import_module(f"tune.{_MODULES[name]}"), name)
+        return globals()[name]
+
+    def __dir__():
+        return list(_MODULES)

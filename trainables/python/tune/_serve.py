@@ -9,7 +9,7 @@ import importlib.util
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -17,12 +17,11 @@ from typing import Any
 
 from tune._attempt import Attempt, Worker, describe
 from tune._channel import PROTOCOL, encode
-from tune._trainable import ClassRunner
-from tune._trial import Trial
+from tune._pickled import NotLoadableError
+from tune._runners import PickledRunner, Runner, runner_for
 
-
-class _NoTrainableError(Exception):
-    """Needs no traceback."""
+#: While this is set, a call of `tune.run` would start workers without end.
+is_importing = False
 
 
 def _import(source: str) -> ModuleType:
@@ -44,31 +43,18 @@ def _import(source: str) -> ModuleType:
     return sys.modules[name]
 
 
-def _find(source: str, name: str) -> Callable[[Attempt], object]:
+def _find(source: str, name: str) -> Runner:
     module = _import(source)
-    found = getattr(module, name, None)
-    if isinstance(found, type):
-        return ClassRunner(found)
-    if callable(found):
-        return lambda attempt: _take_returned(found(Trial(attempt)), attempt)
+    if callable(found := getattr(module, name, None)):
+        return runner_for(found)
     own = [
         f'"{key}"'
         for key, value in vars(module).items()
         if callable(value) and getattr(value, "__module__", None) == module.__name__
     ]
-    raise _NoTrainableError(
+    raise NotLoadableError(
         f'{source} has no function or class "{name}". It has {", ".join(own) or "none"}.'
     )
-
-
-def _take_returned(returned: object, attempt: Attempt) -> None:
-    if isinstance(returned, Mapping):
-        attempt.take_returned(returned)
-    if hasattr(returned, "send") and hasattr(returned, "throw"):
-        raise TypeError(
-            "the trainable is a generator or a coroutine. Make it a plain function that calls "
-            "trial.report()."
-        )
 
 
 @contextlib.contextmanager
@@ -91,22 +77,26 @@ def _bound_exit() -> None:
         timer.start()
 
 
-def serve(target: str) -> int:
+def serve(arguments: list[str]) -> int:
+    global is_importing
     faulthandler.enable()
     worker = Worker()
-    source, _, name = target.rpartition(":")
+    is_pickled = arguments[0] == "--pickled"
+    source, _, name = (arguments[1], "", "pickled") if is_pickled else arguments[0].rpartition(":")
     hello: dict[str, object] = {"type": "hello", "protocol": PROTOCOL, "trainables": [name]}
     try:
         worker.generators.seed(0)  # so that what the import draws is the same in every worker
+        is_importing = True
         with _keeping_own_gpus():
-            train = _find(source, name)
+            train = PickledRunner(Path(source)) if is_pickled else _find(source, name)
+        is_importing = False
     except BaseException as error:
         cause = (
             str(error)
-            if isinstance(error, _NoTrainableError)
+            if isinstance(error, NotLoadableError)
             else f"{sys.executable} cannot load {source}: {describe(error)}"
         )
-        if isinstance(error, ModuleNotFoundError):
+        if isinstance(error, ModuleNotFoundError) and not is_pickled:
             cause += "\nTo run it under another Python, set trainable.interpreter."
         worker.channel.send(encode({**hello, "error": cause}))
         worker.channel.receive()
@@ -119,7 +109,6 @@ def serve(target: str) -> int:
             break
         os.fchdir(folder)
         sys.stdout, sys.stderr = streams
-    if isinstance(train, ClassRunner):
-        train.close()
+    train.close()
     _bound_exit()
     return 0

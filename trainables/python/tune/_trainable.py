@@ -83,7 +83,7 @@ class ClassRunner:
                 trial.report(trainable.step())
         except Halted:
             # An object that can never be reset cleans up now, in its own trial's time and log.
-            if not self._overrides("reset_config"):
+            if not self.can_reset():
                 self._clean_up()
             elif not self._has_kept_object:  # one that stays is no leak, though growth is
                 self._has_kept_object = True
@@ -92,6 +92,9 @@ class ClassRunner:
         except BaseException:
             self.close()
             raise
+
+    def can_reset(self) -> bool:
+        return self._overrides("reset_config")
 
     def close(self) -> None:
         """Gives the object up. Its trial has ended, so its clean-up can fail nothing."""

@@ -10,6 +10,7 @@ import ast
 import functools
 import linecache
 import os
+import re
 import sys
 from collections.abc import Callable
 from types import CodeType, FrameType
@@ -40,6 +41,8 @@ def _user_frames() -> list[FrameType]:
 def _loops_by_function(file: str) -> dict[int, list[Loop]]:
     """Outer loops first, by the first line of their function. Empty if there is no source."""
     found: dict[int, list[Loop]] = {}
+    # A notebook's cell gets another file name whenever it is edited, and in Colab whenever it runs.
+    place = "cell" if re.search(r"ipykernel_\d+/|^<ipython-input", file) else os.path.basename(file)
 
     def visit(node: ast.AST, function: str, first_line: int) -> None:
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
@@ -47,7 +50,7 @@ def _loops_by_function(file: str) -> dict[int, list[Loop]]:
             first_line = min([node.lineno, *(each.lineno for each in node.decorator_list)])
         if isinstance(node, (ast.For, ast.While)):
             loops = found.setdefault(first_line, [])
-            name = f"{os.path.basename(file)}:{function}:{len(loops)}"
+            name = f"{place}:{function}:{len(loops)}"
             lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
             calls_report = any(getattr(each, "attr", None) == "report" for each in ast.walk(node))
             loops.append(Loop(name, lines, range(node.lineno, node.body[0].lineno), calls_report))

@@ -112,13 +112,24 @@ void OpenExperiment::describe() {
   }
 }
 
+void OpenExperiment::adopt_pickled(const fs::path& incoming) const {
+  Disk& disk = local_disk();
+  if (disk.look_up(dir_.pickled())) disk.rename(dir_.pickled(), incoming.string() + ".old");
+  disk.rename(incoming, dir_.pickled());
+  disk.sync(dir_.root());
+  for (const Disk::Entry& entry : disk.list(dir_.root())) {
+    if (entry.name.starts_with(ExperimentDir::incoming_prefix))
+      disk.remove(dir_.root() / entry.name);
+  }
+}
+
 void OpenExperiment::undo() const {
   if (found_) {
     if (has_described_) write_description(local_disk(), dir_, *found_);
     return;
   }
   for (const fs::path& path :
-       {dir_.trials(), dir_.events_mark(), dir_.description(), dir_.journal()}) {
+       {dir_.trials(), dir_.pickled(), dir_.events_mark(), dir_.description(), dir_.journal()}) {
     local_disk().remove(path);
   }
   std::error_code not_empty;

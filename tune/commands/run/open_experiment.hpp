@@ -24,6 +24,9 @@ class OpenExperiment {
   /// Writes the config into the directory, if it is not there as it is.
   void describe();
 
+  /// Makes `incoming` the directory's pickled trainable, and removes what killed drivers have left.
+  void adopt_pickled(const std::filesystem::path& incoming) const;
+
   /// Lets another process take the directory.
   void release() { lock_.reset(); }
 

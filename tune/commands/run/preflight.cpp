@@ -41,13 +41,20 @@ std::filesystem::path find(const TrainableSource::Reference& reference,
 
 }  // namespace
 
-Experiment prepare_experiment(const Spec& spec, const Registry& registry, bool is_new) {
+Experiment prepare_experiment(const Spec& spec, const Registry& registry,
+                              const std::optional<ExperimentDir>& dir, bool is_new) {
   Experiment experiment = read_experiment(spec, registry, is_new);
   try {
     TrainableSource& trainable = experiment.trainable;
     trainable.command.front() =
         find({.place = trainable.place, .path = trainable.command.front()}, experiment.base_dir);
     for (const auto& reference : trainable.references) find(reference, experiment.base_dir);
+    if (trainable.is_pickled) {
+      if (!dir)
+        reject_config("trainable.pickled",
+                      "only tune.run writes this. In a config, use \"python\".");
+      trainable.command.push_back(dir->pickled());
+    }
   } catch (const Error& error) {
     throw UsageError(fmt::format("{}: {}", spec.origin(), error.what()));
   }
@@ -60,7 +67,7 @@ PreparedRun prepare_run(const Spec& spec, const Registry& registry, const RunOpt
   auto found = find_description(local_disk(), dir);
   if (std::error_code gone; std::filesystem::is_empty(dir.journal(), gone)) found.reset();
   PinnedSpec pinned = with_pins(spec, found);
-  Experiment experiment = prepare_experiment(pinned.spec, registry, !found);
+  Experiment experiment = prepare_experiment(pinned.spec, registry, dir, !found);
 
   Description description{.config = parse_json(to_text(experiment.resolved)),
                           .base_dir = experiment.base_dir,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,10 @@
 
 namespace tune {
 
-/// Reads the experiment and finds its trainable's files. Throws a UsageError.
-Experiment prepare_experiment(const Spec& spec, const Registry& registry, bool is_new = true);
+/// Reads the experiment and finds its trainable's files. `dir` is its directory, if it has one.
+/// Throws a UsageError.
+Experiment prepare_experiment(const Spec& spec, const Registry& registry,
+                              const std::optional<ExperimentDir>& dir = {}, bool is_new = true);
 
 /// An experiment, and the directory that it will run in.
 struct PreparedRun {

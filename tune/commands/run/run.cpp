@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "tune/commands/run/driver.hpp"
 #include "tune/commands/run/open_experiment.hpp"
 #include "tune/commands/run/preflight.hpp"
 #include "tune/controller/wired_controller.hpp"
@@ -46,11 +46,14 @@ std::vector<cluster::AllocatedNode> nodes_for(const Registry& registry, const Ru
 // An experiment in a directory that is locked for it, wired to this machine or to a cluster.
 class Run {
  public:
-  Run(Experiment& experiment, const ExperimentDir& dir, const RunOptions& options)
+  Run(Experiment& experiment, const ExperimentDir& dir, const RunOptions& options,
+      const Driver* driver)
       : experiment_(&experiment),
         dir_(&dir),
         options_(&options),
-        view_(plan_of(experiment), standings_, STDERR_FILENO, options.quiet) {}
+        driver_(driver),
+        view_(plan_of(experiment), standings_, driver != nullptr ? driver->viewer : Viewer(),
+              options.quiet) {}
 
   Capacity connect(const cluster::Cluster::Request& request) {
     allow_open_files_for(std::ssize(request.nodes), 2);
@@ -73,6 +76,7 @@ class Run {
     try {
       for (const Fact& fact : recalled) store.record(fact);
       opened.describe();
+      if (driver_ != nullptr && !driver_->pickled.empty()) opened.adopt_pickled(driver_->pickled);
       announce(capacity, slots, opened);
       if (event_files_) event_files_->begin();
       wired_->controller().start(options_->retry_errored);
@@ -121,6 +125,7 @@ class Run {
       }));
     }
     host_->on_interrupt([this] { wired_->controller().interrupt(); });
+    if (driver_ != nullptr) host_->on_user_signal([this] { wired_->controller().stop_gently(); });
     Launcher& launcher = cluster_ ? static_cast<Launcher&>(*cluster_) : *host_;
     wired_.emplace(*experiment_, *dir_, capacity,
                    World{.loop = *host_, .launcher = launcher, .disk = local_disk()}, observers,
@@ -169,6 +174,7 @@ class Run {
   Experiment* experiment_;
   const ExperimentDir* dir_;
   const RunOptions* options_;
+  const Driver* driver_;
   Standings standings_;
   // It outlives the host, so that a signal is not swallowed while it waits for a stuck terminal.
   ProgressView view_;
@@ -179,9 +185,8 @@ class Run {
   Outcome outcome_;
 };
 
-}  // namespace
-
-RunResult run(const Spec& spec, const Registry& registry, const RunOptions& options) {
+RunResult open_and_run(const Spec& spec, const Registry& registry, const RunOptions& options,
+                       const Driver* driver) {
   if (std::getenv(protocol::descriptor_variable) != nullptr) {
     throw UsageError(
         "tune::run was called in a worker. Begin main with: if (tune::is_worker()) return "
@@ -197,7 +202,7 @@ RunResult run(const Spec& spec, const Registry& registry, const RunOptions& opti
   }
   OpenExperiment opened(prepared);
   try {
-    Run run(experiment, prepared.dir, options);
+    Run run(experiment, prepared.dir, options, driver);
     if (!nodes.empty()) {
       capacity = run.connect({.nodes = nodes,
                               .agent = registry.installation / "libexec/tune-agent",
@@ -208,6 +213,17 @@ RunResult run(const Spec& spec, const Registry& registry, const RunOptions& opti
     opened.undo();
     throw UsageError(fmt::format("{}: {}", spec.origin(), error.what()));
   }
+}
+
+}  // namespace
+
+RunResult run(const Spec& spec, const Registry& registry, const RunOptions& options) {
+  return open_and_run(spec, registry, options, nullptr);
+}
+
+RunResult run_for(const Driver& driver, const Spec& spec, const Registry& registry,
+                  const RunOptions& options) {
+  return open_and_run(spec, registry, options, &driver);
 }
 
 std::filesystem::path this_program() { return std::filesystem::read_symlink("/proc/self/exe"); }

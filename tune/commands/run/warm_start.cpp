@@ -34,7 +34,7 @@ ExperimentRecalled recall(const ExperimentDir& dir, const Problem& problem) {
     if (const Result* best = state.ranked_result(trial); best != nullptr && !trial.has_failed()) {
       ranking.emplace_back(problem.objective.score(*best).value(),
                            &trial.config_at(best->iteration));
-    } else if (trial.has_ended() && trial.end_reason != EndReason::time_budget) {
+    } else if (trial.has_ended() && !trial.has_provisional_end()) {
       ranking.emplace_back(-HUGE_VAL, &trial.config);
     }
   }

@@ -122,6 +122,14 @@ class AsioHost final : public LocalHost {
     await_signal(std::move(handler), -1);
   }
 
+  void on_user_signal(std::function<void()> handler) override {
+    user_signal_.add(SIGUSR1);
+    user_signal_.async_wait(
+        [handler = std::move(handler)](boost::system::error_code error, int /*signal*/) {
+          if (!error) handler();
+        });
+  }
+
   void run() override {
     context_.restart();
     context_.run();
@@ -152,6 +160,7 @@ class AsioHost final : public LocalHost {
   std::vector<char> input_bytes_;
   asio::io_context context_{1};
   asio::signal_set signals_{context_};
+  asio::signal_set user_signal_{context_};
   asio::posix::stream_descriptor input_{context_};
   // The threads are joined while the context that they post to still lives, and the children are
   // killed before that.

@@ -31,6 +31,9 @@ class LocalHost : public Loop, public Launcher {
   /// Calls `handler` for each INT, TERM or HUP from now on.
   virtual void on_interrupt(std::function<void()> handler) = 0;
 
+  /// Calls `handler` at the first USR1.
+  virtual void on_user_signal(std::function<void()> handler) = 0;
+
   /// Runs callbacks until `stop`, or until one of them throws.
   virtual void run() = 0;
   virtual void stop() = 0;

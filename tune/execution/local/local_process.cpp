@@ -1,10 +1,8 @@
 #include "tune/execution/local/local_process.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,7 +13,6 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
-#include <boost/process/v2/process.hpp>
 #include <csignal>
 #include <cstring>
 #include <optional>
@@ -24,33 +21,16 @@
 
 #include "tune/execution/local/process_tree.hpp"
 #include "tune/execution/local/reserved_port.hpp"
+#include "tune/execution/local/spawn.hpp"
 #include "tune/protocol/messages.hpp"
 
 namespace tune {
 namespace {
 
 namespace asio = boost::asio;
-namespace bp = boost::process::v2;
 using boost::system::error_code;
 
 constexpr int socket_number = 3;
-
-struct Ends {
-  Descriptor ours;
-  Descriptor theirs;
-};
-
-template <class Open>
-Ends open_ends(const std::string& name, Open open) {
-  std::array<int, 2> numbers{};
-  if (open(numbers.data()) != 0) throw SystemError("open " + name, errno);
-  const Descriptor low(numbers[1], name);
-  // Above the numbers that the child moves its descriptors to, so that no move clobbers another.
-  Ends ends{.ours = Descriptor(numbers[0], name),
-            .theirs = Descriptor(::fcntl(low.number(), F_DUPFD_CLOEXEC, socket_number + 1), name)};
-  ends.theirs.check(ends.theirs.number(), "open");
-  return ends;
-}
 
 // These give the place of tune's own process among Slurm's tasks. Lightning, JAX and others would
 // take them for the worker's, and believe them before RANK and WORLD_SIZE.
@@ -61,63 +41,22 @@ bool describes_slurm_task(std::string_view variable) {
   return std::ranges::count(names, variable) > 0;
 }
 
-// A Boost.Process initializer. Between fork and exec it makes system calls only, since another
-// thread may have held a lock.
-class WorkerSetup {
- public:
-  WorkerSetup(const Launch& launch, const std::string& mark, bool is_piped, int socket, int output)
-      : working_dir_(launch.working_dir), is_piped_(is_piped), socket_(socket), output_(output) {
-    auto variables = launch.environment;
-    if (!is_piped) {
-      variables[protocol::descriptor_variable] = std::to_string(socket_number);
-      variables[worker_mark_variable] = mark;
-    }
-    for (char* const* entry = environ; *entry != nullptr; ++entry) {
-      const std::string name(*entry, std::strcspn(*entry, "="));
-      if (!variables.contains(name) && (is_piped || !describes_slurm_task(name)))
-        entries_.emplace_back(*entry);
-    }
-    for (const auto& [name, value] : variables) {
-      entries_.push_back(fmt::format("{}={}", name, value));
-    }
-    for (const std::string& entry : entries_) pointers_.push_back(entry.c_str());
-    pointers_.push_back(nullptr);
+std::vector<std::string> environment_for(const Launch& launch, const std::string& mark,
+                                         bool is_piped) {
+  auto variables = launch.environment;
+  if (!is_piped) {
+    variables[protocol::descriptor_variable] = std::to_string(socket_number);
+    variables[worker_mark_variable] = mark;
   }
-
-  error_code on_setup(bp::posix::default_launcher& launcher, const auto& /*program*/,
-                      const char* const* /*arguments*/) const {
-    launcher.fd_whitelist.push_back(socket_number);
-    launcher.env = pointers_.data();
-    return {};
+  std::vector<std::string> entries;
+  for (char* const* entry = environ; *entry != nullptr; ++entry) {
+    const std::string name(*entry, std::strcspn(*entry, "="));
+    if (!variables.contains(name) && (is_piped || !describes_slurm_task(name)))
+      entries.emplace_back(*entry);
   }
-
-  error_code on_exec_setup(bp::posix::default_launcher& launcher, const auto& /*program*/,
-                           const char* const* /*arguments*/) const {
-    // Ignored signals stay ignored across exec, so reset those that the controller ignores.
-    for (const int signal : {SIGINT, SIGTERM, SIGPIPE, SIGXFSZ}) ::signal(signal, SIG_DFL);
-    // Its own session keeps Ctrl-C from the worker. The controller stops it at its next report.
-    const bool is_set =
-        ::setsid() >= 0 && ::chdir(working_dir_.c_str()) == 0 &&
-        ::dup2(is_piped_ ? socket_ : output_, STDOUT_FILENO) >= 0 &&
-        ::dup2(output_, STDERR_FILENO) >= 0 && ::dup2(socket_, socket_number) >= 0 &&
-        ::dup2(is_piped_ ? socket_ : ::open("/dev/null", O_RDONLY), STDIN_FILENO) >= 0;
-    if (!is_set) return {errno, boost::system::system_category()};
-    // Boost closes the rest one by one through /proc, which makes starting and reaping N workers
-    // cost N². The last on its list is its own pipe. Before Linux 5.9 these two calls do nothing.
-    const int kept = launcher.fd_whitelist.back();
-    ::syscall(SYS_close_range, socket_number + 1, kept - 1, 0);
-    ::syscall(SYS_close_range, kept + 1, ~0U, 0);
-    return {};
-  }
-
- private:
-  std::string working_dir_;
-  bool is_piped_;
-  int socket_;
-  int output_;
-  std::vector<std::string> entries_;
-  std::vector<const char*> pointers_;
-};
+  for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
+  return entries;
+}
 
 // The state that Asio's pending handlers share with the LocalProcess. After `abandon`, they deliver
 // no events.
@@ -141,19 +80,14 @@ class Child : public std::enable_shared_from_this<Child> {
   }
 
   void start(const Launch& launch) {
-    Ends socket = open_ends("a worker's socket", [](int* numbers) {
-      return ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, numbers);
-    });
-    Ends output =
-        open_ends("a worker's output", [](int* numbers) { return ::pipe2(numbers, O_CLOEXEC); });
-    const WorkerSetup setup(launch, mark_, is_piped(), socket.theirs.number(),
-                            output.theirs.number());
-    const std::vector<std::string> arguments(launch.command.begin() + 1, launch.command.end());
-    error_code error;
-    bp::process process = bp::posix::default_launcher()(socket_.get_executor(), error,
-                                                        launch.command.front(), arguments, setup);
-    if (error) throw SystemError("run " + launch.command.front(), error.value());
-    pid_ = process.detach().id();
+    Ends socket = open_socket_pair("a worker's socket");
+    Ends output = open_pipe("a worker's output");
+    const int talk = socket.theirs.number();
+    const int log = output.theirs.number();
+    pid_ = spawn({.command = launch.command,
+                  .environment = environment_for(launch, mark_, is_piped()),
+                  .working_dir = launch.working_dir,
+                  .descriptors = {is_piped() ? talk : -1, is_piped() ? talk : log, log, talk}});
     children_->add(pid_, mark_, [self = shared_from_this()](int status) { self->on_exit(status); });
     if (!is_piped()) warden_->watch(pid_);
 

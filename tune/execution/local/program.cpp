@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <boost/process/v2/environment.hpp>
+#include <boost/process/v1/search_path.hpp>
 
 #include "tune/core/error.hpp"
 #include "tune/core/text.hpp"
@@ -28,8 +28,8 @@ fs::path find_program(const std::string& word, const fs::path& base_dir) {
     throw UsageError(fmt::format("{} {}.", printable(local.string(), 1000),
                                  exists ? "is not an executable file" : "does not exist"));
   }
-  if (const auto found = boost::process::v2::environment::find_executable(word); !found.empty())
-    return fs::absolute(found.string());
+  if (const auto found = boost::process::v1::search_path(word); !found.empty())
+    return fs::absolute(found);
   std::string hint;
   if (can_run(local)) {
     hint = fmt::format(" For the one beside the config, write \"./{}\".", word);

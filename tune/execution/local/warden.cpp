@@ -1,6 +1,5 @@
 #include "tune/execution/local/warden.hpp"
 
-#include <dirent.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -9,30 +8,14 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstdlib>
 #include <cstring>
 #include <set>
-#include <vector>
 
 #include "tune/execution/local/process_tree.hpp"
+#include "tune/execution/local/spawn.hpp"
 
 namespace tune {
 namespace {
-
-// The directory's lock, and any pipe whose reader waits for its end, must die with the controller.
-void close_all_but(int kept) {
-  DIR* open_files = ::opendir("/proc/self/fd");
-  if (open_files == nullptr) ::_exit(1);
-  std::vector<int> numbers;
-  while (const dirent* entry = ::readdir(open_files)) {
-    const char* name = &entry->d_name[0];
-    if (*name != '.') numbers.push_back(static_cast<int>(std::strtol(name, nullptr, 10)));
-  }
-  ::closedir(open_files);
-  for (const int number : numbers) {
-    if (number != kept) ::close(number);
-  }
-}
 
 // Under the controller's name and arguments, `pkill -9 -f "tune run"` would kill this too.
 void take_own_name() {
@@ -47,7 +30,9 @@ void take_own_name() {
 
 [[noreturn]] void keep_watch(int lifeline, const std::string& mark) {
   take_own_name();
-  close_all_but(lifeline);
+  // The directory's lock, and any pipe whose reader waits for its end, must die with the
+  // controller.
+  close_descriptors(0, lifeline);
   if (::chdir("/") != 0) ::_exit(1);
 
   std::set<pid_t> workers;

@@ -73,16 +73,6 @@ class Timeline final : public History<TimedValue> {
   std::map<TrialId, std::size_t> open_;
 };
 
-// Best first, and those without a score last.
-std::vector<const TrialState*> ranked(const ExperimentState& state) {
-  std::vector<const TrialState*> trials;
-  trials.reserve(state.trials().size());
-  for (const TrialState& trial : state.trials()) trials.push_back(&trial);
-  std::ranges::stable_sort(
-      trials, [&](const TrialState* a, const TrialState* b) { return state.outranks(*a, *b); });
-  return trials;
-}
-
 const Config& config_at_best(const TrialState& trial, const ExperimentState& state) {
   const Result* best = state.ranked_result(trial);
   return best != nullptr ? trial.config_at(best->iteration) : trial.config;
@@ -101,7 +91,7 @@ Json values_of(const Config& config, const std::set<std::string>& paths) {
 Json table_of(const Snapshot& snapshot, const std::set<std::string>& paths) {
   const Objective& objective = snapshot.state.objective();
   Json rows = Json::array();
-  for (const TrialState* trial : ranked(snapshot.state)) {
+  for (const TrialState* trial : best_first(snapshot.state)) {
     const auto& last = trial->reported.last;
     const std::string& error = trial->error.empty() ? trial->error_after_limit : trial->error;
     rows.push_back({{"id", trial->id.value},
@@ -123,7 +113,7 @@ Json table_of(const Snapshot& snapshot, const std::set<std::string>& paths) {
 Json curves_of(const ExperimentState& state, const Timeline& history) {
   constexpr std::size_t most = 200;
   constexpr std::size_t longest = 300;
-  const auto trials = ranked(state);
+  const auto trials = best_first(state);
   Json curves = Json::array();
   for (std::size_t i = 0; i < trials.size();
        i += i < most / 2 ? 1 : 1 + ((trials.size() - 1) / most * 2)) {

@@ -10,6 +10,7 @@
 #include <ranges>
 #include <utility>
 
+#include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
 #include "tune/views/wording.hpp"
 
@@ -37,24 +38,37 @@ std::string painted(const Line& line, std::size_t columns, bool has_colour) {
   return text;
 }
 
+std::string as_record(const std::vector<Line>& frame) {
+  constexpr std::array inks{"plain", "bold", "faint", "red", "green", "cyan"};
+  Json lines = Json::array();
+  for (const Line& line : frame) {
+    Json& spans = lines.emplace_back(Json::array());
+    for (const auto& [text, ink] : line)
+      spans.push_back(Json::array({text, inks.at(static_cast<std::size_t>(ink))}));
+  }
+  return '\x1e' + to_text(lines) + '\n';
+}
+
 }  // namespace
 
-Console::Console(int descriptor)
-    : descriptor_(descriptor),
-      is_live_(::isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"),
+Console::Console(const Viewer& viewer)
+    : viewer_(viewer),
+      is_live_(viewer.is_notebook ||
+               (::isatty(viewer.descriptor) != 0 && environment_variable("TERM") != "dumb")),
       has_colour_(environment_variable("NO_COLOR").empty()),
-      has_unicode_(is_live_ && is_utf8_locale()),
-      writer_(descriptor) {}
+      has_unicode_(viewer.is_notebook || (is_live_ && is_utf8_locale())),
+      writer_(viewer.descriptor) {}
 
 std::optional<Screen> Console::screen() const {
   constexpr std::size_t most_backlog = 32768;
-  const pid_t foreground = ::tcgetpgrp(descriptor_);
+  const pid_t foreground = ::tcgetpgrp(viewer_.descriptor);
   if (!is_live_ || writer_.backlog() > most_backlog ||
-      (foreground > 0 && foreground != ::getpgrp()))
+      (foreground > 0 && foreground != viewer_.job))
     return std::nullopt;
   Screen screen{.has_unicode = has_unicode_};
+  if (viewer_.is_notebook) screen.columns = 100;
   if (winsize size{};
-      ::ioctl(descriptor_, TIOCGWINSZ, &size) == 0 && size.ws_col * size.ws_row > 0) {
+      ::ioctl(viewer_.descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col * size.ws_row > 0) {
     screen.columns = size.ws_col;
     screen.rows = size.ws_row;
   }
@@ -66,6 +80,10 @@ void Console::print(const std::string& line) {
 }
 
 void Console::draw(const std::vector<Line>& frame, const Screen& screen) {
+  if (viewer_.is_notebook) {
+    writer_.write(as_record(frame));
+    return;
+  }
   // A terminal that was resized may have wrapped or moved the old frame, whose top is then unknown.
   const bool was_resized = std::exchange(drawn_on_, screen).value_or(screen) != screen;
   std::string text = back_to_top() + (was_resized ? "\x1b[H\x1b[J" : "");

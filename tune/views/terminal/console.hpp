@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -27,14 +29,24 @@ struct Screen {
   bool operator==(const Screen&) const = default;
 };
 
+/// Who reads a Console.
+struct Viewer {
+  int descriptor = STDERR_FILENO;
+  /// Frames are drawn only while this process group is in the terminal's foreground.
+  pid_t job = ::getpgrp();
+  /// Whether it is the Python driver in a notebook, which draws the frames itself. Each is then one
+  /// line: the byte 0x1e, and a JSON list of lines, each a list of [text, ink].
+  bool is_notebook = false;
+};
+
 /// Lines of text, and below them on a terminal a frame that is redrawn in place. Between writes it
 /// leaves no mode changed and no cursor hidden, so the terminal is sound however the process ends.
 /// It never blocks, and ignores errors: a terminal that is stuck or gone must not affect the run.
 class Console {
  public:
-  explicit Console(int descriptor);
+  explicit Console(const Viewer& viewer);
 
-  /// Whether it is a terminal that can be redrawn.
+  /// Whether it is a terminal or a notebook, which can be redrawn.
   [[nodiscard]] bool is_live() const { return is_live_; }
   /// Nothing while the terminal is far behind, or this process is in its background.
   [[nodiscard]] std::optional<Screen> screen() const;
@@ -48,7 +60,7 @@ class Console {
  private:
   std::string back_to_top();
 
-  int descriptor_;
+  Viewer viewer_;
   bool is_live_;
   bool has_colour_;
   bool has_unicode_;

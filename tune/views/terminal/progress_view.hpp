@@ -17,8 +17,8 @@ namespace tune {
 class ProgressView {
  public:
   /// `standings` must hear every fact.
-  ProgressView(Plan plan, Standings& standings, int descriptor, bool is_quiet)
-      : plan_(std::move(plan)), standings_(&standings), console_(descriptor), is_quiet_(is_quiet) {}
+  ProgressView(Plan plan, Standings& standings, const Viewer& viewer, bool is_quiet)
+      : plan_(std::move(plan)), standings_(&standings), console_(viewer), is_quiet_(is_quiet) {}
 
   /// Starts the estimate of the time left. `capacity` is empty for `status --watch`, which does not
   /// know it.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <map>
 #include <set>
 #include <vector>
 
@@ -53,9 +54,15 @@ void write_status_table(std::ostream& out, const Snapshot& snapshot) {
 }
 
 void write_status_json(std::ostream& out, const Snapshot& snapshot) {
-  out << fmt::format(R"({{"name":{},"live":{},"elapsed_s":{},"trials":[)", to_text(snapshot.name()),
-                     snapshot.is_live, snapshot.state.elapsed_s());
-  for (const TrialState& trial : snapshot.state.trials()) {
+  const ExperimentState& state = snapshot.state;
+  const std::string& metric = state.objective().metric;
+  std::map<TrialId, std::size_t> ranks;
+  for (const TrialState* trial : best_first(state)) ranks.emplace(trial->id, ranks.size() + 1);
+  out << fmt::format(R"({{"name":{},"metric":{},"live":{},"elapsed_s":{},"trials":[)",
+                     to_text(snapshot.name()), to_text(metric), snapshot.is_live,
+                     state.elapsed_s());
+  for (const TrialState& trial : state.trials()) {
+    const Result* ranked = state.ranked_result(trial);
     const Result* last = trial.reported.last.get();
     const Json checkpoint =
         trial.checkpoints.empty()
@@ -69,6 +76,8 @@ void write_status_json(std::ostream& out, const Snapshot& snapshot) {
                     {"time_total_s", last != nullptr ? last->time_total_s : 0.0},
                     {"metrics", last != nullptr ? last->metrics : Json::object()},
                     {"summary", trial.summary ? trial.summary->metrics : Json()},
+                    {"score", ranked != nullptr ? Json(ranked->number(metric).value()) : Json()},
+                    {"rank", ranked != nullptr ? Json(ranks.at(trial.id)) : Json()},
                     {"checkpoint", checkpoint},
                     {"end_reason",
                      trial.end_reason

@@ -1,0 +1,69 @@
+// `tune drive`: how Python's `tune.run` starts a run. It is private to the two.
+//
+// The request comes as JSON on standard input, and progress goes to standard error. At the end,
+// standard output gets {"refusal": TEXT} if the run could not begin, and otherwise
+// {"failure": TEXT}, which is empty if all went well.
+
+#include <fmt/format.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <iostream>
+
+#include "tools/programs/cli/closing.hpp"
+#include "tools/programs/cli/commands.hpp"
+#include "tools/programs/cli/operands.hpp"
+#include "tune/commands/run/driver.hpp"
+#include "tune/config/config_text.hpp"
+#include "tune/core/descriptor.hpp"
+#include "tune/core/json_text.hpp"
+
+namespace tune::cli {
+namespace {
+
+// Ctrl-C must arrive once, and the driver passes it on, so this process leaves the driver's group.
+void attach_to(pid_t driver) {
+  ::setpgid(0, 0);
+  std::signal(SIGTTOU, SIG_IGN);
+  ::prctl(PR_SET_PDEATHSIG, SIGUSR1);
+  if (::getppid() != driver) throw Error("the driver is gone.");
+}
+
+Outcome drive(const Json& request) {
+  const pid_t parent = request.at("pid");
+  attach_to(parent);
+  RunOptions options{.dir = request.at("dir").get<std::string>(),
+                     .retry_errored = request.at("retry_errored"),
+                     .quiet = request.at("quiet")};
+  if (const Json& cpus = request.at("cpus"); !cpus.is_null()) options.cpus = cpus.get<double>();
+  if (const Json& gpus = request.at("gpus"); !gpus.is_null())
+    options.gpus = gpus.get<std::vector<std::string>>();
+  const Driver driver{
+      .viewer = {.job = ::getpgid(parent), .is_notebook = request.at("is_notebook")},
+      .pickled = request.at("pickled").get<std::string>()};
+  const Spec spec(request.at("config"), ".", request.at("origin"));
+  const RunResult result = run_for(driver, spec, built_in_registry(), options);
+  print_closing_summary(result, options.quiet, options.quiet ? nullptr : &std::cerr);
+  return result.outcome;
+}
+
+}  // namespace
+
+int drive_command(const Arguments& /*arguments*/) {
+  Json answer;
+  try {
+    const Outcome outcome = drive(parse_config_text(read_file("/dev/stdin", max_config_bytes)));
+    answer["failure"] = outcome.ending == Ending::interrupted
+                            ? "the run was stopped from outside, and can be resumed."
+                            : outcome.error;
+  } catch (const JsonError& error) {
+    answer["refusal"] = fmt::format("the config: {}", error.what());
+  } catch (const std::exception& error) {
+    answer["refusal"] = error.what();
+  }
+  std::cout << to_text(answer);
+  return 0;
+}
+
+}  // namespace tune::cli

@@ -1,0 +1,1 @@
+"""`tune.run` and `tune.open`. They start the `tune` program, and decide nothing themselves."""

@@ -1,0 +1,35 @@
+"""How views show a trainable, or a parameter that is a Python object. A resume needs the same."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import os
+import re
+from typing import Any
+
+_LONGEST = 80
+
+
+def trainable_name(trainable: Any) -> str:
+    while isinstance(trainable, functools.partial):
+        trainable = trainable.func
+    return str(getattr(trainable, "__name__", type(trainable).__name__))
+
+
+def parameter_name(value: Any) -> str:
+    if isinstance(value, (os.PathLike, enum.Enum)):
+        return str(value)
+    if isinstance(value, functools.partial):
+        named = [f"{key}={parameter_name(each)}" for key, each in value.keywords.items()]
+        arguments = ", ".join([*map(parameter_name, value.args), *named])
+        text = f"{parameter_name(value.func)}({arguments})"
+    elif callable(value) and hasattr(value, "__name__"):
+        text = value.__name__
+    elif isinstance(getattr(value, "shape", None), tuple) and value.shape:
+        text = f"{type(value).__name__} of shape {tuple(value.shape)}"
+    elif isinstance(value, (set, frozenset)):
+        text = "{" + ", ".join(sorted(map(parameter_name, value))) + "}"
+    else:
+        text = " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value)).split())
+    return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."

@@ -1,0 +1,88 @@
+"""Finds out why something cannot be pickled."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterator
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+from tune._driver.pickler import Pickler
+
+
+def explain(roots: dict[str, object], error: Exception) -> str:
+    """Follows the references that fail, as in: train > logger > _lock."""
+    path: list[str] = []
+    seen: set[int] = set()
+    value: object = roots
+    while culprit := next(_failing_members(value, seen), None):
+        name, value = culprit
+        path.append(name)
+    kind = f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
+    return (
+        f"{' > '.join(path) or 'the trainable'} (of type {kind}) cannot be pickled for the "
+        f"workers: {error}. Create it inside the trainable, with trial.cached(key, make) if that "
+        "is slow."
+    )
+
+
+def _failing_members(value: object, seen: set[int]) -> Iterator[tuple[str, object]]:
+    failing = [
+        (name, member)
+        for name, member in _members(value)
+        if id(member) not in seen and not _can_pickle(member)
+    ]
+    # A function may fail only because it refers back to `value`, so other objects come first.
+    for name, member in sorted(failing, key=lambda each: callable(each[1])):
+        seen.add(id(member))
+        yield name, member
+
+
+def _can_pickle(value: object) -> bool:
+    with open(os.devnull, "wb") as nowhere, contextlib.suppress(Exception):
+        Pickler(nowhere, nowhere).dump(value)
+        return True
+    return False
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+def _members(value: Any) -> Iterator[tuple[str, object]]:
+    if isinstance(value, FunctionType):
+        for name, cell in zip(value.__code__.co_freevars, value.__closure__ or ()):
+            with contextlib.suppress(ValueError):  # it is not yet assigned
+                yield name, cell.cell_contents
+        for name in _names_in(value.__code__):
+            if name in value.__globals__:
+                yield name, value.__globals__[name]
+        yield from zip(
+            value.__code__.co_varnames[: value.__code__.co_argcount][::-1],
+            (value.__defaults__ or ())[::-1],
+        )
+        yield from (value.__kwdefaults__ or {}).items()
+    elif isinstance(value, functools.partial):
+        yield "its function", value.func
+        yield from ((f"argument {number}", each) for number, each in enumerate(value.args, 1))
+        yield from value.keywords.items()
+    elif isinstance(value, MethodType):
+        yield from [("self", value.__self__), (value.__name__, value.__func__)]
+    elif isinstance(value, dict):
+        yield from ((str(key), each) for key, each in value.items())
+    elif isinstance(value, (list, tuple, set)):
+        yield from ((f"item {number}", each) for number, each in enumerate(value))
+    else:
+        attributes = getattr(value, "__dict__", {})
+        yield from (
+            each
+            for each in attributes.items()
+            if each[0] not in ("__dict__", "__weakref__", "_abc_impl")
+        )
+        if type(value).__module__ == "__main__":
+            yield type(value).__name__, type(value)

@@ -1,0 +1,82 @@
+"""Runs each kind of trainable as one function of an attempt."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from tune._attempt import Attempt
+from tune._pickled import Loaded, PickledTrainable
+from tune._trainable import ClassRunner
+from tune._trial import Trial
+
+
+class Runner(Protocol):
+    def __call__(self, attempt: Attempt) -> None: ...
+
+    def close(self) -> None:
+        """Called when the worker gets no more trials."""
+
+
+def runner_for(trainable: Any) -> Runner:
+    return ClassRunner(trainable) if isinstance(trainable, type) else _FunctionRunner(trainable)
+
+
+class _FunctionRunner:
+    def __init__(self, function: Callable[[Trial], object]) -> None:
+        self._function = function
+
+    def __call__(self, attempt: Attempt) -> None:
+        returned = self._function(Trial(attempt))
+        if isinstance(returned, Mapping):
+            attempt.take_returned(returned)
+        elif hasattr(returned, "send") and hasattr(returned, "throw"):
+            raise TypeError(
+                "the trainable is a generator or a coroutine. Make it a plain function that calls "
+                "trial.report()."
+            )
+        elif attempt.iteration == 0 and (isinstance(returned, float) or hasattr(returned, "item")):
+            raise TypeError(
+                "the trainable reported nothing, and returned a bare number. Return a dict that "
+                'names the metric, such as {"loss": 0.1}.'
+            )
+
+    def close(self) -> None:
+        pass
+
+
+class PickledRunner:
+    """Unpickles the trainable for each attempt, so that none finds what an earlier one has changed.
+
+    Only a class whose `reset_config` promises as much is kept.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._stored = PickledTrainable(folder)
+        self._kept: tuple[Runner, Loaded] | None = None
+        runner_for(self._stored.load("cpu").trainable)  # so that a fault is one error, at the start
+
+    def __call__(self, attempt: Attempt) -> None:
+        if self._kept is not None:
+            runner, loaded = self._kept
+        else:
+            with attempt.untimed():
+                loaded = self._stored.load(attempt.start["device"])
+            runner = runner_for(loaded.trainable)
+            if isinstance(runner, ClassRunner) and runner.can_reset():
+                self._kept = runner, loaded
+        attempt.start["config"] = loaded.objects.restore(attempt.start["config"])
+        # There pickle looks for the class of a model that the trainable saves.
+        main = vars(sys.modules["__main__"])
+        main.update(loaded.main)
+        try:
+            runner(attempt)
+        finally:
+            for name in loaded.main:
+                main.pop(name, None)
+
+    def close(self) -> None:
+        if self._kept is not None:
+            self._kept[0].close()

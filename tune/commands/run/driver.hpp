@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+
+#include "tune/commands/run/run.hpp"
+#include "tune/views/terminal/console.hpp"
+
+namespace tune {
+
+/// A program that has started the run and waits for it, as Python's `tune.run` does.
+struct Driver {
+  Viewer viewer;
+  /// A folder in the experiment's directory that holds a pickled trainable, or empty. It replaces
+  /// the stored one once the run has the directory's lock.
+  std::filesystem::path pickled;
+};
+
+/// Like `run`. The signal USR1 also stops it as a first Ctrl-C does, but never counts as a second.
+RunResult run_for(const Driver& driver, const Spec& spec, const Registry& registry,
+                  const RunOptions& options);
+
+}  // namespace tune
