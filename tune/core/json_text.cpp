@@ -16,7 +16,9 @@ namespace {
 class StrictBuilder {
  public:
   StrictBuilder(Json& root, std::size_t max_depth, LongIntegers long_integers)
-      : slot_(&root), max_depth_(max_depth), long_integers_(long_integers) {}
+      : slot_(&root), max_depth_(max_depth), long_integers_(long_integers) {
+    open_.reserve(4);
+  }
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }

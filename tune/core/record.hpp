@@ -90,6 +90,10 @@ class FieldReader {
   explicit FieldReader(Json object) : object_(std::move(object)) {
     if (!object_.is_object()) throw Error("it is not a JSON object");
   }
+  FieldReader(const FieldReader&) = delete;
+  FieldReader& operator=(const FieldReader&) = delete;
+  // Json's own destructor would first move the members to the heap, to avoid recursion.
+  ~FieldReader() { object_.clear(); }
 
   template <class T>
   void operator()(std::string_view key, T& value) {
