@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 from collections import defaultdict
 from statistics import median
 
 from tools.benchmarks import peers
 from tools.benchmarks.measuring import BUILD, figure, print_table, scratch, seconds_to_run, spread
+
+
+def install_wheel() -> None:
+    """Beside the peers, so that all three are installed alike."""
+    peers.install("cloudpickle")
+    subprocess.run([BUILD.parent / "tools/wheel"], check=True, stdout=subprocess.DEVNULL)
+    (wheel,) = BUILD.glob("dist/*.whl")
+    options = ["--quiet", "--force-reinstall", "--no-deps"]
+    subprocess.run([peers.PYTHON, "-m", "pip", "install", *options, wheel], check=True)
 
 
 def seconds_for(tuner: str) -> float:
@@ -26,7 +34,7 @@ def shared_array_mb() -> float:
 
 
 def run(runs: int) -> None:
-    os.environ["PYTHONPATH"] = str(BUILD / "share/tune/python")
+    install_wheel()
     labels = {
         "tune": "tune",
         "optuna": f"Optuna {peers.install('optuna')}, in memory",

@@ -62,6 +62,7 @@ int drive_command(const Arguments& /*arguments*/) {
   } catch (const std::exception& error) {
     answer["refusal"] = error.what();
   }
+  ::close(STDERR_FILENO);  // the driver reads that to its end first
   std::cout << to_text(answer);
   return 0;
 }

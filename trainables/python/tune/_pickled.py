@@ -72,7 +72,7 @@ class PickledTrainable:
     """Making one gives this process the driver's `sys.path`, `sys.argv` and source lines."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._pickle = folder, os.fspath(folder / PICKLE)
         if not (folder / MANIFEST).is_file():
             raise NotLoadableError(
                 f"{folder / MANIFEST} is missing. To store the trainable again, call tune.run with "
@@ -95,7 +95,7 @@ class PickledTrainable:
 
     def load(self, device: str) -> Loaded:
         """A new copy of everything. Large arrays share their memory until they are written to."""
-        with (self._folder / PICKLE).open("rb") as file:
+        with open(self._pickle, "rb") as file:
             unpickler = _Unpickler(file, self._map_arrays(), device)
             trainable, named, tuples = unpickler.load()
             return Loaded(trainable, Objects(named, tuples), main=unpickler.load())

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import signal
 import subprocess
 import sys
-import tempfile
 from typing import Any
 
 from tune._driver.error import Error
@@ -32,43 +32,46 @@ def drive(request: dict[str, Any]) -> str:
     """
     progress = Progress()
     request = {**request, "pid": os.getpid(), "is_notebook": progress.is_notebook}
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as answer:
-        given.write(json.dumps(request, ensure_ascii=False).encode(errors="surrogateescape"))
-        given.flush()
-        sys.stdout.flush()
-        with subprocess.Popen(
-            [find_program(), "drive"],
-            stdin=given,
-            stdout=answer,
-            stderr=sys.stderr if progress.is_terminal else subprocess.PIPE,
-        ) as engine:
-            _follow(engine, progress)
-        answer.seek(0)
-        if engine.returncode != 0:
-            how = engine.returncode
-            raise Error(
-                f"the engine ended with {f'signal {-how}' if how < 0 else f'status {how}'}."
-            )
-        outcome = json.load(answer)
+    sys.stdout.flush()
+    with subprocess.Popen(
+        [find_program(), "drive"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=sys.stderr if progress.is_terminal else subprocess.PIPE,
+    ) as engine:
+        assert engine.stdin is not None
+        # The engine stops reading a config that is too large, and says so.
+        with contextlib.suppress(BrokenPipeError), engine.stdin as given:
+            given.write(json.dumps(request, ensure_ascii=False).encode(errors="surrogateescape"))
+        answer = _follow(engine, progress)
+    if (status := engine.returncode) != 0:
+        cause = f"signal {-status}" if status < 0 else f"status {status}"
+        raise Error(f"the engine ended with {cause}. The run can be resumed.")
+    outcome = json.loads(answer)
     if "refusal" in outcome:
         raise Error(outcome["refusal"])
     return str(outcome["failure"])
 
 
-def _follow(engine: subprocess.Popen[bytes], progress: Progress) -> None:
+def _follow(engine: subprocess.Popen[bytes], progress: Progress) -> bytes:
+    """Shows the progress, passes on each interrupt, and returns the engine's answer."""
+    assert engine.stdout is not None
     interrupt = None
     while True:
         try:
             for line in engine.stderr or ():
                 progress.show(line.decode(errors="replace"))
-            engine.wait()
+            answer = engine.stdout.read()
             break
         except KeyboardInterrupt as caught:
             interrupt = caught
             engine.send_signal(signal.SIGINT)
         except BaseException:
             engine.send_signal(signal.SIGUSR1)
-            engine.communicate()
+            if engine.stderr is not None:
+                engine.stderr.close()
+            engine.stdout.read()
             raise
     if interrupt is not None:
         raise interrupt.with_traceback(None)
+    return answer

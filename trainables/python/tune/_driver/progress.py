@@ -7,8 +7,6 @@ import os
 import sys
 from typing import Any
 
-from tune._driver.markup import frame_html
-
 _FRAME = "\x1e"
 
 
@@ -40,11 +38,13 @@ class Progress:
         print(line, end="", file=sys.stdout if is_plain else sys.stderr, flush=True)
 
     def _draw(self, frame: list[list[list[str]]]) -> None:
+        from IPython.display import display
+
+        from tune._driver.markup import frame_html
+
         text = "\n".join("".join(text for text, _ in line) for line in frame)
         forms = {"text/html": frame_html(frame), "text/plain": text}
         if self._display is None:
-            from IPython.display import display
-
             self._display = display(forms, raw=True, display_id=True)
         else:
             self._display.update(forms, raw=True)

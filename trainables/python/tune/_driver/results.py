@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
@@ -13,7 +12,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tune._driver.engine import ask
 from tune._driver.error import Error
-from tune._driver.markup import results_html
 from tune._objects import Objects
 
 if TYPE_CHECKING:
@@ -108,6 +106,10 @@ class Results:
         return f"<tune.Results: {self._caption()}>"
 
     def _repr_html_(self) -> str:
+        import tempfile
+
+        from tune._driver.markup import results_html
+
         with tempfile.TemporaryDirectory() as folder:
             ask("report", self.dir, "--out", page := Path(folder, "report.html"))
             return results_html(self._caption(), self._leaders(), page.read_text("utf-8"))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -167,7 +167,10 @@ def _run_in(
         pickled = str(incoming) if callable(trainable) else ""
         _drive({**request, "dir": str(folder), "pickled": pickled, "retry_errored": retry}, folder)
     finally:
-        shutil.rmtree(incoming, ignore_errors=True)
+        with contextlib.suppress(FileNotFoundError):  # if the engine has taken it
+            for file in incoming.iterdir():
+                file.unlink()
+            incoming.rmdir()
 
 
 def _store(trainable: object, objects: Objects, incoming: Path) -> bool:
