@@ -16,6 +16,11 @@ class EngineHook(BuildHookInterface):  # type: ignore[misc]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
             sys.exit(f"tune builds on x86-64 Linux; this is {platform.platform()}.")
+        if version == "editable":
+            sys.exit(
+                "tune has no editable install. To work on it, run tools/setup, and put "
+                "build/share/tune/python on PYTHONPATH."
+            )
         self._prefix = tempfile.TemporaryDirectory()
         subprocess.run(
             [f"{self.root}/tools/environment/install_engine", self._prefix.name],

@@ -93,7 +93,8 @@ class Lab:
 
     def python_command(self, source, *arguments, name="sweep.py"):
         """Writes a script that can import tune, and returns the command that runs it."""
-        self.environment["PYTHONPATH"] = str(self.build / "share/tune/python")
+        others = {**os.environ, **self.environment}.get("PYTHONPATH", "")
+        self.environment["PYTHONPATH"] = f"{self.build}/share/tune/python:{others}".rstrip(":")
         (self.folder / name).write_text(textwrap.dedent(source))
         return [sys.executable, name, *arguments]
 

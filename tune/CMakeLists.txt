@@ -25,7 +25,7 @@ if(NOT TUNE_ENGINE)
 endif()
 
 # The C++ libraries are only headers, so that the programs can be linked statically for the wheel.
-find_path(BOOST_INCLUDE_DIR boost/asio.hpp REQUIRED)
+find_path(BOOST_INCLUDE_DIR boost/process/v1/search_path.hpp REQUIRED)
 find_path(RAPIDJSON_INCLUDE_DIR rapidjson/encodedstream.h REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)

@@ -105,6 +105,21 @@ def test_a_failed_run_raises_with_the_traceback_and_the_mended_function_goes_on(
     assert lab.metric("score") == [0.5] * count
 
 
+def test_a_run_that_failed_for_an_outside_cause_is_tried_again(lab):
+    source = script("run(lambda trial: {'score': os.path.getsize('data')})")
+    assert "FileNotFoundError" in lab.python(source, status=1).stderr
+    (lab.folder / "data").write_text("abc")
+    lab.python(source)
+    assert lab.metric("score") == [3]
+
+
+def test_a_name_gives_the_directory_that_it_gives_the_command(lab):
+    name = ".a/b c-é.1"
+    lab.python(script(f"run('noop', dir=None, name={name!r})"))
+    lab.configure("noop", program=None, name=name)
+    assert "Resuming" in lab.tune("run", lab.config).stderr
+
+
 def test_a_bare_number_is_not_taken_for_no_result(lab):
     assert "Return a dict" in lab.python(script("run(lambda trial: 0.5)"), status=1).stderr
 

@@ -50,6 +50,8 @@ def test_parameters_arrive_as_they_were_written_and_are_shown_by_name(lab):
     options = [Wide, math.sin, "sin", lambda: 1, lambda: 2, functools.partial(max, 1), (1, 2)]
     constants = {"weights": {0: 1, 1: 5}, "limit": math.inf, "path": pathlib.Path("a"),
                  "betas": (tune.choice([np.float64(0.5)]), 1), "layers": [1, 2]}
+    mixed = run(lambda trial: {"score": 1}, {"x": tune.grid_search([(1, 2), [3]])}, dir=None)
+    assert [trial.config["x"] for trial in mixed.trials] == [(1, 2), [3]]
     def train(trial):
         config = dict(trial.config)
         option = config.pop("f")
@@ -181,18 +183,27 @@ class Settings:
 settings, words = Settings({rate}), {{"a", "b", "c", "d"}}
 rows = {rows}
 def train(trial):
-    return {{"score": settings.rate + len(words) + rows[0] * 0 + ("a" in {{"x", "y", "z"}})}}
+    return {{"score": settings.rate + len(words) + len(rows) * 0 + ("a" in {{"x", "y", "z"}})}}
 run(train, num_samples={count})
 """
 
 
-@pytest.mark.parametrize("rows", ["np.random.permutation(99)", "random.sample(range(99), 50)"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "np.random.permutation(99)",
+        "random.sample(range(99), 50)",
+        "random.sample([('text', n) for n in range(99)], 50)",
+    ],
+)
 def test_a_resume_with_another_random_split_is_refused(lab, rows):
     source = script(SPLIT.format(rate=1, rows=rows, count=1))
     lab.python(source)
     before = lab.files()
     assert "uses other data" in lab.python(source, status=1).stderr
     assert lab.files() == before
+    shutil.rmtree(lab.dir / "trainable")
+    lab.python(source)
 
 
 def test_a_resume_warns_if_and_only_if_the_trainable_has_changed(lab):
@@ -238,3 +249,37 @@ def test_another_version_of_python_is_refused_by_name(lab):
     manifest.write_text(manifest.read_text().replace('"cpython 3.', '"cpython 2.'))
     error = lab.tune("resume", lab.dir, "--set", "num_samples=2", status=1).stderr
     assert "was pickled by cpython 2." in error
+
+
+def test_a_resume_names_an_edited_module_that_another_imports(lab):
+    (lab.folder / "serve.py").write_text("import deep")
+    (lab.folder / "deep.py").write_text("SCORE = 1")
+    source = script("import serve", "run(lambda trial: {'score': serve.deep.SCORE})")
+    lab.python(source)
+    (lab.folder / "deep.py").write_text("SCORE = 20")
+    # It says so for as long as no trial has run with the new code.
+    for _ in range(2):
+        assert "the module deep has changed" in lab.python(source).stderr
+
+
+def test_options_that_only_their_order_tells_apart_cannot_be_reordered(lab):
+    source = """
+    options = [lambda: 1, lambda: 2][::int(sys.argv[1])]
+    run(lambda trial: {"score": trial.config["f"]()}, {"f": tune.grid_search(options)})
+    """
+    assert lab.python(script(source), 1).stderr == lab.python(script(source), 1).stderr == ""
+    assert "another order" in lab.python(script(source), -1, status=1).stderr
+
+
+def test_a_trainable_that_cannot_be_loaded_does_not_replace_the_stored_one(lab):
+    lab.python(script("run(lambda trial: {'score': 1})"))
+    source = """
+    class Broken:
+        def __reduce__(self): return int, ("no number",)
+    broken = Broken()
+    run(lambda trial: {"score": broken}, num_samples=2)
+    """
+    assert "no number" in lab.python(script(source), status=1).stderr
+    lab.resume()
+    assert lab.metric("score") == [1, 1]
+    assert not list(lab.dir.glob(".incoming*"))

@@ -71,6 +71,8 @@ def test_the_benchmark_prints_a_table_of_trials_that_learn_alike(lab):
 
 
 def test_the_python_tutorial(lab):
+    for library in ("pandas", "sklearn"):  # a host for the GPU kit may lack them
+        pytest.importorskip(library)
     checks = """
 assert asha.best().metrics["accuracy"] > 0.93 and len(more.trials) == 24
 assert pbt.best().metrics["accuracy"] > 0.93

@@ -43,7 +43,7 @@ Outcome drive(const Json& request) {
       .viewer = {.job = ::getpgid(parent), .is_notebook = request.at("is_notebook")},
       .pickled = request.at("pickled").get<std::string>()};
   const Spec spec(request.at("config"), ".", request.at("origin"));
-  const RunResult result = run_for(driver, spec, built_in_registry(), options);
+  const RunResult result = run_with_driver(driver, spec, built_in_registry(), options);
   print_closing_summary(result, options.quiet, options.quiet ? nullptr : &std::cerr);
   return result.outcome;
 }

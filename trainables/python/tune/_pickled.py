@@ -86,7 +86,7 @@ class PickledTrainable:
             )
         self._arrays: list[tuple[int, int]] = manifest["arrays"]
         self._mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
-        sys.path[1:1] = map(os.path.abspath, manifest["path_before"])
+        sys.path[:0] = map(os.path.abspath, manifest["path_before"])
         sys.path += map(os.path.abspath, manifest["path_after"])
         sys.argv[:] = manifest["argv"]
         for file, lines in manifest["sources"].items():

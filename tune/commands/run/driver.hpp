@@ -16,7 +16,7 @@ struct Driver {
 };
 
 /// Like `run`. The signal USR1 also stops it as a first Ctrl-C does, but never counts as a second.
-RunResult run_for(const Driver& driver, const Spec& spec, const Registry& registry,
-                  const RunOptions& options);
+RunResult run_with_driver(const Driver& driver, const Spec& spec, const Registry& registry,
+                          const RunOptions& options);
 
 }  // namespace tune

@@ -112,11 +112,20 @@ void OpenExperiment::describe() {
   }
 }
 
-void OpenExperiment::adopt_pickled(const fs::path& incoming) const {
+void OpenExperiment::adopt_pickled(const fs::path& incoming) {
   Disk& disk = local_disk();
-  if (disk.look_up(dir_.pickled())) disk.rename(dir_.pickled(), incoming.string() + ".old");
+  if (disk.look_up(dir_.pickled()))
+    disk.rename(dir_.pickled(), old_pickled_.emplace(incoming.string() + ".old"));
   disk.rename(incoming, dir_.pickled());
   disk.sync(dir_.root());
+}
+
+void OpenExperiment::settle_pickled(bool has_started_a_trial) const {
+  Disk& disk = local_disk();
+  if (old_pickled_ && !has_started_a_trial) {
+    disk.remove(dir_.pickled());
+    disk.rename(*old_pickled_, dir_.pickled());
+  }
   for (const Disk::Entry& entry : disk.list(dir_.root())) {
     if (entry.name.starts_with(ExperimentDir::incoming_prefix))
       disk.remove(dir_.root() / entry.name);
@@ -125,6 +134,7 @@ void OpenExperiment::adopt_pickled(const fs::path& incoming) const {
 
 void OpenExperiment::undo() const {
   if (found_) {
+    if (old_pickled_) settle_pickled(false);
     if (has_described_) write_description(local_disk(), dir_, *found_);
     return;
   }

@@ -24,8 +24,11 @@ class OpenExperiment {
   /// Writes the config into the directory, if it is not there as it is.
   void describe();
 
-  /// Makes `incoming` the directory's pickled trainable, and removes what killed drivers have left.
-  void adopt_pickled(const std::filesystem::path& incoming) const;
+  /// Makes `incoming` the directory's pickled trainable, and sets the old one aside.
+  void adopt_pickled(const std::filesystem::path& incoming);
+  /// Call it when the run ends. If no trial has started with the new trainable, which may not even
+  /// load, the old one comes back. It also removes what killed drivers have left.
+  void settle_pickled(bool has_started_a_trial) const;
 
   /// Lets another process take the directory.
   void release() { lock_.reset(); }
@@ -43,6 +46,7 @@ class OpenExperiment {
   std::filesystem::path existing_ancestor_;
   std::optional<DirectoryLock> lock_;
   std::vector<std::string> changes_;
+  std::optional<std::filesystem::path> old_pickled_;
   bool has_described_ = false;
 };
 

@@ -50,9 +50,10 @@ Experiment prepare_experiment(const Spec& spec, const Registry& registry,
         find({.place = trainable.place, .path = trainable.command.front()}, experiment.base_dir);
     for (const auto& reference : trainable.references) find(reference, experiment.base_dir);
     if (trainable.is_pickled) {
-      if (!dir)
+      if (!dir) {
         reject_config("trainable.pickled",
                       "only tune.run writes this. In a config, use \"python\".");
+      }
       trainable.command.push_back(dir->pickled());
     }
   } catch (const Error& error) {

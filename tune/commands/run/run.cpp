@@ -43,6 +43,12 @@ std::vector<cluster::AllocatedNode> nodes_for(const Registry& registry, const Ru
   return cluster::allocated_nodes();
 }
 
+std::int64_t count_attempts(const ExperimentState& state) {
+  std::int64_t count = 0;
+  for (const TrialState& trial : state.trials()) count += trial.attempts;
+  return count;
+}
+
 // An experiment in a directory that is locked for it, wired to this machine or to a cluster.
 class Run {
  public:
@@ -73,23 +79,25 @@ class Run {
     wire(capacity);
     Store& store = wired_->store();
     const std::vector<Fact> recalled = read_restore_and_warm_start(*experiment_, store.state());
+    const std::int64_t earlier_attempts = count_attempts(store.state());
+    const bool brings_trainable = driver_ != nullptr && !driver_->pickled.empty();
     try {
       for (const Fact& fact : recalled) store.record(fact);
       opened.describe();
-      if (driver_ != nullptr && !driver_->pickled.empty()) opened.adopt_pickled(driver_->pickled);
+      if (brings_trainable) opened.adopt_pickled(driver_->pickled);
       announce(capacity, slots, opened);
       if (event_files_) event_files_->begin();
       wired_->controller().start(options_->retry_errored);
       host_->run();
     } catch (const std::exception& error) {
-      const bool has_begun = std::ranges::any_of(
-          store.state().trials(), [](const TrialState& trial) { return trial.attempts > 0; });
+      const bool has_begun = count_attempts(store.state()) > 0;
       if (!has_begun && dynamic_cast<const UsageError*>(&error) != nullptr) throw;
       outcome_ = {.ending = Ending::failed, .error = error.what()};
       try_to_sync();
     }
     if (event_files_) event_files_->finish();
     view_.end(store.state());
+    if (brings_trainable) opened.settle_pickled(count_attempts(store.state()) > earlier_attempts);
     return {.outcome = outcome_, .dir = dir_->root(), .state = store.take_state()};
   }
 
@@ -125,7 +133,7 @@ class Run {
       }));
     }
     host_->on_interrupt([this] { wired_->controller().interrupt(); });
-    if (driver_ != nullptr) host_->on_user_signal([this] { wired_->controller().stop_gently(); });
+    if (driver_ != nullptr) host_->on_stop_request([this] { wired_->controller().stop_gently(); });
     Launcher& launcher = cluster_ ? static_cast<Launcher&>(*cluster_) : *host_;
     wired_.emplace(*experiment_, *dir_, capacity,
                    World{.loop = *host_, .launcher = launcher, .disk = local_disk()}, observers,
@@ -221,8 +229,8 @@ RunResult run(const Spec& spec, const Registry& registry, const RunOptions& opti
   return open_and_run(spec, registry, options, nullptr);
 }
 
-RunResult run_for(const Driver& driver, const Spec& spec, const Registry& registry,
-                  const RunOptions& options) {
+RunResult run_with_driver(const Driver& driver, const Spec& spec, const Registry& registry,
+                          const RunOptions& options) {
   return open_and_run(spec, registry, options, &driver);
 }
 

@@ -122,9 +122,9 @@ class AsioHost final : public LocalHost {
     await_signal(std::move(handler), -1);
   }
 
-  void on_user_signal(std::function<void()> handler) override {
-    user_signal_.add(SIGUSR1);
-    user_signal_.async_wait(
+  void on_stop_request(std::function<void()> handler) override {
+    stop_request_.add(SIGUSR1);
+    stop_request_.async_wait(
         [handler = std::move(handler)](boost::system::error_code error, int /*signal*/) {
           if (!error) handler();
         });
@@ -160,7 +160,7 @@ class AsioHost final : public LocalHost {
   std::vector<char> input_bytes_;
   asio::io_context context_{1};
   asio::signal_set signals_{context_};
-  asio::signal_set user_signal_{context_};
+  asio::signal_set stop_request_{context_};
   asio::posix::stream_descriptor input_{context_};
   // The threads are joined while the context that they post to still lives, and the children are
   // killed before that.

@@ -32,7 +32,7 @@ class LocalHost : public Loop, public Launcher {
   virtual void on_interrupt(std::function<void()> handler) = 0;
 
   /// Calls `handler` at the first USR1.
-  virtual void on_user_signal(std::function<void()> handler) = 0;
+  virtual void on_stop_request(std::function<void()> handler) = 0;
 
   /// Runs callbacks until `stop`, or until one of them throws.
   virtual void run() = 0;

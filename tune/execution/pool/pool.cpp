@@ -188,6 +188,9 @@ std::vector<Rank> Pool::ranks_for(const Worker& worker) const {
                                  "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS"}) {
       rank.launch.environment[variable] = threads;
     }
+    // Otherwise a set of strings has another order in each worker, and so has a vocabulary from it.
+    if (environment_variable("PYTHONHASHSEED").empty())
+      rank.launch.environment["PYTHONHASHSEED"] = "0";
     if (placement.gpus.empty()) continue;
     const std::string& own = settings_.capacity[placement.node].gpus[placement.gpus.front()].id;
     rank.device = fmt::format("cuda:{}", std::ranges::find(devices, own) - devices.begin());

@@ -26,10 +26,10 @@ _FOREIGN_DOMAINS = (
 
 def to_json(settings: Mapping[str, Any]) -> tuple[dict[str, Any], Objects]:
     """The config, and the objects that its parameters name."""
-    # No object may take the name of a string beside it, so a first pass collects the strings.
-    first = _Writer(defaultdict(set))
+    # An object must not be taken for a string or a list beside it, so a first pass collects those.
+    first = _Writer(strings=defaultdict(set), lists=set())
     first.write(settings, "")
-    writer = _Writer(first.strings)
+    writer = _Writer(first.strings, first.lists)
     return writer.write(settings, ""), writer.objects
 
 
@@ -54,8 +54,9 @@ def _is_equal(one: Any, other: Any) -> bool:
 
 
 class _Writer:
-    def __init__(self, strings: dict[str, set[str]]) -> None:
+    def __init__(self, strings: dict[str, set[str]], lists: set[str]) -> None:
         self.strings = strings
+        self.lists = lists
         self.objects = Objects(named={}, tuples=set())
 
     def write(self, value: Any, key: str) -> Any:
@@ -92,9 +93,9 @@ class _Writer:
         value = _without_numpy(value)
         if _is_json_object(value):
             return {key: self._member(key, value, path, is_point) for key in value}
-        if type(value) in (list, tuple):
-            if isinstance(value, tuple):
-                self.objects.tuples.add(path)
+        if type(value) is list or (type(value) is tuple and path not in self.lists):
+            if not is_point:
+                (self.lists if isinstance(value, list) else self.objects.tuples).add(path)
             return [self._parameter(each, f"{path}/{i}", is_point) for i, each in enumerate(value)]
         if not _is_json(value):
             return self._name(value, path)

@@ -39,11 +39,8 @@ def drive(request: dict[str, Any]) -> str:
         stdout=subprocess.PIPE,
         stderr=sys.stderr if progress.is_terminal else subprocess.PIPE,
     ) as engine:
-        assert engine.stdin is not None
-        # The engine stops reading a config that is too large, and says so.
-        with contextlib.suppress(BrokenPipeError), engine.stdin as given:
-            given.write(json.dumps(request, ensure_ascii=False).encode(errors="surrogateescape"))
-        answer = _follow(engine, progress)
+        text = json.dumps(request, ensure_ascii=False)
+        answer = _converse(engine, text.encode(errors="surrogateescape"), progress)
     if (status := engine.returncode) != 0:
         cause = f"signal {-status}" if status < 0 else f"status {status}"
         raise Error(f"the engine ended with {cause}. The run can be resumed.")
@@ -53,12 +50,17 @@ def drive(request: dict[str, Any]) -> str:
     return str(outcome["failure"])
 
 
-def _follow(engine: subprocess.Popen[bytes], progress: Progress) -> bytes:
-    """Shows the progress, passes on each interrupt, and returns the engine's answer."""
+def _converse(engine: subprocess.Popen[bytes], request: bytes, progress: Progress) -> bytes:
+    """Sends the request, shows the progress, passes on each interrupt, and returns the answer."""
+    assert engine.stdin is not None
     assert engine.stdout is not None
     interrupt = None
     while True:
         try:
+            if not engine.stdin.closed:
+                # The engine stops reading a config that is too large, and says so.
+                with contextlib.suppress(BrokenPipeError), engine.stdin:
+                    engine.stdin.write(request)
             for line in engine.stderr or ():
                 progress.show(line.decode(errors="replace"))
             answer = engine.stdout.read()

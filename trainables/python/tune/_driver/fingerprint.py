@@ -5,12 +5,13 @@ The pickles themselves cannot be compared: they hold a notebook's process id, an
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import site
 import sys
 import zlib
-from types import CodeType
+from types import CodeType, ModuleType
 
 # What cloudpickle draws for each class, and what pickling it once adds.
 _NOISE = re.compile(r"[0-9a-f]{32}|__slotnames__")
@@ -36,11 +37,13 @@ class Fingerprint:
         self.code = 0
         #: For each array and long list, a description by its checksum.
         self.data: dict[str, str] = {}
-        self._modules = {"__main__"}
+        self._previous: object = None
         self._script = getattr(sys.modules["__main__"], "__file__", None)
 
     def add_value(self, value: object) -> None:
-        if value != self._script and not (isinstance(value, str) and _NOISE.fullmatch(value)):
+        is_line, self._previous = self._previous == "__firstlineno__", value
+        is_noise = isinstance(value, str) and (value == self._script or _NOISE.fullmatch(value))
+        if not (is_line or is_noise):
             text = hex(value) if type(value) is int else repr(value)
             self.add_bytes(text.encode())
 
@@ -61,12 +64,13 @@ class Fingerprint:
             else:
                 self.add_value(sorted(map(repr, each)) if isinstance(each, frozenset) else each)
 
-    def add_module(self, name: str) -> None:
-        """For one that workers import."""
-        if name in self._modules:
-            return
-        self._modules.add(name)
-        file = getattr(sys.modules.get(name), "__file__", None)
-        if file and not is_installed(file) and os.path.isfile(file):
-            with open(file, "rb") as source:
-                self.add_bytes(source.read())
+
+def project_modules() -> dict[str, int]:
+    """A checksum of each imported module of the project's own. Workers import those from disk."""
+    checksums = {}
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if type(module) is ModuleType else None
+        if file and not name.startswith("__") and not is_installed(file):
+            with contextlib.suppress(OSError), open(file, "rb") as source:
+                checksums[name] = zlib.crc32(source.read())
+    return checksums

@@ -17,6 +17,11 @@ def trainable_name(trainable: Any) -> str:
     return str(getattr(trainable, "__name__", type(trainable).__name__))
 
 
+def steady_repr(value: object) -> str:
+    """Without the addresses, which differ from one process to the next."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+
+
 def parameter_name(value: Any) -> str:
     if isinstance(value, (os.PathLike, enum.Enum)):
         return str(value)
@@ -31,5 +36,5 @@ def parameter_name(value: Any) -> str:
     elif isinstance(value, (set, frozenset)):
         text = "{" + ", ".join(sorted(map(parameter_name, value))) + "}"
     else:
-        text = " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value)).split())
+        text = " ".join(steady_repr(value).split())
     return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."

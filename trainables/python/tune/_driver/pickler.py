@@ -6,6 +6,7 @@ import functools
 import linecache
 import marshal
 import mmap
+import os
 import pickle
 import sys
 from types import CodeType, FunctionType, ModuleType
@@ -14,6 +15,7 @@ from typing import Any, BinaryIO
 import cloudpickle
 
 from tune._driver.fingerprint import Fingerprint, is_installed
+from tune._driver.names import steady_repr
 from tune._pickled import SMALLEST_MAPPED
 
 _SCALARS = {bool, int, float, str, type(None)}
@@ -111,10 +113,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return None
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, ModuleType):
-            self.fingerprint.add_module(value.__name__)
-        elif isinstance(value, (FunctionType, type, _CACHED_FUNCTION)):
-            self.fingerprint.add_module(value.__module__)
+        if isinstance(value, (FunctionType, type, _CACHED_FUNCTION)):
             name = getattr(value, "__qualname__", "")
             is_in_main = value.__module__ == "__main__"
             if is_in_main and name.isidentifier():
@@ -147,6 +146,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 self.fingerprint.add_value(items)
             self._counted = pickle.dumps(items)
             return "collection", kind, self._counted
+        if is_long_list and not isinstance(value[0], (ModuleType, FunctionType, type)):
+            # Rows, such as (text, label). Another split or order shows in the first few.
+            rows = f"{len(value)} {[steady_repr(row) for row in value[:_FEWEST_ITEMS]]}"
+            self.fingerprint.add_data(rows.encode(), f"a list of {len(value):,} items")
         return _describe_tensor(value) if _is_dense_tensor(value) else None
 
     def _keeps_in_pickle(self, buffer: pickle.PickleBuffer) -> bool:
@@ -162,3 +165,11 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._arrays.write(data)
         self.extents.append((start, start + len(data)))
         return False
+
+
+def checksum_of(value: object) -> int:
+    """Pickles it to nowhere, and so also tests whether that can be done."""
+    with open(os.devnull, "wb") as nowhere:
+        pickler = Pickler(nowhere, nowhere)
+        pickler.dump(value)
+    return pickler.fingerprint.code

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 from collections import Counter
@@ -62,12 +63,19 @@ class TrialResult:
 
 
 class Results:
-    """An experiment as it stood when it was read. In a notebook it displays with its plots."""
+    """An experiment's results. In a notebook it displays as a table, with the report's plots.
+
+    `trials` and `best()` are as they stood when it was made. All else reads the directory again.
+    """
 
     def __init__(self, dir: Path, objects: Objects | None = None) -> None:
         #: The experiment's directory.
         self.dir = dir
         self._objects = objects or Objects(named={}, tuples=set())
+        # First, so that its trial is in the list even if the run is live.
+        self._best: Result | None = None
+        with contextlib.suppress(Error):
+            self._best = self._ask_best()
         self._status = json.loads(ask("status", dir, "--json"))
         names = [field.name for field in fields(TrialResult)]
         #: Every trial, in the order of the ids.
@@ -75,8 +83,6 @@ class Results:
             TrialResult(**self._convert({name: trial[name] for name in names}))
             for trial in self._status["trials"]
         ]
-        has_best = any(trial.rank for trial in self.trials)
-        self._best = self._ask_best() if has_best else None
 
     def best(self, scope: Literal["all", "last"] | None = None) -> Result:
         """The best result, by the experiment's scope or the one given.

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from tune._driver.changes import check_changes
 from tune._driver.config import to_json
 from tune._driver.directory import directory_for
 from tune._driver.engine import drive
@@ -21,7 +22,7 @@ from tune._objects import Objects
 if TYPE_CHECKING:
     from tune._trial import Trial
 
-_NO_CONFIG_KEYS = {"trainable", "dir", "cpus", "gpus", "quiet", "retry_errored", "other_keys"}
+_OWN_ARGUMENTS = {"trainable", "dir", "cpus", "gpus", "quiet", "retry_errored", "other_keys"}
 
 
 def run(
@@ -87,7 +88,7 @@ def run(
         gpus: The ids of the GPUs to use, such as [0, 2], in place of those detected.
         quiet: Prints only warnings and errors.
         retry_errored: Whether a resume runs failed trials again. By default it does if the
-            trainable has changed.
+            trainable has changed, or if no trial has finished.
 
     Returns:
         The results, even if some trials failed.
@@ -96,7 +97,7 @@ def run(
         tune.Error: The config is bad, the run failed, or every trial did.
         KeyboardInterrupt: After Ctrl-C, once the running trials are saved.
     """
-    settings = {key: value for key, value in locals().items() if key not in _NO_CONFIG_KEYS}
+    settings = {key: value for key, value in locals().items() if key not in _OWN_ARGUMENTS}
     settings = {key: value for key, value in settings.items() if value is not None}
     if getattr(sys.modules.get("tune._serve"), "is_importing", False):
         raise Error(
@@ -126,6 +127,9 @@ def run(
     results = Results(folder, objects)
     if results.trials and all(trial.error for trial in results.trials):
         raise Error(f"every trial failed.{_first_traceback(results)}")
+    if any(trial.error for trial in results.trials):
+        hint = f"dir={str(folder)!r} and retry_errored=True"
+        print(f"tune: to run the failed trials again, pass {hint}.", file=sys.stderr)
     return results
 
 
@@ -162,10 +166,18 @@ def _run_in(
 ) -> None:
     incoming = folder / f".incoming_{os.urandom(8).hex()}"
     try:
-        has_changed = callable(trainable) and _store(trainable, objects, incoming)
-        retry = has_changed if retry is None else bool(retry)
+        has_changed = False
+        if callable(trainable):
+            from tune._driver.storing import store  # only this needs cloudpickle
+
+            has_changed = check_changes(store(trainable, objects, incoming), folder)
+        if retry is None:
+            retry = has_changed or _has_no_finished_trial(folder)
         pickled = str(incoming) if callable(trainable) else ""
-        _drive({**request, "dir": str(folder), "pickled": pickled, "retry_errored": retry}, folder)
+        _drive(
+            {**request, "dir": str(folder), "pickled": pickled, "retry_errored": bool(retry)},
+            folder,
+        )
     finally:
         with contextlib.suppress(FileNotFoundError):  # if the engine has taken it
             for file in incoming.iterdir():
@@ -173,30 +185,11 @@ def _run_in(
             incoming.rmdir()
 
 
-def _store(trainable: object, objects: Objects, incoming: Path) -> bool:
-    """Returns whether it differs from the trainable that the directory has."""
-    from tune._driver import storing  # only this needs cloudpickle
-
-    folder = incoming.parent
-    old, new = storing.read_stored(folder), storing.store(trainable, objects, incoming)
-    if old is None or old["name"] != new["name"] or old["code"] == new["code"]:
+def _has_no_finished_trial(folder: Path) -> bool:
+    """Then any failures likely have a cause outside the trainable, such as a missing file."""
+    if not (folder / "experiment.json").exists():
         return False
-    if any(trial.training_iteration for trial in Results(folder).trials):
-        # With another random split, a resumed trial would be scored on its training data.
-        if data := storing.changed_data(old, new):
-            raise Error(
-                f"{new['name']} uses other data than when the trials in {folder} ran: {data[0]} "
-                "has changed, as it does with a random split that has no seed. To go on with the "
-                f"old data, run `tune resume {shlex.quote(str(folder))}`. To start a new "
-                "experiment, give another name or dir."
-            )
-        print(
-            f"tune: {new['name']}, or a value that it uses, has changed since the last run. The "
-            f"results that are already in {folder} come from the old one. To start a new "
-            "experiment, give another name or dir.",
-            file=sys.stderr,
-        )
-    return True
+    return all(trial.status != "TERMINATED" for trial in Results(folder).trials)
 
 
 def _drive(request: dict[str, Any], folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Writes a trainable into a folder for the workers, and compares it with the one that was there."""
+"""Writes a trainable into a folder for the workers. _pickled.py loads it."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from tune._driver.error import Error
-from tune._driver.fingerprint import is_installed
+from tune._driver.fingerprint import is_installed, project_modules
 from tune._driver.names import trainable_name
-from tune._driver.pickler import Pickler
+from tune._driver.pickler import Pickler, checksum_of
 from tune._driver.unpicklable import explain
 from tune._objects import Objects
 from tune._pickled import ARRAYS, MANIFEST, PICKLE, PYTHON
@@ -41,6 +41,8 @@ def store(trainable: object, objects: Objects, folder: Path) -> Manifest:
         "python": PYTHON,
         "code": pickler.fingerprint.code,
         "data": pickler.fingerprint.data,
+        "modules": project_modules(),
+        "options": _numbered_options(objects),
         "arrays": pickler.extents,
         "path_before": before,
         "path_after": after,
@@ -53,18 +55,13 @@ def store(trainable: object, objects: Objects, folder: Path) -> Manifest:
     return manifest
 
 
-def read_stored(experiment: Path) -> Manifest | None:
-    """That of the experiment's last run. One that is missing or damaged is simply replaced."""
-    try:
-        manifest: Manifest = json.loads((experiment / "trainable" / MANIFEST).read_bytes())
-    except (OSError, ValueError):
-        return None
-    return manifest
-
-
-def changed_data(old: Manifest, new: Manifest) -> list[str]:
-    """Describes the arrays and lists that the old trainable had, and the new one has not."""
-    return [text for checksum, text in old["data"].items() if checksum not in new["data"]]
+def _numbered_options(objects: Objects) -> dict[str, dict[str, int]]:
+    """Checksums of the options that only their order tells apart, as for two lambdas."""
+    return {
+        path: {name: checksum_of(option) for name, option in options.items()}
+        for path, options in objects.named.items()
+        if any(name.endswith("#2") for name in options)
+    }
 
 
 def _sync(file: BinaryIO) -> None:

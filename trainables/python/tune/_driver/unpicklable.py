@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import os
 from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-from tune._driver.pickler import Pickler
+from tune._driver.pickler import checksum_of
 
 
 def explain(roots: dict[str, object], error: Exception) -> str:
@@ -41,8 +40,8 @@ def _failing_members(value: object, seen: set[int]) -> Iterator[tuple[str, objec
 
 
 def _can_pickle(value: object) -> bool:
-    with open(os.devnull, "wb") as nowhere, contextlib.suppress(Exception):
-        Pickler(nowhere, nowhere).dump(value)
+    with contextlib.suppress(Exception):
+        checksum_of(value)
         return True
     return False
 
