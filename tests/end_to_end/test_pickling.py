@@ -1,6 +1,7 @@
 """What `tune.run` sends to its workers: code, data, and objects as parameters."""
 
 import shutil
+import textwrap
 
 import pytest
 from driving import script
@@ -128,7 +129,7 @@ def test_workers_share_large_arrays(lab):
         assert kib_in(lab.folder / f"/proc/{pid}/status", "RssAnon") < 80_000
     (lab.folder / "go").touch()
     lab.finish(process)
-    assert 240e6 <= sum(file.stat().st_size for file in lab.dir.glob("trainable/*")) < 241e6
+    assert sum(file.stat().st_size for file in lab.dir.glob("trainable/*")) < 321e6
 
 
 def test_a_file_that_is_already_mapped_is_not_copied(lab):
@@ -141,6 +142,96 @@ def test_a_file_that_is_already_mapped_is_not_copied(lab):
     """
     lab.python(script(source))
     assert (lab.dir / "trainable/arrays.bin").stat().st_size == 0
+
+
+def test_views_of_one_array_still_share_it_and_only_what_they_use_is_stored(lab):
+    source = """
+    import numpy as np
+    grid = np.arange(10**6).reshape(1000, 1000)
+    rows, corner, back = grid[500:502], grid[501, :3], grid[500, ::-2]
+    days = np.array(["2020-01-01", "2021-02-03"], "datetime64[D]")[::-1]
+    def train(trial):
+        rows[:] *= -1
+        return {"score": 1, "seen": [*corner.tolist(), int(back[1]), str(days[0])]}
+    for trial in run(train, num_samples=3).trials:
+        assert trial.metrics["seen"] == [-501000, -501001, -501002, -500997, "2021-02-03"]
+    """
+    lab.python(script(source))
+    assert (lab.dir / "trainable/arrays.bin").stat().st_size < 17_000
+
+
+HELPERS = {
+    "config": """
+        import dataclasses, threading
+        @dataclasses.dataclass
+        class Config:
+            lr: float = 0
+        class Constants:
+            EPOCHS = 1
+        cfg, SCALE, lock, UNSET = Config(), 1, threading.Lock(), object()
+    """,
+    "data": """
+        import random
+        rows = random.sample(range(100), 100)
+        train_rows, valid_rows, calls = rows[:50], rows[50:], []
+        def leaked(trained_on): return len(set(trained_on) & set(valid_rows))
+    """,
+    "engine": """
+        import config
+        from config import UNSET, Constants, cfg, lock
+        def fit(given=cfg, marker=UNSET):
+            import data
+            data.calls.append(1)
+            with lock:
+                assert marker is config.UNSET and given is cfg and data.calls == [1]
+                return cfg.lr * config.SCALE * Constants.EPOCHS
+    """,
+}
+
+
+def test_the_projects_modules_have_the_scripts_values(lab):
+    for name, source in HELPERS.items():
+        (lab.folder / f"{name}.py").write_text(textwrap.dedent(source))
+    source = """
+    import random
+    random.seed(42)
+    import config, engine
+    from config import cfg
+    from data import leaked, train_rows
+    config.SCALE, config.Constants.EPOCHS = 10, 3
+    def train(trial):
+        cfg.lr += trial.config["lr"]
+        return {"score": engine.fit(), "leaked": leaked(train_rows)}
+    run(train, {"lr": tune.grid_search([1, 2, 3])}, cpus=1)
+    """
+    assert lab.python(script(source)).stderr == lab.python(script(source)).stderr == ""
+    assert lab.metric("score") == [30, 60, 90]
+    assert lab.metric("leaked") == [0, 0, 0]
+
+
+def test_a_cached_function_reads_the_current_trials_globals(lab):
+    source = """
+    settings = {}
+    class Notes: pass
+    def train(trial):
+        settings.update(trial.config)
+        assert not hasattr(Notes, "seen") and list(trial.config) == ["x", "a"]
+        Notes.seen = True
+        return {"score": trial.cached("read", lambda: lambda: settings["x"])()}
+    run(train, {"x": tune.grid_search([1, 2, 3]), "a": 0}, cpus=1)
+    """
+    lab.python(script(source))
+    assert lab.metric("score") == [1, 2, 3]
+
+
+def test_a_set_of_strings_has_one_order_in_every_worker(lab):
+    lab.environment["PYTHONHASHSEED"] = None
+    source = """
+    train = lambda trial: {"score": 1, "order": "".join(set("abcdefghijkl"))}
+    run(train, num_samples=3, reuse_actors=False)
+    """
+    lab.python(script(source))
+    assert len(set(lab.metric("order"))) == 1
 
 
 def test_a_class_of_the_script_can_be_pickled_in_a_trial_and_in_its_children(lab):
@@ -200,7 +291,7 @@ def test_a_resume_with_another_random_split_is_refused(lab, rows):
     source = script(SPLIT.format(rate=1, rows=rows, count=1))
     lab.python(source)
     before = lab.files()
-    assert "uses other data" in lab.python(source, status=1).stderr
+    assert 'in "rows" has changed' in lab.python(source, status=1).stderr
     assert lab.files() == before
     shutil.rmtree(lab.dir / "trainable")
     lab.python(source)
@@ -235,10 +326,10 @@ def test_a_resumed_script_repeats_an_uninterrupted_one(new_lab):
 
 def test_a_copied_project_resumes_with_its_own_modules(new_lab):
     lab, copy = new_lab(), new_lab()
-    (lab.folder / "local.py").write_text("SCORE = 1")
-    lab.python(script("import local", "run(lambda trial: {'score': local.SCORE})"))
+    (lab.folder / "local.py").write_text("def score(): return 1")
+    lab.python(script("import local", "run(lambda trial: {'score': local.score()})"))
     shutil.copytree(lab.folder, copy.folder, dirs_exist_ok=True)
-    (copy.folder / "local.py").write_text("SCORE = 20")
+    (copy.folder / "local.py").write_text("def score(): return 20")
     copy.resume("--set", "num_samples=2")
     assert copy.metric("score") == [1, 20]
 

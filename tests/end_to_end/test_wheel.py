@@ -54,6 +54,8 @@ def test_the_wheel(lab):
     (program,) = lab.folder.glob("venv/lib/*/site-packages/tune/_engine/bin/tune")
     assert "PATH" not in lab.shell('x86_64-conda-linux-gnu-readelf -d "$1"', program)
 
+    (lab.folder / "python").rmdir()
+    (lab.folder / "python").symlink_to(ROOT / "build/oldest-python")
     (lab.folder / "typed.py").write_text("import tune\ntune.run('noop').best().trial + ''\n")
     check = ["-m", "mypy", "--python-executable=venv/bin/python", "--cache-dir=/dev/null"]
     errors = lab.finish(lab.spawn(sys.executable, *check, "typed.py"), status=1).stdout

@@ -80,7 +80,7 @@ assert accuracy(model, "cpu") == pbt.best().metrics["accuracy"]
 print(pbt.dir)
 """
     finished = lab.python("\n".join(examples("python-tutorial", "python")) + checks)
-    assert "tune: " not in finished.stderr
+    assert "has changed" not in finished.stderr
     lab.dir = lab.folder / finished.stdout.splitlines()[-1]
     assert lab.facts("trial_exploited")
     assert all(fact["gpus"] for fact in lab.facts("trial_started"))
@@ -91,11 +91,15 @@ def test_tensors_of_the_driver_arrive_on_the_trials_device(lab):
     import torch
     on_gpu, large = torch.arange(6.0).cuda()[::2], torch.ones(10**6, dtype=torch.bfloat16)
     model = torch.nn.Linear(2, 1)
+    weights, leaf = model.state_dict(), torch.ones(1, requires_grad=True)
     before = model.weight.sum().item()
     def train(trial):
         assert str(on_gpu.device) == trial.device and not large.is_cuda
         assert model.weight.requires_grad and model.weight.sum().item() == before
+        (2 * leaf).backward()
+        assert leaf.grad == 2
         model.weight.data += 1
+        assert torch.equal(weights["weight"], model.weight)
         large.add_(1)
         return {"score": on_gpu.sum().item() + large[-1].item()}
     for gpu in (0, 1):

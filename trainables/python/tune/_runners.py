@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
 from tune._attempt import Attempt
-from tune._pickled import Loaded, PickledTrainable
+from tune._objects import Objects
+from tune._pickled import PickledTrainable
 from tune._trainable import ClassRunner
 from tune._trial import Trial
 
@@ -55,27 +55,25 @@ class PickledRunner:
 
     def __init__(self, folder: Path) -> None:
         self._stored = PickledTrainable(folder)
-        self._kept: tuple[Runner, Loaded] | None = None
-        runner_for(self._stored.load("cpu").trainable)  # so that a fault is one error, at the start
+        self._kept: tuple[Runner, Objects] | None = None
+        runner_for(self._stored.load("cpu")[0])  # so that a fault is one error, at the start
 
     def __call__(self, attempt: Attempt) -> None:
-        if self._kept is not None:
-            runner, loaded = self._kept
-        else:
-            with attempt.untimed():
-                loaded = self._stored.load(attempt.start["device"])
-            runner = runner_for(loaded.trainable)
-            if isinstance(runner, ClassRunner) and runner.can_reset():
-                self._kept = runner, loaded
-        attempt.start["config"] = loaded.objects.restore(attempt.start["config"])
-        # There pickle looks for the class of a model that the trainable saves.
-        main = vars(sys.modules["__main__"])
-        main.update(loaded.main)
+        with attempt.untimed():
+            runner, objects = self._kept or self._load(attempt.start["device"])
+        attempt.start["config"] = objects.restore(attempt.start["config"])
         try:
             runner(attempt)
         finally:
-            for name in loaded.main:
-                main.pop(name, None)
+            if self._kept is None:
+                self._stored.unload()
+
+    def _load(self, device: str) -> tuple[Runner, Objects]:
+        trainable, objects = self._stored.load(device)
+        runner = runner_for(trainable)
+        if isinstance(runner, ClassRunner) and runner.can_reset():
+            self._kept = runner, objects
+        return runner, objects
 
     def close(self) -> None:
         if self._kept is not None:

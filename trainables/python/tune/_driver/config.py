@@ -57,7 +57,7 @@ class _Writer:
     def __init__(self, strings: dict[str, set[str]], lists: set[str]) -> None:
         self.strings = strings
         self.lists = lists
-        self.objects = Objects(named={}, tuples=set())
+        self.objects = Objects(named={}, tuples=set(), keys={})
 
     def write(self, value: Any, key: str) -> Any:
         """`key` is the value's place in the config, such as "scheduler.max_t"."""
@@ -92,6 +92,7 @@ class _Writer:
     def _parameter(self, value: Any, path: str, is_point: bool = False) -> Any:
         value = _without_numpy(value)
         if _is_json_object(value):
+            self.objects.keys.setdefault(path, {}).update(dict.fromkeys(value))
             return {key: self._member(key, value, path, is_point) for key in value}
         if type(value) is list or (type(value) is tuple and path not in self.lists):
             if not is_point:

@@ -5,35 +5,21 @@ The pickles themselves cannot be compared: they hold a notebook's process id, an
 
 from __future__ import annotations
 
-import contextlib
-import os
 import re
-import site
 import sys
 import zlib
-from types import CodeType, ModuleType
+from types import CodeType
 
+#: From this length on, a list counts as data and not as a setting.
+FEWEST_ROWS = 16
+_FEWEST_BYTES = 128
 # What cloudpickle draws for each class, and what pickling it once adds.
 _NOISE = re.compile(r"[0-9a-f]{32}|__slotnames__")
-_INSTALLED = tuple(
-    os.path.join(folder, "")
-    for folder in (
-        os.path.dirname(os.__file__),
-        os.path.dirname(os.path.dirname(__file__)),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-    )
-)
-
-
-def is_installed(path: str) -> bool:
-    """Whether a file or folder belongs to Python, a library or tune, and not to the project."""
-    return os.path.join(path, "").startswith(_INSTALLED)
 
 
 class Fingerprint:
     def __init__(self) -> None:
-        #: A checksum of the code, and of the numbers and strings that it uses.
+        #: A checksum of the code, and of everything that it uses.
         self.code = 0
         #: For each array and long list, a description by its checksum.
         self.data: dict[str, str] = {}
@@ -50,10 +36,14 @@ class Fingerprint:
     def add_bytes(self, data: bytes | memoryview) -> None:
         self.code = zlib.crc32(data, self.code)
 
-    def add_data(self, data: bytes | memoryview, description: str) -> None:
-        checksum = f"{zlib.crc32(data):08x}"
-        self.data[checksum] = description
-        self.add_bytes(checksum.encode())
+    def add_array(self, data: memoryview, variable: str | None) -> None:
+        if len(data) < _FEWEST_BYTES:
+            self.add_bytes(data)
+        else:
+            self._add_data(data, f"an array of {len(data):,} bytes", variable)
+
+    def add_list(self, length: int, text: str, variable: str | None) -> None:
+        self._add_data(f"{length} {text}".encode(), f"a list of {length:,} items", variable)
 
     def add_code(self, code: CodeType) -> None:
         """Leaves out its file and lines."""
@@ -64,13 +54,7 @@ class Fingerprint:
             else:
                 self.add_value(sorted(map(repr, each)) if isinstance(each, frozenset) else each)
 
-
-def project_modules() -> dict[str, int]:
-    """A checksum of each imported module of the project's own. Workers import those from disk."""
-    checksums = {}
-    for name, module in list(sys.modules.items()):
-        file = vars(module).get("__file__") if type(module) is ModuleType else None
-        if file and not name.startswith("__") and not is_installed(file):
-            with contextlib.suppress(OSError), open(file, "rb") as source:
-                checksums[name] = zlib.crc32(source.read())
-    return checksums
+    def _add_data(self, data: bytes | memoryview, description: str, variable: str | None) -> None:
+        checksum = f"{zlib.crc32(data):08x}"
+        self.data[checksum] = f'{description} in "{variable}"' if variable else description
+        self.add_bytes(checksum.encode())

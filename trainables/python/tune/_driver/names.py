@@ -6,6 +6,7 @@ import enum
 import functools
 import os
 import re
+import zlib
 from typing import Any
 
 _LONGEST = 80
@@ -37,4 +38,7 @@ def parameter_name(value: Any) -> str:
         text = "{" + ", ".join(sorted(map(parameter_name, value))) + "}"
     else:
         text = " ".join(steady_repr(value).split())
-    return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
+    if len(text) <= _LONGEST:
+        return text
+    # The checksum keeps two pipelines apart that differ only in their last step.
+    return f"{text[:40]}...{text[-26:]} [{zlib.crc32(text.encode()):08x}]"

@@ -1,12 +1,11 @@
-"""cloudpickle, with large arrays set aside for workers to map. _pickled.py reads what it writes."""
+"""cloudpickle, with what a tuner needs besides. _pickled.py reads what it writes."""
 
 from __future__ import annotations
 
 import functools
+import io
 import linecache
 import marshal
-import mmap
-import os
 import pickle
 import sys
 from types import CodeType, FunctionType, ModuleType
@@ -14,14 +13,10 @@ from typing import Any, BinaryIO
 
 import cloudpickle
 
-from tune._driver.fingerprint import Fingerprint, is_installed
+from tune._driver.arrays import Arrays, reduce_array
+from tune._driver.fingerprint import FEWEST_ROWS, Fingerprint
 from tune._driver.names import steady_repr
-from tune._pickled import SMALLEST_MAPPED
-
-_SCALARS = {bool, int, float, str, type(None)}
-_CACHED_FUNCTION = type(functools.cache(len))
-# From these sizes on, a list or an array counts as data and not as a setting.
-_FEWEST_ITEMS, _FEWEST_BYTES = 16, 128
+from tune._driver.project import CACHED_FUNCTION, SCALARS, Assignment, Project, is_installed
 
 # Each process has its own. With a copy, `from random import random` would ignore the trial's seed.
 _PROCESS_STATE = [
@@ -36,71 +31,45 @@ _PROCESS_STATE = [
 ]
 
 
-def _is_dense_tensor(value: Any) -> bool:
-    """A parameter is none, but pickles as one."""
-    torch = sys.modules.get("torch")
-    return (
-        torch is not None
-        and type(value) is torch.Tensor
-        and value.layout == torch.strided
-        and value.device.type in ("cpu", "cuda")
-        and not (value.requires_grad or value.is_quantized or value.is_nested or vars(value))
-        and value.numel() > 0
-    )
-
-
-def _describe_tensor(tensor: Any) -> tuple[object, ...]:
-    """torch's own pickle copies all of a view's storage, and names the driver's GPU."""
-    import ctypes
-
-    dense = tensor.cpu().resolve_conj().resolve_neg().contiguous()
-    data: Any = (ctypes.c_char * dense.nbytes).from_address(dense.data_ptr())
-    data.owner = dense
-    return "tensor", pickle.PickleBuffer(data), dense.dtype, tuple(dense.shape), tensor.is_cuda
-
-
-def _reduce_array(numpy: Any, array: Any) -> Any:
-    """NumPy sets aside only plain, contiguous arrays."""
-    if isinstance(array.base, mmap.mmap) and getattr(array, "mode", None) in ("r", "r+", "w+"):
-        mode, order = array.mode.replace("w", "r"), "C" if array.flags.c_contiguous else "F"
-        if array.filename:
-            return numpy.memmap, (
-                array.filename,
-                array.dtype,
-                mode,
-                array.offset,
-                array.shape,
-                order,
-            )
-    if type(array) is numpy.ndarray and array.flags.forc:
-        return NotImplemented
-    return numpy.ascontiguousarray(array).__reduce_ex__(pickle.HIGHEST_PROTOCOL)
-
-
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: BinaryIO, arrays: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, project: Project) -> None:
+        super().__init__(file, protocol=5, buffer_callback=self._set_aside)
         self.fingerprint = Fingerprint()
-        #: Where each large array begins and ends in `arrays`.
-        self.extents: list[tuple[int, int]] = []
+        self.arrays = Arrays()
+        #: The regions of pickle's own out-of-band buffers.
+        self.buffers: list[int] = []
         #: The lines of each file or cell that has code in the pickle.
         self.sources: dict[str, list[str]] = {}
-        #: What `__main__` defines of that code.
-        self.main: dict[str, object] = {}
-        self._arrays = arrays
-        self._process_state = {
-            id(getattr(sys.modules[module], name)): ("attribute", module, name)
-            for module, name in _PROCESS_STATE
-            if hasattr(sys.modules.get(module), name)
+        self._project = project
+        self._main = sys.modules["__main__"]
+        self._defined_in_main: list[Assignment] = []
+        self._variables = {
+            id(value): name
+            for module in (*project.modules.values(), self._main)
+            for name, value in vars(module).items()
+            if not (name.startswith("_") or isinstance(value, (ModuleType, FunctionType, type)))
         }
+        self._fixed_ids = self._find_fixed_ids()
         # The number of each object that has a persistent id. Holding it keeps its address unique.
         self._numbered: dict[int, tuple[int, object]] = {}
         # Bytes of our own making, whose content the fingerprint already has.
         self._counted: bytes | None = None
-        super().__init__(file, protocol=5, buffer_callback=self._keeps_in_pickle)
+
+    def dump_with_assignments(self, value: object) -> None:
+        """Writes the value, then each Assignment that it needs, and at last None.
+
+        A module's variable that cannot be pickled stays as the worker's import makes it.
+        """
+        self.dump(value)
+        while found := self._take_assignments():
+            for assignment in found:
+                if assignment[0] is self._main or self._can_pickle(assignment[2]):
+                    self.dump(assignment)
+        self.dump(None)
 
     def persistent_id(self, value: object) -> tuple[object, ...] | None:
         """pickle calls this for every object."""
-        if type(value) in _SCALARS:
+        if type(value) in SCALARS:
             self.fingerprint.add_value(value)
         elif type(value) is bytes:
             if value is not self._counted:
@@ -113,63 +82,99 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return None
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, (FunctionType, type, _CACHED_FUNCTION)):
+        self._project.note(value)
+        if isinstance(value, (FunctionType, type, CACHED_FUNCTION)):
             name = getattr(value, "__qualname__", "")
             is_in_main = value.__module__ == "__main__"
             if is_in_main and name.isidentifier():
-                self.main[name] = value
-            if isinstance(value, _CACHED_FUNCTION) and (is_in_main or "<locals>" in name):
+                # There pickle looks for the class of a model that the trainable saves.
+                self._defined_in_main.append((self._main, name, value))
+            if isinstance(value, CACHED_FUNCTION) and (is_in_main or "<locals>" in name):
                 # It would be pickled by a name that workers do not have.
                 arguments = value.__wrapped__, value.cache_parameters()
                 return lambda inner, options: functools.lru_cache(**options)(inner), arguments
-        elif (numpy := sys.modules.get("numpy")) and type(value) in (numpy.ndarray, numpy.memmap):
-            return _reduce_array(numpy, value)
-        return super().reducer_override(value)
+        return reduce_array(value) or super().reducer_override(value)
+
+    def _find_fixed_ids(self) -> dict[int, tuple[object, ...]]:
+        """The persistent ids of the objects that a worker has already."""
+        fixed: dict[int, tuple[object, ...]] = {
+            id(getattr(sys.modules[module], name)): ("attribute", module, name)
+            for module, name in _PROCESS_STATE
+            if hasattr(sys.modules.get(module), name)
+        }
+        # cloudpickle would give a function new globals at each load. One from `trial.cached` would
+        # then go on reading those of its first trial.
+        about_main = {
+            key: value
+            for key, value in vars(self._main).items()
+            if key in ("__name__", "__package__", "__file__")
+        }
+        self.globals_ref[id(vars(self._main))] = about_main
+        fixed[id(about_main)] = ("globals", list(about_main.items()))
+        for name, module in self._project.modules.items():
+            self.globals_ref[id(vars(module))] = stand_in = {"__name__": name}
+            fixed[id(stand_in)] = ("attribute", name, "__dict__")
+            for key, value in vars(module).items():
+                if type(value) is object:  # a marker, which is compared with `is`
+                    fixed.setdefault(id(value), ("attribute", name, key))
+        return fixed
+
+    def _take_assignments(self) -> list[Assignment]:
+        defined, self._defined_in_main = self._defined_in_main, []
+        return defined + self._project.take_assignments()
+
+    def _can_pickle(self, value: object) -> bool:
+        return type(value) in SCALARS or can_pickle(value, self._project)
 
     def _describe(self, value: Any) -> tuple[object, ...] | None:
+        if id(value) in self._fixed_ids:
+            return self._fixed_ids[id(value)]
         if isinstance(value, CodeType):
-            self.fingerprint.add_code(value)
-            if not is_installed(value.co_filename):
-                self.sources[value.co_filename] = linecache.getlines(value.co_filename)
-            self._counted = marshal.dumps(value)
-            return "code", self._counted
-        if id(value) in self._process_state:
-            return self._process_state[id(value)]
+            return self._describe_code(value)
+        self.arrays.variable = variable = self._variables.get(id(value), self.arrays.variable)
         kind = type(value)
-        is_long_list = kind is list and len(value) >= _FEWEST_ITEMS
-        if (is_long_list or kind in (set, frozenset)) and set(map(type, value)) <= _SCALARS:
+        is_long_list = kind is list and len(value) >= FEWEST_ROWS
+        if (is_long_list or kind in (set, frozenset)) and set(map(type, value)) <= SCALARS:
             # In one piece, which is quicker. A set is sorted, since its order is the process's.
             items = value if is_long_list else sorted(value, key=repr)
             if is_long_list:
-                self.fingerprint.add_data(repr(items).encode(), f"a list of {len(items):,} items")
+                self.fingerprint.add_list(len(items), repr(items), variable)
             else:
                 self.fingerprint.add_value(items)
             self._counted = pickle.dumps(items)
             return "collection", kind, self._counted
         if is_long_list and not isinstance(value[0], (ModuleType, FunctionType, type)):
             # Rows, such as (text, label). Another split or order shows in the first few.
-            rows = f"{len(value)} {[steady_repr(row) for row in value[:_FEWEST_ITEMS]]}"
-            self.fingerprint.add_data(rows.encode(), f"a list of {len(value):,} items")
-        return _describe_tensor(value) if _is_dense_tensor(value) else None
+            self.fingerprint.add_list(len(value), steady_repr(value[:FEWEST_ROWS]), variable)
+        return self.arrays.describe(value)
 
-    def _keeps_in_pickle(self, buffer: pickle.PickleBuffer) -> bool:
-        data = buffer.raw()
-        if len(data) < _FEWEST_BYTES:
-            self.fingerprint.add_bytes(data)
-        else:
-            self.fingerprint.add_data(data, f"an array of {len(data):,} bytes")
-        if len(data) < SMALLEST_MAPPED:
+    def _describe_code(self, code: CodeType) -> tuple[object, ...]:
+        self.arrays.variable = None
+        self.fingerprint.add_code(code)
+        if not is_installed(code.co_filename):
+            self._project.note_code(code)
+            self.sources[code.co_filename] = linecache.getlines(code.co_filename)
+        self._counted = marshal.dumps(code)
+        return "code", self._counted
+
+    def _set_aside(self, buffer: pickle.PickleBuffer) -> bool:
+        """Returns whether it stays in the pickle."""
+        if len(buffer.raw()) == 0:
             return True
-        self._arrays.write(bytes(-self._arrays.tell() % mmap.PAGESIZE))
-        start = self._arrays.tell()
-        self._arrays.write(data)
-        self.extents.append((start, start + len(data)))
+        self.buffers.append(self.arrays.add_buffer(buffer.raw()))
         return False
 
 
 def checksum_of(value: object) -> int:
-    """Pickles it to nowhere, and so also tests whether that can be done."""
-    with open(os.devnull, "wb") as nowhere:
-        pickler = Pickler(nowhere, nowhere)
-        pickler.dump(value)
+    pickler = Pickler(io.BytesIO(), Project())
+    pickler.dump(value)
+    pickler.arrays.write(None, pickler.fingerprint)
     return pickler.fingerprint.code
+
+
+def can_pickle(value: object, project: Project) -> bool:
+    try:
+        Pickler(io.BytesIO(), project).dump(value)
+    except Exception:
+        return False
+    return True

@@ -71,7 +71,7 @@ class Results:
     def __init__(self, dir: Path, objects: Objects | None = None) -> None:
         #: The experiment's directory.
         self.dir = dir
-        self._objects = objects or Objects(named={}, tuples=set())
+        self._objects = objects or Objects(named={}, tuples=set(), keys={})
         # First, so that its trial is in the list even if the run is live.
         self._best: Result | None = None
         with contextlib.suppress(Error):

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import sys
+import zlib
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from tune._driver.error import Error
-from tune._driver.fingerprint import is_installed, project_modules
 from tune._driver.names import trainable_name
 from tune._driver.pickler import Pickler, checksum_of
+from tune._driver.project import Project, is_installed
 from tune._driver.unpicklable import explain
 from tune._objects import Objects
 from tune._pickled import ARRAYS, MANIFEST, PICKLE, PYTHON
@@ -21,11 +23,11 @@ Manifest = dict[str, Any]
 
 def store(trainable: object, objects: Objects, folder: Path) -> Manifest:
     folder.mkdir()
+    project = Project()
     with (folder / PICKLE).open("wb") as file, (folder / ARRAYS).open("wb") as arrays:
-        pickler = Pickler(file, arrays)
+        pickler = Pickler(file, project)
         try:
-            pickler.dump((trainable, objects.named, objects.tuples))
-            pickler.dump(dict(pickler.main))
+            pickler.dump_with_assignments((trainable, tuple(objects)))
         except OSError:
             raise
         except Exception as error:
@@ -33,6 +35,7 @@ def store(trainable: object, objects: Objects, folder: Path) -> Manifest:
             raise Error(
                 explain({trainable_name(trainable): trainable, **parameters}, error)
             ) from None
+        regions = pickler.arrays.write(arrays, pickler.fingerprint)
         _sync(file)
         _sync(arrays)
     before, after = _project_paths()
@@ -41,9 +44,10 @@ def store(trainable: object, objects: Objects, folder: Path) -> Manifest:
         "python": PYTHON,
         "code": pickler.fingerprint.code,
         "data": pickler.fingerprint.data,
-        "modules": project_modules(),
+        "modules": _checksums(project),
         "options": _numbered_options(objects),
-        "arrays": pickler.extents,
+        "regions": regions,
+        "buffers": pickler.buffers,
         "path_before": before,
         "path_after": after,
         "argv": sys.argv,
@@ -53,6 +57,14 @@ def store(trainable: object, objects: Objects, folder: Path) -> Manifest:
         file.write(json.dumps(manifest).encode())
         _sync(file)
     return manifest
+
+
+def _checksums(project: Project) -> dict[str, int]:
+    checksums = {}
+    for name, module in project.modules.items():
+        with contextlib.suppress(OSError):
+            checksums[name] = zlib.crc32(Path(module.__file__ or "").read_bytes())
+    return checksums
 
 
 def _numbered_options(objects: Objects) -> dict[str, dict[str, int]]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Iterator
-from types import CodeType, FunctionType, MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
-from tune._driver.pickler import checksum_of
+from tune._driver.pickler import can_pickle
+from tune._driver.project import Project, closure_of, names_in
 
 
 def explain(roots: dict[str, object], error: Exception) -> str:
@@ -28,10 +28,11 @@ def explain(roots: dict[str, object], error: Exception) -> str:
 
 
 def _failing_members(value: object, seen: set[int]) -> Iterator[tuple[str, object]]:
+    project = Project()
     failing = [
         (name, member)
         for name, member in _members(value)
-        if id(member) not in seen and not _can_pickle(member)
+        if id(member) not in seen and not can_pickle(member, project)
     ]
     # A function may fail only because it refers back to `value`, so other objects come first.
     for name, member in sorted(failing, key=lambda each: callable(each[1])):
@@ -39,26 +40,10 @@ def _failing_members(value: object, seen: set[int]) -> Iterator[tuple[str, objec
         yield name, member
 
 
-def _can_pickle(value: object) -> bool:
-    with contextlib.suppress(Exception):
-        checksum_of(value)
-        return True
-    return False
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
-
-
 def _members(value: Any) -> Iterator[tuple[str, object]]:
     if isinstance(value, FunctionType):
-        for name, cell in zip(value.__code__.co_freevars, value.__closure__ or ()):
-            with contextlib.suppress(ValueError):  # it is not yet assigned
-                yield name, cell.cell_contents
-        for name in _names_in(value.__code__):
+        yield from closure_of(value)
+        for name in names_in(value.__code__):
             if name in value.__globals__:
                 yield name, value.__globals__[name]
         yield from zip(
