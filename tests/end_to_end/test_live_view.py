@@ -133,3 +133,15 @@ def test_a_script_that_calls_run_shows_it_and_one_ctrl_c_saves(lab):
     (lab.folder / "go").touch()
     assert terminal.await_exit() == -signal.SIGINT
     assert lab.trials("training_iteration") == [6, 6]
+
+
+def test_of_two_equal_trials_it_names_the_one_that_wins(lab):
+    source = """
+    def train(trial):
+        while trial.id == 0 and "trial_ended" not in open("experiment/journal.jsonl").read():
+            time.sleep(0.01)
+        return {"score": 1}
+    """
+    terminal = Terminal(lab, *lab.configure_source(source, num_samples=2).run_command())
+    assert terminal.await_exit() == 0
+    assert terminal.text().count("from trial 0") == 2

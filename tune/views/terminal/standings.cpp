@@ -84,10 +84,12 @@ void Standings::note_failure(TrialId trial, std::string_view what, const std::st
 void Standings::rank(TrialId trial, const ExperimentState& state) {
   std::erase(leaders_, trial);
   if (state.ranked_result(state.trial(trial)) == nullptr) return;
-  const auto is_not_beaten = [&](TrialId leader) {
-    return !state.outranks(state.trial(trial), state.trial(leader));
+  // A tie goes to the lower id, as it does for the winner.
+  const auto is_ahead = [&](TrialId leader) {
+    return leader < trial ? !state.outranks(state.trial(trial), state.trial(leader))
+                          : state.outranks(state.trial(leader), state.trial(trial));
   };
-  leaders_.insert(std::ranges::partition_point(leaders_, is_not_beaten), trial);
+  leaders_.insert(std::ranges::partition_point(leaders_, is_ahead), trial);
   if (leaders_.size() <= most_leaders) return;
   const TrialId last = leaders_.back();
   leaders_.pop_back();

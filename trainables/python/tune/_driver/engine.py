@@ -75,5 +75,5 @@ def _converse(engine: subprocess.Popen[bytes], request: bytes, progress: Progres
             engine.stdout.read()
             raise
     if interrupt is not None:
-        raise interrupt.with_traceback(None)
+        raise interrupt
     return answer
