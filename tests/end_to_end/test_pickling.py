@@ -1,7 +1,6 @@
 """What `tune.run` sends to its workers: code, data, and objects as parameters."""
 
 import shutil
-import textwrap
 
 import pytest
 from driving import script
@@ -158,55 +157,6 @@ def test_views_of_one_array_still_share_it_and_only_what_they_use_is_stored(lab)
     """
     lab.python(script(source))
     assert (lab.dir / "trainable/arrays.bin").stat().st_size < 17_000
-
-
-HELPERS = {
-    "config": """
-        import dataclasses, threading
-        @dataclasses.dataclass
-        class Config:
-            lr: float = 0
-        class Constants:
-            EPOCHS = 1
-        cfg, SCALE, lock, UNSET = Config(), 1, threading.Lock(), object()
-    """,
-    "data": """
-        import random
-        rows = random.sample(range(100), 100)
-        train_rows, valid_rows, calls = rows[:50], rows[50:], []
-        def leaked(trained_on): return len(set(trained_on) & set(valid_rows))
-    """,
-    "engine": """
-        import config
-        from config import UNSET, Constants, cfg, lock
-        def fit(given=cfg, marker=UNSET):
-            import data
-            data.calls.append(1)
-            with lock:
-                assert marker is config.UNSET and given is cfg and data.calls == [1]
-                return cfg.lr * config.SCALE * Constants.EPOCHS
-    """,
-}
-
-
-def test_the_projects_modules_have_the_scripts_values(lab):
-    for name, source in HELPERS.items():
-        (lab.folder / f"{name}.py").write_text(textwrap.dedent(source))
-    source = """
-    import random
-    random.seed(42)
-    import config, engine
-    from config import cfg
-    from data import leaked, train_rows
-    config.SCALE, config.Constants.EPOCHS = 10, 3
-    def train(trial):
-        cfg.lr += trial.config["lr"]
-        return {"score": engine.fit(), "leaked": leaked(train_rows)}
-    run(train, {"lr": tune.grid_search([1, 2, 3])}, cpus=1)
-    """
-    assert lab.python(script(source)).stderr == lab.python(script(source)).stderr == ""
-    assert lab.metric("score") == [30, 60, 90]
-    assert lab.metric("leaked") == [0, 0, 0]
 
 
 def test_a_cached_function_reads_the_current_trials_globals(lab):

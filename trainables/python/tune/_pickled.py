@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import builtins
 import gc
-import importlib
 import json
 import linecache
-import marshal
 import mmap
 import os
-import pickle
 import sys
 import weakref
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any
 
 from tune._objects import Objects
+from tune._unpickler import ACTIONS, Kept, Region, Unpickler
 
 MANIFEST, PICKLE, ARRAYS = "manifest.json", "objects.pickle", "arrays.bin"
 PYTHON = f"{sys.implementation.name} {sys.version_info.major}.{sys.version_info.minor}"
@@ -28,66 +25,6 @@ _MOST_MAPPINGS = 8
 
 class NotLoadableError(Exception):
     """Needs no traceback."""
-
-
-class _Region(NamedTuple):
-    memory: memoryview
-    #: The offset that its first byte had in the driver's block of memory.
-    skipped: int
-
-
-class _Unpickler(pickle.Unpickler):
-    """Reads the persistent ids of _driver/pickler.py. They are stored, so their meaning stays."""
-
-    def __init__(
-        self,
-        file: BinaryIO,
-        regions: list[_Region],
-        buffers: list[int],
-        device: str,
-        script_globals: dict[str, Any],
-    ) -> None:
-        super().__init__(file, buffers=[regions[number].memory for number in buffers])
-        self._regions, self._device, self._globals = regions, device, script_globals
-        self._loaded: dict[int, object] = {}
-        self._storages: dict[tuple[int, str], Any] = {}
-
-    def persistent_load(self, pid: Any) -> object:
-        number, *description = pid
-        if description:
-            kind, *arguments = description
-            self._loaded[number] = getattr(self, f"_load_{kind}")(*arguments)
-        return self._loaded[number]
-
-    def _load_attribute(self, module: str, name: str) -> object:
-        return getattr(importlib.import_module(module), name)
-
-    def _load_globals(self, about_script: list[tuple[str, object]]) -> object:
-        self._globals.update(about_script, __builtins__=builtins)
-        return self._globals
-
-    def _load_code(self, marshalled: bytes) -> object:
-        return marshal.loads(marshalled)
-
-    def _load_collection(self, kind: type, pickled: bytes) -> object:
-        return kind(pickle.loads(pickled))
-
-    def _load_array(self, region: int, dtype: Any, shape: Any, strides: Any, offset: int) -> object:
-        memory, skipped = self._regions[region]
-        return sys.modules["numpy"].ndarray(shape, dtype, memory, offset - skipped, strides)
-
-    def _load_tensor(
-        self, region: int, dtype: Any, shape: Any, strides: Any, offset: int, on_gpu: bool
-    ) -> object:
-        torch, (memory, skipped) = sys.modules["torch"], self._regions[region]
-        device = self._device if on_gpu else "cpu"
-        if (region, device) not in self._storages:
-            whole = torch.frombuffer(memory, dtype=torch.uint8).to(device)
-            self._storages[region, device] = whole.untyped_storage()
-        tensor = torch.empty(0, dtype=dtype, device=device)
-        size = tensor.element_size()
-        steps = [stride // size for stride in strides]
-        return tensor.set_(self._storages[region, device], (offset - skipped) // size, shape, steps)
 
 
 class PickledTrainable:
@@ -108,8 +45,8 @@ class PickledTrainable:
             )
         self._regions: list[tuple[int, int, int]] = manifest["regions"]
         self._buffers: list[int] = manifest["buffers"]
-        # Those of every function that the script or notebook defines.
-        self._globals: dict[str, Any] = {}
+        self._kept = Kept()
+        self._has_loaded = False
         self._attributes: dict[type, set[str]] = {}
         self._mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
         sys.path[:0] = map(os.path.abspath, manifest["path_before"])
@@ -123,23 +60,36 @@ class PickledTrainable:
         """A new copy of everything. Arrays share their memory until they are written to."""
         self.unload()
         with open(self._pickle, "rb") as file:
-            unpickler = _Unpickler(file, self._map(), self._buffers, device, self._globals)
+            unpickler = Unpickler(file, self._map(), self._buffers, device, self._kept)
             trainable, objects = unpickler.load()
-            for owner, name, value in iter(unpickler.load, None):
-                setattr(owner, name, value)
-                if isinstance(value, type) and value.__module__ == owner.__name__:
-                    self._attributes.setdefault(value, set(vars(value)))
+            for action, target, arguments, is_once in iter(unpickler.load, None):
+                if not (is_once and self._has_loaded):
+                    ACTIONS[action](target, *arguments)
+                if action == "refill":
+                    self._kept.blank.pop(id(target), None)
+                elif (
+                    action == "assign"
+                    and isinstance(kind := arguments[1], type)
+                    and kind.__module__ == target.__name__
+                ):
+                    self._attributes.setdefault(kind, set(vars(kind)))
+        self._has_loaded = True
+        for name in self._kept.blank.values():
+            raise NotLoadableError(
+                f"{name} cannot be pickled, and importing its module does not make it. Create it "
+                "inside the trainable."
+            )
         return trainable, Objects(*objects)
 
     def unload(self) -> None:
         """Frees the script's variables. Classes stay, but lose what a trial has added."""
-        self._globals.clear()
+        self._kept.script_globals.clear()
         while self._attributes:
             kind, names = self._attributes.popitem()
             for name in vars(kind).keys() - names:
                 delattr(kind, name)
 
-    def _map(self) -> list[_Region]:
+    def _map(self) -> list[Region]:
         if not self._regions:
             return []
         if len(self._mappings) >= _MOST_MAPPINGS:
@@ -153,7 +103,7 @@ class PickledTrainable:
             )
         self._mappings.add(mapping)
         whole = memoryview(mapping)
-        return [_Region(whole[start:end], skipped) for start, end, skipped in self._regions]
+        return [Region(whole[start:end], skipped) for start, end, skipped in self._regions]
 
 
 def find_in_main(name: str) -> object:

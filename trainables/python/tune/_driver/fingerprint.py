@@ -5,6 +5,7 @@ The pickles themselves cannot be compared: they hold a notebook's process id, an
 
 from __future__ import annotations
 
+import marshal
 import re
 import sys
 import zlib
@@ -13,31 +14,34 @@ from types import CodeType
 #: From this length on, a list counts as data and not as a setting.
 FEWEST_ROWS = 16
 _FEWEST_BYTES = 128
+# The state of a NumPy RandomState, which is no data.
+_GENERATOR_BYTES = 624 * 4
 # What cloudpickle draws for each class, and what pickling it once adds.
 _NOISE = re.compile(r"[0-9a-f]{32}|__slotnames__")
 
 
 class Fingerprint:
     def __init__(self) -> None:
-        #: A checksum of the code, and of everything that it uses.
-        self.code = 0
+        #: Stands for the code and everything that it uses: each number and string, in order.
+        self.values: list[object] = []
         #: For each array and long list, a description by its checksum.
         self.data: dict[str, str] = {}
-        self._previous: object = None
-        self._script = getattr(sys.modules["__main__"], "__file__", None)
 
-    def add_value(self, value: object) -> None:
-        is_line, self._previous = self._previous == "__firstlineno__", value
-        is_noise = isinstance(value, str) and (value == self._script or _NOISE.fullmatch(value))
-        if not (is_line or is_noise):
-            text = hex(value) if type(value) is int else repr(value)
-            self.add_bytes(text.encode())
+    def checksum(self) -> int:
+        script = getattr(sys.modules["__main__"], "__file__", None)
+        kept = [
+            value
+            for before, value in zip([None, *self.values], self.values)
+            if before != "__firstlineno__"
+            and not (type(value) is str and (value == script or _NOISE.fullmatch(value)))
+        ]
+        return zlib.crc32(marshal.dumps(kept, 2))  # later versions depend on reference counts
 
     def add_bytes(self, data: bytes | memoryview) -> None:
-        self.code = zlib.crc32(data, self.code)
+        self.values.append(zlib.crc32(data))
 
     def add_array(self, data: memoryview, variable: str | None) -> None:
-        if len(data) < _FEWEST_BYTES:
+        if len(data) < _FEWEST_BYTES or len(data) == _GENERATOR_BYTES:
             self.add_bytes(data)
         else:
             self._add_data(data, f"an array of {len(data):,} bytes", variable)
@@ -52,7 +56,9 @@ class Fingerprint:
             if isinstance(each, CodeType):
                 self.add_code(each)
             else:
-                self.add_value(sorted(map(repr, each)) if isinstance(each, frozenset) else each)
+                self.values.append(
+                    sorted(map(repr, each)) if type(each) is frozenset else repr(each)
+                )
 
     def _add_data(self, data: bytes | memoryview, description: str, variable: str | None) -> None:
         checksum = f"{zlib.crc32(data):08x}"

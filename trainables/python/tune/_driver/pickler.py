@@ -1,4 +1,4 @@
-"""cloudpickle, with what a tuner needs besides. _pickled.py reads what it writes."""
+"""cloudpickle, with what a tuner needs besides. _unpickler.py reads what it writes."""
 
 from __future__ import annotations
 
@@ -15,8 +15,9 @@ import cloudpickle
 
 from tune._driver.arrays import Arrays, reduce_array
 from tune._driver.fingerprint import FEWEST_ROWS, Fingerprint
+from tune._driver.module_state import ModuleState, Step
 from tune._driver.names import steady_repr
-from tune._driver.project import CACHED_FUNCTION, SCALARS, Assignment, Project, is_installed
+from tune._driver.project import CACHED_FUNCTION, SCALARS, Project, is_installed
 
 # Each process has its own. With a copy, `from random import random` would ignore the trial's seed.
 _PROCESS_STATE = [
@@ -32,7 +33,7 @@ _PROCESS_STATE = [
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: BinaryIO, project: Project) -> None:
+    def __init__(self, file: BinaryIO, project: Project, state: ModuleState) -> None:
         super().__init__(file, protocol=5, buffer_callback=self._set_aside)
         self.fingerprint = Fingerprint()
         self.arrays = Arrays()
@@ -40,9 +41,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.buffers: list[int] = []
         #: The lines of each file or cell that has code in the pickle.
         self.sources: dict[str, list[str]] = {}
-        self._project = project
+        self.project = project
         self._main = sys.modules["__main__"]
-        self._defined_in_main: list[Assignment] = []
+        self._state = state
+        self._steps: list[Step] = []
         self._variables = {
             id(value): name
             for module in (*project.modules.values(), self._main)
@@ -55,22 +57,30 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # Bytes of our own making, whose content the fingerprint already has.
         self._counted: bytes | None = None
 
-    def dump_with_assignments(self, value: object) -> None:
-        """Writes the value, then each Assignment that it needs, and at last None.
+    def dump_with_steps(self, value: object) -> None:
+        """Writes the value, then each Step that it needs, and at last None.
 
         A module's variable that cannot be pickled stays as the worker's import makes it.
         """
         self.dump(value)
-        while found := self._take_assignments():
-            for assignment in found:
-                if assignment[0] is self._main or self._can_pickle(assignment[2]):
-                    self.dump(assignment)
+        while steps := self._steps + self._state.take_steps():
+            self._steps = []
+            for step in steps:
+                if step.target is self._main or self.can_pickle(step.arguments):
+                    self.dump(tuple(step))
         self.dump(None)
+
+    def can_pickle(self, value: object) -> bool:
+        try:
+            Pickler(io.BytesIO(), self.project, self._state).dump(value)
+        except Exception:
+            return False
+        return True
 
     def persistent_id(self, value: object) -> tuple[object, ...] | None:
         """pickle calls this for every object."""
         if type(value) in SCALARS:
-            self.fingerprint.add_value(value)
+            self.fingerprint.values.append(value)
         elif type(value) is bytes:
             if value is not self._counted:
                 self.fingerprint.add_bytes(value)
@@ -82,13 +92,13 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return None
 
     def reducer_override(self, value: Any) -> Any:
-        self._project.note(value)
+        self.project.note(value)
         if isinstance(value, (FunctionType, type, CACHED_FUNCTION)):
             name = getattr(value, "__qualname__", "")
             is_in_main = value.__module__ == "__main__"
             if is_in_main and name.isidentifier():
                 # There pickle looks for the class of a model that the trainable saves.
-                self._defined_in_main.append((self._main, name, value))
+                self._steps.append(Step("assign", self._main, (name, value)))
             if isinstance(value, CACHED_FUNCTION) and (is_in_main or "<locals>" in name):
                 # It would be pickled by a name that workers do not have.
                 arguments = value.__wrapped__, value.cache_parameters()
@@ -111,20 +121,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         }
         self.globals_ref[id(vars(self._main))] = about_main
         fixed[id(about_main)] = ("globals", list(about_main.items()))
-        for name, module in self._project.modules.items():
+        for name, module in self.project.modules.items():
             self.globals_ref[id(vars(module))] = stand_in = {"__name__": name}
             fixed[id(stand_in)] = ("attribute", name, "__dict__")
-            for key, value in vars(module).items():
-                if type(value) is object:  # a marker, which is compared with `is`
-                    fixed.setdefault(id(value), ("attribute", name, key))
         return fixed
-
-    def _take_assignments(self) -> list[Assignment]:
-        defined, self._defined_in_main = self._defined_in_main, []
-        return defined + self._project.take_assignments()
-
-    def _can_pickle(self, value: object) -> bool:
-        return type(value) in SCALARS or can_pickle(value, self._project)
 
     def _describe(self, value: Any) -> tuple[object, ...] | None:
         if id(value) in self._fixed_ids:
@@ -133,6 +133,11 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return self._describe_code(value)
         self.arrays.variable = variable = self._variables.get(id(value), self.arrays.variable)
         kind = type(value)
+        if home := self._state.shared_home(value):
+            if step := self._state.refill_step(value):
+                self._steps.append(step)
+                self._variables.update((id(each), home[1]) for each in step.arguments if each)
+            return "shared", *home, kind
         is_long_list = kind is list and len(value) >= FEWEST_ROWS
         if (is_long_list or kind in (set, frozenset)) and set(map(type, value)) <= SCALARS:
             # In one piece, which is quicker. A set is sorted, since its order is the process's.
@@ -140,7 +145,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             if is_long_list:
                 self.fingerprint.add_list(len(items), repr(items), variable)
             else:
-                self.fingerprint.add_value(items)
+                self.fingerprint.values += items
             self._counted = pickle.dumps(items)
             return "collection", kind, self._counted
         if is_long_list and not isinstance(value[0], (ModuleType, FunctionType, type)):
@@ -152,7 +157,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.arrays.variable = None
         self.fingerprint.add_code(code)
         if not is_installed(code.co_filename):
-            self._project.note_code(code)
+            self.project.note_code(code)
             self.sources[code.co_filename] = linecache.getlines(code.co_filename)
         self._counted = marshal.dumps(code)
         return "code", self._counted
@@ -165,16 +170,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return False
 
 
-def checksum_of(value: object) -> int:
-    pickler = Pickler(io.BytesIO(), Project())
-    pickler.dump(value)
-    pickler.arrays.write(None, pickler.fingerprint)
-    return pickler.fingerprint.code
-
-
-def can_pickle(value: object, project: Project) -> bool:
-    try:
-        Pickler(io.BytesIO(), project).dump(value)
-    except Exception:
-        return False
-    return True
+def new_pickler(file: BinaryIO | None = None) -> Pickler:
+    """With no file, what it writes is thrown away."""
+    project = Project()
+    return Pickler(file or io.BytesIO(), project, ModuleState(project))

@@ -1,16 +1,11 @@
-"""The user's own modules. Workers import their code from disk, but need the driver's variables.
-
-Otherwise a helper's random split, or a config object that the script has changed, would exist
-twice: once in the pickle, and once as the worker's import made it.
-"""
+"""The user's own modules, and which parts of them a trainable can reach."""
 
 from __future__ import annotations
 
-import abc
 import contextlib
+import dis
 import functools
 import glob
-import io
 import os
 import site
 import sys
@@ -20,8 +15,6 @@ from typing import Any
 
 SCALARS = {bool, int, float, str, type(None)}
 CACHED_FUNCTION = type(functools.cache(len))
-#: The arguments of a `setattr` that a worker makes before each trial.
-Assignment = tuple[object, str, object]
 
 _INSTALLED = tuple(
     os.path.join(folder, "")
@@ -54,6 +47,14 @@ def names_in(code: CodeType) -> Iterator[str]:
             yield from names_in(constant)
 
 
+def _imports_in(code: CodeType) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("IMPORT_NAME", "IMPORT_FROM"):
+            yield instruction.argval
+        elif isinstance(instruction.argval, CodeType):
+            yield from _imports_in(instruction.argval)
+
+
 def _own_modules() -> dict[str, ModuleType]:
     libraries = tuple(
         f"{each}/" for each in map(os.path.abspath, sys.path) if _holds_libraries(each)
@@ -64,25 +65,30 @@ def _own_modules() -> dict[str, ModuleType]:
         if type(module) is ModuleType
         and not name.startswith(("__", "cloudpickle"))
         and vars(module).get("__name__") == name
-        and (file := vars(module).get("__file__"))
+        and (
+            file := vars(module).get("__file__")
+            or next(iter(vars(module).get("__path__", ())), None)
+        )
         and not (is_installed(file) or file.startswith(libraries))
     }
 
 
 class Project:
-    """Follows the pickled code into the project, by name, to find the variables that it may use."""
+    """Follows the pickled code into the project, by name."""
 
     def __init__(self) -> None:
         self.modules = _own_modules()
-        self._names: set[str] = set()
-        # By id: the modules, classes and functions that have been reached.
-        self._reached: dict[int, Any] = {}
-        self._assigned: set[tuple[int, str]] = set()
+        #: Every global and attribute that the reached code mentions.
+        self.names: set[str] = set()
+        #: By id: the modules, classes and functions that have been reached.
+        self.reached: dict[int, Any] = {}
 
     def note_code(self, code: CodeType) -> None:
-        for name in names_in(code):
-            self._names.add(name)
-            self.note(self.modules.get(name))  # it may be imported inside the function
+        self.names.update(names_in(code))
+        for imported in _imports_in(code) if self.modules else ():
+            for name, module in self.modules.items():
+                if f".{name}".endswith(f".{imported}"):  # the import may be relative
+                    self.note(module)
 
     def note(self, value: Any) -> None:
         """Takes anything, and ignores what is no module, class or function of the project's."""
@@ -95,12 +101,12 @@ class Project:
         if not isinstance(value, (ModuleType, type, FunctionType, CACHED_FUNCTION)):
             return
         home = value.__name__ if isinstance(value, ModuleType) else value.__module__
-        if home not in self.modules or id(value) in self._reached:
+        if home not in self.modules or id(value) in self.reached:
             return
-        self._reached[id(value)] = value
+        self.reached[id(value)] = value
         self.note(self.modules[home])
         if isinstance(value, type):
-            for member in (*value.__bases__, *vars(value).values()):
+            for member in (type(value), *value.__bases__, *vars(value).values()):
                 self.note(member)
         elif not isinstance(value, ModuleType):
             self.note(getattr(value, "__wrapped__", None))
@@ -108,53 +114,6 @@ class Project:
             self.note_code(value.__code__)
             for _, captured in closure_of(value):
                 self.note(captured)
-
-    def take_assignments(self) -> list[Assignment]:
-        """Those found since the last call. Pickling their values may lead to more."""
-        found: list[Assignment] = []
-        for owner in list(self._reached.values()):
-            for name, value in self._variables_of(owner):
-                if (id(owner), name) not in self._assigned:
-                    self._assigned.add((id(owner), name))
-                    found.append((owner, name, value))
-        return [each for each in found if not self._stays_the_workers(each[2])]
-
-    def _variables_of(self, owner: Any) -> list[tuple[str, object]]:
-        if isinstance(owner, FunctionType):
-            # As in `def fit(cfg=cfg)`.
-            defaults = (*(owner.__defaults__ or ()), *(owner.__kwdefaults__ or {}).values())
-            names = (
-                [] if set(map(type, defaults)) <= SCALARS else ["__defaults__", "__kwdefaults__"]
-            )
-            return [(name, getattr(owner, name)) for name in names]
-        # An enum, or a class of some framework's, guards its attributes.
-        if type(owner) not in (ModuleType, type, abc.ABCMeta):
-            return []
-        return [
-            (name, value)
-            for name, value in vars(owner).items()
-            if name in self._names
-            and not name.startswith("__")
-            and not (isinstance(owner, type) and hasattr(type(value), "__get__"))
-        ]
-
-    def _stays_the_workers(self, value: object) -> bool:
-        """An open file, or a library's own object such as matplotlib's rcParams."""
-        if type(value) in {*SCALARS, tuple} or isinstance(value, (ModuleType, type, FunctionType)):
-            return False
-        return isinstance(value, io.IOBase) or id(value) in self._of_libraries
-
-    @functools.cached_property
-    def _of_libraries(self) -> set[int]:
-        return {
-            id(value)
-            for name, module in list(sys.modules.items())
-            if type(module) is ModuleType
-            and name not in self.modules
-            and not name.startswith("__")
-            and name != "builtins"
-            for value in list(vars(module).values())
-        }
 
 
 def closure_of(function: FunctionType) -> Iterator[tuple[str, object]]:

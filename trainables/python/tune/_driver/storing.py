@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from tune._driver.error import Error
 from tune._driver.names import trainable_name
-from tune._driver.pickler import Pickler, checksum_of
+from tune._driver.pickler import new_pickler
 from tune._driver.project import Project, is_installed
 from tune._driver.unpicklable import explain
 from tune._objects import Objects
@@ -23,11 +23,10 @@ Manifest = dict[str, Any]
 
 def store(trainable: object, objects: Objects, folder: Path) -> Manifest:
     folder.mkdir()
-    project = Project()
     with (folder / PICKLE).open("wb") as file, (folder / ARRAYS).open("wb") as arrays:
-        pickler = Pickler(file, project)
+        pickler = new_pickler(file)
         try:
-            pickler.dump_with_assignments((trainable, tuple(objects)))
+            pickler.dump_with_steps((trainable, tuple(objects)))
         except OSError:
             raise
         except Exception as error:
@@ -42,9 +41,9 @@ def store(trainable: object, objects: Objects, folder: Path) -> Manifest:
     manifest = {
         "name": trainable_name(trainable),
         "python": PYTHON,
-        "code": pickler.fingerprint.code,
+        "code": pickler.fingerprint.checksum(),
         "data": pickler.fingerprint.data,
-        "modules": _checksums(project),
+        "modules": _checksums(pickler.project),
         "options": _numbered_options(objects),
         "regions": regions,
         "buffers": pickler.buffers,
@@ -67,10 +66,17 @@ def _checksums(project: Project) -> dict[str, int]:
     return checksums
 
 
+def _checksum_of(value: object) -> int:
+    pickler = new_pickler()
+    pickler.dump_with_steps(value)
+    pickler.arrays.write(None, pickler.fingerprint)
+    return pickler.fingerprint.checksum()
+
+
 def _numbered_options(objects: Objects) -> dict[str, dict[str, int]]:
     """Checksums of the options that only their order tells apart, as for two lambdas."""
     return {
-        path: {name: checksum_of(option) for name, option in options.items()}
+        path: {name: _checksum_of(option) for name, option in options.items()}
         for path, options in objects.named.items()
         if any(name.endswith("#2") for name in options)
     }

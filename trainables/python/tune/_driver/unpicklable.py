@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from types import FunctionType, MethodType
 from typing import Any
 
-from tune._driver.pickler import can_pickle
-from tune._driver.project import Project, closure_of, names_in
+from tune._driver.pickler import new_pickler
+from tune._driver.project import closure_of, names_in
 
 
 def explain(roots: dict[str, object], error: Exception) -> str:
@@ -28,11 +28,11 @@ def explain(roots: dict[str, object], error: Exception) -> str:
 
 
 def _failing_members(value: object, seen: set[int]) -> Iterator[tuple[str, object]]:
-    project = Project()
+    pickler = new_pickler()
     failing = [
         (name, member)
         for name, member in _members(value)
-        if id(member) not in seen and not can_pickle(member, project)
+        if id(member) not in seen and not pickler.can_pickle(member)
     ]
     # A function may fail only because it refers back to `value`, so other objects come first.
     for name, member in sorted(failing, key=lambda each: callable(each[1])):
