@@ -38,6 +38,10 @@ Population::Population(Options& options, const Problem& problem, Traits traits)
   }
   traits_.metrics = {clock_.time_attr};
   traits_.needs_checkpoints = problem.num_samples > 1 || problem.space.grid_size() > 1;
+  if (traits_.needs_checkpoints && quantile_fraction_ > 0) {
+    traits_.first_exploit = {.time_attr = clock_.time_attr,
+                             .t = std::max(clock_.interval, clock_.burn_in)};
+  }
 }
 
 void Population::on_trial_created(const TrialCreated& /*fact*/, const ExperimentState& /*state*/) {

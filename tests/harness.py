@@ -187,3 +187,13 @@ class Lab:
                 process.kill()
                 process.communicate()
         self.expect_no_processes()
+
+
+def expect_clean_worker(lab, *libraries):
+    """Three trials in one process each change all that shared_state.py lists, and find none of it."""
+    params = {"libraries": list(libraries)}
+    lab.configure_python("look_and_change", params, "shared_state.py", num_samples=3).run(cpus=1)
+    logs = [file.read_text() for file in lab.dir.glob("trials/*/output.log")]
+    assert len(set(lab.metric("pid"))) == 1, logs
+    assert lab.metric("unchanged") == [[]] * 3
+    assert lab.metric("found") == lab.metric("found")[:1] * 3

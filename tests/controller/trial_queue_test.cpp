@@ -93,6 +93,7 @@ TEST_CASE("a failure costs what its kind and circumstances say") {
     const bool is_device = kind == FailureKind::device;
     CHECK(cost(kind, {}) == (is_device ? larger_share : the_trial));
     CHECK(cost(kind, {.has_retries_left = true}) == (is_device ? larger_share : one_retry));
+    CHECK(cost(kind, {.may_be_leak = true}) == (is_device ? larger_share : new_worker));
     CHECK(cost(kind, {.is_run_interrupted = true}) ==
           (kind == FailureKind::trial ? the_trial : nothing));
     CHECK(cost(kind, {.is_paused = true}) == nothing);

@@ -26,6 +26,7 @@ TESTED = {
     "protocol": {"python": 1},
     "python": {"python": 3, "json": 1, "sh": 1},
     "python-tutorial": {"python": 6},
+    "reuse": {"python": 1},
     "rl": {"cpp": 1},
     "run": {"python": 1},
     "schedulers": {"jsonc": 1},
@@ -66,6 +67,7 @@ def test_starting_a_project(lab):
     [
         ("checkpoints", "winner.weight.square().item() == results.best().metrics['loss'] < 1e-6"),
         ("population", "results.best().metrics['loss'] < 90"),
+        ("reuse", "results.best().config == {'rows': 20, 'lr': 0.1}"),
         ("run", "len(results.trials) == 20"),
         (
             "search",

@@ -122,3 +122,13 @@ def test_the_tutorial_works_as_it_is_written(lab):
     lab.dir = lab.folder / "tune_results/sine"
     assert lab.trials("status") == ["TERMINATED"] * 30
     assert lab.best()["metrics"]["loss"] < 0.01
+
+
+def test_libtorchs_modes_the_environment_and_a_cached_tensor_are_put_back(lab):
+    sizes = {"size": {"grid_search": [2, 3]}, "unread": {"grid_search": [0, 1]}}
+    lab.configure("untidy", sizes, "torch_worker", num_samples=2).run(cpus=1)
+    assert len(set(lab.metric("pid"))) == 1
+    assert lab.metric("found") == [[4, True, False, False, 0, True]] * 8
+    assert lab.metric("score") == [config["size"] for config in lab.trials("config")]
+    # Once for each size, and again after trial 0 has changed its tensor.
+    assert lab.metric("makes")[-1] == 3

@@ -1,8 +1,10 @@
 """Objects with a state_dict, in and out of checkpoints."""
 
+import enum
+import itertools
 import json
 import random
-from collections import Counter, OrderedDict, deque
+from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,9 +12,8 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from torch.optim import lr_scheduler as lrs
 from tune._metrics import plain
-from tune._state import Part
+from tune._state import add_parts
 from tune._tracked_generator import TrackedGenerator
 
 import tune
@@ -29,8 +30,8 @@ class Box:
         self.state = state
 
 
-def tracked(is_resuming=True, **objects):
-    return {name: Part(name, target, is_resuming) for name, target in objects.items()}
+def tracked(**objects):
+    return {part.name: part for part in add_parts(objects, "cpu", [])}
 
 
 def save(folder, parts):
@@ -56,6 +57,7 @@ def test_every_kind_of_value_comes_back_as_it_was(tmp_path):
             torch.tensor(3),
             torch.zeros(0, 2),
             torch.tensor([1j]).conj(),
+            torch.eye(2).to_sparse(),
         ],
     )
     save(tmp_path, tracked(box=Box(state)))
@@ -66,7 +68,7 @@ def test_every_kind_of_value_comes_back_as_it_was(tmp_path):
     )
 
 
-@pytest.mark.parametrize("value", [print, object(), np.array([None]), torch.eye(2).to_sparse()])
+@pytest.mark.parametrize("value", [print, object(), np.array([None])])
 def test_what_would_need_pickle_is_refused_by_its_path(tmp_path, value):
     with pytest.raises(TypeError, match=r'"box.a.0" is a .* save and load callbacks'):
         save(tmp_path, tracked(box=Box({"a": [value]})))
@@ -114,7 +116,7 @@ def test_a_generator_is_restored_or_gets_a_new_stream_that_depends_on_the_seed(
     first, resumed = make(1), make(2)
     draw(first)
     save(tmp_path, tracked(own=first))
-    Part("own", resumed, is_resuming=True).load(tmp_path / "own")
+    tune.load(tmp_path, own=resumed)
     assert draw(resumed) == draw(first)
 
     def draw_reseeded(seed):
@@ -126,136 +128,8 @@ def test_a_generator_is_restored_or_gets_a_new_stream_that_depends_on_the_seed(
     assert len({draw_reseeded(5), draw_reseeded(6), float(draw(make(1)))}) == 3
 
 
-class Learner:
-    def __init__(
-        self, lr, schedule=None, kind=torch.optim.Adam, device="cpu", is_resuming=False, **options
-    ):
-        self.model = torch.nn.Linear(2, 1, device=device)
-        groups = [{"params": [self.model.weight]}, {"params": [self.model.bias], "lr": lr / 2}]
-        self.optimizer = kind(groups, lr, **options)
-        self.schedule = schedule and schedule(self.optimizer)
-        self.parts = tracked(
-            is_resuming,
-            **({"schedule": self.schedule} if schedule else {}),
-            model=self.model,
-            optimizer=self.optimizer,
-        )
-
-    def rates(self, steps):
-        rates = []
-        for _ in range(steps):
-            rates += [float(group["lr"]) for group in self.optimizer.param_groups]
-            for parameter in self.model.parameters():
-                parameter.grad = torch.ones_like(parameter)
-            self.optimizer.step()
-            if self.schedule:
-                self.schedule.step(*[1.0] * isinstance(self.schedule, lrs.ReduceLROnPlateau))
-                rates += map(float, self.schedule.get_last_lr())
-        return rates
-
-    def take_over(self, donor, folder):
-        save(folder, donor.parts)
-        for name, part in self.parts.items():
-            part.load(folder / name)
-        for part in self.parts.values():
-            part.settle()
-        return self
-
-
-class Table(lrs.LRScheduler):
-    def __init__(self, optimizer):
-        self.factors, self.scale = np.linspace(1, 0.1, 20), torch.tensor(0.5)
-        super().__init__(optimizer)
-
-    def get_lr(self):
-        return [lr * self.factors[self.last_epoch] * self.scale.item() for lr in self.base_lrs]
-
-
-def peaks(optimizer):
-    return [group["lr"] for group in optimizer.param_groups]
-
-
-SCHEDULES = {
-    "none": None,
-    "step": lambda o: lrs.StepLR(o, 2, 0.5),
-    "milestones": lambda o: lrs.MultiStepLR(o, [2, 6], 0.5),
-    "warm-up from 0": lambda o: lrs.LambdaLR(o, lambda step: step / 10),
-    "cosine": lambda o: lrs.CosineAnnealingLR(o, 20),
-    "cosine with a floor": lambda o: lrs.CosineAnnealingLR(o, 6, 0.01),
-    "cosine, early": lambda o: lrs.SequentialLR(
-        o, [lrs.LinearLR(o, 0.1, total_iters=2), lrs.CosineAnnealingLR(o, 10, 0.01)], [2]
-    ),
-    "cyclic from a floor": lambda o: lrs.CyclicLR(o, 1e-4, peaks(o), 3),
-    "a table": Table,
-    "restarts": lambda o: lrs.CosineAnnealingWarmRestarts(o, 3),
-    "one cycle": lambda o: lrs.OneCycleLR(o, peaks(o), 20),
-    "cyclic": lambda o: lrs.CyclicLR(o, peaks(o), [3 * lr for lr in peaks(o)], 3),
-    "plateau": lambda o: lrs.ReduceLROnPlateau(o, factor=0.5, patience=1),
-    "sequential": lambda o: lrs.SequentialLR(
-        o, [lrs.LinearLR(o, 0.1, total_iters=6), lrs.CosineAnnealingLR(o, 10)], [6]
-    ),
-    "chained": lambda o: lrs.ChainedScheduler(
-        [lrs.ConstantLR(o, 0.5, 6), lrs.ExponentialLR(o, 0.9)]
-    ),
-}
-
-
-@pytest.mark.parametrize("schedule", SCHEDULES)
-def test_a_clone_goes_on_as_if_it_had_always_had_its_rate(tmp_path, schedule):
-    donor, always = Learner(0.1, SCHEDULES[schedule]), Learner(0.03, SCHEDULES[schedule])
-    donor.rates(4)
-    always.rates(4)
-    same = Learner(0.1, SCHEDULES[schedule], is_resuming=True).take_over(donor, tmp_path)
-    clone = Learner(0.03, SCHEDULES[schedule]).take_over(donor, tmp_path)
-    assert same.rates(8) == donor.rates(8)
-    assert same.model.weight.equal(donor.model.weight)
-    assert clone.rates(8) == pytest.approx(always.rates(8), rel=1e-9)
-
-
-def test_other_options_take_their_new_values_with_the_moments_that_they_need(tmp_path):
-    donor = Learner(0.1, lambda o: lrs.ExponentialLR(o, 0.5), betas=(0.9, 0.99))
-    donor.rates(2)
-    clone = Learner(
-        0.1, lambda o: lrs.ExponentialLR(o, 0.1), betas=(0.5, 0.99), amsgrad=True
-    ).take_over(donor, tmp_path)
-    assert clone.rates(2)[::4] == pytest.approx([0.025, 0.0025])
-    assert clone.optimizer.param_groups[0]["betas"] == (0.5, 0.99)
-
-
-def test_a_rate_that_only_a_lambda_knows_is_in_use_at_once(tmp_path):
-    def learner(rate):
-        return Learner(1, lambda o: lrs.LambdaLR(o, lambda step: rate / (step + 1)))
-
-    donor = learner(0.1)
-    donor.rates(3)
-    assert learner(0.004).take_over(donor, tmp_path).rates(1)[0] == 0.001
-
-
-def test_a_rate_that_is_a_tensor_stays_one(tmp_path):
-    donor = Learner(torch.tensor(0.5), lambda o: lrs.ExponentialLR(o, 0.5), fused=True)
-    donor.rates(2)
-    clone = Learner(torch.tensor(1.0), lambda o: lrs.ExponentialLR(o, 0.5), fused=True).take_over(
-        donor, tmp_path
-    )
-    assert torch.is_tensor(clone.optimizer.param_groups[0]["lr"])
-    assert clone.rates(2)[::4] == [0.25, 0.125]
-
-
-@pytest.mark.filterwarnings("ignore:.*meta parameter")
-@pytest.mark.parametrize(
-    ("options", "step_device"),
-    [({}, "cpu"), ({"fused": True}, "meta"), ({"capturable": True}, "meta")],
-)
-def test_state_goes_to_the_receivers_device(tmp_path, options, step_device):
+def test_state_goes_to_the_receivers_device(tmp_path):
     """`meta` stands in for a second device."""
-    donor = Learner(0.1)
-    donor.rates(1)
-    clone = Learner(0.1, device="meta", **options).take_over(donor, tmp_path)
-    devices = {
-        key: value.device.type for key, value in clone.optimizer.state[clone.model.weight].items()
-    }
-    assert devices == {"exp_avg": "meta", "exp_avg_sq": "meta", "step": step_device}
-
     save(tmp_path, tracked(box=Box({"a": [torch.ones(1)], "b": torch.ones(1)})))
     tune.load(tmp_path, box=(box := Box({"a": [torch.ones(1, device="meta")]})))
     assert (box.state["a"][0].device.type, box.state["b"].device.type) == ("meta", "cpu")
@@ -344,3 +218,63 @@ def test_tied_weights_are_stored_once_and_stay_tied(tmp_path):
     assert apart[1].weight.equal(weight)
     assert box.state[0] is box.state[2]
     assert box.state[1].equal(weight.T)
+
+
+Step = namedtuple("Step", "action reward")
+Phase = enum.IntEnum("Phase", "warm_up decay")
+
+
+class Settings(dict):
+    pass
+
+
+def test_named_tuples_enums_and_default_dicts_keep_their_types(tmp_path):
+    def table():
+        return defaultdict(lambda: defaultdict(lambda: 7))
+
+    state = {"step": Step(1, 0.5), "phase": Phase.decay, "counts": defaultdict(list, a=[1])}
+    state |= {"size": torch.Size([2]), "bytes": bytearray(5000), "own": Settings(a=1), "q": table()}
+    state["q"]["a"]["b"] = 1
+    save(tmp_path, tracked(box=Box(state)))
+    tune.load(tmp_path, box=(box := Box({"q": table(), "own": Settings()})))
+    assert box.state == state
+    assert list(map(type, box.state.values())) == list(map(type, state.values()))
+    assert (box.state["q"]["a"]["new"], box.state["counts"]["new"]) == (7, [])
+
+
+def test_much_plain_state_stays_out_of_the_header(tmp_path):
+    state = {"booster": bytes(3_000_000), "text": "x" * 9_000_000}
+    save(tmp_path, tracked(box=Box(state)))
+    with (tmp_path / "box/state.safetensors").open("rb") as file:
+        assert int.from_bytes(file.read(8), "little") < 1000
+    assert len(safetensors.torch.load_file(tmp_path / "box/state.safetensors")) == 2
+    tune.load(tmp_path, box=(box := Box()))
+    assert box.state == state
+
+
+def test_a_checkpoint_moves_between_a_plain_model_and_its_wrappers(tmp_path):
+    def model():
+        return torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.BatchNorm1d(2))
+
+    def compiled(module):
+        return torch.compile(module, backend="eager")
+
+    wrappers = [lambda module: module, compiled, torch.nn.DataParallel]
+    wrappers.append(lambda module: torch.nn.Sequential(compiled(module[0]), module[1]))
+    for wrap_saved, wrap_loaded in itertools.permutations(wrappers, 2):
+        saved, loaded = model(), model()
+        saved[1].num_batches_tracked += 5
+        save(tmp_path, tracked(model=wrap_saved(saved)))
+        tune.load(tmp_path, model=wrap_loaded(loaded))
+        assert loaded[0].weight.equal(saved[0].weight)
+        assert loaded[1].num_batches_tracked == 5
+
+
+def test_large_tensors_and_views_come_back_whole_and_outlive_their_file(tmp_path):
+    state = [torch.randn(1500, 900).T, np.random.default_rng(0).random((2, 400_000))[:, ::-1]]
+    save(tmp_path, tracked(box=Box(state)))
+    tune.load(tmp_path, box=(box := Box([torch.empty(900, 1500), np.empty((2, 400_000))])))
+    with (tmp_path / "box/state.safetensors").open("r+b") as file:
+        file.write(bytes(12_000_000))
+    assert box.state[0].equal(state[0])
+    assert (box.state[1] == state[1]).all()

@@ -73,6 +73,11 @@ void Auditor::check_seeds(const TrialState& trial, const protocol::Start& start)
           "a clone, and only a clone, gets a new seed for its loop");
 }
 
+void Auditor::check_worker(protocol::AttemptId attempt, bool is_used) const {
+  require(!is_used || !fresh_retries_.contains({attempt.trial, attempt.number}),
+          "a free retry runs on a new worker");
+}
+
 void Auditor::after_run(double now, bool cuts_power) {
   catch_up();
   if (cuts_power) {
@@ -86,6 +91,7 @@ void Auditor::after_run(double now, bool cuts_power) {
     lines_.clear();
     live_.clear();
     dropped_at_.clear();
+    fresh_retries_.clear();
     catch_up();
     for (const auto& [path, name] : live_) {
       require(damaged_.contains(name) || !find_damage(*disk_, path),
@@ -149,10 +155,15 @@ void Auditor::catch_up() {
         check_exploit(*exploited);
       } else if (const auto* started = std::get_if<TrialStarted>(&line.fact)) {
         const TrialState& trial = state_.trial(started->trial);
+        if (trial.needs_new_worker) fresh_retries_.emplace(trial.id, started->attempt);
         if (state_.restore_point(trial).inheritance == trial.inheritance)
           unchanged = {trial.id, trial.result_count()};
       } else if (const auto* ended = std::get_if<TrialEnded>(&line.fact)) {
         check_end(*ended);
+      } else if (const auto* warning = std::get_if<WarningRaised>(&line.fact)) {
+        require(std::ranges::count(state_.warnings(), warning->topic, &WarningRaised::topic) == 0,
+                "a topic is warned of once");
+        require(warning->topic != "loop_starts_over", "a loop that is right is not warned of");
       } else if (const auto* dropped = std::get_if<CheckpointDropped>(&line.fact)) {
         check_drop(*dropped);
         const std::string path = dir_->checkpoint(dropped->trial, dropped->checkpoint);

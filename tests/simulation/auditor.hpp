@@ -39,6 +39,7 @@ class Auditor {
   void save_answered(TrialId trial, std::int64_t iteration);
   void late_result_answered(TrialId trial, std::int64_t iteration);
   void check_seeds(const TrialState& trial, const protocol::Start& start) const;
+  void check_worker(protocol::AttemptId attempt, bool is_used) const;
   /// The run is over, so the next one's clock starts anew.
   void after_run(double now, bool cuts_power);
   /// Flips a bit in some checkpoint.
@@ -68,6 +69,8 @@ class Auditor {
   std::map<std::string, CheckpointName> live_;
   std::map<std::string, std::size_t> dropped_at_;
   std::set<CheckpointName> damaged_;
+  // The attempts that are to run on a new worker.
+  std::set<std::pair<TrialId, std::int64_t>> fresh_retries_;
   std::map<TrialId, std::size_t> committed_at_;
   // The journal up to here holds a checkpoint that was answered for.
   std::size_t promised_bytes_ = 0;

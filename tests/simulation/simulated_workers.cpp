@@ -88,6 +88,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     x_ = start.config.get<double>("x");
     is_closing_ = has_saved_ = is_late_ = false;
     setting_.auditor.check_seeds(trial, start);
+    setting_.auditor.check_worker(attempt, std::exchange(is_used_, true));
     act(0.05, [this, checkpoint = start.checkpoint] {
       if (checkpoint) {
         const auto file = setting_.disk.find(*checkpoint + "/state");
@@ -227,6 +228,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
   ProcessEvents events_;
   bool is_alive_ = true;
   bool is_rogue_ = false;
+  bool is_used_ = false;
   std::int64_t gpu_share_ = setting_.experiment.resources.gpu;
 
   protocol::AttemptId attempt_;

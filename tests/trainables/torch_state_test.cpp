@@ -1,4 +1,7 @@
+#include <torch/csrc/jit/api/module.h>
+
 #include <cmath>
+#include <unordered_map>
 
 #include "tests/trainables/learner.hpp"
 #include "tune/core/descriptor.hpp"
@@ -254,4 +257,78 @@ TEST_CASE("a weight that two layers share is saved once, and loads into layers t
   TorchState(apart).load(scratch.path());
   CHECK(apart->parameters()[0].equal(tied->parameters()[0]));
   CHECK(apart->parameters()[2].equal(tied->parameters()[0]));
+}
+
+TEST_CASE("a StepLR goes on as if it had always had its rate, its step size and its factor") {
+  struct Run {
+    Run(double lr, unsigned size, double gamma) : sgd({weight}, lr), schedule(sgd, size, gamma) {}
+    double train(int steps) {
+      while (steps-- > 0) schedule.step();
+      return sgd.param_groups()[0].options().get_lr();
+    }
+    torch::Tensor weight = torch::ones({1}, torch::requires_grad());
+    torch::optim::SGD sgd;
+    torch::optim::StepLR schedule;
+    TorchState state = TorchState(weight, sgd).add("a_schedule", schedule);
+  };
+  for (const auto& [lr, size, gamma] : {std::tuple(0.1, 3U, 0.5), {0.2, 3U, 0.5}, {0.3, 2U, 0.9}}) {
+    for (int steps = 0; steps < 8; ++steps) {
+      const Scratch scratch;
+      Run donor(0.1, 3, 0.5);
+      donor.train(steps);
+      donor.state.save(scratch.path());
+      Run clone(lr, size, gamma);
+      clone.state.load(scratch.path());
+      Run always(lr, size, gamma);
+      always.train(steps);
+      for (int more = 0; more < 4; ++more)
+        CHECK(clone.train(1) == doctest::Approx(always.train(1)).scale(0));
+    }
+  }
+}
+
+TEST_CASE("a plateau scheduler remembers its best and its bad epochs") {
+  const Scratch scratch;
+  Learner first("sgd");
+  Learner second("sgd");
+  using Plateau = torch::optim::ReduceLROnPlateauScheduler;
+  Plateau saved(*first.optimizer, Plateau::min, 0.5, 1);
+  Plateau loaded(*second.optimizer, Plateau::min, 0.5, 1);
+  for (const float loss : {1.0F, 2.0F}) saved.step(loss);
+  first.state().add("plateau", saved).save(scratch.path());
+  second.state().add("plateau", loaded).load(scratch.path());
+  loaded.step(2);
+  CHECK(second.optimizer->param_groups()[0].options().get_lr() == 0.005);
+}
+
+TEST_CASE("vectors and maps of tensors load in place, or are filled if they are built later") {
+  const Scratch scratch;
+  // One is saved in several pieces, none of which is a whole number of words.
+  const std::vector<torch::Tensor> list{torch::rand({1001, 1001}).t(), torch::rand({2})};
+  TorchState(std::vector(list), std::map<std::string, torch::Tensor>{{"a.b", list[1]}})
+      .save(scratch.path());
+
+  const torch::Tensor place = torch::zeros({1001, 1001});
+  std::vector<torch::Tensor> half{place};
+  std::unordered_map<std::string, torch::Tensor> empty;
+  TorchState(half, empty).load(scratch.path());
+  std::filesystem::resize_file(scratch / "state.safetensors", 0);
+  CHECK(place.equal(list[0]));
+  CHECK(half.at(1).equal(list[1]));
+  CHECK(empty.at("a.b").equal(list[1]));
+}
+
+TEST_CASE("a script module is saved with its buffers") {
+  const auto module_of = [](double value) {
+    torch::jit::Module module("Net");
+    module.register_parameter("weight", torch::full({2}, value), false);
+    module.register_buffer("mean", torch::full({1}, value));
+    return module;
+  };
+  const Scratch scratch;
+  TorchState(module_of(3)).save(scratch.path());
+  const torch::jit::Module loaded = module_of(0);
+  TorchState(loaded).load(scratch.path());
+  CHECK(loaded.attr("weight").toTensor().sum().item<double>() == 6);
+  CHECK(loaded.attr("mean").toTensor().item<double>() == 3);
 }

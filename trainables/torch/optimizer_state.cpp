@@ -181,7 +181,8 @@ Json save_parameter(const OptimizerSlot& slot, std::size_t group, std::size_t in
                 [&](const char* moment, torch::Tensor& tensor, bool) {
                   if (!tensor.defined()) return;
                   saved["moments"].push_back(moment);
-                  tensors[fmt::format("{}.{}.{}", slot.name, key, moment)] = tensor;
+                  tensors[fmt::format("{}.{}.{}", slot.name, key, moment)] =
+                      tensor.is_sparse() ? tensor.to_dense() : tensor;
                 });
   return saved;
 }
@@ -218,7 +219,12 @@ std::function<void()> prepare(const OptimizerSlot& slot, const Json& saved,
     throw Error(fmt::format("\"{}\" has {} {} in the checkpoint, but {} here", slot.name,
                             list.size(), what, here));
   };
-  expect_count(saved.at("groups"), groups.size(), "parameter groups");
+  if (saved.at("groups").size() != groups.size()) {
+    throw Error(fmt::format(
+        "\"{}\" has {} parameter groups in the checkpoint, but {} here. If the trainable calls "
+        "add_param_group in training, call it again before track when the trial is past that point",
+        slot.name, saved.at("groups").size(), groups.size()));
+  }
 
   std::vector<typename Kind::Options> options;
   auto states = std::make_shared<std::remove_reference_t<decltype(slot.optimizer.state())>>();

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -37,26 +38,70 @@ std::uint64_t element_size(const std::string& dtype) {
   return found->second;
 }
 
+std::uint64_t size_of(const Tensor& tensor) {
+  if (!tensor.source) return tensor.bytes.size();
+  std::uint64_t size = element_size(tensor.dtype);
+  for (const std::int64_t extent : tensor.shape) size *= static_cast<std::uint64_t>(extent);
+  return size;
+}
+
 // Each step is one-to-one, so a change to any one word always changes the sum.
-std::string checksum(const Contents& contents) {
-  std::uint64_t sum = 0;
-  const auto add_word = [&](std::uint64_t value) {
-    sum = std::rotl((sum ^ value) * 0x9E3779B97F4A7C15U, 29);
-  };
-  const auto add = [&](std::string_view bytes) {
-    add_word(bytes.size());
-    for (std::uint64_t value = 0; bytes.size() >= word; bytes.remove_prefix(word)) {
-      std::memcpy(&value, bytes.data(), word);
-      add_word(value);
-    }
-    for (const char byte : bytes) add_word(static_cast<unsigned char>(byte));
-  };
-  add(contents.description);
-  for (const auto& [name, tensor] : contents.tensors) {
-    add(fmt::format("{} {} {}", name, tensor.dtype, fmt::join(tensor.shape, " ")));
-    add(tensor.bytes);
+class Checksum {
+ public:
+  void add(std::string_view text) {
+    begin(text.size());
+    add_piece(text);
   }
-  return fmt::format("{:016x}", sum);
+  void begin(std::uint64_t size) {
+    add_word(size);
+    left_ = size;
+  }
+  // Whole words count as such, wherever the pieces end, and the last few bytes one by one.
+  void add_piece(std::string_view bytes) {
+    left_ -= bytes.size();
+    while (!bytes.empty()) {
+      if (partial_.empty() && bytes.size() >= word) {
+        add_word(word_at(bytes.data()));
+        bytes.remove_prefix(word);
+        continue;
+      }
+      partial_ += bytes.front();
+      bytes.remove_prefix(1);
+      if (partial_.size() == word) add_word(word_at(std::exchange(partial_, {}).data()));
+    }
+    if (left_ > 0) return;
+    for (const char byte : std::exchange(partial_, {})) add_word(static_cast<unsigned char>(byte));
+  }
+  [[nodiscard]] std::string text() const { return fmt::format("{:016x}", sum_); }
+
+ private:
+  static std::uint64_t word_at(const char* bytes) {
+    std::uint64_t value = 0;
+    std::memcpy(&value, bytes, word);
+    return value;
+  }
+  void add_word(std::uint64_t value) { sum_ = std::rotl((sum_ ^ value) * 0x9E3779B97F4A7C15U, 29); }
+
+  std::uint64_t sum_ = 0;
+  std::uint64_t left_ = 0;
+  std::string partial_;
+};
+
+// `also` gets each tensor's name, and returns what else to do with its bytes, if anything.
+std::string checksum(const Contents& contents,
+                     const std::function<Sink(const std::string&)>& also = {}) {
+  Checksum sum;
+  sum.add(contents.description);
+  for (const auto& [name, tensor] : contents.tensors) {
+    sum.add(fmt::format("{} {} {}", name, tensor.dtype, fmt::join(tensor.shape, " ")));
+    sum.begin(size_of(tensor));
+    const Sink sink = [&sum, other = also ? also(name) : Sink()](std::string_view piece) {
+      sum.add_piece(piece);
+      if (other) other(piece);
+    };
+    tensor.source ? (*tensor.source)(sink) : sink(tensor.bytes);
+  }
+  return sum.text();
 }
 
 std::vector<std::int64_t> read_counts(const Json& entry, const char* key) {
@@ -92,6 +137,14 @@ Tensor read_tensor(const Json& entry, std::string_view data) {
   return tensor;
 }
 
+std::string header_of(const Json& table) {
+  std::string header = std::string(word, '\0') + table.dump();
+  header.resize((header.size() + word - 1) / word * word, ' ');
+  const std::uint64_t length = header.size() - word;
+  std::memcpy(header.data(), &length, word);
+  return header;
+}
+
 void add_tied_names(const Json& metadata, Contents& contents) {
   if (!metadata.is_object()) return;
   for (const auto& [name, stored] : metadata.get_ref<const Json::object_t&>()) {
@@ -105,13 +158,14 @@ void add_tied_names(const Json& metadata, Contents& contents) {
 
 void write(const std::filesystem::path& file, const Contents& contents) {
   Json metadata{
-      {"format", "pt"}, {"tune", contents.description}, {"tune_checksum", checksum(contents)}};
+      {"format", "pt"}, {"tune", contents.description}, {"tune_checksum", Checksum().text()}};
   std::vector<std::pair<std::string, const Tensor*>> order;
   std::map<std::tuple<const void*, std::string, std::vector<std::int64_t>>, std::string> firsts;
   for (const auto& [name, tensor] : contents.tensors) {
-    const auto [first, is_first] =
-        firsts.try_emplace({tensor.bytes.data(), tensor.dtype, tensor.shape}, name);
-    if (is_first || tensor.bytes.empty() || is_own_metadata(name)) {
+    const void* memory = tensor.bytes.data();
+    if (tensor.source) memory = tensor.source.get();
+    const auto [first, is_first] = firsts.try_emplace({memory, tensor.dtype, tensor.shape}, name);
+    if (is_first || size_of(tensor) == 0 || is_own_metadata(name)) {
       order.emplace_back(name, &tensor);
     } else {
       metadata[name] = first->second;
@@ -126,17 +180,24 @@ void write(const std::filesystem::path& file, const Contents& contents) {
   for (const auto& [name, tensor] : order) {
     table[name] = {{"dtype", tensor->dtype},
                    {"shape", tensor->shape},
-                   {"data_offsets", {offset, offset + tensor->bytes.size()}}};
-    offset += tensor->bytes.size();
+                   {"data_offsets", {offset, offset + size_of(*tensor)}}};
+    offset += size_of(*tensor);
   }
-  std::string header = std::string(word, '\0') + table.dump();
-  header.resize((header.size() + word - 1) / word * word, ' ');
-  const std::uint64_t length = header.size() - word;
-  std::memcpy(header.data(), &length, word);
 
+  // Each tensor is fetched once, for the checksum and the file alike. So the header comes last.
   Descriptor out(file, O_WRONLY | O_CREAT | O_TRUNC);
-  out.write(header);
-  for (const auto& entry : order) out.write(entry.second->bytes);
+  const auto seek = [&out](std::size_t place) {
+    out.check(::lseek(out.number(), static_cast<off_t>(place), SEEK_SET), "write to");
+  };
+  const std::size_t data_start = header_of(table).size();
+  const std::string sum = checksum(contents, [&](const std::string& name) -> Sink {
+    if (!table.contains(name)) return {};
+    seek(data_start + table.at(name).at("data_offsets").at(0).get<std::size_t>());
+    return [&out](std::string_view piece) { out.write(piece); };
+  });
+  table[metadata_key]["tune_checksum"] = sum;
+  seek(0);
+  out.write(header_of(table));
   out.close();
 }
 

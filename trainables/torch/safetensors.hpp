@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,12 +13,17 @@
 
 namespace tune::safetensors {
 
+using Sink = std::function<void(std::string_view)>;
+
 /// A view of a tensor's bytes, in row-major order.
 struct Tensor {
   /// "F32", "I64" and so on.
   std::string dtype;
   std::vector<std::int64_t> shape;
   std::string_view bytes;
+  /// For writing a tensor whose bytes are not in the host's memory in that order: it passes them to
+  /// its argument, piece by piece. Tensors with the same `source` are tied.
+  std::shared_ptr<const std::function<void(const Sink&)>> source;
 };
 
 struct Contents {

@@ -1,7 +1,9 @@
 #include "trainables/torch/tensor_archive.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -51,28 +53,51 @@ View view_of(const torch::Tensor& tensor) {
           tensor.strides().vec(),  tensor.is_conj(),     tensor.is_neg()};
 }
 
+// A copy from a GPU, or of a view, takes only a piece's memory.
+void stream(const torch::Tensor& tensor, const safetensors::Sink& sink) {
+  constexpr std::int64_t piece = 2 << 20;
+  const auto bytes = static_cast<std::int64_t>(tensor.nbytes());
+  if (bytes > piece) {
+    const std::int64_t rows = std::max<std::int64_t>(piece / (bytes / tensor.size(0)), 1);
+    for (const torch::Tensor& part : tensor.split(rows)) stream(rows > 1 ? part : part[0], sink);
+    return;
+  }
+  const torch::Tensor host = tensor.to(torch::kCPU).resolve_conj().resolve_neg().contiguous();
+  sink({static_cast<const char*>(host.const_data_ptr()), host.nbytes()});
+}
+
+std::shared_ptr<const char> map_file(const Descriptor& file, std::size_t size) {
+  void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
+  file.check(start == MAP_FAILED ? -1 : 0, "read");
+  return {static_cast<const char*>(start), [start, size](const char*) { ::munmap(start, size); }};
+}
+
 }  // namespace
 
 void write_tensors(const std::filesystem::path& file, const NamedTensors& tensors,
                    const std::string& description) {
+  using Source = std::function<void(const safetensors::Sink&)>;
   safetensors::Contents contents{.tensors = {}, .description = description};
-  // One copy for all tensors that are the same view of the same memory.
-  std::map<View, torch::Tensor> on_host;
+  // One source for all tensors that are the same view of the same memory.
+  std::map<View, std::shared_ptr<const Source>> sources;
   for (const auto& [name, tensor] : tensors) {
-    torch::Tensor& host = on_host[view_of(tensor)];
-    if (!host.defined())
-      host = tensor.detach().to(torch::kCPU).resolve_conj().resolve_neg().contiguous();
+    auto& source = sources[view_of(tensor)];
+    if (!source) {
+      source = std::make_shared<const Source>(
+          [whole = tensor.detach()](const safetensors::Sink& sink) { stream(whole, sink); });
+    }
     contents.tensors[name] = {
-        .dtype = dtype_of(host, name),
-        .shape = host.sizes().vec(),
-        .bytes = {static_cast<const char*>(host.const_data_ptr()), host.nbytes()}};
+        .dtype = dtype_of(tensor, name), .shape = tensor.sizes().vec(), .source = source};
   }
   safetensors::write(file, contents);
 }
 
-TensorArchive::TensorArchive(const std::filesystem::path& file) : bytes_(read_file(file)) {
+TensorArchive::TensorArchive(const std::filesystem::path& file) {
+  const Descriptor source(file, O_RDONLY);
+  const std::size_t size = std::filesystem::file_size(file);
+  if (size > 0) bytes_ = map_file(source, size);
   try {
-    contents_ = safetensors::parse(bytes_);
+    contents_ = safetensors::parse({bytes_.get(), size});
   } catch (const Error& error) {
     throw Error(fmt::format("the file is damaged: {}", error.what()));
   }
@@ -88,6 +113,11 @@ torch::Tensor TensorArchive::read(const std::string& name, const torch::Tensor& 
                             fmt::join(like.sizes().vec(), ", ")));
   }
   const Type type = std::ranges::find(dtypes, saved.dtype, &Dtype::second)->first;
+  if (!saved.bytes.empty() &&
+      reinterpret_cast<std::uintptr_t>(saved.bytes.data()) % c10::elementSize(type) == 0) {
+    // NOLINTNEXTLINE(*-const-cast): libtorch has no tensors that are read-only
+    return torch::from_blob(const_cast<char*>(saved.bytes.data()), saved.shape, type);
+  }
   torch::Tensor host = torch::empty(saved.shape, torch::TensorOptions(type));
   std::ranges::copy(saved.bytes, static_cast<char*>(host.data_ptr()));
   return host;

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <string>
 
 #include "trainables/torch/safetensors.hpp"
@@ -16,7 +17,7 @@ using NamedTensors = std::map<std::string, torch::Tensor>;
 void write_tensors(const std::filesystem::path& file, const NamedTensors& tensors,
                    const std::string& description);
 
-/// A safetensors file that has been read and checked. Its Errors leave naming it to the caller.
+/// A safetensors file that has been mapped and checked. Its Errors leave naming it to the caller.
 class TensorArchive {
  public:
   explicit TensorArchive(const std::filesystem::path& file);
@@ -29,11 +30,12 @@ class TensorArchive {
     return contents_.tensors.contains(name);
   }
 
-  /// A copy of the tensor on the host. If `like` is defined, it must have that shape and dtype.
+  /// The tensor on the host, to copy from while this lives: it is a view of the mapped file. If
+  /// `like` is defined, it must have that shape and dtype.
   [[nodiscard]] torch::Tensor read(const std::string& name, const torch::Tensor& like) const;
 
  private:
-  std::string bytes_;
+  std::shared_ptr<const char> bytes_;
   safetensors::Contents contents_;
 };
 

@@ -13,6 +13,7 @@
 #include <span>
 #include <string>
 
+#include "trainables/torch/torch_settings.hpp"
 #include "tune/worker/runtime.hpp"
 
 namespace tune {
@@ -76,6 +77,9 @@ class TorchRuntime final : public worker::Runtime {
     }
   }
 
+  void save_settings(Json& settings) override { save_torch_settings(settings); }
+  void load_settings(const Json& settings) override { load_torch_settings(settings); }
+
   std::int64_t trim_device_memory() override {
     if (!torch::cuda::is_available()) return 0;
     c10::DeviceAllocator* allocator = c10::getDeviceAllocator(torch::kCUDA);
@@ -85,6 +89,7 @@ class TorchRuntime final : public worker::Runtime {
     for (c10::DeviceIndex index = 0; index < torch::cuda::device_count(); ++index) {
       // The first of the statistics is the sum over all pools.
       bytes += allocator->getDeviceStats(index).allocated_bytes.front().current;
+      allocator->resetPeakStats(index);
     }
     return bytes;
   }

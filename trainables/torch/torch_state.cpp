@@ -22,14 +22,16 @@ namespace fs = std::filesystem;
 constexpr const char* file_name = "state.safetensors";
 constexpr int state_format = 1;
 
-NamedTensors tensors_of(const std::string& name, const torch::nn::Module& module) {
+NamedTensors prefixed(const std::string& name, const NamedTensors& members) {
   NamedTensors tensors;
-  for (const auto& items : {module.named_parameters(), module.named_buffers()}) {
-    for (const auto& item : items) {
-      if (item.value().defined()) tensors[name + '.' + item.key()] = item.value();
-    }
+  for (const auto& [key, tensor] : members) {
+    if (tensor.defined()) tensors[fmt::format("{}.{}", name, key)] = tensor;
   }
   return tensors;
+}
+
+torch::Tensor own_copy(const torch::Tensor& saved, bool was_on_gpu) {
+  return saved.to(was_on_gpu ? trial_device() : saved.device(), saved.scalar_type(), false, true);
 }
 
 // JSON has no NaN or infinity, and a string in their place could be a user's string.
@@ -100,12 +102,13 @@ class TorchState::Loader {
 
   void assign() const {
     for (const auto& assignment : assignments_) assignment();
+    for (const auto& assignment : last_assignments_) assignment();
   }
 
  private:
   void check_kind(const std::string& name, const std::string& kind) const {
     // A file from elsewhere has tensors only, and no description of them.
-    if (saved_.empty() && (kind == "model" || kind == "tensor")) return;
+    if (saved_.empty() && (kind == "model" || kind.starts_with("tensor"))) return;
     if (!saved_.contains(name)) {
       const auto names = keys_of(saved_.get_ref<const Json::object_t&>());
       throw Error(fmt::format("it has no \"{}\", only {}", name, quoted_list(names)));
@@ -117,16 +120,23 @@ class TorchState::Loader {
   }
 
   void prepare(const std::string& name, const ModulePart& part) {
-    const NamedTensors tensors = tensors_of(name, *part.module);
+    const NamedTensors tensors = prefixed(name, part.tensors());
     for (const auto& [key, tensor] : tensors) {
       assignments_.emplace_back(
           [to = tensor, from = archive_.read(key, tensor)] { to.copy_(from); });
     }
+    const bool was_on_gpu = saved_.contains(name) && saved_.at(name).value("is_on_gpu", false);
     for (const auto& entry : archive_.contents().tensors) {
-      if (entry.first.starts_with(name + '.') && !tensors.contains(entry.first)) {
+      if (!entry.first.starts_with(name + '.') || tensors.contains(entry.first)) continue;
+      if (!part.add) {
         throw Error(
             fmt::format("it has \"{}\", which the module here lacks", printable(entry.first)));
       }
+      assignments_.emplace_back([part, was_on_gpu, key = entry.first.substr(name.size() + 1),
+                                 from = archive_.read(entry.first, {})] {
+        part.add(key, own_copy(from, was_on_gpu));
+        *part.belongs_on_gpu = was_on_gpu && trial_device().is_cpu();
+      });
     }
   }
 
@@ -149,7 +159,7 @@ class TorchState::Loader {
       if (part.tensor->defined()) {
         part.tensor->copy_(from);
       } else {
-        *part.tensor = was_on_gpu ? from.to(trial_device()) : from;
+        *part.tensor = own_copy(from, was_on_gpu);
       }
       *part.belongs_on_gpu = was_on_gpu && trial_device().is_cpu();
     });
@@ -174,7 +184,7 @@ class TorchState::Loader {
     if (part.is_generator && in_trial_ && in_trial_->deferred != nullptr) {
       assignment = [later = in_trial_->deferred, now = assignment] { later->push_back(now); };
     }
-    assignments_.push_back(std::move(assignment));
+    (part.is_scheduler ? last_assignments_ : assignments_).push_back(std::move(assignment));
   }
 
   std::optional<worker::GeneratorLoad> in_trial_ = worker::current_generator_load();
@@ -183,6 +193,7 @@ class TorchState::Loader {
   Json saved_ = Json::object();
   bool is_whole_ = false;
   std::vector<std::function<void()>> assignments_;
+  std::vector<std::function<void()>> last_assignments_;
 };
 
 void TorchState::save(const fs::path& dir) const {
@@ -192,23 +203,29 @@ void TorchState::save(const fs::path& dir) const {
   for (const auto& entry : parts_) {
     const std::string& name = entry.first;
     Json& saved = parts[name];
-    std::visit(
-        Overloaded{[&](const ModulePart& part) { tensors.merge(tensors_of(name, *part.module)); },
-                   [&](const OptimizerPart& part) {
-                     saved = save_optimizer({.name = name,
-                                             .optimizer = *part.optimizer,
-                                             .declared = part.declared,
-                                             .tensor_names = names},
-                                            tensors);
-                   },
-                   [&](const TensorPart& part) {
-                     saved["is_defined"] = part.tensor->defined();
-                     if (!part.tensor->defined()) return;
-                     tensors[name] = *part.tensor;
-                     if (part.tensor->is_cuda() || *part.belongs_on_gpu) saved["is_on_gpu"] = true;
-                   },
-                   [&](const ValuePart& part) { saved["value"] = part.get(); }},
-        entry.second);
+    std::visit(Overloaded{[&](const ModulePart& part) {
+                            NamedTensors own = prefixed(name, part.tensors());
+                            const bool is_on_gpu = !own.empty() && own.begin()->second.is_cuda();
+                            if (part.add && (is_on_gpu || *part.belongs_on_gpu))
+                              saved["is_on_gpu"] = true;
+                            tensors.merge(own);
+                          },
+                          [&](const OptimizerPart& part) {
+                            saved = save_optimizer({.name = name,
+                                                    .optimizer = *part.optimizer,
+                                                    .declared = part.declared,
+                                                    .tensor_names = names},
+                                                   tensors);
+                          },
+                          [&](const TensorPart& part) {
+                            saved["is_defined"] = part.tensor->defined();
+                            if (!part.tensor->defined()) return;
+                            tensors[name] = *part.tensor;
+                            if (part.tensor->is_cuda() || *part.belongs_on_gpu)
+                              saved["is_on_gpu"] = true;
+                          },
+                          [&](const ValuePart& part) { saved["value"] = part.get(); }},
+               entry.second);
     saved["kind"] = kind_of(entry.second);
   }
   fs::create_directories(dir);
@@ -243,6 +260,16 @@ Json TorchState::generator_states() const {
   return states;
 }
 
+TorchState::Part TorchState::module_part(const torch::nn::Module& module) {
+  return ModulePart{.tensors = [&module] {
+    Tensors tensors;
+    for (const auto& items : {module.named_parameters(), module.named_buffers()}) {
+      for (const auto& item : items) tensors[item.key()] = item.value();
+    }
+    return tensors;
+  }};
+}
+
 TorchState::Part TorchState::optimizer_part(torch::optim::Optimizer& optimizer) {
   return OptimizerPart{.optimizer = &optimizer, .declared = optimizer_options(optimizer)};
 }
@@ -271,10 +298,13 @@ TorchState::Part TorchState::generator_part(const torch::Generator& generator) {
 }
 
 std::string TorchState::kind_of(const Part& part) {
-  return std::visit(Overloaded{[](const ModulePart&) { return std::string("model"); },
+  return std::visit(Overloaded{[](const ModulePart& part) {
+                                 return std::string(part.is_module ? "model" : "tensors");
+                               },
                                [](const OptimizerPart&) { return std::string("optimizer"); },
                                [](const TensorPart&) { return std::string("tensor"); },
                                [](const ValuePart& value) {
+                                 if (value.is_scheduler) return std::string("scheduler");
                                  return std::string(value.is_generator ? "generator" : "value");
                                }},
                     part);
@@ -297,7 +327,7 @@ std::map<const void*, std::string> TorchState::tensor_names() const {
   std::map<const void*, std::string> names;
   for (const auto& [name, part] : parts_) {
     if (const auto* module = std::get_if<ModulePart>(&part)) {
-      for (const auto& [key, tensor] : tensors_of(name, *module->module)) {
+      for (const auto& [key, tensor] : prefixed(name, module->tensors())) {
         names.emplace(tensor.unsafeGetTensorImpl(), key);
       }
     } else if (const auto* loose = std::get_if<TensorPart>(&part)) {

@@ -121,6 +121,8 @@ Answer TuneController::perform(RunningAttempt& running, attempt::Complete effect
                           .reason = judge_.reason_to_end(running),
                           .summary = std::move(summary)});
   }
+  if (const auto cured = fresh_retries_.note_success(trial)) guards_.on_leak(trial.id, *cured);
+  guards_.on_attempt_completed(running, effect.finished.warning);
   streak_.note_success();
   queue_.forget_failures(trial.id);
   requeue(trial.id, Turn::last);
@@ -136,6 +138,7 @@ Answer TuneController::perform(RunningAttempt& running, const attempt::Fail& eff
                      .is_paused = was_cleaning_up && running.state.verdict.next == Next::pause,
                      .is_past_limit = running.state.is_past_limit,
                      .has_ended = trial.end_reason.has_value(),
+                     .may_be_leak = fresh_retries_.is_worth_trying(failure),
                      .has_retries_left = trial.failures < experiment_->max_failures});
   const bool was_running = trial.status == TrialStatus::running;
   charge(running, effect, rule.cost);
@@ -179,7 +182,12 @@ void TuneController::charge(const RunningAttempt& running, const attempt::Fail& 
     recorder_.record_late_error(trial.id, error, judge_.reason_to_end(running));
   } else if (cost == larger_share) {
     recorder_.record_failure(trial.id, error, RetryDecision::retry_larger);
+  } else if (cost == new_worker) {
+    pool_->dismiss_worker_of(running.id);
+    fresh_retries_.note_retry(trial, fail.failure);
+    recorder_.record_failure(trial.id, error, RetryDecision::retry_fresh);
   } else {
+    fresh_retries_.note_failure(trial);
     // A long trial that crashes now and then, but gets further each time, is no sign of a broken
     // run.
     if (queue_.count_failure(trial, error)) streak_.note_success();

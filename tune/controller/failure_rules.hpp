@@ -17,6 +17,8 @@ struct Circumstances {
   bool is_past_limit = false;
   /// The trial's end is journalled, and the worker was only cleaning up.
   bool has_ended = false;
+  /// The worker had run other trials, and retries on new ones have not only confirmed such errors.
+  bool may_be_leak = false;
   bool has_retries_left = false;
 };
 
@@ -28,6 +30,8 @@ struct FailureRule {
     error_shown,
     /// The trial's share of a GPU is doubled.
     larger_share,
+    /// The worker is replaced, and the trial is tried on a new one.
+    new_worker,
     /// One of the trial's `max_failures`.
     one_retry,
     /// The trial is an ERROR.
@@ -55,6 +59,7 @@ constexpr FailureRule rule_for(FailureKind kind, const Circumstances& now) {
   if (now.is_past_limit)            return {.cost = error_shown,  .turn = Turn::never};
   if (now.has_ended)                return {.cost = the_trial,    .turn = Turn::never};
   if (kind == FailureKind::device)  return {.cost = larger_share, .turn = Turn::first};
+  if (now.may_be_leak)              return {.cost = new_worker,   .turn = Turn::first};
   if (now.has_retries_left)         return {.cost = one_retry,    .turn = Turn::backed_off};
   return                                   {.cost = the_trial,    .turn = Turn::never};
   // clang-format on

@@ -26,6 +26,7 @@ void Recorder::record_start(RunningAttempt& running, Pool::Location location) {
                        .nodes = std::move(location.nodes)};
   if (point.checkpoint) started.checkpoint = point.checkpoint->id;
   store_->record(std::move(started));
+  running.first_iteration = state.trial(running.id.trial).iteration();
   running.began_at_limit = running.state.is_past_limit;
 }
 

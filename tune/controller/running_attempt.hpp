@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -20,6 +21,8 @@ struct RunningAttempt {
   double ordered_at = 0;
   /// When it was started, or last reported.
   double reported_at = 0;
+  /// The trial's iteration when it began.
+  std::int64_t first_iteration = 0;
   /// Whether it was restored only to run the code after its loop.
   bool began_at_limit = false;
   /// Whether its process was launched for it, and not reused.

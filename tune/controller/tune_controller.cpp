@@ -28,6 +28,7 @@ TuneController::TuneController(const Experiment& experiment, CheckpointPolicy& p
       callbacks_(std::move(callbacks)),
       metric_check_(experiment, store.state()),
       streak_(experiment, store.state(), loop.now()),
+      guards_(experiment, store, callbacks_.warn),
       judge_(experiment, policy, store, callbacks_.warn),
       summary_check_(callbacks_.warn),
       start_chooser_(experiment, store, callbacks_.warn),
@@ -39,6 +40,7 @@ TuneController::TuneController(const Experiment& experiment, CheckpointPolicy& p
 
 void TuneController::start(bool retry_errored) {
   announce_concurrency();
+  guards_.on_run_started();
   reopen_trials(*experiment_, *store_, retry_errored, callbacks_.warn);
   planner_.queue_existing_trials();
   for (const TrialState& trial : store_->state().trials())
@@ -118,8 +120,9 @@ void TuneController::after_event() {
 void TuneController::fill_slots() {
   queue_.advance_to(loop_->now());
   planner_.consult_scheduler();
-  while (planner_.has_trials_left() && !queue_.is_paused() && pool_->make_room(next_request()) &&
-         !is_slot_reserved() && !reason_to_give_up()) {
+  while (planner_.has_trials_left() && !queue_.is_paused() &&
+         pool_->make_room(next_request(), next_needs_new_worker()) && !is_slot_reserved() &&
+         !reason_to_give_up()) {
     if (queue_.next()) {
       launch_next();
     } else if (!planner_.create_trial()) {
@@ -134,7 +137,8 @@ void TuneController::launch_next() {
   RunningAttempt& running = attempts_[trial.id];
   running.id = {.trial = trial.id, .number = trial.attempts};
   running.launched_at = running.ordered_at = loop_->now();
-  running.has_new_worker = !pool_->acquire(running.id, request, store_->dir().log(trial.id));
+  running.has_new_worker =
+      !pool_->acquire(running.id, request, store_->dir().log(trial.id), trial.needs_new_worker);
   if (!running.has_new_worker) feed(running, attempt::WorkerReady{});
 }
 
@@ -180,6 +184,11 @@ Resources TuneController::next_request() const {
                                      store_->state().trial(*trial).enlargements);
 }
 
+bool TuneController::next_needs_new_worker() const {
+  const auto trial = queue_.next();
+  return trial && store_->state().trial(*trial).needs_new_worker;
+}
+
 std::optional<std::string> TuneController::reason_to_give_up() const {
   const auto is_healthy = [](const auto& entry) { return entry.second.has_reported; };
   return streak_.reason_to_give_up(std::ranges::count_if(attempts_, is_healthy), loop_->now());
@@ -218,6 +227,8 @@ void TuneController::close() {
       recorder_.record_end({.trial = trial.id, .reason = EndReason::time_budget});
     }
   }
+  if (outcome_.ending == Ending::completed || outcome_.ending == Ending::time_budget)
+    guards_.on_run_over();
   store_->close([this] { finish(); });
 }
 

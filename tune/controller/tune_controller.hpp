@@ -10,6 +10,8 @@
 #include "tune/controller/checkpoint_policy.hpp"
 #include "tune/controller/failure_rules.hpp"
 #include "tune/controller/failure_streak.hpp"
+#include "tune/controller/fresh_retries.hpp"
+#include "tune/controller/guards.hpp"
 #include "tune/controller/judge.hpp"
 #include "tune/controller/metric_check.hpp"
 #include "tune/controller/outcome.hpp"
@@ -44,6 +46,8 @@ class TuneController final : private Pool::Listener {
                  Loop& loop, Callbacks callbacks);
 
   void start(bool retry_errored);
+  /// Shows and journals it, unless the experiment has one of that topic.
+  void warn(const WarningRaised& warning) { guards_.raise(warning); }
 
   /// The first call saves each running trial at its next report. The second stops now.
   void interrupt();
@@ -82,6 +86,7 @@ class TuneController final : private Pool::Listener {
   void announce_concurrency();
   [[nodiscard]] bool is_slot_reserved() const;
   [[nodiscard]] Resources next_request() const;
+  [[nodiscard]] bool next_needs_new_worker() const;
   [[nodiscard]] std::optional<std::string> reason_to_give_up() const;
   [[nodiscard]] std::optional<Outcome> outcome_if_idle() const;
 
@@ -121,6 +126,8 @@ class TuneController final : private Pool::Listener {
   TrialQueue queue_;
   MetricCheck metric_check_;
   FailureStreak streak_;
+  FreshRetries fresh_retries_;
+  Guards guards_;
   Judge judge_;
   SummaryCheck summary_check_;
   StartChooser start_chooser_;

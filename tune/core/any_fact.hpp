@@ -6,9 +6,10 @@
 
 namespace tune {
 
-struct Fact : std::variant<TrialCreated, TrialStarted, ResultReported, CheckpointCommitted,
-                           CheckpointDropped, TrialPaused, TrialExploited, TrialsWoken, TrialEnded,
-                           AttemptFailed, TrialReopened, ExperimentRecalled, LimitReached> {
+struct Fact
+    : std::variant<TrialCreated, TrialStarted, ResultReported, CheckpointCommitted,
+                   CheckpointDropped, TrialPaused, TrialExploited, TrialsWoken, TrialEnded,
+                   AttemptFailed, TrialReopened, ExperimentRecalled, LimitReached, WarningRaised> {
   using variant::variant;
 };
 

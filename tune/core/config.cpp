@@ -9,7 +9,10 @@
 
 namespace tune {
 
-bool Config::contains(std::string_view path) const { return find_path(values_, path) != nullptr; }
+bool Config::contains(std::string_view path) const {
+  note_read(path);
+  return find_path(values_, path) != nullptr;
+}
 
 void Config::allow_only(const std::vector<std::string>& known) const {
   for (const auto& leaf : leaves(values_)) {
@@ -25,6 +28,7 @@ void Config::allow_only(const std::vector<std::string>& known) const {
 }
 
 const Json& Config::at(std::string_view path) const {
+  note_read(path);
   if (const Json* value = find_path(values_, path)) return *value;
   const auto names = keys_of(leaves(values_));
   throw Error(fmt::format("the config has no parameter \"{}\". {}", path, suggestion(path, names)));

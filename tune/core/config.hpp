@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -10,6 +11,10 @@
 #include "tune/core/json.hpp"
 
 namespace tune {
+
+namespace worker {
+class Cache;
+}
 
 /// One trial's hyperparameters. A nested one is named by its path: "model/width".
 class Config {
@@ -47,9 +52,20 @@ class Config {
   /// Throws if the config has a parameter outside `known`, which catches a typo in param_space.
   void allow_only(const std::vector<std::string>& known) const;
 
-  [[nodiscard]] const Json& json() const { return values_; }
+  [[nodiscard]] const Json& json() const {
+    note_read("");
+    return values_;
+  }
 
  private:
+  friend class worker::Cache;
+  using Reader = std::function<void(const Config&, std::string_view path)>;
+  // While `Trial::cached` makes a value, this hears of each read. The path "" is the whole config.
+  static inline thread_local const Reader* on_read = nullptr;
+  void note_read(std::string_view path) const {
+    if (on_read != nullptr) (*on_read)(*this, path);
+  }
+
   [[nodiscard]] const Json& at(std::string_view path) const;
   [[noreturn]] static void reject(std::string_view path, const Json& value,
                                   std::string_view expected);

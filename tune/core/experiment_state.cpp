@@ -188,6 +188,7 @@ void ExperimentState::take(const TrialStarted& fact) {
   trial.progress = std::move(point.progress);
   set_inheritance(trial, point.inheritance);
   ++trial.attempts;
+  trial.needs_new_worker = false;
   set_status(trial, running);
 }
 
@@ -199,6 +200,7 @@ void ExperimentState::take(const ResultReported& fact) {
   // A comparison with NaN is false, so a result with no finite score beats none.
   const auto score = objective_.score(fact.result);
   if (score) {
+    if (!progress.scored) progress.first_score = *score;
     progress.scored_before = std::exchange(progress.scored, progress.last);
     ++progress.stalled;
     if (*score > progress.best_score) {
@@ -303,7 +305,9 @@ void ExperimentState::take(const TrialEnded& fact) {
 
 void ExperimentState::take(const AttemptFailed& fact) {
   TrialState& trial = edit(fact.trial, {pending, running, paused, terminated});
-  ++(fact.decision == RetryDecision::retry_larger ? trial.enlargements : trial.failures);
+  trial.needs_new_worker = fact.decision == RetryDecision::retry_fresh;
+  if (!trial.needs_new_worker)
+    ++(fact.decision == RetryDecision::retry_larger ? trial.enlargements : trial.failures);
   if (fact.decision == RetryDecision::give_up) trial.error = fact.error;
   trial.is_at_limit = false;
   set_status(trial, fact.decision == RetryDecision::give_up ? error : pending);

@@ -36,6 +36,8 @@ struct Progress {
   /// The scores of `best` and `lineage_best`.
   double best_score = -HUGE_VAL;
   double lineage_best_score = -HUGE_VAL;
+  /// The score of its first evaluation.
+  double first_score = 0;
 };
 
 /// A trial's results from iteration `first` to `last` no longer count.
@@ -90,6 +92,8 @@ struct TrialState {
   std::string error;
   /// From a LimitReached until the trial ends or goes back to an earlier result.
   bool is_at_limit = false;
+  /// Whether its next attempt is to run on a worker that has run no trial.
+  bool needs_new_worker = false;
   /// The metrics that its function returned, with the iteration that they belong to; or null. It
   /// counts until that iteration is reported again, or the trial trains on to a new end.
   std::shared_ptr<const Result> summary;
@@ -168,6 +172,7 @@ class ExperimentState {
   [[nodiscard]] const std::vector<TrialState>& trials() const { return trials_; }
   [[nodiscard]] const TrialState& trial(TrialId id) const;
   [[nodiscard]] std::int64_t count(TrialStatus status) const;
+  [[nodiscard]] const std::vector<WarningRaised>& warnings() const { return warnings_; }
   /// How long controllers had run, all together, at the latest fact.
   [[nodiscard]] double elapsed_s() const { return elapsed_s_; }
   /// Whether the trial has a summary that holds the metric, and so is its score.
@@ -204,6 +209,7 @@ class ExperimentState {
   void take(const TrialEnded& fact);
   void take(const AttemptFailed& fact);
   void take(const TrialReopened& fact);
+  void take(const WarningRaised& fact) { warnings_.push_back(fact); }
 
   TrialState& edit(TrialId id, std::initializer_list<TrialStatus> allowed);
   void set_status(TrialState& trial, TrialStatus status);
@@ -215,6 +221,7 @@ class ExperimentState {
   Objective objective_;
   std::vector<TrialState> trials_;
   std::vector<std::unique_ptr<const Inheritance>> inheritances_;
+  std::vector<WarningRaised> warnings_;
   std::array<std::int64_t, 5> counts_{};
   double elapsed_s_ = 0;
   std::optional<ResultsSuperseded> superseded_;

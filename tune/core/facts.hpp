@@ -117,8 +117,9 @@ struct TrialEnded {
   std::optional<std::string> error;
 };
 
-/// What follows a failure. A retry with a larger share of a GPU does not count to `max_failures`.
-enum class RetryDecision : std::uint8_t { retry, retry_larger, give_up };
+/// What follows a failure. A retry with a larger share of a GPU does not count to `max_failures`,
+/// nor does one on a new worker, after a failure on one that had run other trials.
+enum class RetryDecision : std::uint8_t { retry, retry_larger, give_up, retry_fresh };
 
 struct AttemptFailed {
   TrialId trial;
@@ -129,6 +130,14 @@ struct AttemptFailed {
 /// A trial that had ended or failed is to run again.
 struct TrialReopened {
   TrialId trial;
+};
+
+/// The user has been warned of something that may spoil the results.
+struct WarningRaised {
+  /// An experiment has one warning for each topic.
+  std::string topic;
+  /// The cause and the cure.
+  std::string text;
 };
 
 /// A variant of all the facts. It is private to tune, since more will be added.

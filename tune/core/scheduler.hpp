@@ -66,6 +66,8 @@ class Scheduler : public Observer {
     /// The controller ends trials there, and does not ask `decide`. Unlike those that `Stop`
     /// prunes, they count as complete, and their functions may end by themselves.
     std::optional<Limit> max_t;
+    /// When a trial can first exploit another. tune warns if none gets beyond that.
+    std::optional<Limit> first_exploit;
   };
 
   /// How many trials this run has in all, and at a time.

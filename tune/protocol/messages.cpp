@@ -67,6 +67,7 @@ struct Layout<protocol::Finished> {
     field("device_bytes", finished.device_bytes);
     field("master_port", finished.master_port);
     field("summary", finished.summary);
+    field("warning", finished.warning);
   }
 };
 

@@ -77,6 +77,8 @@ struct Finished {
   std::optional<std::int64_t> master_port;
   /// The metrics that the function returned.
   std::optional<Json> summary;
+  /// For the user, if its loop has started over after a checkpoint was restored.
+  std::optional<std::string> warning;
 };
 
 using Message = std::variant<Tracking, Report, Closing, Saved, Finished>;

@@ -30,6 +30,9 @@ Description parse_description(std::string_view text, const ExperimentDir& dir) {
   field("base_dir_relative", base_dir_relative);
   field("config_file", description.config_file);
   field("source_crc", description.source_crc);
+  std::optional<Json> sources;
+  field("sources", sources);
+  description.sources = sources.value_or(Json::object());
   field("pins", pins);
   std::optional<bool> ranks_summaries;
   field("ranks_summaries", ranks_summaries);
@@ -125,6 +128,7 @@ std::string description_text(const ExperimentDir& dir, const Description& descri
       {"base_dir_relative", description.base_dir.lexically_relative(dir.root()).string()}};
   if (description.config_file) contents["config_file"] = *description.config_file;
   if (description.source_crc) contents["source_crc"] = *description.source_crc;
+  if (!description.sources.empty()) contents["sources"] = description.sources;
   if (!description.ranks_summaries) contents["ranks_summaries"] = false;
   for (const Pin& pin : description.pins) {
     contents["pins"].push_back(

@@ -43,6 +43,8 @@ struct Description {
   std::optional<std::string> config_file;
   /// The `source_checksum` at the latest run.
   std::optional<std::string> source_crc;
+  /// The `source_checksums` at the latest run.
+  Json sources = Json::object();
   std::vector<Pin> pins;
   /// As in Objective.
   bool ranks_summaries = true;

@@ -18,7 +18,7 @@ struct Layout<EndReason> {
 
 template <>
 struct Layout<RetryDecision> {
-  static constexpr std::array names{"retry", "retry_larger", "give_up"};
+  static constexpr std::array names{"retry", "retry_larger", "give_up", "retry_fresh"};
 };
 
 template <>
@@ -138,6 +138,15 @@ template <>
 struct Layout<TrialReopened> {
   static constexpr std::string_view name = "trial_reopened";
   static void fields(auto& field, auto& fact) { field("trial", fact.trial); }
+};
+
+template <>
+struct Layout<WarningRaised> {
+  static constexpr std::string_view name = "warning_raised";
+  static void fields(auto& field, auto& fact) {
+    field("topic", fact.topic);
+    field("text", fact.text);
+  }
 };
 
 namespace {

@@ -18,7 +18,14 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, gone);
 }
 
-// The words under "trainable" that are relative paths of files.
+std::vector<fs::path> relative_files(const Description& description) {
+  std::vector<fs::path> files = named_files(description);
+  std::erase_if(files, [](const fs::path& file) { return file.is_absolute(); });
+  return files;
+}
+
+}  // namespace
+
 std::vector<fs::path> named_files(const Description& description) {
   std::vector<fs::path> files;
   const Json trainable = description.config.value("trainable", Json());
@@ -35,17 +42,13 @@ std::vector<fs::path> named_files(const Description& description) {
       if (word.is_string()) files.emplace_back(word.get<std::string>());
     }
   }
-  std::erase_if(files, [&](const fs::path& file) {
-    return file.is_absolute() || !is_file(description.base_dir / file);
-  });
+  std::erase_if(files, [&](const fs::path& file) { return !is_file(description.base_dir / file); });
   return files;
 }
 
-}  // namespace
-
 bool is_copy_of_project(const fs::path& folder, const Description& description) {
   if (std::error_code gone; fs::equivalent(folder, description.base_dir, gone)) return false;
-  std::vector<fs::path> files = named_files(description);
+  std::vector<fs::path> files = relative_files(description);
   if (files.empty() && description.config_file) files.emplace_back(*description.config_file);
   return !files.empty() &&
          std::ranges::all_of(files, [&](const fs::path& file) { return is_file(folder / file); });
@@ -55,7 +58,7 @@ std::string source_checksum(const Description& description) {
   // A script's arguments may name its data too.
   constexpr std::uintmax_t largest = 64U << 20U;
   std::uint32_t sum = 0;
-  for (const fs::path& name : named_files(description)) {
+  for (const fs::path& name : relative_files(description)) {
     const fs::path file = description.base_dir / name;
     if (fs::file_size(file) > largest || ::access(file.c_str(), R_OK) != 0) continue;
     local_disk().read(file, [&](std::string_view piece) { sum = checksum(piece, sum); });

@@ -63,6 +63,13 @@ std::string status_counts(const ExperimentState& state, bool is_live) {
   return parts.empty() ? "no trials" : fmt::to_string(fmt::join(parts, ", "));
 }
 
+std::vector<std::string> warning_texts(const ExperimentState& state) {
+  std::vector<std::string> texts;
+  texts.reserve(state.warnings().size());
+  for (const WarningRaised& warning : state.warnings()) texts.push_back(warning.text);
+  return texts;
+}
+
 std::set<std::string> varying_parameters(const std::vector<const Config*>& configs) {
   std::set<std::string> paths;
   const auto add_differences = [&](const Config& config, const Config& other) {

@@ -31,6 +31,9 @@ std::string duration(double seconds);
 /// trials count as paused.
 std::string status_counts(const ExperimentState& state, bool is_live);
 
+/// Those that the journal keeps.
+std::vector<std::string> warning_texts(const ExperimentState& state);
+
 /// The paths of the parameters that differ among `configs`; of a single config, all.
 std::set<std::string> varying_parameters(const std::vector<const Config*>& configs);
 

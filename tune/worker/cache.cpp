@@ -3,12 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
+#include <set>
+#include <utility>
 
 #include "tune/core/random.hpp"
 #include "tune/worker/runtime.hpp"
 
 namespace tune::worker {
 namespace {
+
+// How many older values stay under one key, since a searched float gives each trial its own.
+constexpr std::size_t most_values = 16;
+constexpr std::int64_t most_bytes = 1U << 30U;
 
 std::shared_ptr<const void> make_with_own_generators(
     const std::string& key, const std::function<std::shared_ptr<const void>()>& make) {
@@ -26,23 +33,84 @@ std::shared_ptr<const void> make_with_own_generators(
   }
 }
 
+Json parameter(const Config& config, const std::string& path) {
+  const Json* value = path.empty() ? &config.json() : find_path(config.json(), path);
+  return value != nullptr ? *value : Json();
+}
+
 }  // namespace
 
-const void* Cache::find_or_make(const std::string& key, std::type_index type,
-                                const std::function<std::shared_ptr<const void>()>& make) {
-  auto found = entries_.find(key);
-  if (found == entries_.end()) {
-    const Memory before = memory_outside();
-    auto value = make_with_own_generators(key, make);
-    const Memory after = memory_outside();
-    inside_.host += after.host - before.host;
-    inside_.device += after.device - before.device;
-    found = entries_.emplace(key, Entry{.type = type, .value = std::move(value)}).first;
-  }
-  if (found->second.type != type) {
+const void* Cache::find_or_make(const std::string& key, const detail::Recipe& recipe,
+                                protocol::AttemptId attempt, const Config& config) {
+  Entries& entries = entries_[key];
+  if (!entries.empty() && entries.front().type != recipe.type) {
     throw Error(fmt::format("\"{}\" is already cached with another type. Use another key.", key));
   }
-  return found->second.value.get();
+  const auto outer_reader = std::exchange(Config::on_read, nullptr);
+  auto found = std::ranges::find_if(entries, [&](const Entry& entry) {
+    return std::ranges::all_of(entry.parameters, [&](const auto& each) {
+      return parameter(config, each.first) == each.second;
+    });
+  });
+  if (found != entries.end() && found->last_user != attempt &&
+      recipe.count_writes(found->value.get()) != found->writes) {
+    drop(entries, std::exchange(found, entries.end()));
+  }
+  if (found == entries.end()) {
+    const auto add_bytes = [](std::int64_t sum, const Entry& each) { return sum + each.bytes; };
+    while (entries.size() > most_values ||
+           std::accumulate(entries.begin(), entries.end(), std::int64_t{0}, add_bytes) > most_bytes)
+      drop(entries, entries.begin());
+    found = entries.insert(entries.end(), make(key, recipe, config));
+  }
+  entries.splice(entries.end(), entries, found);
+  found->last_user = attempt;
+  // A maker that uses another cached value depends on all that that one does.
+  Config::on_read = outer_reader;
+  for (const auto& each : found->parameters) {
+    if (outer_reader != nullptr) (*outer_reader)(config, each.first);
+  }
+  return found->value.get();
+}
+
+Cache::Entry Cache::make(const std::string& key, const detail::Recipe& recipe,
+                         const Config& config) {
+  Entry entry{.type = recipe.type};
+  const Json values = config.json();
+  std::set<std::string> paths;
+  // The path in a part of the config, as from `get<Config>`, says nothing about the whole.
+  const Config::Reader reader = [&](const Config& read, std::string_view path) {
+    const auto self = std::exchange(Config::on_read, nullptr);
+    paths.emplace(read.json() == values ? path : "");
+    Config::on_read = self;
+  };
+  const auto make_and_watch = [&] {
+    Config::on_read = &reader;
+    const std::unique_ptr<const Config::Reader, void (*)(const Config::Reader*)> watching(
+        &reader, [](const Config::Reader* /*reader*/) { Config::on_read = nullptr; });
+    return recipe.make();
+  };
+  entry.bytes = adopting([&] {
+    process_.keeping([&] { entry.value = make_with_own_generators(key, make_and_watch); });
+  });
+  for (const std::string& path : paths) entry.parameters[path] = parameter(config, path);
+  entry.writes = recipe.count_writes(entry.value.get());
+  return entry;
+}
+
+void Cache::drop(Entries& entries, Entries::iterator entry) {
+  if (process_.has_ever_kept_object()) retired_.push_back(entry->value);
+  adopting([&] { entries.erase(entry); });
+}
+
+std::int64_t Cache::adopting(const std::function<void()>& work) {
+  const Memory inside = inside_;
+  const Memory before = gauge_.measure();
+  work();
+  const Memory after = gauge_.measure();
+  inside_ = {.host = inside.host + after.host - before.host,
+             .device = inside.device + after.device - before.device};
+  return (after.host - before.host) + (after.device - before.device);
 }
 
 Memory Cache::memory_outside() {

@@ -63,6 +63,12 @@ class AllRuntimes final : public Runtime {
   void load_generators(const Json& states) override {
     for (const auto& runtime : runtimes_) runtime->load_generators(states);
   }
+  void save_settings(Json& settings) override {
+    for (const auto& runtime : runtimes_) runtime->save_settings(settings);
+  }
+  void load_settings(const Json& settings) override {
+    for (const auto& runtime : runtimes_) runtime->load_settings(settings);
+  }
   std::int64_t trim_device_memory() override {
     std::int64_t bytes = 0;
     for (const auto& runtime : runtimes_) bytes += runtime->trim_device_memory();

@@ -12,7 +12,7 @@
 
 namespace tune::worker {
 
-/// A library with state that outlives a trial: random generators, or memory on a device. The
+/// A library with state that outlives a trial: random generators, modes, or memory on a device. The
 /// worker keeps that state from showing in the next trial. C's `rand` and libtorch are two.
 class Runtime {
  public:
@@ -29,6 +29,10 @@ class Runtime {
   virtual void save_generators(Json& states) = 0;
   /// Restores those of its generators that `states` holds.
   virtual void load_generators(const Json& states) = 0;
+
+  /// The same for its process-wide modes, which are put back after each trial.
+  virtual void save_settings(Json& /*settings*/) {}
+  virtual void load_settings(const Json& /*settings*/) {}
 
   /// Hands unused device memory back, and returns how much is still in use.
   virtual std::int64_t trim_device_memory() { return 0; }

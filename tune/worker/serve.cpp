@@ -6,7 +6,6 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <iostream>
 #include <utility>
 
 #include "tune/core/text.hpp"
@@ -23,39 +22,12 @@ Descriptor claim_socket(const char* number) {
   return socket;
 }
 
-// Process-wide settings that a trial may change. They are put back before the next trial.
-class ProcessSettings {
- public:
-  ProcessSettings() : working_dir_(".", O_PATH), output_format_(nullptr), error_format_(nullptr) {
-    // Unbuffered, so that a crash loses nothing that was printed before it.
-    std::fflush(stdout);
-    std::setvbuf(stdout, nullptr, _IONBF, 0);
-    std::cout << std::unitbuf;
-    output_format_.copyfmt(std::cout);
-    error_format_.copyfmt(std::cerr);
-  }
-
-  void restore() const {
-    working_dir_.check(::fchdir(working_dir_.number()), "go back to");
-    std::cout.clear();
-    std::cout.copyfmt(output_format_);
-    std::cerr.clear();
-    std::cerr.copyfmt(error_format_);
-  }
-
- private:
-  Descriptor working_dir_;
-  std::ios output_format_;
-  std::ios error_format_;
-};
-
 void run_trials(Descriptor socket, const protocol::Hello& hello,
                 std::map<std::string, TrainFunction>& lent) {
   worker::Channel channel(std::move(socket));
   worker::Cache cache;
   // Destroyed before the cache, which a class trainable's destructor may still use.
   const auto trainables = std::move(lent);
-  const ProcessSettings surroundings;
   channel.send(protocol::encode(hello));
   while (auto order = channel.receive()) {
     auto* start = std::get_if<protocol::Start>(&order->body);
@@ -64,7 +36,7 @@ void run_trials(Descriptor socket, const protocol::Hello& hello,
     const auto attempt =
         std::make_shared<worker::Attempt>(channel, cache, order->attempt, std::move(*start));
     if (!attempt->run(train)) return;
-    surroundings.restore();
+    cache.process().after_trial();
   }
 }
 

@@ -31,6 +31,7 @@ void ClassRunner::run(Trial& trial) {
     if (!overrides_.reset_config) clean_up();
     // An object that is kept for reuse is no leak, but growth from here on is.
     if (object_ && !std::exchange(has_kept_object_, true)) trial.attempt_->cache().adopt_memory();
+    if (object_) trial.attempt_->cache().process().keep_for_object();
     throw;
   } catch (...) {
     clean_up_quietly();
@@ -45,6 +46,7 @@ void ClassRunner::set_up(Trial& trial) {
     // The object belongs to the trial before, which has ended: its clean-up cannot fail this one.
     object_->trial_ = std::move(previous);
     clean_up_quietly();
+    trial.attempt_->cache().process().put_back_settings();
     trial.attempt_->seed_generators();
   }
   auto object = make_();

@@ -43,12 +43,12 @@ void Trial::run_returning(const std::function<Metrics()>& train) {
 
 void detail::mark_endless(Trial& trial) { trial.attempt_->mark_endless(); }
 
-const void* Trial::find_or_make(const std::string& key, std::type_index type,
-                                const std::function<std::shared_ptr<const void>()>& make) {
+const void* Trial::find_or_make(const std::string& key, const detail::Recipe& recipe) {
   const void* value = nullptr;
   // Not timed: only a worker's first trial makes the value, and it would otherwise get less
   // training time than the others.
-  attempt_->untimed([&] { value = attempt_->cache().find_or_make(key, type, make); });
+  attempt_->untimed(
+      [&] { value = attempt_->cache().find_or_make(key, recipe, attempt_->id(), config()); });
   return value;
 }
 

@@ -5,8 +5,10 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <ranges>
 #include <source_location>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <typeindex>
 #include <utility>
@@ -25,6 +27,35 @@ namespace detail {
 class ClassRunner;
 /// For a function that has nothing to do after its loop: it is halted at a limit, as a class is.
 void mark_endless(Trial& trial);
+
+/// Counts the writes to a tensor, or to those in a container, a pair or a tuple.
+template <class T>
+std::int64_t count_writes(const T& value) {
+  if constexpr (requires { value._version(); }) {
+    return value.defined() && !value.is_inference() ? value._version() : 0;
+  } else if constexpr (std::ranges::forward_range<const T>) {
+    using Item = std::ranges::range_value_t<const T>;
+    std::int64_t count = 0;
+    if constexpr (std::is_class_v<Item> && !std::same_as<Item, T>) {
+      for (const auto& item : value) count += count_writes(item);
+    }
+    return count;
+  } else if constexpr (requires {
+                         std::tuple_size<T>::value;
+                         std::get<0>(value);
+                       }) {
+    return std::apply([](const auto&... items) { return (count_writes(items) + ...); }, value);
+  } else {
+    return 0;
+  }
+}
+
+/// How to make a cached value of any type.
+struct Recipe {
+  std::type_index type;
+  std::function<std::shared_ptr<const void>()> make;
+  std::int64_t (*count_writes)(const void* value);
+};
 }  // namespace detail
 
 /// Saves state into a folder, or loads it from one.
@@ -73,13 +104,19 @@ class Trial {
   /// the trial is to stop, it unwinds the function with something that is not a std::exception.
   void report(const Metrics& metrics);
 
-  /// What `make()` returns, made once per process and key. Whichever trial comes first, `make`
+  /// What `make()` returns, made once per process, key, and value of the parameters that `make`
+  /// reads from the config. Put any variable that it depends on into the key. A tensor that an
+  /// earlier trial has changed in place is made again. Whichever trial comes first, `make`
   /// finds the generators seeded by the key alone, and the trial finds them untouched.
   template <class Make>
   const auto& cached(const std::string& key, Make&& make) {
     using Value = std::remove_cvref_t<std::invoke_result_t<Make&>>;
     const auto make_shared = [&] { return std::shared_ptr<const void>(new Value(make())); };
-    return *static_cast<const Value*>(find_or_make(key, typeid(Value), make_shared));
+    const auto count = [](const void* value) {
+      return detail::count_writes(*static_cast<const Value*>(value));
+    };
+    return *static_cast<const Value*>(
+        find_or_make(key, {.type = typeid(Value), .make = make_shared, .count_writes = count}));
   }
 
   /// Loads the state now if the trial has a checkpoint, and saves it whenever one is due. Each
@@ -121,8 +158,7 @@ class Trial {
                       std::function<Json()> generators);
   void run_returning(const std::function<Metrics()>& train);
 
-  const void* find_or_make(const std::string& key, std::type_index type,
-                           const std::function<std::shared_ptr<const void>()>& make);
+  const void* find_or_make(const std::string& key, const detail::Recipe& recipe);
 
   std::shared_ptr<worker::Attempt> attempt_;
 };

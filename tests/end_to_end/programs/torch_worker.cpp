@@ -86,10 +86,36 @@ void multiply(tune::Trial& trial) {
   trial.report({{"score", square.mm(square).sum()}, {"pid", ::getpid()}});
 }
 
+// Reports what it finds of the process's shared state, and then changes all of it.
+void untidy(tune::Trial& trial) {
+  static int makes = 0;
+  const auto& data = trial.cached("data", [&] {
+    ++makes;
+    ::setenv("BY_CACHED", "1", 1);
+    return std::pair(torch::ones({trial.config().get<int>("size")}), 0);
+  });
+  const tune::Json found{torch::ones({1}).element_size(),
+                         torch::GradMode::is_enabled(),
+                         at::globalContext().deterministicAlgorithms(),
+                         std::getenv("BY_TRIAL") != nullptr,
+                         ::alarm(1000),
+                         std::getenv("BY_CACHED") != nullptr};
+  trial.report(
+      {{"score", data.first.sum()}, {"found", found}, {"makes", makes}, {"pid", ::getpid()}});
+  if (trial.id() == 0) data.first.mul_(2);
+  torch::set_default_dtype(c10::scalarTypeToTypeMeta(torch::kDouble));
+  torch::GradMode::set_enabled(false);
+  at::globalContext().setDeterministicAlgorithms(true, false);
+  ::setenv("BY_TRIAL", "1", 1);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  return tune::serve(
-      argc, argv,
-      {{"regress", regress}, {"lazy", lazy}, {"memorise", memorise}, {"multiply", multiply}});
+  return tune::serve(argc, argv,
+                     {{"regress", regress},
+                      {"lazy", lazy},
+                      {"memorise", memorise},
+                      {"multiply", multiply},
+                      {"untidy", untidy}});
 }

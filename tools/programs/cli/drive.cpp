@@ -41,7 +41,8 @@ Outcome drive(const Json& request) {
     options.gpus = gpus.get<std::vector<std::string>>();
   const Driver driver{
       .viewer = {.job = ::getpgid(parent), .is_notebook = request.at("is_notebook")},
-      .pickled = request.at("pickled").get<std::string>()};
+      .pickled = request.at("pickled").get<std::string>(),
+      .edited_code = request.at("edited_code")};
   const Spec spec(request.at("config"), ".", request.at("origin"));
   const RunResult result = run_with_driver(driver, spec, built_in_registry(), options);
   print_closing_summary(result, options.quiet, options.quiet ? nullptr : &std::cerr);

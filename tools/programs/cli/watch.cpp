@@ -48,10 +48,12 @@ int watch_command(const Arguments& arguments) {
     snapshot.await_more(standings);
     if (snapshot.end.lines != lines || !snapshot.is_live) heard_at = Clock::now();
     const std::chrono::duration<double> silence = Clock::now() - heard_at;
+    view.print_warnings(state);
     view.tick(state, state.elapsed_s() + silence.count(), snapshot.is_live);
   }
   // A short job may have come and gone between two looks.
   if (!job.id().empty()) snapshot.await_more(standings);
+  view.print_warnings(state);
   view.end(state);
   view.flush();
   std::cout << "Not live, after " << duration(state.elapsed_s()) << ": "

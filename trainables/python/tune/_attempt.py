@@ -11,42 +11,23 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import FrameType
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from tune._channel import Channel, encode
-from tune._generators import Generators
-from tune._imports import Imports
+from tune import _optim
+from tune._channel import encode
+from tune._halted import Halted, is_halt
 from tune._late_change import LateChangeCheck
 from tune._loop_start import LoopStart
-from tune._memory import Memory
 from tune._metrics import plain, plain_summary
-from tune._process_group import ProcessGroup
 from tune._saver import Saver, StateCallback
-from tune._state import Part
-from tune._term import DeferredTerm
 from tune._training_loop import TopWatch
+from tune._worker import Worker
+
+if TYPE_CHECKING:
+    from tune._state import Part
 
 _LONGEST_RESULT = 1 << 20
 _LONGEST_ERROR = 60_000
-
-
-class Halted(BaseException):
-    """Unwinds a trainable. It is no Exception, so that ordinary handlers let it pass."""
-
-
-class Worker:
-    """What a process keeps from trial to trial."""
-
-    def __init__(self) -> None:
-        self.channel = Channel()
-        imports = Imports()
-        self.generators = Generators(imports)
-        self.memory = Memory(self.generators)
-        self.term = DeferredTerm()
-        self.process_group = ProcessGroup(imports)
-        self.pid = os.getpid()
-        #: Whether a LateChangeCheck has run. Outside pauses once is enough: it costs two saves.
-        self.has_checked = False
 
 
 def describe(error: BaseException) -> str:
@@ -75,6 +56,9 @@ class Attempt:
         self._saver = Saver(start, worker.generators, self.loop)
         #: Set for a trainable that never ends by itself, so that it is halted at a limit.
         self.is_endless = False
+        #: Set if the trainable's object stays for the next trial, and with it all that it has set.
+        self.keeps_object = False
+        self._occasion = _optim.Occasion(dict(start["config"]), start["reason"] == "cloned")
         self._summary: dict[str, Any] | None = None
         self._watch: TopWatch | None = None
         # A checkpoint that is written, but waits to learn what the loop does after a report.
@@ -92,6 +76,7 @@ class Attempt:
         self.worker.term.begin()
         self.worker.process_group.begin(self.start)
         self.worker.generators.device = self.start["device"]
+        _optim.current = self._occasion
         error, needs_restart = None, False
         try:
             self.seed_generators()
@@ -104,21 +89,21 @@ class Attempt:
                 needs_restart = self._is_halted
                 self._stop_watching()
                 self._is_halted |= os.getpid() == self.worker.pid and not self._release_save(True)
+            if not self._is_halted:
+                self.loop.restart.on_return()
             has_summary = self._summary is not None
             has_news = self._has_reported() or (has_summary and self._is_alone())
             if self._saver.callbacks and has_news and not self._is_halted:
                 self._send("closing", has_summary=has_summary)
                 self._await_proceed()
-        except Halted:
-            needs_restart = False
         except BaseException as thrown:
-            error, needs_restart = describe(thrown), isinstance(thrown, MemoryError)
+            error = None if is_halt(thrown) else describe(thrown)
+            needs_restart = isinstance(thrown, MemoryError)
         if os.getpid() != self.worker.pid:
             os._exit(0 if error is None else 1)  # a child that the trainable forked
         self.worker.term.end()
         needs_restart = needs_restart or self.worker.term.received_at is not None
-        self._finish(error, needs_restart)
-        return not needs_restart
+        return self._finish(error, needs_restart)
 
     def seed_generators(self) -> None:
         self.worker.generators.seed(self.loop.seed + self.start.get("rank", 0))
@@ -126,6 +111,7 @@ class Attempt:
     def read_iteration(self, reader: FrameType) -> int:
         """The trainable's own read, which may be where its loop begins."""
         is_training = not (self._saver.is_in_callback or self._is_halted or self._is_over)
+        self.loop.restart.has_read_iteration |= is_training
         if self.loop.is_watching and is_training and os.getpid() == self.worker.pid:
             self.loop.on_read((reader.f_code.co_filename, reader.f_lineno))
             self._release_if_known()
@@ -144,7 +130,7 @@ class Attempt:
             raise RuntimeError("report() was called on a trial that is over.")
         if self._is_halted:
             self._late_reports += 1
-            if isinstance(sys.exc_info()[1], Halted) and self._late_reports < 10:
+            if is_halt(sys.exc_info()[1]) and self._late_reports < 10:
                 return  # from a `finally` on the way out
             # The trainable swallowed its stop, and would swallow another.
             self._finish(None, needs_restart=True)
@@ -161,6 +147,9 @@ class Attempt:
         message = {"type": "report", **self._name, "metrics": plain(metrics)}
         if self._watch is not None:
             self._stop_watching()
+        if not self._has_reported():
+            self.worker.clean.variables.check()
+        self._occasion.on_report()
         self.loop.on_report()
         if self._held_save is not None and not self._release_save():
             self._halt()
@@ -286,11 +275,13 @@ class Attempt:
             self._watch.stop()
             self._watch = None
 
-    def _finish(self, error: str | None, needs_restart: bool) -> None:
+    def _finish(self, error: str | None, needs_restart: bool) -> bool:
         self._is_over = True
         self._saver.callbacks.clear()
         self.loop.forget_tracked()
         self.parts.clear()
+        error = self._failure or error
+        needs_restart |= not self.worker.end_attempt(error is not None, self.keeps_object)
         host = device = port = None
         try:
             # After an error the others may be stuck, and the whole group is replaced anyway.
@@ -303,10 +294,12 @@ class Attempt:
                 stream.flush()
         self._send(
             "finished",
-            error=self._failure or error,
+            error=error,
             spoilt=needs_restart,
             host_bytes=host,
             device_bytes=device,
             master_port=port,
             summary=self._summary,
+            warning=self.loop.restart.warning,
         )
+        return not needs_restart

@@ -44,15 +44,3 @@ def devices_for(gpu_tensors: GpuTensors, trial_device: str) -> dict[str, str]:
         key: trial_device if index is None or index >= count else f"cuda:{index}"
         for key, index in gpu_tensors.items()
     }
-
-
-def onto_devices_of(present: Any, saved: Any) -> Any:
-    """`saved`, with each tensor on the device of the one in its place, if that is off the host."""
-    if is_tensor(saved) and is_tensor(present):
-        return saved if present.device.type == "cpu" else saved.to(present.device)
-    if isinstance(saved, dict) and isinstance(present, Mapping):
-        for key in saved.keys() & present.keys():
-            saved[key] = onto_devices_of(present[key], saved[key])
-    elif isinstance(saved, (list, tuple)) and isinstance(present, (list, tuple)):
-        return type(saved)([*map(onto_devices_of, present, saved), *saved[len(present) :]])
-    return saved

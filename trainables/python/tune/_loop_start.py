@@ -17,8 +17,9 @@ from pathlib import Path
 from typing import Any
 
 from tune._generators import Generators
+from tune._restart_check import RestartCheck
 from tune._tracked_generator import TrackedGenerator
-from tune._training_loop import LoopFinder
+from tune._training_loop import LoopFinder, find_loop
 
 GENERATORS_FILE = ".tune-generators.json"
 _AT_TRACK, _AT_READ = "track", "iteration"
@@ -39,6 +40,7 @@ class LoopStart:
         ):
             self._saved = json.loads(file.read_bytes())
         self._earlier: dict[str, Any] = self._saved.pop("loop", {})
+        self._saved.pop("persistent_workers", None)
         #: The names under which this rank saved nothing.
         self.unsaved: list[str] = self._saved.pop("unsaved", [])
         #: For the set-up: that of the trial whose weights these first were.
@@ -50,6 +52,7 @@ class LoopStart:
         self._loop: str | None = self._earlier.get("name")
         if start["reason"] == "restored":  # another program may have saved it
             self._earlier = {}
+        self.restart = RestartCheck(self._earlier.get("counters"), start["iteration"])
 
         #: For a class, whose loop begins at its first step, wherever it tracks and reads.
         self.awaits_step = False
@@ -124,11 +127,15 @@ class LoopStart:
     def on_report(self) -> None:
         self._reports += 1
         if self._reports > 1:
+            if self._reports == 2 and self._loop is not None:
+                self.restart.on_second_report(find_loop(self._loop))
             if self._begins is None:  # it read once, before its loop
                 self._decide(_AT_READ)
             return
         self._loop = self._finder.current() if self._finder is not None else None
         self._stop_finding()
+        if self._loop is not None:
+            self.restart.on_first_report(find_loop(self._loop))
         if self._begins is None and (self._first_read is None or self._loop is not None):
             self._begins = _AT_TRACK if self._first_read is None else _AT_READ
         self._begin()
@@ -149,6 +156,7 @@ class LoopStart:
             "name": self._loop,
             "begins": self._begins,
             "tracks": self._tracks,
+            "counters": self.restart.record(),
             "set_up": set_up and zlib.crc32(json.dumps(set_up, sort_keys=True).encode()),
         }
 

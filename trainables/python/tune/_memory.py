@@ -1,4 +1,4 @@
-"""What outlives a trial: the cache, and the memory that is held besides."""
+"""The memory that a worker holds between trials, by which tune notices a leak."""
 
 from __future__ import annotations
 
@@ -6,11 +6,8 @@ import contextlib
 import gc
 import os
 import sys
-import zlib
-from collections.abc import Callable, Hashable
+from collections.abc import Iterator
 from typing import Any
-
-from tune._generators import Generators
 
 _WORTH_COLLECTING = 4 << 20
 _PAGE = os.sysconf("SC_PAGE_SIZE")
@@ -30,24 +27,17 @@ def _give_back_free_memory() -> None:
 
 
 class Memory:
-    def __init__(self, generators: Generators) -> None:
-        self._generators = generators
+    def __init__(self) -> None:
         self._statm = os.open("/proc/self/statm", os.O_RDONLY)
         self._collected_at = self._private_bytes()
-        self._cache: dict[Hashable, Any] = {}
         self._adopted = (0, 0)
-
-    def cached(self, key: Hashable, make: Callable[[], Any]) -> Any:
-        if key not in self._cache:
-            before = self.held()
-            with self._generators.untouched():
-                self._generators.seed(zlib.crc32(repr(key).encode()) >> 1)
-                self._cache[key] = make()
-            self.adopt(since=before)
-        return self._cache[key]
 
     def held(self) -> tuple[int, int]:
         """The bytes on the host and on GPUs, less those that are kept on purpose."""
+        host, device = self.total()
+        return max(host - self._adopted[0], 0), max(device - self._adopted[1], 0)
+
+    def total(self) -> tuple[int, int]:
         host, device, cuda = self._private_bytes(), 0, _cuda()
         # A model is often part of a cycle, and collecting takes long once torch is loaded.
         if cuda is not None or abs(host - self._collected_at) > _WORTH_COLLECTING:
@@ -56,14 +46,23 @@ class Memory:
         if cuda is not None:
             cuda.empty_cache()
             device = sum(map(cuda.memory_allocated, range(cuda.device_count())))
-        return max(host - self._adopted[0], 0), max(device - self._adopted[1], 0)
+        return host, device
 
-    def adopt(self, since: tuple[int, int] = (0, 0)) -> None:
-        """Counts what has been taken since then as kept on purpose."""
-        host, device = (
-            kept + now - then for kept, now, then in zip(self._adopted, self.held(), since)
-        )
-        self._adopted = (host, device)
+    def adopt(self) -> None:
+        """Counts all that is held now as kept on purpose."""
+        self._adopted = self.total()
+
+    @contextlib.contextmanager
+    def adopting(self) -> Iterator[None]:
+        """Counts what the block takes, less what it frees, as kept on purpose."""
+        adopted, before = self._adopted, self.total()
+        yield
+        host, device = (kept + now - then for kept, now, then in zip(adopted, self.total(), before))
+        self._adopted = host, device
+
+    @property
+    def adopted(self) -> int:
+        return sum(self._adopted)
 
     def _private_bytes(self) -> int:
         _, resident, shared, *_ = os.pread(self._statm, 128, 0).split()

@@ -5,8 +5,10 @@ from __future__ import annotations
 import importlib
 import json
 import math
+import mmap
 import sys
-from collections.abc import Hashable
+import weakref
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,9 @@ _DTYPES = {
 }
 _NAMES = {code: name for name, code in _DTYPES.items()}
 _WORD = 8
+_PIECE = 2 << 20
+# As torch aligns its own tensors, which keeps results the same to the bit.
+_ALIGNMENT = 64
 
 
 def is_tensor(value: object) -> bool:
@@ -53,28 +58,34 @@ def _has_own_memory(tensor: Any) -> bool:
 
 
 def _dtype_name(value: Any) -> str:
-    return str(value.dtype).rpartition(".")[2]
+    return "uint8" if isinstance(value, memoryview) else str(value.dtype).rpartition(".")[2]
 
 
-def _bytes_of(value: Any) -> bytes:
-    if not is_tensor(value):
-        return bytes(value.tobytes())
-    import ctypes
+def pieces_of(value: Any) -> Iterator[Any]:
+    """Its bytes in row-major order, so that a copy from a GPU or of a view takes little memory.
 
-    host = value.detach().cpu().resolve_conj().resolve_neg().contiguous()
-    return (
-        bytes((ctypes.c_char * _size_of(host)).from_address(host.data_ptr()))
-        if host.numel()
-        else b""
-    )
+    Each piece is valid until the next.
+    """
+    size = _size_of(value)
+    if isinstance(value, memoryview):
+        yield value
+    elif size > _PIECE and value.shape:
+        rows = max(_PIECE * len(value) // size, 1)
+        value = value.detach() if is_tensor(value) else value
+        for row in range(0, len(value), rows):
+            yield from pieces_of(value[row : row + rows] if rows > 1 else value[row, ...])
+    elif not is_tensor(value):
+        yield value.tobytes()
+    elif size:
+        import ctypes
 
-
-def _width_of(value: Any) -> int:
-    return int(value.element_size() if is_tensor(value) else value.itemsize)
+        host = value.detach().cpu().resolve_conj().resolve_neg().contiguous()
+        yield (ctypes.c_char * size).from_address(host.data_ptr())
 
 
 def _size_of(value: Any) -> int:
-    return int(math.prod(value.shape)) * _width_of(value)
+    width = value.element_size() if is_tensor(value) else value.itemsize
+    return int(math.prod(value.shape) * width)
 
 
 def memory_of(value: Any) -> Hashable:
@@ -86,7 +97,7 @@ def memory_of(value: Any) -> Hashable:
 
 
 def write(file: Path, tensors: dict[str, Any], metadata: dict[str, str]) -> None:
-    """Tied tensors are stored once. The metadata maps each further name to the stored one, as in
+    """Takes tensors, arrays, and views of bytes. Tied tensors are stored once. The metadata maps each further name to the stored one, as in
     the safetensors library's own save_model."""
     metadata = {"format": "pt", **metadata}
     first_names: dict[Hashable, str] = {}
@@ -97,8 +108,8 @@ def write(file: Path, tensors: dict[str, Any], metadata: dict[str, str]) -> None
             stored.append((key, value))
         else:
             metadata[key] = first
-    # Widest first, behind a header of whole words, so that every tensor is aligned.
-    stored.sort(key=lambda entry: -_width_of(entry[1]))
+    # The format allows no gaps, so those whose size would misalign the next come last.
+    stored.sort(key=lambda entry: (-math.gcd(size := _size_of(entry[1]), _ALIGNMENT), -size))
 
     table: dict[str, Any] = {"__metadata__": metadata}
     end = 0
@@ -110,11 +121,11 @@ def write(file: Path, tensors: dict[str, Any], metadata: dict[str, str]) -> None
             "data_offsets": [start, end],
         }
     header = json.dumps(table).encode()
-    header += b" " * (-len(header) % _WORD)
+    header += b" " * (-(_WORD + len(header)) % _ALIGNMENT)
     with file.open("wb") as out:
         out.write(len(header).to_bytes(_WORD, "little") + header)
         for _, value in stored:
-            out.write(_bytes_of(value))
+            out.writelines(pieces_of(value))
 
 
 class Archive:
@@ -123,6 +134,10 @@ class Archive:
 
     def __init__(self, file: Path) -> None:
         self.devices: dict[str, str] = {}
+        #: The names to give as views of the file. They take no memory, if they are only copied from.
+        self.mapped: set[str] = set()
+        self._mapping: mmap.mmap | None = None
+        self._ranges: list[tuple[int, int]] = []
         self._file = file
         self._tensors: dict[str, Any] = {}
         size = file.stat().st_size
@@ -152,23 +167,63 @@ class Archive:
             self._tensors[stored] = self._on_host(stored).to(self.devices.get(key, "cpu"))
         return self._tensors[stored]
 
-    def _on_host(self, key: str) -> Any:
-        torch = importlib.import_module("torch")
-        data, dtype, shape = self._read(key)
-        if not data:
-            return torch.empty(shape, dtype=getattr(torch, dtype))
-        # The copy is aligned as torch's own are, which keeps results the same to the bit.
-        return torch.frombuffer(data, dtype=getattr(torch, dtype)).reshape(shape).clone()
-
     def array(self, key: str) -> Any:
-        data, dtype, shape = self._read(key)
-        return importlib.import_module("numpy").frombuffer(data, dtype).reshape(shape).copy()
+        numpy, (dtype, shape) = importlib.import_module("numpy"), self._outline(key)
+        if (view := self._map(key)) is not None:
+            return numpy.frombuffer(view, dtype).reshape(shape)
+        array = numpy.empty(shape, dtype)
+        self._read_into(key, array.reshape(-1).view("uint8"))
+        return array
 
-    def _read(self, key: str) -> tuple[bytearray, str, list[int]]:
-        entry = self._table[key]
-        start, end = entry["data_offsets"]
-        data = bytearray(end - start)
+    def blob(self, key: str) -> bytes:
+        start, end = self._range(key)
         with self._file.open("rb") as source:
-            source.seek(self._start + start)
-            source.readinto(data)
-        return data, _NAMES[entry["dtype"]], entry["shape"]
+            source.seek(start)
+            return source.read(end - start)
+
+    def shape_of(self, key: str) -> list[int] | None:
+        return self._outline(key)[1] if key in self._table else None
+
+    def close(self) -> None:
+        """A view of the file that is still in use gets memory of its own, since the file may go."""
+        self._tensors.clear()
+        mapping, self._mapping = self._mapping and weakref.ref(self._mapping), None
+        if mapping and (kept := mapping()) is not None:
+            for start, end in self._ranges:
+                pages = slice(start - start % mmap.PAGESIZE, end, mmap.PAGESIZE)
+                kept[pages] = kept[pages]
+
+    def _on_host(self, key: str) -> Any:
+        import ctypes
+
+        torch, (dtype, shape) = importlib.import_module("torch"), self._outline(key)
+        if (view := self._map(key)) is not None:
+            return torch.frombuffer(view, dtype=getattr(torch, dtype)).reshape(shape)
+        tensor = torch.empty(shape, dtype=getattr(torch, dtype), device="cpu")
+        if size := _size_of(tensor):
+            self._read_into(key, (ctypes.c_char * size).from_address(tensor.data_ptr()))
+        return tensor
+
+    def _outline(self, key: str) -> tuple[str, list[int]]:
+        return _NAMES[self._table[key]["dtype"]], self._table[key]["shape"]
+
+    def _range(self, key: str) -> tuple[int, int]:
+        start, end = self._table[key]["data_offsets"]
+        return self._start + start, self._start + end
+
+    def _map(self, key: str) -> memoryview | None:
+        start, end = self._range(key)
+        if key not in self.mapped or end - start < 1 << 16 or start % _ALIGNMENT:
+            return None
+        if self._mapping is None:
+            with self._file.open("rb") as source:
+                self._mapping = mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_COPY)
+        self._ranges.append((start, end))
+        return memoryview(self._mapping)[start:end]
+
+    def _read_into(self, key: str, memory: Any) -> None:
+        start, end = self._range(key)
+        with self._file.open("rb") as source:
+            source.seek(start)
+            if len(memory) != end - start or source.readinto(memory) != end - start:
+                raise ValueError(f'{self._file} is damaged: "{key}" does not fit its shape')

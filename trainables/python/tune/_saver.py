@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from tune._generators import Generators
 from tune._loop_start import GENERATORS_FILE, LoopStart
-from tune._state import folder_for
+from tune._reuse.of_torch import has_persistent_loader
 
 StateCallback = Callable[[Path], object]
+
+
+def folder_for(checkpoint: Path, name: str) -> Path:
+    """Any name becomes one plain folder name, as on the C++ side."""
+    return (
+        checkpoint / re.sub(rb"[^\w-]", lambda odd: b"%%%02X" % odd[0][0], name.encode()).decode()
+    )
 
 
 class Saver:
@@ -63,7 +72,13 @@ class Saver:
     def save_notes(self, checkpoint: Path) -> None:
         """The generators as they were at the last `save`, and what is known of the loop now."""
         notes = {**self._notes, "loop": self._loop.record()}
+        if self._has_persistent_loader:  # for `tune verify`
+            notes["persistent_workers"] = True
         (checkpoint / GENERATORS_FILE).write_text(json.dumps(notes))
+
+    @functools.cached_property
+    def _has_persistent_loader(self) -> bool:
+        return has_persistent_loader()
 
     @contextlib.contextmanager
     def _calling_back(self) -> Iterator[None]:

@@ -15,10 +15,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tune._attempt import Attempt, Worker, describe
+from tune._attempt import Attempt, describe
 from tune._channel import PROTOCOL, encode
 from tune._pickled import NotLoadableError
 from tune._runners import PickledRunner, Runner, runner_for
+from tune._worker import Worker
 
 #: While this is set, a call of `tune.run` would start workers without end.
 is_importing = False
@@ -103,12 +104,10 @@ def serve(arguments: list[str]) -> int:
         return 1
     worker.channel.send(encode(hello))
 
-    folder, streams = os.open(".", os.O_PATH), (sys.stdout, sys.stderr)
+    worker.clean.begin()
     while (order := worker.channel.receive()) is not None:
         if order["type"] == "start" and not Attempt(worker, order).run(train):
             break
-        os.fchdir(folder)
-        sys.stdout, sys.stderr = streams
     train.close()
     _bound_exit()
     return 0

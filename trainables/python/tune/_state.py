@@ -4,59 +4,35 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from pathlib import Path
 from typing import Any
 
-from tune import _manifest, _safetensors, _tree
-from tune._devices import GpuTensors, devices_for, find_gpu_tensors, onto_devices_of
-from tune._optimizers import OptimizerState, SchedulerState, is_optimizer, is_scheduler
+from tune import _fitting, _manifest, _safetensors, _tree
+from tune._devices import GpuTensors, devices_for, find_gpu_tensors
+from tune._optim.hooks import is_optimizer
+from tune._optim.tracked import OptimizerState, ScalerState, SchedulerState, is_scheduler
 from tune._tracked_generator import TrackedGenerator
 
 _FILE = "state.safetensors"
 _KEY = "tune_python"
 _FORMAT = 1
-
-
-def folder_for(checkpoint: Path, name: str) -> Path:
-    """Any name becomes one plain folder name, as on the C++ side."""
-    return (
-        checkpoint / re.sub(rb"[^\w-]", lambda odd: b"%%%02X" % odd[0][0], name.encode()).decode()
-    )
-
-
-class _ScalerState:
-    """torch's GradScaler. Without a GPU it is disabled, saves nothing, and refuses to load that."""
-
-    def __init__(self, scaler: Any) -> None:
-        self._scaler = scaler
-        self._loaded: dict[str, Any] = {}
-
-    def state_dict(self) -> dict[str, Any]:
-        return self._scaler.state_dict() or self._loaded
-
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
-        self._loaded = saved
-        if saved:
-            self._scaler.load_state_dict(saved)
+# safetensors refuses a header of over 100 MB, so a longer description is stored as a tensor is.
+_LONGEST_DESCRIPTION = 8 << 20
 
 
 class Part:
-    """One named object. Its options, as they stand now, count as the declared ones."""
+    """One named object. `parts` are the trial's others, in which an optimizer finds its model."""
 
-    def __init__(self, name: str, target: Any, is_resuming: bool, device: str = "cpu") -> None:
-        self._name = name
-        self._device = device
+    def __init__(self, name: str, target: Any, device: str, parts: list[Part]) -> None:
+        self.name, self._device = name, device
         self._gpu_tensors: GpuTensors = {}
-        self._is_resuming = is_resuming
-        # A module and an optimizer copy into tensors of their own, with no second copy on the GPU.
-        self._places_itself = is_optimizer(target) or hasattr(target, "named_parameters")
+        self._is_module = hasattr(target, "named_parameters")
         if is_optimizer(target):
-            target = OptimizerState(target)
+            target = OptimizerState(target, lambda: _parameters_of(parts))
         elif is_scheduler(target):
             target = SchedulerState(target)
         elif hasattr(target, "get_scale") and hasattr(target, "is_enabled"):
-            target = _ScalerState(target)
+            target = ScalerState(target)
         elif not (hasattr(target, "state_dict") and hasattr(target, "load_state_dict")):
             if not TrackedGenerator.fits(target):
                 raise TypeError(
@@ -65,60 +41,97 @@ class Part:
                 )
             target = TrackedGenerator(target)
         self._target = target
+        self._trained_at_first = self._trained()
         #: Set if the object is a random generator.
         self.generator = target if isinstance(target, TrackedGenerator) else None
 
+    def parameters(self) -> dict[str, Any]:
+        named = self._target.named_parameters() if self._is_module else ()
+        return {_fitting.unwrapped(name): each for name, each in named}
+
     def save(self, folder: Path) -> None:
         tensors: dict[str, Any] = {}
-        tree = _tree.flatten(self._target.state_dict(), self._name, tensors)
-        description = {"format": _FORMAT, "name": self._name, "state": tree}
+        tree = _tree.flatten(self._target.state_dict(), self.name, tensors)
+        description = {"format": _FORMAT, "name": self.name, "state": tree}
         # A trial on the CPU passes on what it was told, for a later one on a GPU.
         if self._device != "cpu" and not isinstance(self._target, OptimizerState):
             self._gpu_tensors = find_gpu_tensors(tensors, self._target, self._device)
         if self._gpu_tensors:
             description["gpu_tensors"] = self._gpu_tensors
-        _safetensors.write(folder / _FILE, tensors, {_KEY: json.dumps(description)})
-
-    def settle(self) -> None:
-        """Call it after any part has been loaded."""
-        if isinstance(self._target, SchedulerState) and not self._is_resuming:
-            self._target.set_rates()
-
-    def _read(self, path: Path) -> Any:
-        """The saved state, from a file or its folder; None if that holds none of this name."""
-        archive = _safetensors.Archive(path / _FILE if path.is_dir() else path)
-        if _KEY in archive.metadata:
-            description = json.loads(archive.metadata[_KEY])
-            if description["format"] > _FORMAT:
-                raise ValueError(f"{path} is from a newer tune.")
-            if description["name"] != self._name:
-                return None
-            self._gpu_tensors = description.get("gpu_tensors", {})
-            archive.devices = devices_for(self._gpu_tensors, self._device)
-            return _tree.rebuild(description["state"], archive)
-        # From TorchState in C++, or from elsewhere: a module's tensors, and no more.
-        prefix = f"{self._name}."
-        keys = [key for key in archive.names() if key.startswith(prefix)]
-        return {key[len(prefix) :]: archive.tensor(key) for key in keys} or None
+        # A state_dict does not say which layers training has frozen or unfrozen.
+        if changed := dict(sorted(self._trained().items() - self._trained_at_first.items())):
+            description["requires_grad"] = changed
+        if len(text := json.dumps(description)) > _LONGEST_DESCRIPTION:
+            tensors[f".{_KEY}"] = memoryview(text.encode())
+            text = json.dumps({"format": _FORMAT, "name": self.name, "stored_as": f".{_KEY}"})
+        _safetensors.write(folder / _FILE, tensors, {_KEY: text})
 
     def load(self, *places: Path) -> None:
         """From the first place that holds this name."""
         for place in places:
-            saved = self._read(place)
-            if saved is None:
-                continue
+            archive = _safetensors.Archive(place / _FILE if place.is_dir() else place)
             try:
-                self._target.load_state_dict(
-                    saved
-                    if self._places_itself
-                    else onto_devices_of(self._target.state_dict(), saved)
-                )
+                if self._load_from(archive):
+                    return
             except (ValueError, RuntimeError) as error:
-                raise ValueError(f'cannot load "{self._name}" from {place}: {error}') from error
+                raise ValueError(f'cannot load "{self.name}" from {place}: {error}') from error
+            finally:
+                archive.close()
+        raise ValueError(f'there is no state named "{self.name}" in {", ".join(map(str, places))}.')
+
+    def _trained(self) -> dict[str, bool]:
+        return {name: each.requires_grad for name, each in self.parameters().items()}
+
+    def _load_from(self, archive: _safetensors.Archive) -> bool:
+        description = json.loads(archive.metadata.get(_KEY, "{}"))
+        if description.get("format", _FORMAT) > _FORMAT:
+            raise ValueError("it is from a newer tune.")
+        if description.get("name", self.name) != self.name:
+            return False
+        if "stored_as" in description:
+            description = json.loads(archive.blob(description["stored_as"]))
+        is_optimizer = isinstance(self._target, OptimizerState)
+        present = None if is_optimizer else self._target.state_dict()
+        self._gpu_tensors = description.get("gpu_tensors", {})
+        self._avoid_copies(archive, present)
+        if description:
+            saved = _tree.rebuild(description["state"], archive, {})
+        else:  # from TorchState in C++, or from elsewhere: a module's tensors, and no more
+            prefix = f"{self.name}."
+            keys = [key for key in archive.names() if key.startswith(prefix)]
+            if not (saved := {key[len(prefix) :]: archive.tensor(key) for key in keys}):
+                return False
+        # A module and an optimizer copy into tensors of their own, with no second copy on the GPU.
+        fit = _fitting.with_names_of if self._is_module else _fitting.shaped_like
+        self._target.load_state_dict(fit(present, saved))
+        parameters = self.parameters()
+        for name, is_trained in description.get("requires_grad", {}).items():
+            if name in parameters:
+                parameters[name].requires_grad_(is_trained)
+        return True
+
+    def _avoid_copies(self, archive: _safetensors.Archive, present: Any) -> None:
+        """A tensor that replaces another is read from the file's pages. Any other is read once."""
+        archive.devices = devices_for(self._gpu_tensors, self._device)
+        shapes = {name: archive.shape_of(name) for name in archive.names()}
+        if isinstance(self._target, OptimizerState):
+            if (device := self._target.device or "cpu") != "cpu":
+                archive.devices = {name: device for name, shape in shapes.items() if shape}
             return
-        raise ValueError(
-            f'there is no state named "{self._name}" in {", ".join(map(str, places))}.'
-        )
+        own = {_fitting.unwrapped(name) for name, _ in _fitting.arrays_in(present, self.name)}
+        archive.mapped = {name for name in shapes if _fitting.unwrapped(name) in own}
+
+
+def _parameters_of(parts: list[Part]) -> dict[str, Any]:
+    return {f"{part.name}.{key}": each for part in parts for key, each in part.parameters().items()}
+
+
+def add_parts(objects: dict[str, Any], device: str, parts: list[Part]) -> list[Part]:
+    """Appends them to `parts`. Their options, as they stand now, count as the declared ones."""
+    SchedulerState.declare([each for each in objects.values() if is_scheduler(each)])
+    new = [Part(name, target, device, parts) for name, target in objects.items()]
+    parts += new
+    return new
 
 
 def load(path: str | os.PathLike[str], **objects: Any) -> None:
@@ -133,5 +146,5 @@ def load(path: str | os.PathLike[str], **objects: Any) -> None:
         raise FileNotFoundError(f"{path} is no checkpoint: it holds no {_FILE}.")
     for file in files:
         _manifest.check(file)
-    for name, target in objects.items():
-        Part(name, target, is_resuming=True).load(*files)
+    for part in add_parts(objects, "cpu", []):
+        part.load(*files)

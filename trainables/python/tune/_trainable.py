@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tune._attempt import Attempt, Halted
+from tune._attempt import Attempt
+from tune._halted import Halted
 from tune._trial import Trial
 
 
@@ -88,6 +89,7 @@ class ClassRunner:
             elif not self._has_kept_object:  # one that stays is no leak, though growth is
                 self._has_kept_object = True
                 attempt.worker.memory.adopt()
+            attempt.keeps_object = self.can_reset()
             raise
         except BaseException:
             self.close()
@@ -113,6 +115,7 @@ class ClassRunner:
                 return self._object
             self._object.trial = previous
             self.close()
+            attempt.worker.clean_up_after_object()
             attempt.seed_generators()
         trainable = self._kind()
         trainable.trial = trial

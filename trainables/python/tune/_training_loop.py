@@ -24,6 +24,7 @@ class Loop(NamedTuple):
     #: Those of its `for` or `while`.
     head: range
     calls_report: bool
+    node: ast.For | ast.While
 
 
 def _user_frames() -> list[FrameType]:
@@ -53,7 +54,8 @@ def _loops_by_function(file: str) -> dict[int, list[Loop]]:
             name = f"{place}:{function}:{len(loops)}"
             lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
             calls_report = any(getattr(each, "attr", None) == "report" for each in ast.walk(node))
-            loops.append(Loop(name, lines, range(node.lineno, node.body[0].lineno), calls_report))
+            head = range(node.lineno, node.body[0].lineno)
+            loops.append(Loop(name, lines, head, calls_report, node))
         for child in ast.iter_child_nodes(node):
             if not isinstance(child, ast.expr):
                 visit(child, function, first_line)
@@ -67,6 +69,15 @@ def _loops_by_function(file: str) -> dict[int, list[Loop]]:
 
 def _loops_of(code: CodeType) -> list[Loop]:
     return _loops_by_function(code.co_filename).get(code.co_firstlineno, [])
+
+
+def find_loop(name: str) -> tuple[Loop, FrameType] | None:
+    """The loop of that name, if the caller is in it, and the frame that runs it."""
+    for frame in _user_frames():
+        for loop in _loops_of(frame.f_code):
+            if loop.name == name and frame.f_lineno in loop.lines:
+                return loop, frame
+    return None
 
 
 class LoopFinder:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from tune._attempt import Attempt
 from tune._saver import StateCallback
-from tune._state import Part
+
+if TYPE_CHECKING:
+    from tune._state import Part
 
 T = TypeVar("T")
 
@@ -56,13 +58,15 @@ class Trial:
         self._attempt.report(metrics)
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
-        """What `make()` returns, made once per process and key.
+        """What `make()` returns. Trials in one process share it, if they would make the same.
 
+        It is made again for another value of anything that `make` reads of the config or closes
+        over, and after a trial has changed its arrays or tensors in place.
         `make` finds the generators seeded by the key alone, and the trial finds them untouched.
         """
         # Only a worker's first trial makes it, and would have less time to train than the others.
         with self._attempt.untimed(), self._attempt.worker.process_group.keeping():
-            value: T = self._attempt.worker.memory.cached(key, make)
+            value: T = self._attempt.worker.cache().get(self, key, make)
         return value
 
     def track(
@@ -80,22 +84,23 @@ class Trial:
                     "track() takes objects by name, as in track(model=model, optimizer=adam), or "
                     "both of the callbacks save(dir) and load(dir)."
                 )
+            if (hooks := sys.modules.get("tune._optim.hooks")) is not None:
+                hooks.on_callbacks_tracked()
             self._attempt.track("", save, load)
-        for name, target in objects.items():
-            part = Part(name, target, self.start_reason == "resumed", self.device)
-            self._track_part(name, part)
-        for part in self._attempt.parts:
-            part.settle()
+        if objects:
+            from tune._state import add_parts
+
+            for part in add_parts(objects, self.device, self._attempt.parts):
+                self._track_part(part)
         self._attempt.loop.on_track()
 
-    def _track_part(self, name: str, part: Part) -> None:
+    def _track_part(self, part: Part) -> None:
         loop = self._attempt.loop
 
         def load_later(folder: Path) -> None:
             loop.restore_later(lambda: part.load(folder))
 
-        self._attempt.track(name, part.save, load_later if part.generator else part.load)
-        self._attempt.parts.append(part)
+        self._attempt.track(part.name, part.save, load_later if part.generator else part.load)
         if part.generator:
             loop.add_generator(part.generator)
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 #include "tune/commands/run/run.hpp"
 #include "tune/views/terminal/console.hpp"
@@ -13,6 +14,8 @@ struct Driver {
   /// A folder in the experiment's directory that holds a pickled trainable, or empty. It replaces
   /// the stored one once the run has the directory's lock.
   std::filesystem::path pickled;
+  /// What has changed in that trainable since the last run, such as "the module net"; or empty.
+  std::string edited_code;
 };
 
 /// Like `run`. The signal USR1 also stops it as a first Ctrl-C does, but never counts as a second.

@@ -12,6 +12,7 @@
 #include "tune/store/journal.hpp"
 #include "tune/store/migration.hpp"
 #include "tune/store/project.hpp"
+#include "tune/store/sources.hpp"
 #include "tune/store/utf8.hpp"
 
 namespace tune {
@@ -74,10 +75,6 @@ OpenExperiment::OpenExperiment(const PreparedRun& run)
                                      printable(found_->base_dir.string(), 1000),
                                      printable(description_.base_dir.string(), 1000)));
     }
-    if (found_->source_crc && found_->source_crc != description_.source_crc) {
-      changes_.push_back(fmt::format("the code in {} is not that of the last run",
-                                     printable(description_.base_dir.string(), 1000)));
-    }
   } else if (past.has_started_a_trial) {
     throw UsageError(fmt::format(
         "{} holds another experiment. Its results would lose their meaning with:\n  {}\n"
@@ -100,6 +97,11 @@ bool OpenExperiment::is_another_project(bool is_dir_given) const {
     return !is_dir_given && found.source_crc && found.source_crc != description_.source_crc;
   }
   return !is_dir_given || source_checksum(found) != description_.source_crc;
+}
+
+std::string OpenExperiment::edited_code() const {
+  if (!found_) return "";
+  return fmt::to_string(fmt::join(edited_sources(found_->sources, description_.sources), ", "));
 }
 
 void OpenExperiment::describe() {

@@ -21,6 +21,9 @@ class OpenExperiment {
   /// How the config differs from the one that the directory had.
   [[nodiscard]] const std::vector<std::string>& changes() const { return changes_; }
 
+  /// The files of the trainable that have changed since the last run; empty if none has.
+  [[nodiscard]] std::string edited_code() const;
+
   /// Writes the config into the directory, if it is not there as it is.
   void describe();
 

@@ -20,6 +20,7 @@
 #include "tune/execution/pool/allocator.hpp"
 #include "tune/store/checkpoint_files.hpp"
 #include "tune/store/project.hpp"
+#include "tune/store/sources.hpp"
 
 namespace tune {
 namespace {
@@ -89,6 +90,7 @@ PreparedRun prepare_run(const Spec& spec, const Registry& registry, const RunOpt
       std::filesystem::equivalent(origin, spec.base_dir() / origin.filename(), gone))
     description.config_file = origin.filename();
   description.source_crc = source_checksum(description);
+  description.sources = source_checksums(description);
   return {.experiment = std::move(experiment),
           .dir = std::move(dir),
           .is_dir_given = is_dir_given,

@@ -86,6 +86,7 @@ class Run {
       opened.describe();
       if (brings_trainable) opened.adopt_pickled(driver_->pickled);
       announce(capacity, slots, opened);
+      warn_of_edits(brings_trainable ? driver_->edited_code : opened.edited_code());
       if (event_files_) event_files_->begin();
       wired_->controller().start(options_->retry_errored);
       host_->run();
@@ -167,6 +168,19 @@ class Run {
     if (!state.trials().empty()) view_.note("  so far: " + status_counts(state, false));
     for (const std::string& warning : find_warnings(*experiment_, slots, capacity, *options_))
       view_.warn(warning);
+  }
+
+  void warn_of_edits(const std::string& edited) {
+    const auto& trials = wired_->store().state().trials();
+    const auto has_results = [](const TrialState& trial) { return trial.result_count() > 0; };
+    if (edited.empty() || std::ranges::none_of(trials, has_results)) return;
+    wired_->controller().warn(
+        {.topic = fmt::format("code_changed after {} attempts: {}",
+                              count_attempts(wired_->store().state()), edited),
+         .text = fmt::format("{} has changed since the last run, which got as far as trial {}. "
+                             "Results of the old and the new code are ranked together. To start a "
+                             "new experiment, give another name or dir.",
+                             printable(edited, 500), trials.back().id)});
   }
 
   // After an error. If this fails too, no work is lost: workers were never told of unwritten facts.

@@ -11,6 +11,7 @@
 #include "tune/commands/solo/solo_runner.hpp"
 #include "tune/commands/verify/across_devices.hpp"
 #include "tune/commands/verify/baseline.hpp"
+#include "tune/commands/verify/parameters.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
@@ -44,26 +45,6 @@ class ScratchFolder {
   fs::path path_;
 };
 
-// Up to three other values for a mutated parameter: a moderate change, then the ends of its range,
-// since some parameters only matter there.
-std::vector<Json> other_values(const Space& values, const Json& value) {
-  std::vector<Json> candidates;
-  if (const auto* domain = std::get_if<Domain>(&values.node())) {
-    const double place = value.is_number() ? to_unit(*domain, value.get<double>()) : 0;
-    for (const double other : {place + (place < 0.5 ? 0.3 : -0.3), 0.0, 1.0})
-      candidates.push_back(from_unit(*domain, other));
-  } else {
-    for (const Space& option : std::get<Space::Choice>(values.node()).options)
-      candidates.push_back(option.sample(0, Random(0)));
-  }
-  std::vector<Json> others;
-  for (Json& candidate : candidates) {
-    if (candidate != value && others.size() < 3 && std::ranges::count(others, candidate) == 0)
-      others.push_back(std::move(candidate));
-  }
-  return others;
-}
-
 // The metrics that a clone and a fresh trial report alike. They depend only on the config and the
 // iteration, as a scheduled learning rate does, and so prove nothing about the training.
 std::set<std::string> metrics_of_config(const Curve& cloned, const Curve& fresh) {
@@ -76,14 +57,18 @@ std::set<std::string> metrics_of_config(const Curve& cloned, const Curve& fresh)
   return same;
 }
 
-// The checksum of the random generators' state after the set-up of the attempt that saved this
-// checkpoint, or null.
-Json set_up_checksum(const fs::path& checkpoint) {
+// What the worker has noted in a checkpoint beside its generators, or null.
+Json checkpoint_note(const fs::path& checkpoint, std::string_view path) {
   const fs::path file = checkpoint / protocol::generators_file;
   if (!fs::exists(file)) return {};
   const Json generators = parse_json(read_file(file));
-  const Json* checksum = find_path(generators, "loop/set_up");
-  return checksum != nullptr ? *checksum : Json();
+  const Json* note = find_path(generators, path);
+  return note != nullptr ? *note : Json();
+}
+
+// Of the random generators' state after the set-up of the attempt that saved this checkpoint.
+Json set_up_checksum(const fs::path& checkpoint) {
+  return checkpoint_note(checkpoint, "loop/set_up");
 }
 
 class Verifier {
@@ -108,12 +93,16 @@ class Verifier {
       return outcome.first != failed;
     };
     if (check("it trains and reports", [this] { return check_training(); })) {
-      check("a reused worker equals a fresh one", [this] { return check_reuse(); });
+      const bool reuses =
+          check("a reused worker equals a fresh one", [this] { return check_reuse(); });
       const bool restores = check("a restored trial equals an uninterrupted one",
                                   [this] { return check_restoring(); });
       if (experiment_->resources.wants_gpu()) {
         check("a checkpoint moves from the GPU to the CPU and back",
               [&] { return check_devices(restores); });
+      }
+      if (!searched_parameters(configs_.front(), [](auto&&...) { return false; }).empty()) {
+        check("each searched parameter has an effect", [&] { return check_parameters(reuses); });
       }
       if (!experiment_->problem.scheduler.mutations.empty()) {
         check("a clone sets up as its donor did", [this] { return check_set_up(); });
@@ -196,10 +185,59 @@ class Verifier {
     if (steps_ < 2) return {skipped, "the trainable ends after one result."};
     Segment rest = resumed();
     if (has_ended_) ++rest.last_iteration;
-    return compare(run_alone(rest).results, steps_ / 2,
-                   fmt::format("restored from iteration {}", steps_ / 2),
-                   "Some state is not in the checkpoint: track the optimizer, and every counter, "
-                   "schedule and generator that the loop uses.");
+    return compare(
+        run_alone(rest).results, steps_ / 2, fmt::format("restored from iteration {}", steps_ / 2),
+        checkpoint_note(checkpoint(), "persistent_workers") == true
+            ? "A DataLoader with persistent_workers=True draws other random numbers after "
+              "a restore, and that cannot be saved. Turn it off, and verify again."
+            : "Some state is not in the checkpoint: track the optimizer, and every "
+              "counter, schedule and generator that the loop uses.");
+  }
+
+  // Those without an effect. Each mutated one has a check of its own.
+  std::vector<std::string> searched_parameters(
+      const Config& config, const std::function<bool(const Config&)>& has_effect,
+      const std::vector<std::string>* only = nullptr) const {
+    const Problem& problem = experiment_->problem;
+    return find_idle_parameters(
+        problem.space, config, [&](const std::string& path, const Config& changed) {
+          return std::ranges::count(problem.scheduler.mutations, path, &Mutation::path) > 0 ||
+                 (only != nullptr && std::ranges::count(*only, path) == 0) || has_effect(changed);
+        });
+  }
+
+  // A parameter may act only beside some value of another, so it gets a second config to act in.
+  CheckOutcome check_parameters(bool reuses) {
+    if (!baseline().is_exact()) return {skipped, "the trainable is not deterministic."};
+    const auto run = [&](const Config& config) {
+      return (reuses ? worker_.run(fresh(config)) : run_alone(fresh(config))).results;
+    };
+    const auto idle_in = [&](const Config& config, const Baseline& same,
+                             const std::vector<std::string>* only) {
+      const auto has_effect = [&](const Config& changed) {
+        try {
+          const Curve curve = run(changed);
+          const Deviation deviation = same.deviation_of(curve);
+          return curve.size() != same.reference().size() || deviation.size > 0 ||
+                 !deviation.aside.empty();
+        } catch (const TrainableFailed&) {
+          return true;
+        }
+      };
+      return searched_parameters(config, has_effect, only);
+    };
+    std::vector<std::string> idle = idle_in(configs_.front(), baseline(), nullptr);
+    if (!idle.empty() && configs_.size() > 1) {
+      const Config& second = configs_.back();
+      const Baseline same({run(second), run(second)}, experiment_->problem.objective.metric);
+      idle = idle_in(second, same, &idle);
+    }
+    if (idle.empty()) return {passed, ""};
+    return {
+        unclear,
+        fmt::format("no metric changes with {} in {}. Check that the trainable reads the config "
+                    "under that name. If it acts only later, raise --steps.",
+                    quoted_list(idle), counted(static_cast<double>(steps_), "iteration"))};
   }
 
   CheckOutcome check_devices(bool restores) {

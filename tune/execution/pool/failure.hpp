@@ -27,6 +27,8 @@ struct Failure {
   std::string error;
   /// The end of what the trial printed.
   std::string output;
+  /// Whether an earlier attempt had run in the same process, and may have left the cause there.
+  bool was_worker_used = false;
 
   [[nodiscard]] std::string with_output() const {
     return output.empty() ? error : error + "\nThe end of its output:\n" + output;

@@ -24,6 +24,8 @@ struct Pool::Worker {
   // Rank 0's. A group tells each of the others its own.
   std::string device;
   std::optional<protocol::AttemptId> attempt;
+  std::optional<protocol::AttemptId> last_attempt;
+  std::int64_t attempts = 0;
   bool has_greeted = false;
   // Whether its current attempt has been sent its Start.
   bool has_begun_attempt = false;
@@ -69,18 +71,21 @@ Pool::Pool(Launcher& launcher, Loop& loop, Disk& disk, PoolSettings settings)
 
 Pool::~Pool() = default;
 
-bool Pool::make_room(const Resources& request) {
-  if (find_idle(request) != nullptr) return true;
+bool Pool::make_room(const Resources& request, bool needs_new) {
+  if (!needs_new && find_idle(request) != nullptr) return true;
   if (std::ssize(workers_) < settings_.max_workers && allocator_.find(request)) return true;
-  dismiss_idle();
+  // The worker that a new one replaces is on its way out, and the others may stay.
+  const auto is_leaving = [](const auto& entry) { return entry.second->is_leaving; };
+  if (!needs_new || std::ranges::none_of(workers_, is_leaving)) dismiss_idle();
   return false;
 }
 
-bool Pool::acquire(AttemptId attempt, const Resources& request, std::filesystem::path log) {
-  Worker* worker = find_idle(request);
+bool Pool::acquire(AttemptId attempt, const Resources& request, std::filesystem::path log,
+                   bool needs_new) {
+  Worker* worker = needs_new ? nullptr : find_idle(request);
   if (worker == nullptr) worker = &launch(request);
   std::erase(idle_, worker);
-  worker->attempt = attempt;
+  worker->attempt = worker->last_attempt = attempt;
   worker->has_begun_attempt = false;
   worker->log.switch_to(std::move(log));
   lent_[attempt.trial] = worker;
@@ -105,6 +110,7 @@ void Pool::send(AttemptId attempt, protocol::Order order) {
     start->trainable = settings_.trainable;
     start->device = worker.device;
     worker.has_begun_attempt = true;
+    ++worker.attempts;
   }
   if (worker.connection->send(attempt, order)) return;
   later(0, worker,
@@ -140,6 +146,11 @@ void Pool::give_up_node(std::size_t node) {
   for (Worker* worker : std::vector(idle_)) {
     if (has_lost_node(*worker)) dismiss(*worker);
   }
+}
+
+void Pool::dismiss_worker_of(AttemptId attempt) {
+  const auto found = std::ranges::find(idle_, attempt, &Worker::last_attempt);
+  if (found != idle_.end()) dismiss(**found);
 }
 
 void Pool::dismiss_idle() {
@@ -296,7 +307,10 @@ Failure Pool::classify(const Worker& worker, FailureKind blamed, std::string err
     if (symptom == Symptom::gpu_error) dismiss_idle();
     if (allocator_.enlarged(worker.request, 1) != worker.request) kind = FailureKind::device;
   }
-  return {.kind = kind, .error = std::move(error), .output = worker.log.tail()};
+  return {.kind = kind,
+          .error = std::move(error),
+          .output = worker.log.tail(),
+          .was_worker_used = worker.attempts > 1 && !settings_.isolates_attempts};
 }
 
 bool Pool::is_out_of_space(Symptom symptom) const {

@@ -26,6 +26,8 @@ struct PoolSettings {
   Capacity capacity;
   std::int64_t max_workers = 1;
   bool reuse = true;
+  /// True if a worker starts a process for each attempt, so that none leaves anything behind.
+  bool isolates_attempts = false;
   /// How long a worker may take to exit by itself.
   double exit_grace_s = 0;
   /// The experiment's directory, if any. When its disk is full, no failure is a trial's.
@@ -77,10 +79,11 @@ class Pool {
   }
 
   /// Whether `acquire` would succeed. If not, idle workers that are in the way start to leave.
-  bool make_room(const Resources& request);
+  bool make_room(const Resources& request, bool needs_new = false);
 
   /// Gives the attempt a worker, whose output goes to `log`. Returns whether that is ready now.
-  bool acquire(AttemptId attempt, const Resources& request, std::filesystem::path log);
+  bool acquire(AttemptId attempt, const Resources& request, std::filesystem::path log,
+               bool needs_new = false);
 
   // The next four need the attempt to have a worker.
 
@@ -96,6 +99,8 @@ class Pool {
   /// Places nothing more there, and blames no trial for what becomes of its workers there.
   void give_up_node(std::size_t node);
 
+  /// Asks the worker that ran this attempt last to exit, if it is idle.
+  void dismiss_worker_of(AttemptId attempt);
   /// Asks every idle worker to exit.
   void dismiss_idle();
 

@@ -253,6 +253,7 @@ Json report_data(const ExperimentDir& dir) {
           {"scope", state.objective().scope == Scope::last ? "last" : "all"},
           {"summary",
            status_counts(state, snapshot.is_live) + ", after " + duration(state.elapsed_s())},
+          {"warnings", warning_texts(state)},
           {"seconds", state.elapsed_s()},
           {"config", to_text(snapshot.config, 2)},
           {"best_config", best ? to_text(best->config().json(), 2) : ""},

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tune/core/text.hpp"
 #include "tune/views/terminal/console.hpp"
 #include "tune/views/terminal/plan.hpp"
 #include "tune/views/terminal/standings.hpp"
@@ -33,6 +34,11 @@ class ProgressView {
   void note(const std::string& line);
   /// Printed even by a quiet run.
   void warn(const std::string& warning) { console_.print("tune: " + warning); }
+  /// Prints the journal's warnings that this has not yet. It is for a view of another's run.
+  void print_warnings(const ExperimentState& state) {
+    while (warnings_printed_ < state.warnings().size())
+      warn(printable(state.warnings()[warnings_printed_++].text, 2000));
+  }
 
  private:
   [[nodiscard]] std::optional<double> trials_done(const ExperimentState& state) const;
@@ -51,6 +57,7 @@ class ProgressView {
   double shown_at_ = 0;
   std::string last_line_;
   std::size_t failures_printed_ = 0;
+  std::size_t warnings_printed_ = 0;
 };
 
 }  // namespace tune

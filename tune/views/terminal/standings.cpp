@@ -68,7 +68,8 @@ void Standings::on_trial_reopened(const TrialReopened& fact, const ExperimentSta
 
 void Standings::on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) {
   constexpr std::array wordings{"failed, and will be retried",
-                                "failed, and will be retried with more of its GPU", "failed"};
+                                "failed, and will be retried with more of its GPU", "failed",
+                                "failed, and will be retried on a new worker"};
   note_failure(fact.trial, wordings.at(static_cast<std::size_t>(fact.decision)), fact.error, state);
   running_.erase(fact.trial);
   forget_if_idle(state.trial(fact.trial));

@@ -51,6 +51,8 @@ void write_status_table(std::ostream& out, const Snapshot& snapshot) {
   out << table(rows);
   if (const std::string errors = describe_errors(state, snapshot.dir); !errors.empty())
     out << '\n' << errors;
+  for (const WarningRaised& warning : state.warnings())
+    out << "\nWarning: " << printable(warning.text, 2000) << '\n';
 }
 
 void write_status_json(std::ostream& out, const Snapshot& snapshot) {
@@ -58,9 +60,9 @@ void write_status_json(std::ostream& out, const Snapshot& snapshot) {
   const std::string& metric = state.objective().metric;
   std::map<TrialId, std::size_t> ranks;
   for (const TrialState* trial : best_first(state)) ranks.emplace(trial->id, ranks.size() + 1);
-  out << fmt::format(R"({{"name":{},"metric":{},"live":{},"elapsed_s":{},"trials":[)",
-                     to_text(snapshot.name()), to_text(metric), snapshot.is_live,
-                     state.elapsed_s());
+  out << fmt::format(R"({{"name":{},"metric":{},"live":{},"elapsed_s":{},"warnings":{},"trials":[)",
+                     to_text(snapshot.name()), to_text(metric), snapshot.is_live, state.elapsed_s(),
+                     to_text(warning_texts(state)));
   for (const TrialState& trial : state.trials()) {
     const Result* ranked = state.ranked_result(trial);
     const Result* last = trial.reported.last.get();

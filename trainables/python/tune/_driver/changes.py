@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import shlex
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +14,20 @@ from tune._pickled import MANIFEST
 _START_ANEW = "To start a new experiment, give another name or dir."
 
 
-def check_changes(new: dict[str, Any], folder: Path) -> bool:
-    """Takes the new trainable's manifest, and refuses or warns. Returns whether it has changed."""
+def check_changes(new: dict[str, Any], folder: Path) -> str:
+    """Takes the new trainable's manifest, and may refuse it. Returns what has changed, if anything."""
     stored = folder / "trainable"
     try:
         old = json.loads((stored / MANIFEST).read_bytes())
     except (OSError, ValueError):  # one that is missing or damaged is simply replaced
-        return False
+        return ""
     edited = [name for name, crc in new["modules"].items() if old["modules"].get(name, crc) != crc]
     # The engine refuses another name.
     if old["name"] != new["name"] or (old["code"] == new["code"] and not edited):
-        return False
+        return ""
+    what = f"the module {edited[0]}" if edited else f"{new['name']}, or a value that it uses,"
     if not any(trial.training_iteration for trial in Results(folder).trials):
-        return True
+        return what
 
     for path, options in new["options"].items():
         before = old["options"].get(path, {})
@@ -45,10 +45,4 @@ def check_changes(new: dict[str, Any], folder: Path) -> bool:
                 f"go on with the old data, run `tune resume {shlex.quote(str(folder))}`. To go on "
                 f"with the new, first delete {stored}. {_START_ANEW}"
             )
-    what = f"the module {edited[0]}" if edited else f"{new['name']}, or a value that it uses,"
-    print(
-        f"tune: {what} has changed since the last run. The results that are already in {folder} "
-        f"come from the old one. {_START_ANEW}",
-        file=sys.stderr,
-    )
-    return True
+    return what

@@ -97,18 +97,16 @@ def _run_in(
 ) -> None:
     incoming = folder / f".incoming_{os.urandom(8).hex()}"
     try:
-        has_changed = False
+        edited = ""
         if callable(trainable):
             from tune._driver.storing import store  # only this needs cloudpickle
 
-            has_changed = check_changes(store(trainable, objects, incoming), folder)
+            edited = check_changes(store(trainable, objects, incoming), folder)
         if retry is None:
-            retry = has_changed or _has_no_finished_trial(folder)
+            retry = edited or _has_no_finished_trial(folder)
         pickled = str(incoming) if callable(trainable) else ""
-        _drive(
-            {**request, "dir": str(folder), "pickled": pickled, "retry_errored": bool(retry)},
-            folder,
-        )
+        request = {**request, "dir": str(folder), "pickled": pickled, "edited_code": edited}
+        _drive({**request, "retry_errored": bool(retry)}, folder)
     finally:
         with contextlib.suppress(FileNotFoundError):  # if the engine has taken it
             for file in incoming.iterdir():

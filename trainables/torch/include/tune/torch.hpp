@@ -4,6 +4,8 @@
 
 #include <torch/nn/module.h>
 #include <torch/optim/optimizer.h>
+#include <torch/optim/schedulers/reduce_on_plateau_scheduler.h>
+#include <torch/optim/schedulers/step_lr.h>
 
 #include <concepts>
 #include <filesystem>
@@ -16,6 +18,7 @@
 #include <type_traits>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "tune/worker.hpp"
 
@@ -27,14 +30,15 @@ namespace tune {
 class TorchState {
  public:
   /// Modules are named "model", "model_1" and so on, optimizers "optimizer", "optimizer_1", and
-  /// likewise "tensor", "generator" and "value". See `add`.
+  /// likewise "scheduler", "tensor", "tensors", "generator" and "value". See `add`.
   template <class... Parts>
     requires(!(std::same_as<std::remove_cvref_t<Parts>, TorchState> || ...))
   explicit TorchState(Parts&&... parts) {
     (insert("", part_of(std::forward<Parts>(parts))), ...);
   }
 
-  /// Adds a module with its buffers; an Adam, AdamW, SGD, RMSprop or Adagrad optimizer; a tensor; a
+  /// Adds a module or a torch::jit::Module with its buffers; an Adam, AdamW, SGD, RMSprop or
+  /// Adagrad optimizer; an LR scheduler; a tensor, or a vector or a map of them; a
   /// torch::Generator or a standard random engine; or a variable that converts to and from JSON.
   /// An optimizer's options, as they stand now, count as the declared ones.
   template <class T>
@@ -61,8 +65,15 @@ class TorchState {
  private:
   class Loader;
 
+  using Tensors = std::map<std::string, torch::Tensor>;
   struct ModulePart {
-    torch::nn::Module* module;
+    /// By their names in the part.
+    std::function<Tensors()> tensors;
+    bool is_module = true;
+    /// For a container, which takes the saved tensors that it lacks.
+    std::function<void(const std::string&, torch::Tensor)> add;
+    /// As in TensorPart.
+    std::shared_ptr<bool> belongs_on_gpu = std::make_shared<bool>();
   };
   struct OptimizerPart {
     torch::optim::Optimizer* optimizer;
@@ -75,7 +86,9 @@ class TorchState {
     std::shared_ptr<bool> belongs_on_gpu = std::make_shared<bool>();
   };
   struct ValuePart {
-    bool is_generator;
+    bool is_generator = false;
+    /// It is loaded last, since it corrects its optimizer's rates.
+    bool is_scheduler = false;
     std::function<Json()> get;
     /// Checks a saved value, and returns what assigns it.
     std::function<std::function<void()>(const Json&)> prepare;
@@ -85,6 +98,25 @@ class TorchState {
   using Part = std::variant<ModulePart, OptimizerPart, TensorPart, ValuePart>;
 
   template <class T>
+  static constexpr bool holds_tensors =
+      std::same_as<T, std::vector<torch::Tensor>> ||
+      std::same_as<T, torch::OrderedDict<std::string, torch::Tensor>> || requires {
+        requires std::same_as<typename T::value_type, std::pair<const std::string, torch::Tensor>>;
+      };
+  template <class T>
+  static constexpr bool is_scheduler =
+      std::derived_from<T, torch::optim::LRScheduler> ||
+      std::derived_from<T, torch::optim::ReduceLROnPlateauScheduler>;
+  template <class T>
+  static constexpr bool is_loadable =
+      std::derived_from<T, torch::nn::Module> || std::derived_from<T, torch::optim::Optimizer> ||
+      is_scheduler<T> || std::same_as<T, torch::Tensor> || std::uniform_random_bit_generator<T> ||
+      requires(const T& value, const Json& saved) {
+        Json(value);
+        saved.get<T>();
+      };
+
+  template <class T>
   static Part part_of(T&& part) {
     using Plain = std::remove_cvref_t<T>;
     constexpr bool is_variable = std::same_as<T, Plain&>;
@@ -92,22 +124,85 @@ class TorchState {
       return TensorPart{std::make_shared<torch::Tensor>(part)};  // shares the original's memory
     } else if constexpr (std::same_as<Plain, torch::Generator>) {
       return generator_part(part);
-    } else if constexpr (requires { part.ptr(); }) {
-      return ModulePart{part.ptr().get()};
+    } else if constexpr (requires {
+                           part._ivalue();
+                           part.named_buffers();
+                         }) {
+      return script_part(part);
+    } else if constexpr (requires {
+                           {
+                             part.ptr()
+                           } -> std::convertible_to<std::shared_ptr<torch::nn::Module>>;
+                         }) {
+      return module_part(*part.ptr());
     } else if constexpr (std::convertible_to<Plain, std::shared_ptr<torch::nn::Module>>) {
-      return ModulePart{part.get()};
-    } else {
-      static_assert(is_variable, "TorchState needs a variable that it can load into");
+      return module_part(*part);
+    } else if constexpr (holds_tensors<Plain> && is_variable) {
+      return tensors_part(std::shared_ptr<Plain>(&part, [](Plain*) {}));
+    } else if constexpr (holds_tensors<Plain>) {
+      // The copy shares the memory of the original's tensors, and cannot give it new ones.
+      return ModulePart{.tensors = tensors_part(std::make_shared<Plain>(part)).tensors,
+                        .is_module = false};
+    } else if constexpr (is_variable && is_loadable<Plain>) {
       return variable_part(part);
+    } else {
+      static_assert(sizeof(Plain) == 0,
+                    "TorchState cannot hold this. It takes a variable that is not const: a module, "
+                    "an optimizer, an LR scheduler, a tensor, a vector or map of tensors, a random "
+                    "generator, or a value that converts to and from JSON. Add this one's members "
+                    "one by one, or use trial.track(name, save, load).");
+      return TensorPart{};
     }
+  }
+
+  template <class Script>
+  static Part script_part(const Script& module) {
+    return ModulePart{.tensors = [module] {
+      Tensors tensors;
+      for (const auto& item : module.named_parameters()) tensors[item.name] = item.value;
+      for (const auto& item : module.named_buffers()) tensors[item.name] = item.value;
+      return tensors;
+    }};
+  }
+
+  template <class T>
+  static ModulePart tensors_part(std::shared_ptr<T> items) {
+    const auto list = [items] {
+      Tensors tensors;
+      for (const auto& item : *items) {
+        if constexpr (std::same_as<T, std::vector<torch::Tensor>>) {
+          tensors.emplace(std::to_string(tensors.size()), item);
+        } else if constexpr (requires { item.key(); }) {
+          tensors.emplace(item.key(), item.value());
+        } else {
+          tensors.emplace(item.first, item.second);
+        }
+      }
+      return tensors;
+    };
+    const auto add = [items](const std::string& key, torch::Tensor tensor) {
+      if constexpr (std::same_as<T, std::vector<torch::Tensor>>) {
+        const std::size_t index = std::stoul(key);
+        if (index >= items->size()) items->resize(index + 1);
+        (*items)[index] = std::move(tensor);
+      } else if constexpr (requires { items->keys(); }) {
+        (items->contains(key) ? (*items)[key] : items->insert(key, torch::Tensor())) =
+            std::move(tensor);
+      } else {
+        (*items)[key] = std::move(tensor);
+      }
+    };
+    return {.tensors = list, .is_module = false, .add = add};
   }
 
   template <class T>
   static Part variable_part(T& part) {
     if constexpr (std::derived_from<T, torch::nn::Module>) {
-      return ModulePart{&part};
+      return module_part(part);
     } else if constexpr (std::derived_from<T, torch::optim::Optimizer>) {
       return optimizer_part(part);
+    } else if constexpr (is_scheduler<T>) {
+      return scheduler_part(part);
     } else if constexpr (std::same_as<T, torch::Tensor>) {
       return TensorPart{.tensor = std::shared_ptr<torch::Tensor>(&part, [](torch::Tensor*) {})};
     } else {
@@ -149,6 +244,9 @@ class TorchState {
     }
   }
 
+  static Part module_part(const torch::nn::Module& module);
+  static Part scheduler_part(torch::optim::LRScheduler& scheduler);
+  static Part scheduler_part(torch::optim::ReduceLROnPlateauScheduler& scheduler);
   static Part optimizer_part(torch::optim::Optimizer& optimizer);
   static Part generator_part(const torch::Generator& generator);
   static std::string kind_of(const Part& part);

@@ -42,6 +42,7 @@ function heading() {
   const best = scored.length ? `Best ${show(data.metric)}: ${show(scored[0].best)}, from trial ${scored[0].id}` : `No trial has a finite ${show(data.metric)} yet.`;
   const texts = { name: show(data.name), summary: data.summary, best, "best-config": data.best_config, config: data.config };
   for (const [id, text] of Object.entries(texts)) document.getElementById(id).textContent = text;
+  for (const warning of data.warnings) element(document.getElementById("warnings"), "li", warning);
 }
 
 function bestSoFar() {

@@ -1,0 +1,30 @@
+"""A checkpoint does not overrule the config: PyTorch's optimizers and LR schedulers.
+
+Their `state_dict` carries a note of how they were declared, and of each scheduler's steps. Under
+another config, `load_state_dict` keeps the new options and replays those steps on the new schedule,
+whoever calls it: `track`, the user's callback, or a framework.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+
+class Occasion:
+    """What the optimizers need to know of the attempt that they are in."""
+
+    def __init__(self, config: dict[str, Any] | None = None, is_clone: bool = False) -> None:
+        #: None outside a trial.
+        self.config = config
+        self.is_clone = is_clone
+        self.has_reported = False
+        self.report_listeners: list[Callable[[], object]] = []
+
+    def on_report(self) -> None:
+        self.has_reported = True
+        for listener in self.report_listeners:
+            listener()
+
+
+current = Occasion()

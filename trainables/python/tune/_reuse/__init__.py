@@ -1,0 +1,1 @@
+"""What makes a worker's hundredth trial equal its first."""

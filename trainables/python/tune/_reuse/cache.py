@@ -1,0 +1,115 @@
+"""The store behind `trial.cached`. A trial gets what it would have made itself."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import zlib
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from tune._generators import Generators
+from tune._memory import Memory
+from tune._reuse.changes import Contents, contents_of
+from tune._reuse.clean_worker import CleanWorker
+from tune._reuse.closure import GLOBAL, Closure, Path
+from tune._reuse.config_reads import WHOLE_CONFIG, ConfigWatch, Read, WatchedConfig, look_up
+
+# How many older values stay under one key, since a searched float gives each trial its own.
+_MOST_VALUES, _MOST_BYTES = 16, 1 << 30
+
+
+def _describe(trial: Any, read: Read) -> object:
+    return Closure(look_up(trial, read), lambda *_: False).values
+
+
+class _Entry:
+    """A value, and what it was made from."""
+
+    def __init__(self, trial: Any, make: Callable[[], Any]) -> None:
+        watch = ConfigWatch(trial)
+        before = Closure(make, watch.claims)
+        with watch.watching():
+            self.value = make()
+        after = Closure(make, ConfigWatch(trial).claims)
+        if not before.is_complete or any(map(watch.is_trials, contents_of(self.value))):
+            watch.reads.add(WHOLE_CONFIG)
+        self._reads = {read: _describe(trial, read) for read in watch.reads}
+        self._before, self._after = before.values, after.values
+        # A global that the maker changes itself, such as a counter, is none of its inputs.
+        self._outputs = {
+            path
+            for path, value in before.values.items()
+            if path[:1] == (GLOBAL,) and after.values.get(path) != value
+        }
+        self.contents = Contents(self.value)
+        self.size = 0
+
+    def difference(self, trial: Any, closure: dict[Path, object]) -> str | None:
+        """Names an input that has another value now, if any has."""
+        for read, value in self._reads.items():
+            if _describe(trial, read) != value:
+                return f"trial.{read[0]}" + "".join(f"[{key!r}]" for key in read[1:])
+        for path, value in closure.items():
+            is_same = value in (self._before.get(path, ...), self._after.get(path, ...))
+            if not is_same and not any(path[: len(each)] == each for each in self._outputs):
+                return "".join(path).removeprefix(GLOBAL) or "its maker"
+        return None
+
+
+class Cache:
+    def __init__(self, generators: Generators, memory: Memory, clean: CleanWorker) -> None:
+        self._generators, self._memory, self._clean = generators, memory, clean
+        # The one that was used last comes last.
+        self._entries: dict[Hashable, list[_Entry]] = {}
+        # What this attempt has got, by key and code: the variables closed over, and the entry.
+        self._given: dict[Hashable, tuple[list[object], _Entry]] = {}
+
+    def end_attempt(self) -> None:
+        self._given.clear()
+
+    def get(self, trial: Any, key: Hashable, make: Callable[[], Any]) -> Any:
+        """A call that is repeated in a loop costs next to nothing."""
+        call = key, getattr(make, "__code__", None)
+        cells = getattr(make, "__closure__", None) or ()
+        inputs = [*gc.get_referents(*cells), getattr(make, "__defaults__", make)]
+        inputs = [each.original if type(each) is WatchedConfig else each for each in inputs]
+        earlier, entry = self._given.get(call, ([], None))
+        if entry is None or list(map(id, inputs)) != list(map(id, earlier)):
+            entry = self._find_or_make(trial, key, make)
+            self._given[call] = inputs, entry
+        return entry.value
+
+    def _find_or_make(self, trial: Any, key: Hashable, make: Callable[[], Any]) -> _Entry:
+        """Within an attempt, a value stays as the trial leaves it."""
+        entries = self._entries.setdefault(key, [])
+        seen = [entry for _, entry in self._given.values()]
+        closure = Closure(make, ConfigWatch(trial).claims).values if entries else {}
+        cause = None
+        for index in reversed(range(len(entries))):
+            if (difference := entries[index].difference(trial, closure)) is not None:
+                cause = cause or f"{difference} is not as before"
+            elif entries[index] in seen or not entries[index].contents.have_changed():
+                entries.append(entries.pop(index))
+                break
+            else:
+                with self._memory.adopting():
+                    del entries[index]
+                self._add(trial, key, make, "an earlier trial changed it in place")
+                break
+        else:
+            self._add(trial, key, make, cause)
+        return entries[-1]
+
+    def _add(self, trial: Any, key: Hashable, make: Callable[[], Any], cause: str | None) -> None:
+        if cause is not None:
+            print(f"tune: cached({key!r}) is made again, since {cause}.", file=sys.stderr)
+        entries = self._entries[key]
+        while len(entries) > _MOST_VALUES or sum(each.size for each in entries) > _MOST_BYTES:
+            with self._memory.adopting():
+                del entries[0]
+        before = self._memory.adopted
+        with self._memory.adopting(), self._generators.untouched(), self._clean.keeping():
+            self._generators.seed(zlib.crc32(repr(key).encode()) >> 1)
+            entries.append(_Entry(trial, make))
+        entries[-1].size = self._memory.adopted - before

@@ -1,0 +1,58 @@
+#include "tune/controller/fresh_retries.hpp"
+
+#include <utility>
+
+#include "tune/core/text.hpp"
+
+namespace tune {
+namespace {
+
+constexpr std::array<std::int64_t, 2> most_confirmed{10, 3};
+// How many more retries may only confirm an error, once one like it has been cured.
+constexpr std::int64_t credit = 100;
+
+}  // namespace
+
+bool FreshRetries::is_worth_trying(const Failure& failure) const {
+  if (!failure.was_worker_used) return false;
+  const auto likeness = likeness_of(failure.error);
+  for (std::size_t level = 0; level < likeness.size(); ++level) {
+    const auto found = confirmed_.at(level).find(likeness.at(level));
+    if (found != confirmed_.at(level).end() && found->second >= most_confirmed.at(level))
+      return false;
+  }
+  return true;
+}
+
+void FreshRetries::note_retry(const TrialState& trial, const Failure& failure) {
+  retries_[trial.id] = {.error = failure.error, .iteration = trial.iteration()};
+}
+
+void FreshRetries::note_failure(const TrialState& trial) {
+  const auto retry = retries_.extract(trial.id);
+  if (!retry || trial.iteration() > retry.mapped().iteration) return;
+  const auto likeness = likeness_of(retry.mapped().error);
+  for (std::size_t level = 0; level < likeness.size(); ++level)
+    ++confirmed_.at(level)[likeness.at(level)];
+}
+
+std::optional<std::string> FreshRetries::note_success(const TrialState& trial) {
+  if (retries_.empty()) return std::nullopt;
+  const auto retry = retries_.extract(trial.id);
+  // A pause or an early stop may have come before the place of the failure.
+  if (!retry || (trial.iteration() <= retry.mapped().iteration && !trial.is_complete()))
+    return std::nullopt;
+  const auto likeness = likeness_of(retry.mapped().error);
+  for (std::size_t level = 0; level < likeness.size(); ++level)
+    confirmed_.at(level)[likeness.at(level)] = -credit;
+  return std::move(retry.mapped().error);
+}
+
+std::array<std::string, 2> FreshRetries::likeness_of(const std::string& error) {
+  std::string words = headline(error);
+  std::erase_if(words, [](char letter) { return letter >= '0' && letter <= '9'; });
+  const std::size_t colon = words.find(':');
+  return {colon == std::string::npos ? "" : words.substr(0, colon), words};
+}
+
+}  // namespace tune

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "tune/core/experiment_state.hpp"
+#include "tune/execution/pool/failure.hpp"
+
+namespace tune {
+
+/// Decides which failures on a used worker get a free retry on a new one, where nothing that an
+/// earlier trial left behind can cause them. It judges by this run alone.
+class FreshRetries {
+ public:
+  /// False once such retries have only confirmed errors like this one: 3 with the same words, or 10
+  /// of the same type.
+  [[nodiscard]] bool is_worth_trying(const Failure& failure) const;
+
+  void note_retry(const TrialState& trial, const Failure& failure);
+  /// For a failure that the trial is charged for.
+  void note_failure(const TrialState& trial);
+  /// For an attempt that has ended well. Returns the error that it has cured, if any.
+  std::optional<std::string> note_success(const TrialState& trial);
+
+ private:
+  struct Retry {
+    std::string error;
+    std::int64_t iteration = 0;
+  };
+
+  /// The error's type, and its first line without numbers.
+  static std::array<std::string, 2> likeness_of(const std::string& error);
+
+  std::map<TrialId, Retry> retries_;
+  // By likeness. A cure sets them far below zero.
+  std::array<std::map<std::string, std::int64_t>, 2> confirmed_;
+};
+
+}  // namespace tune

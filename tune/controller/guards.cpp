@@ -1,0 +1,120 @@
+#include "tune/controller/guards.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tune/core/any_fact.hpp"
+#include "tune/core/text.hpp"
+
+namespace tune {
+namespace {
+
+constexpr const char* restart_topic = "loop_starts_over";
+
+// True if each trial ends worse than it began, and noise would do that once in 10,000 runs.
+bool gets_worse_everywhere(const ExperimentState& state) {
+  double odds = 1;
+  std::int64_t trials = 0;
+  for (const TrialState& trial : state.trials()) {
+    const Progress& progress = trial.progress;
+    if (!progress.scored_before) continue;
+    const double last = state.objective().score(*progress.scored).value_or(NAN);
+    if (last > progress.first_score) return false;
+    if (!(last < progress.first_score)) continue;
+    ++trials;
+    // Of n results, the first is the best once in n times.
+    const bool is_first_best = progress.best_score == progress.first_score;
+    odds *= is_first_best ? static_cast<double>(progress.stalled + 1) : 1.5;
+  }
+  return trials >= 2 && odds >= 1e4;
+}
+
+}  // namespace
+
+void Guards::raise(const WarningRaised& warning) {
+  if (std::ranges::count(store_->state().warnings(), warning.topic, &WarningRaised::topic) > 0)
+    return;
+  store_->record(warning);
+  warn_(warning.text);
+}
+
+void Guards::on_run_started() {
+  const auto& first = experiment_->problem.scheduler.first_exploit;
+  for (const StopCondition& stop : experiment_->stop) {
+    if (first && stop.metric == first->time_attr && !stop.is_upper_bound && stop.bound <= first->t)
+      warn_of_no_exploit(fmt::format("`stop` ends each trial at {}", stop.bound));
+  }
+}
+
+void Guards::on_attempt_completed(const RunningAttempt& running,
+                                  const std::optional<std::string>& warning) {
+  if (warning) raise({.topic = restart_topic, .text = printable(*warning, 1000)});
+  const TrialState& trial = store_->state().trial(running.id.trial);
+  if (trial.end_reason == EndReason::finished) check_restarts(running, trial);
+  if (store_->state().count(TrialStatus::terminated) >= next_mode_check_) {
+    next_mode_check_ *= 2;
+    check_mode();
+  }
+}
+
+void Guards::on_leak(TrialId trial, const std::string& error) {
+  raise({.topic = "leak",
+         .text = fmt::format(
+             "trial {} failed on a worker that had run other trials, and passed on a new one. "
+             "Unless that was chance, something leaks between trials: look for a global or static "
+             "variable, or set reuse_actors to false. The error was: {}",
+             trial, headline(error))});
+}
+
+void Guards::on_run_over() {
+  check_mode();
+  const auto& first = experiment_->problem.scheduler.first_exploit;
+  if (!first) return;
+  double furthest = -HUGE_VAL;
+  for (const TrialState& trial : store_->state().trials()) {
+    if (trial.first_config) return;
+    if (trial.reported.last)
+      furthest = std::max(furthest, trial.reported.last->number(first->time_attr).value_or(0));
+  }
+  if (std::isfinite(furthest) && furthest <= first->t)
+    warn_of_no_exploit(fmt::format("no trial got beyond {}", furthest));
+}
+
+// The worker cannot see a C++ loop. But one that starts over is as long from wherever it starts.
+void Guards::check_restarts(const RunningAttempt& running, const TrialState& trial) {
+  const std::int64_t length = trial.iteration() - running.first_iteration;
+  if (lengths_.size() > 1 || length == 0) return;
+  lengths_.insert(length);
+  if (starts_.size() < 2) starts_.insert(running.first_iteration);
+  if (++returns_ < 3 || lengths_.size() > 1 || starts_.size() < 2) return;
+  raise({.topic = restart_topic,
+         .text = fmt::format("the trainable returns after {}, from whichever checkpoint it starts, "
+                             "so a resumed trial trains for longer than the others. Start its loop "
+                             "at trial.iteration.",
+                             counted(static_cast<double>(length), "result"))});
+}
+
+void Guards::check_mode() {
+  if (!gets_worse_everywhere(store_->state())) return;
+  const Objective& objective = store_->state().objective();
+  raise({.topic = "mode_reversed",
+         .text = fmt::format(R"("{}" {} in every trial, but mode is "{}", so the least trained )"
+                             R"(results win. If {} is better, start anew with mode "{}".)",
+                             printable(objective.metric), objective.maximise ? "falls" : "rises",
+                             objective.maximise ? "max" : "min",
+                             objective.maximise ? "lower" : "higher",
+                             objective.maximise ? "min" : "max")});
+}
+
+void Guards::warn_of_no_exploit(const std::string& end) {
+  const auto& first = experiment_->problem.scheduler.first_exploit.value();
+  raise({.topic = "no_exploit",
+         .text = fmt::format("the first perturbation is due at {} {}, but {}, so this is only a "
+                             "random search. Lower perturbation_interval or burn_in_period, which "
+                             "count in time_attr.",
+                             printable(first.time_attr), first.t, end)});
+}
+
+}  // namespace tune

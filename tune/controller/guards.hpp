@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "tune/config/experiment.hpp"
+#include "tune/controller/running_attempt.hpp"
+#include "tune/store/store.hpp"
+
+namespace tune {
+
+/// Warns of the user's own slips, which tune cannot tell from intent. Each topic is warned of once
+/// in an experiment, and the journal keeps the warning for `status` and the report.
+class Guards {
+ public:
+  Guards(const Experiment& experiment, Store& store, Warn warn)
+      : experiment_(&experiment), store_(&store), warn_(std::move(warn)) {}
+
+  void raise(const WarningRaised& warning);
+
+  void on_run_started();
+  /// For an attempt that has ended well, once that is journalled. `warning` is its worker's.
+  void on_attempt_completed(const RunningAttempt& running,
+                            const std::optional<std::string>& warning);
+  /// `error` is the one that a retry on a new worker has cured.
+  void on_leak(TrialId trial, const std::string& error);
+  /// For a run that has nothing left to do.
+  void on_run_over();
+
+ private:
+  void check_restarts(const RunningAttempt& running, const TrialState& trial);
+  void check_mode();
+  void warn_of_no_exploit(const std::string& end);
+
+  const Experiment* experiment_;
+  Store* store_;
+  Warn warn_;
+  // Of the attempts whose functions have returned: how many there were, and up to two of the
+  // iterations that they began at and of the numbers of results that they reported.
+  std::int64_t returns_ = 0;
+  std::set<std::int64_t> starts_;
+  std::set<std::int64_t> lengths_;
+  std::int64_t next_mode_check_ = 8;
+};
+
+}  // namespace tune
