@@ -190,7 +190,7 @@ class Lab:
 
 
 def expect_clean_worker(lab, *libraries):
-    """Three trials in one process each change all that shared_state.py lists, and find none of it."""
+    """Three trials in a process each change what shared_state.py lists, and find none of it."""
     params = {"libraries": list(libraries)}
     lab.configure_python("look_and_change", params, "shared_state.py", num_samples=3).run(cpus=1)
     logs = [file.read_text() for file in lab.dir.glob("trials/*/output.log")]

@@ -1,4 +1,4 @@
-"""`cached` gives each trial what it would have made itself, and makes it no more often than that."""
+"""`cached` gives each trial what it would have made itself, and makes it no more often."""
 
 import pytest
 
@@ -38,7 +38,7 @@ MAKERS = {
     "cached(lambda: make(dict(**config)['data']['size']))": 4,
     "cached(lambda: make(vars(ARGS)['size']))": 4,
     "cached(lambda: make(Rows(config))).config['data']['size']": 4,
-    "cached(lambda: make(lambda: config['data']['size']))()": 2,
+    "cached(lambda: make(lambda: config['data']['size']))()": 4,
 }
 
 

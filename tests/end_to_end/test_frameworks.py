@@ -71,8 +71,9 @@ def test_each_trial_has_its_own_runs_which_fail_only_if_it_does(lab):
 
     def train(trial):
         os.environ["WANDB_RUN_GROUP"] = f"group{trial.id}"
-        quiet = wandb.Settings(x_disable_stats=True, x_disable_meta=True, x_disable_machine_info=True)
-        runs = wandb.init(config={"id": trial.id}, settings=quiet), mlflow.start_run(run_name=str(trial.id))
+        quiet = {f"x_disable_{each}": True for each in ("stats", "meta", "machine_info")}
+        runs = [wandb.init(config={"id": trial.id}, settings=wandb.Settings(**quiet))]
+        runs.append(mlflow.start_run(run_name=str(trial.id)))
         with contextlib.ExitStack() as stack:
             for run in runs * (trial.id % 2):
                 stack.enter_context(run)

@@ -75,7 +75,7 @@ void Guards::on_run_over() {
   double furthest = -HUGE_VAL;
   for (const TrialState& trial : store_->state().trials()) {
     if (trial.first_config) return;
-    if (trial.reported.last)
+    if (trial.reported.last && !trial.has_failed())
       furthest = std::max(furthest, trial.reported.last->number(first->time_attr).value_or(0));
   }
   if (std::isfinite(furthest) && furthest <= first->t)

@@ -19,7 +19,7 @@ from tune._halted import Halted, is_halt
 from tune._late_change import LateChangeCheck
 from tune._loop_start import LoopStart
 from tune._metrics import plain, plain_summary
-from tune._saver import Saver, StateCallback
+from tune._saver import Saver, StateCallback, folder_for
 from tune._training_loop import TopWatch
 from tune._worker import Worker
 
@@ -254,9 +254,12 @@ class Attempt:
         return self._make_check(None) if is_due and sys.gettrace() is None else None
 
     def _make_check(self, saved: Path | None) -> LateChangeCheck:
+        # A framework's own checkpoint, which callbacks save, knows its place within the epoch.
+        named = [folder_for(Path(), name).name for name in self._saver.callbacks if name]
+        folders = named if self.loop.is_a_frameworks else None
         scratch = Path(self.start["dir"], f".saving_check_{self.start.get('rank', 0)}")
         with self.untimed():
-            return LateChangeCheck(scratch, self._saver.save_state, saved)
+            return LateChangeCheck(scratch, self._saver.save_state, saved, folders)
 
     def _on_loop_top(self, check: LateChangeCheck) -> None:
         if self._watch is not None and self._watch.has_run_code:

@@ -23,9 +23,17 @@ def _fingerprints(folder: Path) -> dict[str, object]:
 
 
 class LateChangeCheck:
-    """Make it inside `report`. `saved` is that result's checkpoint, if it has one."""
+    """Make it inside `report`. `saved` is that result's checkpoint, if it has one. `folders` are
+    the ones in it to compare, or None for all."""
 
-    def __init__(self, scratch: Path, save: Callable[[Path], object], saved: Path | None) -> None:
+    def __init__(
+        self,
+        scratch: Path,
+        save: Callable[[Path], object],
+        saved: Path | None,
+        folders: list[str] | None,
+    ) -> None:
+        self._folders = folders
         self._scratch, self._save = scratch, save
         self._looks = 0
         self._before = saved or self._look()
@@ -35,6 +43,8 @@ class LateChangeCheck:
         before = _fingerprints(self._before) if isinstance(self._before, Path) else self._before
         after = self._look()
         changed = [name for name in after if after[name] != before.get(name)]
+        if self._folders is not None:
+            changed = [name for name in changed if Path(name).parts[0] in self._folders]
         if not changed:
             return None
         # A file that holds the time differs anyway. In a zip file, that counts in steps of 2 s.

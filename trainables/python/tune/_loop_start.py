@@ -56,6 +56,8 @@ class LoopStart:
 
         #: For a class, whose loop begins at its first step, wherever it tracks and reads.
         self.awaits_step = False
+        #: Whether the loop is in an installed package, such as Lightning.
+        self.is_a_frameworks = False
         self._is_pending = False
         self._tracked: list[TrackedGenerator] = []
         self._deferred: list[Callable[[], object]] = []
@@ -135,7 +137,9 @@ class LoopStart:
         self._loop = self._finder.current() if self._finder is not None else None
         self._stop_finding()
         if self._loop is not None:
-            self.restart.on_first_report(find_loop(self._loop))
+            place = find_loop(self._loop)
+            self.is_a_frameworks = place is not None and "-packages/" in place[1].f_code.co_filename
+            self.restart.on_first_report(place)
         if self._begins is None and (self._first_read is None or self._loop is not None):
             self._begins = _AT_TRACK if self._first_read is None else _AT_READ
         self._begin()

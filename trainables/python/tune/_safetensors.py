@@ -97,8 +97,8 @@ def memory_of(value: Any) -> Hashable:
 
 
 def write(file: Path, tensors: dict[str, Any], metadata: dict[str, str]) -> None:
-    """Takes tensors, arrays, and views of bytes. Tied tensors are stored once. The metadata maps each further name to the stored one, as in
-    the safetensors library's own save_model."""
+    """Takes tensors, arrays, and views of bytes. Tied tensors are stored once. The metadata maps
+    each further name to the stored one, as in the safetensors library's own save_model."""
     metadata = {"format": "pt", **metadata}
     first_names: dict[Hashable, str] = {}
     stored = []
@@ -134,7 +134,7 @@ class Archive:
 
     def __init__(self, file: Path) -> None:
         self.devices: dict[str, str] = {}
-        #: The names to give as views of the file. They take no memory, if they are only copied from.
+        #: The names to give as views of the file. To copy from those takes no memory.
         self.mapped: set[str] = set()
         self._mapping: mmap.mmap | None = None
         self._ranges: list[tuple[int, int]] = []

@@ -91,7 +91,7 @@ class Part:
         if "stored_as" in description:
             description = json.loads(archive.blob(description["stored_as"]))
         is_optimizer = isinstance(self._target, OptimizerState)
-        present = None if is_optimizer else self._target.state_dict()
+        present: Any = None if is_optimizer else self._target.state_dict()
         self._gpu_tensors = description.get("gpu_tensors", {})
         self._avoid_copies(archive, present)
         if description:

@@ -140,15 +140,15 @@ def _rebuild_sparse(indices: Any, values: Any, shape: Any, is_coalesced: bool, i
     return tensor if is_coo else tensor.to_sparse_csr()
 
 
-def _rebuild_namedtuple(name: str, fields: list[str], members: list[Any], known: Any) -> Any:
+def _rebuild_namedtuple(known: Any, name: str, fields: list[str], members: list[Any]) -> Any:
     if name not in known:
         known[name] = _find_class(tuple, name)
         if list(getattr(known[name], "_fields", ())) != fields:
-            known[name] = namedtuple(name.rpartition(".")[2], fields, rename=True)  # type: ignore[misc]
+            known[name] = namedtuple(name.rpartition(".")[2], fields, rename=True)
     return tuple.__new__(known[name], members)
 
 
-def _rebuild_enum(name: str, member: str, value: Any, known: Any) -> Any:
+def _rebuild_enum(known: Any, name: str, member: str, value: Any) -> Any:
     if name not in known:
         known[name] = _find_class(enum.Enum, name)
     return getattr(known[name], "__members__", {}).get(member, value)
@@ -175,7 +175,7 @@ def rebuild(node: Any, archive: Archive, classes: dict[str, Any]) -> Any:
     if kind == "sparse":
         return _rebuild_sparse(*contents)
     if kind in ("namedtuple", "enum"):
-        return (_rebuild_enum if kind == "enum" else _rebuild_namedtuple)(*contents, known=classes)
+        return (_rebuild_enum if kind == "enum" else _rebuild_namedtuple)(classes, *contents)
     if kind == "defaultdict":
         return defaultdict(_FACTORIES.get(contents[1]), contents[0])
     if kind == "deque":

@@ -15,7 +15,7 @@ _START_ANEW = "To start a new experiment, give another name or dir."
 
 
 def check_changes(new: dict[str, Any], folder: Path) -> str:
-    """Takes the new trainable's manifest, and may refuse it. Returns what has changed, if anything."""
+    """Takes the new trainable's manifest, and may refuse it. Returns what has changed."""
     stored = folder / "trainable"
     try:
         old = json.loads((stored / MANIFEST).read_bytes())

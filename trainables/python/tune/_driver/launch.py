@@ -103,7 +103,7 @@ def _run_in(
 
             edited = check_changes(store(trainable, objects, incoming), folder)
         if retry is None:
-            retry = edited or _has_no_finished_trial(folder)
+            retry = bool(edited) or _has_no_finished_trial(folder)
         pickled = str(incoming) if callable(trainable) else ""
         request = {**request, "dir": str(folder), "pickled": pickled, "edited_code": edited}
         _drive({**request, "retry_errored": bool(retry)}, folder)

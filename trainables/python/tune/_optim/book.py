@@ -94,7 +94,7 @@ class Book:
         note = {
             **_config_note(),
             **self.schedule.note(self.optimizer),
-            "declared": plain(self.declared[:100]) + list(map(plain, self.declared[100:])),
+            "declared": list(map(plain, self.declared)),
             "kind": type(self.optimizer if scheduler is None else scheduler).__name__,
         }
         if scheduler is None:
@@ -196,7 +196,7 @@ class Book:
     def _differs_from(self, note: Note) -> bool:
         config = _config_note()["config"]
         has_other_config = config is not None and note.get("config", config) != config
-        return has_other_config or note["declared"] != list(map(plain, self.declared))
+        return bool(has_other_config or note["declared"] != list(map(plain, self.declared)))
 
     def _change_since(self, note: Note) -> ConfigChange:
         return ConfigChange(note.get("numbers", {}), _config_note()["numbers"])
@@ -206,8 +206,8 @@ class Book:
         if len(saved) != len(live):
             raise ValueError(
                 f"it has {len(saved)} parameter groups in the checkpoint, but {len(live)} here. If "
-                "the trainable calls add_param_group in training, track the model and the optimizer "
-                "in one call, or add the group again before the load"
+                "the trainable calls add_param_group in training, track the model and the "
+                "optimizer in one call, or add the group again before the load"
             )
         groups = []
         for present, now, then, old in zip(live, self.declared, note["declared"], saved):
@@ -244,7 +244,7 @@ class Book:
         )
 
     def _guess_history(self, scheduler: Any, state: State) -> Note:
-        """For a state without one: a lone scheduler has taken plain steps, and nothing else acted."""
+        """For a state without one: a lone scheduler has taken plain steps, and that is all."""
         steps = state.get("last_epoch")
         inner = sum(len(getattr(each, "_schedulers", ())) for each in self.schedule.schedulers())
         is_alone = len(self.schedule.schedulers()) - inner == 1

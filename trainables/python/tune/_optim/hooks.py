@@ -1,4 +1,4 @@
-"""Wraps the methods of optimizers and LR schedulers, so that each optimizer's Book hears of them."""
+"""Wraps the methods of optimizers and LR schedulers, so that the optimizer's Book hears them."""
 
 from __future__ import annotations
 

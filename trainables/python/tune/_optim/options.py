@@ -28,7 +28,7 @@ def plain(value: Any) -> Any:
 
 
 def snapshot(value: Any) -> Any:
-    """A copy of the containers and tensors in it. A rate may be a tensor, which changes in place."""
+    """A copy of the containers and tensors in it. A rate may be a tensor that changes."""
     if is_tensor(value):
         return value.clone()
     if type(value) is dict:

@@ -79,7 +79,7 @@ class PaceGuess:
         )
         changed = " and ".join(changes) or "its length"
         return (
-            f"cannot tell where the LR schedule is: the new config changes {changed}, and {symptom}. "
-            "Either the batch size or the number of epochs may be the cause. Mutate only one of "
-            "them, or step the scheduler once an iteration."
+            f"cannot tell where the LR schedule is: the new config changes {changed}, and "
+            f"{symptom}. Either the batch size or the number of epochs may be the cause. Mutate "
+            "only one of them, or step the scheduler once an iteration."
         )

@@ -122,7 +122,7 @@ class Schedule:
             warnings.simplefilter("ignore")  # that the optimizer has not stepped yet
             for number, *rest in (*StepLog(note["log"]).calls(stretch), [ASSIGNED, *note["rates"]]):
                 if number == ASSIGNED:
-                    _assign(optimizer, note["declared"], declared, *rest, change=change)
+                    _assign(optimizer, note["declared"], declared, change, *rest)
                     continue
                 self.before_step(optimizer)
                 try:
@@ -151,9 +151,9 @@ def _assign(
     optimizer: Any,
     then: list[Group],
     now: list[Group],
+    change: ConfigChange,
     before: list[float],
     after: list[float],
-    change: ConfigChange,
 ) -> None:
     """The trainable has set the rates itself: to a value of its config, or else by a factor."""
     for group, rate, old, new, *declared in zip(

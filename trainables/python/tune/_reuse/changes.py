@@ -38,7 +38,7 @@ def _mark(array: Any) -> object:
     return version, array.device, array.requires_grad, array.is_cpu and checksum(array)
 
 
-def contents_of(value: object) -> Iterator[Any]:
+def contents_of(value: Any) -> Iterator[Any]:
     """The objects that it holds, nearest first. Not those of a module, a class or an array."""
     pending, seen = [value], {id(value)}
     for each in pending:

@@ -17,7 +17,7 @@ _TRIAL_ATTRIBUTES = {"id": "id", "dir": "id", "seed": "seed", "device": "device"
 
 
 class WatchedConfig(dict[Any, Any]):
-    """Stands in for a config, or a dict in one. A trial's own is a plain dict, as libraries need."""
+    """Stands in for a config, or a dict in one. The trial's own has to be a plain dict."""
 
     def __init__(self, original: dict[Any, Any], place: Read, watch: ConfigWatch) -> None:
         super().__init__(dict.items(original))
@@ -102,11 +102,12 @@ class ConfigWatch:
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         kind, reads = type(self._trial), self.reads
+        get: Any = kind.__getattribute__
 
         def note_and_get(trial: Any, name: str) -> Any:
             if name in _TRIAL_ATTRIBUTES:
                 reads.add((_TRIAL_ATTRIBUTES[name],))
-            return kind.__getattribute__(trial, name)
+            return get(trial, name)
 
         self._trial.__class__ = type(kind.__name__, (kind,), {"__getattribute__": note_and_get})
         for assign, config in self._holders:
