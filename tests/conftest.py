@@ -18,6 +18,8 @@ def pytest_configure(config):
     # Under nohup, tune would inherit an ignored SIGHUP. A handler is not inherited.
     if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: None)
+    # So it is with SIGINT in a shell's background job.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.closing_lines = []
 
 

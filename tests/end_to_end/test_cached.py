@@ -3,7 +3,7 @@
 import pytest
 
 PRELUDE = """
-import argparse, dataclasses, functools, json
+import argparse, dataclasses, functools, json, random
 import numpy as np
 made = []
 def make(value):
@@ -17,6 +17,7 @@ class Settings:
 def from_config(config): return make(config["data"]["size"])
 def from_trial(trial): return from_config(trial.config)
 def from_global(): return make(ARGS.size)
+def dump(config): return __import__("yaml").safe_dump(config)
 ARGS = argparse.Namespace()
 """
 
@@ -34,6 +35,8 @@ MAKERS = {
     "cached(lambda: make(copied['data']['size']))": 2,
     "cached(lambda: make(len(array)))": 2,
     "cached(lambda: make(trial.cached('inner', lambda: config['data']['size'])))": 2,
+    "cached(lambda: make(3 if own.random() == random.Random(3).random() else 5))": 2,
+    "cached(lambda: make(__import__('yaml').safe_load(dump(config))['data']['size']))": 4,
     "cached(lambda: make(json.loads(json.dumps(config))['data']['size']))": 4,
     "cached(lambda: make(dict(**config)['data']['size']))": 4,
     "cached(lambda: make(vars(ARGS)['size']))": 4,
@@ -52,6 +55,7 @@ def test_a_value_is_kept_apart_for_each_config_that_its_maker_uses(lab):
 def train(trial):
     config, size, seen = trial.config, trial.config["data"]["size"], {{}}
     copied, array, settings = dict(config), np.zeros(size), Settings()
+    own = random.Random(size)
     settings.size, settings.lr = ARGS.size, ARGS.lr = size, config["lr"]
 {lines}
     assert type(trial.config) is type(config) is dict
@@ -95,6 +99,18 @@ def train(trial):
     assert lab.metric("seen") == lab.metric("seen")[:1] * 4
     assert lab.metric("score") == [len(CHANGES) * times for times in (1, 1, 2, 2)]
     assert "changed it in place" in (lab.trial_dir(2) / "output.log").read_text()
+
+
+def test_generators_in_and_around_a_value_are_as_in_a_new_worker(lab):
+    source = f"""{PRELUDE}
+def train(trial):
+    outer = np.random.default_rng(0)
+    _, inner = trial.cached("k", lambda: make((outer.random(), random.Random(0))))
+    return {{"score": len(made), "draws": [outer.random(), inner.random()]}}
+"""
+    lab.configure_source(source, num_samples=3).run(cpus=1)
+    assert lab.metric("draws") == lab.metric("draws")[:1] * 3
+    assert lab.metric("score") == [1] * 3
 
 
 @pytest.mark.unsanitized

@@ -21,15 +21,16 @@ ROGUE = {"command": [sys.executable, str(Path(__file__).parent / "programs/rogue
 )
 def test_an_exception_or_a_crash_fails_that_trial_alone(lab, fault, message, workers):
     params = {"steps": 3, "fault": fault, "fault_at": 2, "fault_trials": [1]}
+    # Its first attempt, on trial 0's worker, is followed by one on a new worker.
     finished = lab.configure("walk", params, num_samples=3).run(cpus=1, status=1)
     assert lab.trials("status") == ["TERMINATED", "ERROR", "TERMINATED"]
     assert lab.trials("training_iteration") == [3, 1, 3]
-    assert len(set(lab.metric("pid"))) == workers
+    assert len(set(lab.metric("pid")[1:])) == workers
     error_file = lab.trial_dir(1) / "error.txt"
     for text in (lab.trials("error")[1], error_file.read_text(), finished.stderr):
         assert message in text
     assert str(error_file) in finished.stderr
-    assert lab.tune("logs", lab.dir, 1).stdout == "last words"
+    assert lab.tune("logs", lab.dir, 1).stdout == "last words" * 2
 
 
 def test_a_class_that_throws_is_not_reused(lab):

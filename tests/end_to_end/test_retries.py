@@ -11,7 +11,8 @@ def test_a_trial_that_always_fails_lets_the_others_run_and_is_an_error_at_the_bu
     assert "cannot work" in lab.run(cpus=1, status=1).stderr
     assert lab.trials("status") == ["TERMINATED", "ERROR", "TERMINATED", "TERMINATED"]
     starts = [fact["elapsed_s"] for fact in lab.facts("trial_started") if fact["trial"] == 1]
-    delays = [after - before for before, after in zip(starts[1:], starts[2:], strict=False)]
+    # The first two retries come at once: the free one on a new worker, and the first that counts.
+    delays = [after - before for before, after in zip(starts[2:], starts[3:], strict=False)]
     assert delays
     assert all(delay >= 0.25 * 2**i for i, delay in enumerate(delays))
 

@@ -34,10 +34,15 @@ class Attempt:
         self.optimizer = self.objects["optimizer"]
         self.schedulers = [each for each in self.objects.values() if hasattr(each, "last_epoch")]
         self.parts = add_parts(self.objects, "cpu", []) if is_tracked else None
+        self.has_begun = False
 
     def train(self, iterations, steps=1, first=0, also=lambda attempt, iteration: None):
         """Returns the rates and the momentum of each step."""
         _optim.current, seen = self.occasion, []
+        for part in (self.parts or []) * (not self.has_begun):
+            part.on_loop_start()
+        self.has_begun = True
+        self.occasion.on_loop_start()
         for iteration in range(first, first + iterations):
             also(self, iteration)
             for _ in range(steps):
@@ -283,6 +288,7 @@ def test_a_group_that_training_has_added_is_there_again(tmp_path, rate, change, 
     donor = Attempt(frozen_bias, {"lr": 0.1, "late_lr": 0.01})
     donor.train(3, also=unfreeze(rate))
     clone = Attempt(frozen_bias, donor.config | change).take_over(donor, tmp_path)
+    clone.train(0)
     assert clone.model.bias.requires_grad
     assert clone.optimizer.state[clone.model.bias]["step"] == 2
     assert clone.train(1, first=1, also=unfreeze(rate))[2] == wanted
@@ -293,6 +299,53 @@ def test_an_added_rate_that_may_or_may_not_follow_the_config_is_refused(tmp_path
     donor.train(3, also=unfreeze(lambda config: {"lr": 0.003}))
     with pytest.raises(ValueError, match=r"add_param_group gave a group the rate 0\.003"):
         Attempt(frozen_bias, {"lr": 0.2}).take_over(donor, tmp_path)
+
+
+def test_what_the_set_up_freezes_follows_the_clones_config(tmp_path):
+    donor = Attempt(with_sgd(), {"lr": 0.1})
+    donor.model.bias.requires_grad_(False)
+    donor.train(1)
+    clone = Attempt(with_sgd(), {"lr": 0.1}).take_over(donor, tmp_path)
+    clone.train(1)
+    assert clone.model.bias.requires_grad
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "rate", "wanted"),
+    [
+        ({"wd": 0.01}, {"wd": 0.5}, 0.01, 0.02),
+        ({"late_lr": 0.0123}, {"late_lr": 0.05}, 0.0123, 0.05),
+        ({"min_lr": 0.01}, {"min_lr": 0.01}, 0.01, None),
+    ],
+)
+def test_a_rate_set_by_hand_is_a_factor_or_a_parameter(tmp_path, then, now, rate, wanted):
+    donor = Attempt(with_sgd(), {"lr": 0.1, **then})
+    donor.optimizer.param_groups[0]["lr"] = rate
+    clone = Attempt(with_sgd(), {"lr": 0.2, **now})
+    if wanted is None:
+        with pytest.raises(ValueError, match=r'multiplied by 0\.1 or took "min_lr"'):
+            clone.take_over(donor, tmp_path)
+    else:
+        assert clone.take_over(donor, tmp_path).train(1)[0] == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize("lr", [0.1, 0.2])
+@pytest.mark.parametrize("schedule", [SIMPLE[3], SIMPLE[8], ALONE[0]])
+def test_a_scheduler_may_be_made_between_two_tracks(tmp_path, schedule, lr):
+    def add_schedule(attempt):
+        _optim.current = attempt.occasion
+        attempt.schedulers.append(made := schedule(attempt.optimizer, attempt.config))
+        return add_parts({"schedule": made}, "cpu", [])[0]
+
+    config = {**draw_config(random.Random(0)), "lr": 0.1}
+    saved = add_schedule(donor := Attempt(with_sgd(), config))
+    donor.train(3)
+    saved.save(tmp_path)
+    clone = Attempt(with_sgd(), config | {"lr": lr}).take_over(donor, tmp_path)
+    add_schedule(clone).load(tmp_path)
+    always = Attempt(with_sgd(schedule), clone.config)
+    always.train(3)
+    assert clone.train(4) == pytest.approx(always.train(4))
 
 
 class MasterSGD(torch.optim.Optimizer):

@@ -33,11 +33,12 @@ bool gets_worse_everywhere(const ExperimentState& state) {
 
 }  // namespace
 
-void Guards::raise(const WarningRaised& warning) {
+bool Guards::raise(const WarningRaised& warning) {
   if (std::ranges::count(store_->state().warnings(), warning.topic, &WarningRaised::topic) > 0)
-    return;
+    return false;
   store_->record(warning);
   warn_(warning.text);
+  return true;
 }
 
 void Guards::on_run_started() {

@@ -19,7 +19,8 @@ class Guards {
   Guards(const Experiment& experiment, Store& store, Warn warn)
       : experiment_(&experiment), store_(&store), warn_(std::move(warn)) {}
 
-  void raise(const WarningRaised& warning);
+  /// Returns false, and does nothing, if the experiment has a warning of that topic.
+  bool raise(const WarningRaised& warning);
 
   void on_run_started();
   /// For an attempt that has ended well, once that is journalled. `warning` is its worker's.

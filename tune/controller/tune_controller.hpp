@@ -46,8 +46,10 @@ class TuneController final : private Pool::Listener {
                  Loop& loop, Callbacks callbacks);
 
   void start(bool retry_errored);
-  /// Shows and journals it, unless the experiment has one of that topic.
-  void warn(const WarningRaised& warning) { guards_.raise(warning); }
+  /// Shows it, and journals it unless the experiment has one of that topic.
+  void warn(const WarningRaised& warning) {
+    if (!guards_.raise(warning)) callbacks_.warn(warning.text);
+  }
 
   /// The first call saves each running trial at its next report. The second stops now.
   void interrupt();

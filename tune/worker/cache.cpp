@@ -42,6 +42,7 @@ Json parameter(const Config& config, const std::string& path) {
 
 const void* Cache::find_or_make(const std::string& key, const detail::Recipe& recipe,
                                 protocol::AttemptId attempt, const Config& config) {
+  if (!process_.has_object()) retired_.clear();
   Entries& entries = entries_[key];
   if (!entries.empty() && entries.front().type != recipe.type) {
     throw Error(fmt::format("\"{}\" is already cached with another type. Use another key.", key));
@@ -99,7 +100,10 @@ Cache::Entry Cache::make(const std::string& key, const detail::Recipe& recipe,
 }
 
 void Cache::drop(Entries& entries, Entries::iterator entry) {
-  if (process_.has_ever_kept_object()) retired_.push_back(entry->value);
+  if (process_.has_object()) {
+    retired_.push_back(entry->value);
+    inside_.host -= entry->bytes;  // so that a worker in which these pile up is replaced
+  }
   adopting([&] { entries.erase(entry); });
 }
 

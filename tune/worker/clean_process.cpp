@@ -69,6 +69,7 @@ void CleanProcess::after_trial() {
 }
 
 void CleanProcess::put_back_settings() {
+  has_object_ = false;
   ::alarm(0);
   if (!std::ranges::equal(environment_entries(), entries_)) put_back_environment();
   if (!settings_.empty() && read_settings() != settings_) all_runtimes().load_settings(settings_);

@@ -18,10 +18,10 @@ class CleanProcess {
 
   /// Call it after each trial. While a class trainable's object is kept, its settings stay.
   void after_trial();
-  void keep_for_object() { is_object_kept_ = has_kept_object_ = true; }
+  void keep_for_object() { is_object_kept_ = has_object_ = true; }
   /// Puts back the settings, for when that object is given up.
   void put_back_settings();
-  [[nodiscard]] bool has_ever_kept_object() const { return has_kept_object_; }
+  [[nodiscard]] bool has_object() const { return has_object_; }
 
   /// What `work` changes stays for later trials.
   void keeping(const std::function<void()>& work);
@@ -36,8 +36,9 @@ class CleanProcess {
   // The entries of `environ` when it last equalled `environment_`. Comparing these costs little.
   std::vector<const char*> entries_;
   Json settings_;
+  // From the end of a trial to `after_trial`, and until the settings are put back.
   bool is_object_kept_ = false;
-  bool has_kept_object_ = false;
+  bool has_object_ = false;
 };
 
 }  // namespace tune::worker

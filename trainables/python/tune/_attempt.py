@@ -59,6 +59,7 @@ class Attempt:
         #: Set if the trainable's object stays for the next trial, and with it all that it has set.
         self.keeps_object = False
         self._occasion = _optim.Occasion(dict(start["config"]), start["reason"] == "cloned")
+        self.loop.at_start.append(self._occasion.on_loop_start)
         self._summary: dict[str, Any] | None = None
         self._watch: TopWatch | None = None
         # A checkpoint that is written, but waits to learn what the loop does after a report.

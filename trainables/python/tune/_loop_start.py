@@ -58,6 +58,8 @@ class LoopStart:
         self.awaits_step = False
         #: Whether the loop is in an installed package, such as Lightning.
         self.is_a_frameworks = False
+        #: Each is called once, where the loop begins.
+        self.at_start: list[Callable[[], object]] = []
         self._is_pending = False
         self._tracked: list[TrackedGenerator] = []
         self._deferred: list[Callable[[], object]] = []
@@ -168,6 +170,7 @@ class LoopStart:
         self._stop_finding()
         self._tracked.clear()
         self._deferred.clear()
+        self.at_start.clear()
 
     def _stop_finding(self) -> None:
         if self._finder is not None:
@@ -192,6 +195,8 @@ class LoopStart:
             self._generators.seed(self._new_seed)
         while self._deferred:
             self._deferred.pop(0)()
+        while self.at_start:
+            self.at_start.pop(0)()
 
     def _decide(self, where: str) -> None:
         assert self._first_read is not None

@@ -42,12 +42,20 @@ class Part:
             target = TrackedGenerator(target)
         self._target = target
         self._trained_at_first = self._trained()
+        self._toggled: dict[str, bool] = {}
         #: Set if the object is a random generator.
         self.generator = target if isinstance(target, TrackedGenerator) else None
 
     def parameters(self) -> dict[str, Any]:
         named = self._target.named_parameters() if self._is_module else ()
         return {_fitting.unwrapped(name): each for name, each in named}
+
+    def on_loop_start(self) -> None:
+        """What the set-up has frozen is the config's choice. What training has is restored."""
+        self._trained_at_first = self._trained()
+        for name, parameter in self.parameters().items():
+            if name in self._toggled:
+                parameter.requires_grad_(self._toggled[name])
 
     def save(self, folder: Path) -> None:
         tensors: dict[str, Any] = {}
@@ -104,10 +112,7 @@ class Part:
         # A module and an optimizer copy into tensors of their own, with no second copy on the GPU.
         fit = _fitting.with_names_of if self._is_module else _fitting.shaped_like
         self._target.load_state_dict(fit(present, saved))
-        parameters = self.parameters()
-        for name, is_trained in description.get("requires_grad", {}).items():
-            if name in parameters:
-                parameters[name].requires_grad_(is_trained)
+        self._toggled = description.get("requires_grad", {})
         return True
 
     def _avoid_copies(self, archive: _safetensors.Archive, present: Any) -> None:

@@ -20,8 +20,9 @@ class TrackedGenerator:
 
     @staticmethod
     def fits(value: object) -> bool:
-        is_library = type(value).__module__.startswith(("numpy.random", "torch"))
-        return isinstance(value, random.Random) or (
+        is_library = str(type(value).__module__).startswith(("numpy.random", "torch"))
+        is_pythons = isinstance(value, random.Random) and type(value) is not random.SystemRandom
+        return is_pythons or (
             is_library and (hasattr(value, "bit_generator") or hasattr(value, "get_state"))
         )
 

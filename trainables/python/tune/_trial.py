@@ -101,6 +101,7 @@ class Trial:
             loop.restore_later(lambda: part.load(folder))
 
         self._attempt.track(part.name, part.save, load_later if part.generator else part.load)
+        loop.at_start.append(part.on_loop_start)
         if part.generator:
             loop.add_generator(part.generator)
 

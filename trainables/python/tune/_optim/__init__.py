@@ -18,8 +18,11 @@ class Occasion:
         #: None outside a trial.
         self.config = config
         self.is_clone = is_clone
-        self.has_reported = False
+        self.is_in_loop = self.has_reported = False
         self.report_listeners: list[Callable[[], object]] = []
+
+    def on_loop_start(self) -> None:
+        self.is_in_loop = True
 
     def on_report(self) -> None:
         self.has_reported = True

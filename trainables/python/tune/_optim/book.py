@@ -13,6 +13,7 @@ from tune._optim import options
 from tune._optim.moments import dtypes_of, mend_moments
 from tune._optim.options import ConfigChange, Group, merge, options_of, plain
 from tune._optim.schedule import Note, Schedule
+from tune._optim.step_log import StepLog
 from tune._safetensors import is_tensor
 
 #: The key of the note in a state_dict. Its value is a string, which every way of saving can hold.
@@ -50,6 +51,7 @@ class Book:
         self._is_tracked = self._has_loaded = False
         # The note of the schedulers that have been loaded, if that calls for a replay.
         self._to_replay: Note | None = None
+        self._loaded_groups: tuple[Note, list[Group]] | None = None
         self.enter()
         self.declare()
 
@@ -62,6 +64,7 @@ class Book:
         if self._occasion is not _optim.current:
             self._occasion = _optim.current
             self._is_tracked = self._has_loaded = False
+            self._loaded_groups = None
             on_report = weakref.WeakMethod(self._on_report)
             self._occasion.report_listeners.append(lambda: (on_report() or bool)())
 
@@ -83,12 +86,35 @@ class Book:
         else:
             self.declare(scheduler)
 
+    def is_between_tracks(self) -> bool:
+        """Whether the set-up goes on, although `track` has declared the optimizer."""
+        occasion = _optim.current
+        has_begun = occasion.is_in_loop or occasion.has_reported or self.schedule.has_stepped
+        return self._is_tracked and occasion.config is not None and not has_begun
+
+    def make_scheduler_as_declared(self, scheduler: Any, make: Callable[[], object]) -> None:
+        """Makes it as if that had come before the `track` that has loaded the optimizer."""
+        groups = self.optimizer.param_groups
+        if self._loaded_groups is not None:
+            for group, declared in zip(groups, self.declared):
+                for key in options_of(group).keys() - declared.keys():
+                    del group[key]
+                group.update(options.snapshot(declared))
+        make()
+        self.declare(scheduler)
+        if self._loaded_groups is not None:
+            for group, merged in zip(groups, self._merge_groups(*self._loaded_groups)):
+                group.update(options_of(merged))
+
     def on_group_added(self) -> None:
         self.declared += map(options_of, self.optimizer.param_groups[len(self.declared) :])
         if self._is_in_use():
             self.schedule.log = None
         else:
             self.declare()
+
+    def has_history(self) -> bool:
+        return self.schedule.has_stepped or self._has_loaded or _optim.current.has_reported
 
     def note(self, scheduler: Any = None) -> str:
         note = {
@@ -116,6 +142,7 @@ class Book:
         adapts = note is not None and self._adapts_to(note)
         if note is not None and adapts:
             _check_kind(note, optimizer)
+            self._loaded_groups = note, state["param_groups"]
             state["param_groups"] = self._merge_groups(note, state["param_groups"])
         result = load(state)
         keeps_dtypes = (note or {}).get("dtypes", dtypes_of(optimizer)) == dtypes_of(optimizer)
@@ -165,17 +192,17 @@ class Book:
             for now, then in zip(self.declared, note["declared"])
         )
         for members, then in zip(parameters, note["declared"][len(optimizer.param_groups) :]):
-            group = {"params": members}
+            group: Group = {"params": members}
             for key, value in then.items():
                 if value == note["defaults"].get(key, ...) and key in defaults:
                     continue
-                if (new := change.new_value(value)) is None and key == "lr" and has_new_rate:
+                if (new := change.new_value(key, value)) is None and key == "lr" and has_new_rate:
                     raise ValueError(
                         f"add_param_group gave a group the rate {value}, and tune cannot tell "
                         "whether that follows the rate that the new config changes. Take it from a "
                         "parameter of its own, or add the group before track()"
                     )
-                group[key] = value if new is None else new
+                group[key] = value if new is None else new[1]
             optimizer.add_param_group(group)
             self.restored_groups.append(list(map(id, members)))
 
@@ -210,13 +237,15 @@ class Book:
                 "optimizer in one call, or add the group again before the load"
             )
         groups = []
+        is_by_hand = change.pairs and note.get("log") and not StepLog(note["log"]).schedulers()
         for present, now, then, old in zip(live, self.declared, note["declared"], saved):
             # With `fused` and `capturable` as they are here, torch puts each step count where this
             # optimizer needs it.
             group = options.merge_group(now, then, old)
-            if change.pairs and (value := change.new_value(old.get("lr"))) is not None:
-                is_base = old["lr"] == options.base_rate(then)
-                group["lr"] = group["lr"] if is_base else value
+            if is_by_hand and old.get("lr") is not None:
+                before, after = options.base_rate(then), float(old["lr"])
+                if before != after:
+                    group["lr"] = change.assigned_rate(before, after, group["lr"])
             for key, value in options_of(present).items():
                 # The set-up has assigned it since the optimizer was made.
                 if not self._has_loaded and plain(value) != plain(now.get(key, value)):

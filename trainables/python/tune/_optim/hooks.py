@@ -100,6 +100,11 @@ def _load_optimizer(load: Any, optimizer: Any, state_dict: Any, *more: Any, **na
 
 
 def _make_scheduler(initialise: Any, scheduler: Any, *arguments: Any, **keywords: Any) -> None:
+    given = next(filter(is_optimizer, [*arguments, *keywords.values()]), None)
+    is_new = given is not None and keywords.get("last_epoch", -1) == -1
+    if is_new and _is_plain(innermost(given)) and (book := book_of(given)).is_between_tracks():
+        book.make_scheduler_as_declared(scheduler, lambda: initialise(*arguments, **keywords))
+        return
     initialise(*arguments, **keywords)
     if _has_optimizer(scheduler):
         book_of(scheduler.optimizer).on_scheduler_made(scheduler)
@@ -120,9 +125,10 @@ def _step(step: Any, scheduler: Any, *arguments: Any, **keywords: Any) -> Any:
 
 
 def _save_scheduler(save: Any, scheduler: Any) -> Any:
-    state = save()
-    is_dict = isinstance(state, dict)
-    return {**state, KEY: book_of(scheduler.optimizer).note(scheduler)} if is_dict else state
+    state, book = save(), book_of(scheduler.optimizer)
+    # torch.distributed.checkpoint loads into a new state_dict, and needs each of its keys saved.
+    has_note = isinstance(state, dict) and book.has_history()
+    return {**state, KEY: book.note(scheduler)} if has_note else state
 
 
 def _load_scheduler(load: Any, scheduler: Any, state_dict: Any) -> Any:

@@ -20,7 +20,10 @@ class Member:
     def __init__(self, scheduler: Any, is_replayable: bool) -> None:
         self.scheduler = weakref.ref(scheduler)
         self.attributes = snapshot({k: v for k, v in vars(scheduler).items() if k != "optimizer"})
-        self.state = snapshot(scheduler.state_dict())
+        try:
+            self.state = snapshot(scheduler.state_dict())
+        except Exception:  # it cannot be saved, which matters only if someone tries
+            self.state = {}
         self.is_replayable = is_replayable
         #: Its number in the log, once it has stepped or has loaded one that had.
         self.number: int | None = None
@@ -161,7 +164,6 @@ def _assign(
     ):
         if old == new:
             continue
-        if (value := change.new_value(new)) is None:
-            old, rate = (old, rate) if old else map(base_rate, declared)
-            value = new if rate == old or not old else rate * (new / old)
-        set_option(group, "lr", value)
+        start, rate = (old, rate) if old else map(base_rate, declared)
+        scaled = new if rate == start or not start else rate * (new / start)
+        set_option(group, "lr", change.assigned_rate(old, new, scaled))

@@ -54,6 +54,8 @@ class OptimizerState:
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         if "declared" in saved:  # the note's first layout
             note = {"declared": list(map(plain, saved.pop("declared"))), "kind": saved.pop("kind")}
+            if note["kind"] == type(self._optimizer).__name__:  # which may be a wrapper
+                del note["kind"]
             saved[KEY] = json.dumps(note)
         elif "later_groups" not in saved:
             raise ValueError("it holds no optimizer that Python saved")

@@ -26,11 +26,20 @@ def _describe(trial: Any, read: Read) -> object:
 class _Entry:
     """A value, and what it was made from."""
 
-    def __init__(self, trial: Any, make: Callable[[], Any]) -> None:
+    def __init__(self, trial: Any, make: Callable[[], Any], seed: Callable[[], object]) -> None:
         watch = ConfigWatch(trial)
         before = Closure(make, watch.claims)
-        with watch.watching():
+        try:
+            seed()
+            with watch.watching():
+                self.value = make()
+        except Exception:
+            if not watch.has_lent_config():
+                raise
+            # Some libraries, such as OmegaConf, take only a plain dict.
+            seed()
             self.value = make()
+            watch.reads.add(WHOLE_CONFIG)
         after = Closure(make, ConfigWatch(trial).claims)
         if not before.is_complete or any(map(watch.is_trials, contents_of(self.value))):
             watch.reads.add(WHOLE_CONFIG)
@@ -42,8 +51,19 @@ class _Entry:
             for path, value in before.values.items()
             if path[:1] == (GLOBAL,) and after.values.get(path) != value
         }
+        self._drawn = {
+            path: generator.state_dict()
+            for path, generator in after.generators.items()
+            if before.values.get(path) != after.values[path]
+        }
         self.contents = Contents(self.value)
         self.size = 0
+
+    def repeat_draws(self, closure: Closure) -> None:
+        """Leaves each generator where making the value anew would."""
+        self.contents.rewind_generators()
+        for path in self._drawn.keys() & closure.generators.keys():
+            closure.generators[path].load_state_dict(self._drawn[path])
 
     def difference(self, trial: Any, closure: dict[Path, object]) -> str | None:
         """Names an input that has another value now, if any has."""
@@ -84,12 +104,14 @@ class Cache:
         """Within an attempt, a value stays as the trial leaves it."""
         entries = self._entries.setdefault(key, [])
         seen = [entry for _, entry in self._given.values()]
-        closure = Closure(make, ConfigWatch(trial).claims).values if entries else {}
+        closure = Closure(make if entries else None, ConfigWatch(trial).claims)
         cause = None
         for index in reversed(range(len(entries))):
-            if (difference := entries[index].difference(trial, closure)) is not None:
+            if (difference := entries[index].difference(trial, closure.values)) is not None:
                 cause = cause or f"{difference} is not as before"
             elif entries[index] in seen or not entries[index].contents.have_changed():
+                if entries[index] not in seen:
+                    entries[index].repeat_draws(closure)
                 entries.append(entries.pop(index))
                 break
             else:
@@ -110,6 +132,6 @@ class Cache:
                 del entries[0]
         before = self._memory.adopted
         with self._memory.adopting(), self._generators.untouched(), self._clean.keeping():
-            self._generators.seed(zlib.crc32(repr(key).encode()) >> 1)
-            entries.append(_Entry(trial, make))
+            seed = zlib.crc32(repr(key).encode()) >> 1
+            entries.append(_Entry(trial, make, lambda: self._generators.seed(seed)))
         entries[-1].size = self._memory.adopted - before

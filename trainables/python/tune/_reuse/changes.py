@@ -4,21 +4,30 @@ from __future__ import annotations
 
 import gc
 import operator
+import sys
 import zlib
 from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
 from tune._safetensors import can_hold, is_array, is_tensor, pieces_of
+from tune._tracked_generator import TrackedGenerator
 
 # Further from the top than so many objects, a change goes unnoticed.
 _MOST_OBJECTS = 200_000
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
+_SHARED_GENERATORS = [("random", "_inst"), ("numpy.random.mtrand", "_rand")]
+_SHARED_GENERATORS.append(("torch", "default_generator"))
 _CONTAINERS = (list, tuple, dict, set)
 
 
 def checksum(array: Any) -> object:
     """Of a NumPy array or a tensor. A mapped file may be far too large to read."""
+    if type(array).__name__.startswith("Uninitialized"):
+        return None
+    if is_tensor(array) and str(array.layout) in ("torch.sparse_coo", "torch.sparse_csr"):
+        entries = array.detach().to_sparse_coo()
+        return array.shape, checksum(entries._indices()), checksum(entries._values())
     outline = tuple(array.shape), str(array.dtype)
     if type(array).__name__ == "memmap":
         return *outline, array.filename, array.offset
@@ -32,10 +41,18 @@ def checksum(array: Any) -> object:
 
 def _mark(array: Any) -> object:
     """torch counts the writes to a tensor, which spares a copy from the GPU."""
-    if not is_tensor(array):
+    if not is_tensor(array) or type(array).__name__.startswith("Uninitialized"):
         return checksum(array)
     version = 0 if array.is_inference() else array._version
     return version, array.device, array.requires_grad, array.is_cpu and checksum(array)
+
+
+def is_generator(value: Any) -> bool:
+    """Not one of the process's own, which tune seeds for each trial and each maker."""
+    if type(value).__name__ not in ("Generator", "Random", "RandomState"):
+        return False
+    shared = (getattr(sys.modules.get(module), name, None) for module, name in _SHARED_GENERATORS)
+    return TrackedGenerator.fits(value) and not any(value is each for each in shared)
 
 
 def contents_of(value: Any) -> Iterator[Any]:
@@ -43,7 +60,8 @@ def contents_of(value: Any) -> Iterator[Any]:
     pending, seen = [value], {id(value)}
     for each in pending:
         yield each
-        if isinstance(each, (type, ModuleType)) or is_tensor(each) or is_array(each):
+        is_leaf = is_tensor(each) or is_array(each) or is_generator(each)
+        if is_leaf or isinstance(each, (type, ModuleType)):
             continue
         is_function = isinstance(each, FunctionType)
         inner = [each.__closure__, each.__defaults__] if is_function else gc.get_referents(each)
@@ -67,6 +85,8 @@ class Contents:
         self._value = value
         arrays = (each for each in contents_of(value) if is_tensor(each) or is_array(each))
         self._arrays = [(each, _mark(each)) for each in arrays]
+        generators = map(TrackedGenerator, filter(is_generator, contents_of(value)))
+        self._generators = [(each, each.state_dict()) for each in generators]
         self._containers: list[tuple[Any, list[Any]]] = []
         pending, room = [value], _MOST_OBJECTS
         for each in pending:
@@ -75,6 +95,11 @@ class Contents:
                 self._containers.append((each, members))
                 pending += (item for item in members[:room] if type(item) in _CONTAINERS)
                 room -= len(members) + 1
+
+    def rewind_generators(self) -> None:
+        """Such as a DataLoader's own."""
+        for generator, state in self._generators:
+            generator.load_state_dict(state)
 
     def have_changed(self) -> bool:
         for container, before in self._containers:

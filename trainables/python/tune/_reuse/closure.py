@@ -15,8 +15,9 @@ from collections.abc import Callable, Mapping
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, Optional
 
-from tune._reuse.changes import checksum
+from tune._reuse.changes import checksum, is_generator
 from tune._safetensors import is_array, is_tensor
+from tune._tracked_generator import TrackedGenerator
 
 #: Such as ("args", ".batch_size"). One that begins with GLOBAL is a module's variable.
 Path = tuple[str, ...]
@@ -72,6 +73,7 @@ class Closure:
 
     def __init__(self, root: object, is_special: Callable[[Any, Assign], bool]) -> None:
         self.values: dict[Path, object] = {}
+        self.generators: dict[Path, TrackedGenerator] = {}
         #: False if there was too much to describe.
         self.is_complete = True
         self._is_special = is_special
@@ -102,6 +104,9 @@ class Closure:
         self._seen[id(value)] = value
         if is_tensor(value) or is_array(value):
             return checksum(value)
+        if is_generator(value):
+            self.generators[path] = TrackedGenerator(value)
+            return self.generators[path].state_text()
         if isinstance(value, MethodType):
             self._add_function(value.__func__, path, value.__self__)
         elif isinstance(value, FunctionType):

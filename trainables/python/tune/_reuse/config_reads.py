@@ -94,6 +94,10 @@ class ConfigWatch:
             self._holders.append((assign, value))
         return self.is_trials(value)
 
+    def has_lent_config(self) -> bool:
+        """Whether a stand-in is still held, as by the frames of an exception that it caused."""
+        return any(each() is not None for each in self._stand_ins)
+
     def stand_in(self, config: Any, place: Read) -> WatchedConfig:
         watched = WatchedConfig(getattr(config, "original", config), place, self)
         self._stand_ins.append(weakref.ref(watched))

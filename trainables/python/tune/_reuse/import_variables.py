@@ -13,6 +13,10 @@ from collections.abc import Iterator
 from typing import Any
 
 
+class StaleImportError(Exception):
+    """Of a type of its own, so that retries for other errors do not use up its own."""
+
+
 class ImportVariables:
     def __init__(self) -> None:
         # The value that each had when it was read.
@@ -45,7 +49,7 @@ class ImportVariables:
         """Call it at a trial's first result. Raises if an earlier trial's import has misled it."""
         for name, seen in self._of_earlier_trials.items():
             if os.environ.get(name) != seen:
-                raise RuntimeError(
+                raise StaleImportError(
                     f"the environment variable {name} differs from when an earlier trial in this "
                     "process imported a library that reads it."
                 )
