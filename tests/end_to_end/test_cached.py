@@ -75,6 +75,7 @@ CHANGES = {
     "(np.arange(4), 1)": "value[0][:] = value[0][::-1].copy()",
     "{'x': [np.ones((2, 4))[:, ::2]]}": "value['x'][0][1, 1] = 5",
     "argparse.Namespace(x=np.ones(4))": "value.x = value.x * 2",
+    "argparse.Namespace(transform=None)": "value.transform = abs",
     "[1, 2, 3]": "value.reverse()",
     "pd.DataFrame({'x': [1.0], 'y': ['a']})": "value['x'] = value['x'] * 2",
     "pd.DataFrame({'x': [1.0, 2.0]})": "value.loc[0, 'x'] = 5",
@@ -111,6 +112,26 @@ def train(trial):
     lab.configure_source(source, num_samples=3).run(cpus=1)
     assert lab.metric("draws") == lab.metric("draws")[:1] * 3
     assert lab.metric("score") == [1] * 3
+
+
+def test_what_a_maker_sets_besides_is_set_in_each_trial(lab):
+    script = """
+    import tune
+    class CFG:
+        classes = 2
+    def load():
+        global mean
+        CFG.classes, mean = 7, 0.5
+    def train(trial):
+        trial.cached("data", load)
+        trial.cached("more", lambda: trial.config.update(rows=3))
+        return {"score": CFG.classes + mean + trial.config["rows"]}
+    settings = {"metric": "score", "mode": "max", "num_samples": 3, "cpus": 1}
+    tune.run(train, param_space={}, dir="experiment", **settings)
+    """
+    lab.python(script)
+    assert lab.metric("score") == [10.5] * 3
+    assert not lab.facts("attempt_failed")
 
 
 @pytest.mark.unsanitized

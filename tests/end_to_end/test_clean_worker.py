@@ -24,8 +24,16 @@ def test_each_trial_logs_to_its_own_file_and_to_the_imports_handler(lab):
     assert (lab.folder / "all.log").read_text() == "0\n1\n2\n"
 
 
+LATE = """
+import os, random, subprocess
+os.environ["BY_IMPORT"] = "1"
+subprocess.run(["true"])
+DRAWN = random.random()
+"""
+
+
 def test_what_a_late_import_or_cached_sets_up_stays(lab):
-    (lab.folder / "late.py").write_text("import os\nos.environ['BY_IMPORT'] = '1'")
+    (lab.folder / "late.py").write_text(LATE)
     source = """
     def train(trial):
         found = os.environ.get("BY_TRIAL")
@@ -37,6 +45,20 @@ def test_what_a_late_import_or_cached_sets_up_stays(lab):
     lab.configure_source(source, num_samples=3).run(cpus=1)
     assert lab.metric("found") == [[None, "1", "1"]] * 3
     assert not lab.facts("attempt_failed")
+
+
+def test_a_late_import_draws_the_same_in_each_worker_and_leaves_the_trial_its_draws(new_lab):
+    source = """
+    import random
+    def train(trial):
+        import late
+        return {"score": random.random(), "drawn": late.DRAWN}
+    """
+    labs = [new_lab(), new_lab()]
+    for lab, reuses in zip(labs, (True, False)):
+        (lab.folder / "late.py").write_text(LATE)
+        lab.configure_source(source, num_samples=2, seed=1, reuse_actors=reuses).run(cpus=1)
+    assert labs[0].outcome() == labs[1].outcome()
 
 
 def test_a_variable_that_an_import_reads_takes_effect_in_each_trial(lab):

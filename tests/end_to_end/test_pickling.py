@@ -159,6 +159,18 @@ def test_views_of_one_array_still_share_it_and_only_what_they_use_is_stored(lab)
     assert (lab.dir / "trainable/arrays.bin").stat().st_size < 17_000
 
 
+def test_the_last_save_still_finds_the_scripts_globals(lab):
+    source = """
+    import json
+    def train(trial):
+        trial.track(lambda folder: (folder / "state").write_text(json.dumps(1)), print)
+        trial.report({"score": -trial.id})
+    run(train, num_samples=2, cpus=1)
+    """
+    lab.python(script(source))
+    assert [(each / "state").read_text() for each in lab.checkpoints()] == ["1", "1"]
+
+
 def test_a_cached_function_reads_the_current_trials_globals(lab):
     source = """
     settings = {}

@@ -15,9 +15,10 @@ from tune import _optim
 pytestmark = pytest.mark.filterwarnings("ignore:.*(lr_scheduler|meta parameter|epoch parameter)")
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(autouse=True, scope="module")
 def as_in_a_worker():
     hooks.install(torch.optim)
+    hooks.install_in_loaders(torch.utils.data.dataloader)
     yield
     _optim.current = _optim.Occasion()
 
@@ -188,6 +189,33 @@ def test_a_schedule_by_batches_follows_a_new_batch_size_or_length(tmp_path, sche
     always.train(4, steps := 1200 // always.config["batch"])
     clone = Attempt(with_sgd(schedule), config | change).take_over(donor, tmp_path)
     assert clone.train(2, steps) == pytest.approx(always.train(2, steps))
+
+
+@pytest.mark.parametrize("change", [{"batch": 64}, {"batch": 30, "epochs": 14}])
+@pytest.mark.parametrize("schedule", [one_cycle, lambda o, c: lrs.ExponentialLR(o, 0.99)])
+def test_a_data_loader_tells_the_steps_of_an_epoch(tmp_path, schedule, change):
+    def train(attempt, epochs):
+        _optim.current = attempt.occasion
+        loader = torch.utils.data.DataLoader(range(1200), attempt.config["batch"], drop_last=True)
+        return attempt.train(epochs, len(list(loader)))
+
+    config = {"lr": 0.1, "epochs": 10, "batch": 40}
+    donor, always = (Attempt(with_sgd(schedule), each) for each in (config, config | change))
+    train(donor, 4)
+    train(always, 4)
+    clone = Attempt(with_sgd(schedule), config | change).take_over(donor, tmp_path)
+    assert train(clone, 2) == pytest.approx(train(always, 2))
+
+
+def test_a_warm_up_that_the_loop_has_finished_stays_finished(tmp_path):
+    donor, clone = (
+        Attempt(with_sgd(SIMPLE[3], SIMPLE[2]), {"lr": 0.1, "gamma": 0.5, "length": length})
+        for length in (4, 8)
+    )
+    warm_up, decay = donor.schedulers
+    for donor.schedulers, steps in ([warm_up], 4), ([decay], 1):
+        donor.train(1, steps)
+    assert clone.take_over(donor, tmp_path).train(1)[0] == pytest.approx(0.05)
 
 
 def test_a_place_with_two_readings_is_refused_by_name(tmp_path):

@@ -58,6 +58,8 @@ class Attempt:
         self.is_endless = False
         #: Set if the trainable's object stays for the next trial, and with it all that it has set.
         self.keeps_object = False
+        #: Called when none of the trainable's code has to run any more.
+        self.after_last_save: Callable[[], object] = lambda: None
         self._occasion = _optim.Occasion(dict(start["config"]), start["reason"] == "cloned")
         self.loop.at_start.append(self._occasion.on_loop_start)
         self._summary: dict[str, Any] | None = None
@@ -284,6 +286,7 @@ class Attempt:
         self._saver.callbacks.clear()
         self.loop.forget_tracked()
         self.parts.clear()
+        self.after_last_save()
         error = self._failure or error
         needs_restart |= not self.worker.end_attempt(error is not None, self.keeps_object)
         host = device = port = None

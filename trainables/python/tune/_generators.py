@@ -83,7 +83,13 @@ _LIBRARIES = {
     "numpy.random": _Library(_seed_numpy, _save_numpy, _load_numpy),
     "torch": _Library(lambda module, seed: module.manual_seed(seed), _save_torch, _load_torch),
 }
-
+_ON_HOST = {
+    "torch": _Library(
+        lambda torch, seed: torch.default_generator.manual_seed(seed),
+        lambda torch: torch.get_rng_state(),
+        lambda torch, saved: torch.set_rng_state(saved),
+    )
+}
 
 _OWN_GPU = "torch/own_gpu"
 
@@ -131,6 +137,26 @@ class Generators:
             # Setting a CUDA generator, even to its own state, reseeds cuDNN's dropout.
             if self.save() != saved:
                 self.load(saved)
+
+    @contextlib.contextmanager
+    def importing(self) -> Iterator[None]:
+        """Only a worker's first trial runs an import, so that draws from a seed of its own.
+
+        It leaves the GPU's generators alone, since asking for those would start CUDA.
+        """
+        wanted, self._wanted = self._wanted, {"seed": 0}
+        libraries = {name: _ON_HOST.get(name, _LIBRARIES[name]) for name in self._loaded()}
+        saved = {name: each.save(sys.modules[name]) for name, each in libraries.items()}
+        for name, library in libraries.items():
+            library.seed(sys.modules[name], 0)
+        try:
+            yield
+        finally:
+            self._wanted = wanted
+            for name, library in libraries.items():
+                library.load(sys.modules[name], saved[name])
+        for name in set(self._loaded()) - libraries.keys():
+            self._set(name)
 
     def _has_gpu(self) -> bool:
         has_torch = self.device != "cpu" and self._imports.is_loaded("torch")

@@ -47,8 +47,9 @@ class Imports:
             if module.__name__ != name:  # a loader may serve many modules
                 execute(module)
                 return
-            with self._as_outermost():
+            with contextlib.ExitStack() as stack:
                 with self._busy_with(name):
+                    stack.enter_context(self._as_outermost())
                     execute(module)
                 for action in self._actions.get(name, ()):
                     action(module)

@@ -62,11 +62,9 @@ class PickledRunner:
         with attempt.untimed():
             runner, objects = self._kept or self._load(attempt.start["device"])
         attempt.start["config"] = objects.restore(attempt.start["config"])
-        try:
-            runner(attempt)
-        finally:
-            if self._kept is None:
-                self._stored.unload()
+        if self._kept is None:
+            attempt.after_last_save = self._stored.unload
+        runner(attempt)
 
     def _load(self, device: str) -> tuple[Runner, Objects]:
         trainable, objects = self._stored.load(device)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tune._channel import Channel
 from tune._generators import Generators
@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from tune._reuse.cache import Cache
 
 
+def _hooks() -> Any:
+    return importlib.import_module("tune._optim.hooks")
+
+
 class Worker:
     def __init__(self) -> None:
         self.channel = Channel()
@@ -27,15 +31,14 @@ class Worker:
         self.memory = Memory()
         self.term = DeferredTerm()
         self.process_group = ProcessGroup(imports)
-        self.clean = CleanWorker(imports)
+        self.clean = CleanWorker(imports, self.generators)
         self.pid = os.getpid()
         #: Whether a LateChangeCheck has run. Outside pauses once is enough: it costs two saves.
         self.has_checked = False
         self._cache: Cache | None = None
         self._is_sound = True
-        imports.after(
-            "torch.optim", lambda optim: importlib.import_module("tune._optim.hooks").install(optim)
-        )
+        imports.after("torch.optim", lambda optim: _hooks().install(optim))
+        imports.after("torch.utils.data.dataloader", lambda data: _hooks().install_in_loaders(data))
 
     def cache(self) -> Cache:
         if self._cache is None:

@@ -19,6 +19,8 @@ class Occasion:
         self.config = config
         self.is_clone = is_clone
         self.is_in_loop = self.has_reported = False
+        #: The DataLoaders that have run, by their lengths: rows, batch size and `drop_last`.
+        self.loaders: dict[int, tuple[int, int, bool]] = {}
         self.report_listeners: list[Callable[[], object]] = []
 
     def on_loop_start(self) -> None:

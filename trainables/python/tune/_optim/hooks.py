@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
 import threading
@@ -9,6 +10,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from tune import _optim
 from tune._optim.book import KEY, Book
 
 _books: weakref.WeakKeyDictionary[Any, Book] = weakref.WeakKeyDictionary()
@@ -172,6 +174,21 @@ def wrap_scheduler(kind: type) -> None:
         "load_state_dict": _load_scheduler,
     }
     _wrap(kind, hooks, _has_optimizer)
+
+
+def install_in_loaders(module: Any) -> None:
+    """Takes `torch.utils.data.dataloader`."""
+    iterate = module.DataLoader.__iter__
+
+    @functools.wraps(iterate)
+    def note_and_iterate(loader: Any) -> Any:
+        if type(batches := loader.batch_sampler) is module.BatchSampler:
+            with contextlib.suppress(TypeError):  # a stream has no length
+                sizes = len(batches.sampler), batches.batch_size, batches.drop_last
+                _optim.current.loaders[len(batches)] = sizes
+        return iterate(loader)
+
+    module.DataLoader.__iter__ = note_and_iterate
 
 
 def install(optim: Any) -> None:

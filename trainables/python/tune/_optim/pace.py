@@ -1,15 +1,18 @@
 """How many steps a clone's schedule would have taken by now.
 
 A schedule that steps once an epoch has taken as many as its donor's. One that steps each batch has
-not, if the batch size has changed. That shows in a length, such as `total_steps`, which changes
-inversely to an integer of the config. The clone's first iteration then proves the guess.
+not, if the batch size has changed. The new number follows from the donor's DataLoader, or else from
+a length, such as `total_steps`, which changes inversely to an integer of the config. The clone's
+first iteration then proves the guess.
 """
 
 from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Iterator, Mapping
+import math
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tune._optim.options import ConfigChange
@@ -50,11 +53,30 @@ def lengths_of(schedulers: list[Any]) -> dict[str, int]:
     }
 
 
+def is_resumed_by_steps() -> bool:
+    """Hugging Face's Trainer goes on from its count of steps, whatever epoch that is now."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    return any(frame.f_globals.get("__name__") == "transformers.trainer" for frame in frames)
+
+
+def finished_length(steps: int, then: Mapping[str, int], now: Mapping[str, int]) -> int:
+    """For a scheduler that the trainable stepped for just its length, as it may a warm-up."""
+    changed = (
+        now[name] - old for name, old in then.items() if name in now and 0 <= old - steps < 2
+    )
+    return max(steps + next(changed, 0), 0)
+
+
 class PaceGuess:
-    """`pace` is the donor's steps in an iteration."""
+    """`pace` is the donor's steps in an iteration, and `loader` the one of that length, if any."""
 
     def __init__(
-        self, pace: int, then: Mapping[str, int], now: Mapping[str, int], change: ConfigChange
+        self,
+        pace: int,
+        loader: Sequence[int] | None,
+        then: Mapping[str, int],
+        now: Mapping[str, int],
+        change: ConfigChange,
     ) -> None:
         self.pace = self.donors = pace
         # A length that is itself a value of the config says nothing about the batch size.
@@ -63,23 +85,33 @@ class PaceGuess:
             for name, old in then.items()
             if now.get(name, old) != old and (old, now[name]) not in change.pairs
         }
-        factors = [old / new for old, new in change.pairs if type(old) is type(new) is int and new]
+        self._integers = [(a, b) for a, b in change.pairs if type(a) is type(b) is int and b > 0]
         for old, new in sorted(self._derived.values()) if pace > 1 else ():
-            if any(abs(pace * new / old - pace * factor) <= 1 + factor for factor in factors):
+            if self._is_inverse(pace * new / old):
                 self.pace = max(round(pace * new / old), 1)
+        rows, batch_size, drops_last = loader or (0, None, False)
+        sizes = {new for old, new in self._integers if old == batch_size}
+        if len(sizes) == 1 and pace > 1:
+            self.pace = max((math.floor if drops_last else math.ceil)(rows / sizes.pop()), 1)
 
     def check(self, steps: int) -> None:
         """Takes the steps of the clone's first iteration."""
-        if self._derived and self.donors > 1 and abs(steps - self.pace) > max(1, self.pace / 20):
+        is_off = self.donors > 1 and steps > 0 and abs(steps - self.pace) > max(1, self.pace / 20)
+        if is_off and (self._derived or self.pace != self.donors or self._is_inverse(steps)):
             raise ValueError(self.complaint(f"an iteration has {steps} steps, not {self.pace}"))
+
+    def _is_inverse(self, pace: float) -> bool:
+        """Whether that pace would follow from a changed batch size."""
+        factors = (old / new for old, new in self._integers)
+        return any(abs(pace - self.donors * factor) <= 1 + factor for factor in factors)
 
     def complaint(self, symptom: str) -> str:
         changes = (
             f"{key.partition(' ')[2]} from {a} to {b}" for key, (a, b) in self._derived.items()
         )
-        changed = " and ".join(changes) or "its length"
+        changed = " and ".join(changes) or "the number of batches"
         return (
             f"cannot tell where the LR schedule is: the new config changes {changed}, and "
-            f"{symptom}. Either the batch size or the number of epochs may be the cause. Mutate "
-            "only one of them, or step the scheduler once an iteration."
+            f"{symptom}. The place may count in steps or in epochs. Take the batches from a "
+            "DataLoader whose batch_size is in the config, or step the scheduler once an iteration."
         )

@@ -7,8 +7,9 @@ import weakref
 from collections import Counter
 from typing import Any
 
+from tune import _optim
 from tune._optim.options import ConfigChange, Group, base_rate, rates_of, set_option, snapshot
-from tune._optim.pace import PaceGuess, lengths_of
+from tune._optim.pace import PaceGuess, finished_length, is_resumed_by_steps, lengths_of
 from tune._optim.step_log import ASSIGNED, StepLog
 
 Note = dict[str, Any]
@@ -84,10 +85,16 @@ class Schedule:
             guess.check(self._pace.get(number, 0))
 
     def note(self, optimizer: Any) -> Note:
+        pace, loaders = self._pace or self._steps, _optim.current.loaders
         return {
             "log": self.log and self.log.rounds,
             "rates": [self._rates, rates_of(optimizer)],
-            "pace": sorted((self._pace or self._steps).items()),
+            "pace": sorted(pace.items()),
+            "loaders": [
+                [number, loaders[steps]]
+                for number, steps in sorted(pace.items())
+                if steps in loaders
+            ],
             "lengths": self.lengths,
         }
 
@@ -115,15 +122,20 @@ class Schedule:
         for group, options in zip(optimizer.param_groups, declared):
             for key in options.keys() & {"lr", "initial_lr"}:
                 set_option(group, key, options[key])
+        log, lengths = StepLog(note["log"]), (note["lengths"], self.lengths)
+        loaders = dict(note.get("loaders", ()))
         guesses = {
-            number: PaceGuess(pace, note["lengths"], self.lengths, change)
-            for number, pace in note["pace"]
+            number: PaceGuess(pace, loaders.get(number), *lengths, change)
+            for number, pace in ([] if is_resumed_by_steps() else note["pace"])
         }
-        self.log, self._rates = StepLog(), rates_of(optimizer)
         stretch = {number: guess.pace / guess.donors for number, guess in guesses.items()}
+        for number in log.schedulers() - dict(note["pace"]).keys() if note["pace"] else ():
+            steps = log.steps_of(number)
+            stretch[number] = finished_length(steps, *lengths) / steps
+        self.log, self._rates = StepLog(), rates_of(optimizer)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # that the optimizer has not stepped yet
-            for number, *rest in (*StepLog(note["log"]).calls(stretch), [ASSIGNED, *note["rates"]]):
+            for number, *rest in (*log.calls(stretch), [ASSIGNED, *note["rates"]]):
                 if number == ASSIGNED:
                     _assign(optimizer, note["declared"], declared, change, *rest)
                     continue
@@ -131,7 +143,7 @@ class Schedule:
                 try:
                     by_number[number].step(*rest[0], **rest[1])  # type: ignore[union-attr]
                 except ValueError as error:
-                    guess = guesses.get(number) or PaceGuess(0, {}, {}, change)
+                    guess = guesses.get(number) or PaceGuess(0, None, *lengths, change)
                     raise ValueError(guess.complaint(f'it says "{error}"')) from error
                 self.after_step(optimizer, by_number[number], *rest)
         self._pace = {number: guess.pace for number, guess in guesses.items()}

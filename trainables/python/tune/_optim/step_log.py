@@ -39,6 +39,9 @@ class StepLog:
     def schedulers(self) -> set[int]:
         return {call[0] for calls, _ in self.rounds for call in calls} - {ASSIGNED}
 
+    def steps_of(self, scheduler: int) -> int:
+        return sum(count for calls, count in self.rounds for call in calls if call[0] == scheduler)
+
     def calls(self, stretch: dict[int, float]) -> Iterator[Call]:
         """The plain steps of each scheduler in `stretch` come so many times as often."""
         counts = dict.fromkeys(stretch, 0)

@@ -23,6 +23,10 @@ def _describe(trial: Any, read: Read) -> object:
     return Closure(look_up(trial, read), lambda *_: False).values
 
 
+def _name_of(path: Path) -> str:
+    return "".join(path).removeprefix(GLOBAL) or "its maker"
+
+
 class _Entry:
     """A value, and what it was made from."""
 
@@ -56,8 +60,25 @@ class _Entry:
             for path, generator in after.generators.items()
             if before.values.get(path) != after.values[path]
         }
+        # What the maker has assigned besides, as in `CFG.classes = 7`. An object's private
+        # attributes are mostly its own caches.
+        self._assigned = [
+            path
+            for path, value in after.values.items()
+            if before.values.get(path, ...) != value
+            and path not in after.generators
+            and not any(part.startswith(("._", "<")) for part in path)
+        ]
+        self._writes_config = watch.has_written
         self.contents = Contents(self.value)
         self.size = 0
+
+    def lost_assignment(self, closure: Closure) -> str | None:
+        """Names something that the maker has set, and that is not set in this trial."""
+        for path in self._assigned:
+            if closure.values.get(path, ...) == self._before.get(path, ...):
+                return _name_of(path)
+        return "the config" if self._writes_config else None
 
     def repeat_draws(self, closure: Closure) -> None:
         """Leaves each generator where making the value anew would."""
@@ -73,7 +94,7 @@ class _Entry:
         for path, value in closure.items():
             is_same = value in (self._before.get(path, ...), self._after.get(path, ...))
             if not is_same and not any(path[: len(each)] == each for each in self._outputs):
-                return "".join(path).removeprefix(GLOBAL) or "its maker"
+                return _name_of(path)
         return None
 
 
@@ -109,16 +130,20 @@ class Cache:
         for index in reversed(range(len(entries))):
             if (difference := entries[index].difference(trial, closure.values)) is not None:
                 cause = cause or f"{difference} is not as before"
-            elif entries[index] in seen or not entries[index].contents.have_changed():
-                if entries[index] not in seen:
-                    entries[index].repeat_draws(closure)
-                entries.append(entries.pop(index))
+                continue
+            entries.append(entries.pop(index))
+            if entries[-1] in seen:
                 break
-            else:
+            if (lost := entries[-1].lost_assignment(closure)) or entries[
+                -1
+            ].contents.have_changed():
                 with self._memory.adopting():
-                    del entries[index]
-                self._add(trial, key, make, "an earlier trial changed it in place")
-                break
+                    del entries[-1]
+                cause = f"making it also sets {lost}" if lost else "a trial changed it in place"
+                self._add(trial, key, make, cause)
+            else:
+                entries[-1].repeat_draws(closure)
+            break
         else:
             self._add(trial, key, make, cause)
         return entries[-1]

@@ -44,7 +44,14 @@ def _mark(array: Any) -> object:
     if not is_tensor(array) or type(array).__name__.startswith("Uninitialized"):
         return checksum(array)
     version = 0 if array.is_inference() else array._version
-    return version, array.device, array.requires_grad, array.is_cpu and checksum(array)
+    has_gradient = array.is_leaf and array.grad is not None
+    return (
+        version,
+        array.device,
+        array.requires_grad,
+        has_gradient,
+        array.is_cpu and checksum(array),
+    )
 
 
 def is_generator(value: Any) -> bool:
@@ -60,8 +67,7 @@ def contents_of(value: Any) -> Iterator[Any]:
     pending, seen = [value], {id(value)}
     for each in pending:
         yield each
-        is_leaf = is_tensor(each) or is_array(each) or is_generator(each)
-        if is_leaf or isinstance(each, (type, ModuleType)):
+        if _is_shared(each) or is_tensor(each) or is_array(each) or is_generator(each):
             continue
         is_function = isinstance(each, FunctionType)
         inner = [each.__closure__, each.__defaults__] if is_function else gc.get_referents(each)
@@ -71,6 +77,16 @@ def contents_of(value: Any) -> Iterator[Any]:
                 pending.append(item)
 
 
+def _is_shared(value: Any) -> bool:
+    """A module, a class, a logger and the trial are no part of a value that refers to them."""
+    package = str(type(value).__module__).partition(".")[0]
+    return isinstance(value, (type, ModuleType)) or package in ("logging", "tune")
+
+
+def _attributes_of(value: Any) -> dict[str, Any]:
+    return vars(value) if type(value).__dictoffset__ and not _is_shared(value) else {}
+
+
 def _members(container: Any) -> list[Any]:
     return [*container, *container.values()] if type(container) is dict else list(container)
 
@@ -78,7 +94,7 @@ def _members(container: Any) -> list[Any]:
 class Contents:
     """The arrays and tensors in a value, wherever they are, and the members of its lists and dicts.
 
-    An object's other attributes may change, since many fill a cache of their own as they are used.
+    So are its objects' public attributes. Private and new ones may be an object's own cache.
     """
 
     def __init__(self, value: object) -> None:
@@ -87,6 +103,13 @@ class Contents:
         self._arrays = [(each, _mark(each)) for each in arrays]
         generators = map(TrackedGenerator, filter(is_generator, contents_of(value)))
         self._generators = [(each, each.state_dict()) for each in generators]
+        self._attributes = [
+            (attributes, name, item)
+            for each in contents_of(value)
+            for attributes in [_attributes_of(each)]
+            for name, item in attributes.items()
+            if not str(name).startswith("_")
+        ]
         self._containers: list[tuple[Any, list[Any]]] = []
         pending, room = [value], _MOST_OBJECTS
         for each in pending:
@@ -106,6 +129,8 @@ class Contents:
             now = _members(container)
             if len(now) != len(before) or not all(map(operator.is_, now, before)):
                 return True
+        if any(owner.get(name, ...) is not item for owner, name, item in self._attributes):
+            return True
         if not self._arrays:
             return False
         held = set(map(id, contents_of(self._value)))

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from tune._generators import Generators
 from tune._imports import Imports
 from tune._reuse import of_libraries, of_python, of_torch, of_trackers
 from tune._reuse.import_variables import ImportVariables
@@ -55,9 +56,9 @@ def _with_change(kept: Any, before: Any, after: Any) -> Any:
 class CleanWorker:
     """What an import or `cached` sets up stays, since a later trial does not repeat those."""
 
-    def __init__(self, imports: Imports) -> None:
+    def __init__(self, imports: Imports, generators: Generators) -> None:
         self.variables = ImportVariables()
-        self._imports = imports
+        self._imports, self._generators = imports, generators
         # For each entry whose library is imported: the module, and the value to put back.
         self._wanted: dict[Shared, tuple[Any, Any]] = {}
         self._folder = -1
@@ -121,7 +122,7 @@ class CleanWorker:
 
     @contextlib.contextmanager
     def _importing(self) -> Iterator[None]:
-        with self.keeping(), self.variables.watching():
+        with self._generators.importing(), self.keeping(), self.variables.watching():
             yield
 
     def _read(self) -> dict[Shared, tuple[Any, Any]]:

@@ -28,21 +28,22 @@ _Chain = tuple[tuple[str, Any], ...]
 
 GLOBAL = "global "
 _MOST_OBJECTS = 20_000
+_VARIABLE_OPERATIONS = ("LOAD_DEREF", "LOAD_GLOBAL", "LOAD_FAST", "STORE_DEREF", "STORE_GLOBAL")
 _SCALARS = (type(None), bool, int, float, complex)
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib"))
 
 
 @functools.lru_cache(maxsize=1024)
 def _uses(code: CodeType) -> frozenset[tuple[str, _Chain]]:
-    """Each variable that the code reads, with what it reads of it."""
+    """Each variable that the code uses, with what it reads of it."""
     found = set()
     steps = [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
     for index, step in enumerate(steps):
-        if not any(word in step.opname for word in ("LOAD_DEREF", "LOAD_GLOBAL", "LOAD_FAST")):
+        if not any(word in step.opname for word in _VARIABLE_OPERATIONS):
             continue
         *others, name = step.argval if isinstance(step.argval, tuple) else (step.argval,)
         chain, rest = [], steps[index + 1 : index + 16]
-        while len(rest) > 1:
+        while len(rest) > 1 and step.opname not in ("STORE_DEREF", "STORE_GLOBAL"):
             if rest[0].opname in ("LOAD_ATTR", "LOAD_METHOD"):
                 chain.append((".", rest.pop(0).argval))
             elif rest[0].opname == "LOAD_CONST" and (

@@ -44,6 +44,7 @@ def _add_method(name: str, takes_key: bool, writes: bool) -> None:
         if takes_key or not writes:
             self._watch.reads.add((*self.place, arguments[0]) if takes_key else self.place)
         if writes:
+            self._watch.has_written = True
             getattr(self.original, name)(*arguments, **named)
         return getattr(dict, name)(self, *arguments, **named)
 
@@ -77,6 +78,7 @@ def _places_in(config: dict[Any, Any], place: Read) -> dict[int, Read]:
 class ConfigWatch:
     def __init__(self, trial: Any) -> None:
         self.reads: set[Read] = set()
+        self.has_written = False
         self._trial = trial
         self._places = _places_in(getattr(trial.config, "original", trial.config), WHOLE_CONFIG)
         self._holders: list[tuple[Callable[[Any], object], Any]] = []

@@ -31,8 +31,9 @@ class ImportVariables:
         reads: Counter[str] = Counter()
 
         def count_and_encode(name: str) -> Any:
+            encoded = encode(name)  # which refuses all but text
             reads[name] += 1
-            return encode(name)
+            return encoded
 
         environment.encodekey = count_and_encode
         try:

@@ -68,6 +68,7 @@ TABLE: dict[str, list[Shared]] = {
     "torch._inductor.config": [_config_options("torch._inductor.config")],
     "torch.nn.modules.module": [contents(f"_global_{kind}_hooks") for kind in _MODULE_HOOKS],
     "torch.optim.optimizer": [contents(f"_global_optimizer_{at}_hooks") for at in ("pre", "post")],
+    "torch.distributions.distribution": [attribute("Distribution._validate_args")],
     "torch.multiprocessing": [accessors("get_sharing_strategy", "set_sharing_strategy")],
     "torch": [
         Shared("the default device", _default_device, lambda t, to: t.set_default_device(to)),
