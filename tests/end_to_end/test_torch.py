@@ -132,3 +132,20 @@ def test_libtorchs_modes_the_environment_and_a_cached_tensor_are_put_back(lab):
     assert lab.metric("score") == [config["size"] for config in lab.trials("config")]
     # Once for each size, and again after trial 0 has changed its tensor.
     assert lab.metric("makes")[-1] == 3
+
+
+@pytest.mark.full
+@pytest.mark.unsanitized
+def test_a_type_that_torch_state_cannot_hold_is_one_error_that_says_what_to_do(lab):
+    write_tutorial(lab.folder)
+    (lab.folder / "train.cpp").write_text(
+        '#include "tune/torch.hpp"\n'
+        "int main() { struct { torch::Tensor mean; } own; tune::TorchState{own}; }"
+    )
+    said = lab.shell(
+        'cmake -B build -G Ninja -DCMAKE_PREFIX_PATH="$1" --toolchain "$2"; ! ninja -C build',
+        lab.build,
+        ROOT / "cmake/toolchain.cmake",
+    )
+    [error] = [line for line in said.splitlines() if "error: " in line]
+    assert "use trial.track(name, save, load)" in error

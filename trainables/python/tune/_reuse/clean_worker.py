@@ -95,8 +95,11 @@ class CleanWorker:
         """Returns what could not be put back, if anything."""
         changed = []
         for entry, (module, wanted) in self._wanted.items():
-            if entry.get is not None and _is_same(_get(entry, module), wanted):
-                continue
+            try:
+                if entry.get is not None and entry.get(module) == wanted:
+                    continue
+            except Exception:
+                pass  # a library may refuse to tell, once a trial has mixed its settings
             try:
                 if (put := entry.put_after_error if has_failed else entry.put) is not None:
                     put(module, wanted)

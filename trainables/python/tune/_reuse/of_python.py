@@ -7,10 +7,10 @@ import os
 import signal
 from typing import Any
 
-from tune._reuse.shared import Shared, accessors, always, attribute, contents, options
+from tune._reuse.shared import Shared, always, attribute, contents, options
 
 # Not SIGCHLD, whose handler torch's DataLoader sets only once in a process.
-_SIGNALS = (signal.SIGALRM, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+_SIGNALS = list(map(int, (signal.SIGALRM, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)))
 _PLAIN_LOGGER = {"level": 0, "propagate": True, "disabled": False, "handlers": [], "filters": []}
 
 
@@ -113,20 +113,24 @@ TABLE: dict[str, list[Shared]] = {
         Shared("the warning filters", lambda warnings: warnings.filters[:], _put_filters),
         attribute("showwarning"),
     ],
-    "signal": [
-        always("the alarm", lambda signal: signal.alarm(0)),
-        # The C module gives plain numbers, at a tenth of the cost.
+    # The C module gives plain numbers, and takes a tenth of the time.
+    "_signal": [
+        always("the alarm", lambda module: module.alarm(0)),
         options(
             "the signal handlers",
-            lambda signal: {number: signal._signal.getsignal(number) for number in _SIGNALS},
-            lambda signal, number, handler: signal._signal.signal(number, handler),
+            lambda module: dict(zip(_SIGNALS, map(module.getsignal, _SIGNALS))),
+            lambda module, number, handler: module.signal(number, handler),
         ),
     ],
     "sys": [
         options("the standard streams", _get_streams, _put_stream),
         contents("path"),
         contents("argv"),
-        accessors("getrecursionlimit", "setrecursionlimit"),
+        Shared(
+            "the recursion limit",
+            lambda sys: sys.getrecursionlimit(),
+            lambda sys, limit: sys.setrecursionlimit(limit),
+        ),
     ],
     # Copying os.environ itself would decode every variable.
     "os": [Shared("the environment", lambda os: os.environ._data.copy(), _put_environment)],
