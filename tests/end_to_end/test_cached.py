@@ -134,6 +134,19 @@ def test_what_a_maker_sets_besides_is_set_in_each_trial(lab):
     assert not lab.facts("attempt_failed")
 
 
+def test_a_global_that_a_maker_sets_fits_the_value_that_the_trial_gets(lab):
+    source = """
+    def load(size):
+        global rows
+        rows = size
+    def train(trial):
+        trial.cached("data", lambda: load(trial.config["size"]))
+        return {"score": rows}
+    """
+    lab.configure_source(source, {"size": {"grid_search": [3, 5]}}, num_samples=2).run(cpus=1)
+    assert lab.metric("score") == [size["size"] for size in lab.trials("config")]
+
+
 @pytest.mark.unsanitized
 def test_a_value_for_each_trial_does_not_pile_up(lab):
     source = """

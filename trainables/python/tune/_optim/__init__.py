@@ -7,7 +7,6 @@ whoever calls it: `track`, the user's callback, or a framework.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 
@@ -21,15 +20,15 @@ class Occasion:
         self.is_in_loop = self.has_reported = False
         #: The DataLoaders that have run, by their lengths: rows, batch size and `drop_last`.
         self.loaders: dict[int, tuple[int, int, bool]] = {}
-        self.report_listeners: list[Callable[[], object]] = []
+        self.books: set[Any] = set()
 
     def on_loop_start(self) -> None:
         self.is_in_loop = True
 
     def on_report(self) -> None:
         self.has_reported = True
-        for listener in self.report_listeners:
-            listener()
+        for book in self.books:
+            book.schedule.on_report()
 
 
 current = Occasion()

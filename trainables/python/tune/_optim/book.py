@@ -26,7 +26,7 @@ def _config_note() -> Note:
     config = _optim.current.config
     if config is None:
         return {"config": None, "numbers": {}}
-    crc = zlib.crc32(json.dumps(config, sort_keys=True, default=repr).encode())
+    crc = zlib.crc32(json.dumps(config, skipkeys=True, default=repr).encode())
     return {"config": crc, "numbers": options.numbers_in(config)}
 
 
@@ -41,6 +41,10 @@ def _check_kind(note: Note, target: Any) -> None:
 
 
 class Book:
+    """A saved state's note is compared with what is declared here. Under the same config the state
+    loads as it is. Under another, the options are merged, and the schedule is replayed as soon as
+    every scheduler that had stepped is loaded; until then, the saved rates are only scaled."""
+
     def __init__(self, optimizer: Any) -> None:
         self._optimizer = weakref.ref(optimizer)
         self._occasion: _optim.Occasion | None = None
@@ -65,8 +69,7 @@ class Book:
             self._occasion = _optim.current
             self._is_tracked = self._has_loaded = False
             self._loaded_groups = None
-            on_report = weakref.WeakMethod(self._on_report)
-            self._occasion.report_listeners.append(lambda: (on_report() or bool)())
+            self._occasion.books.add(self)
 
     def declare(self, *new_schedulers: Any) -> None:
         """The options and the schedulers, as they stand now, are what the config asks for."""
@@ -205,9 +208,6 @@ class Book:
                 group[key] = value if new is None else new[1]
             optimizer.add_param_group(group)
             self.restored_groups.append(list(map(id, members)))
-
-    def _on_report(self) -> None:
-        self.schedule.on_report()
 
     def _is_in_use(self) -> bool:
         has_begun = self._is_tracked or self._has_loaded or self.schedule.has_stepped

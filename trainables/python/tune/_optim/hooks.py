@@ -56,6 +56,7 @@ def on_callbacks_tracked() -> None:
 
 def forget_all() -> None:
     _books.clear()
+    _optim.current.books.clear()
 
 
 def _make_optimizer(initialise: Any, optimizer: Any, *arguments: Any, **keywords: Any) -> None:

@@ -27,6 +27,14 @@ def _name_of(path: Path) -> str:
     return "".join(path).removeprefix(GLOBAL) or "its maker"
 
 
+def _counts_up(*described: object) -> bool:
+    """Whether a number, or a list's length, has gone up by one and then further."""
+    if not all(str(each).isdecimal() for each in described):
+        return False
+    before, after, now = (int(str(each)) for each in described)
+    return before + 1 == after < now
+
+
 class _Entry:
     """A value, and what it was made from."""
 
@@ -76,7 +84,9 @@ class _Entry:
     def lost_assignment(self, closure: Closure) -> str | None:
         """Names something that the maker has set, and that is not set in this trial."""
         for path in self._assigned:
-            if closure.values.get(path, ...) == self._before.get(path, ...):
+            before, after = self._before.get(path), self._after[path]
+            now = closure.values.get(path, ...)
+            if now != after and not _counts_up(before, after, now):
                 return _name_of(path)
         return "the config" if self._writes_config else None
 
@@ -134,9 +144,8 @@ class Cache:
             entries.append(entries.pop(index))
             if entries[-1] in seen:
                 break
-            if (lost := entries[-1].lost_assignment(closure)) or entries[
-                -1
-            ].contents.have_changed():
+            lost = entries[-1].lost_assignment(closure)
+            if lost or entries[-1].contents.have_changed():
                 with self._memory.adopting():
                     del entries[-1]
                 cause = f"making it also sets {lost}" if lost else "a trial changed it in place"
