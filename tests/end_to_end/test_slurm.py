@@ -125,7 +125,7 @@ def test_asha_uses_every_node_cpu_and_gpu_with_the_config_unchanged(lab, slurm):
     assert {(fact["nodes"], fact["gpus"]) for fact in started} == {
         (n, g) for n in ("n1", "n2") for g in "01"
     }
-    assert len({fact["pid"] for fact in started}) == 8
+    assert len({fact["pid"] for fact in started}) == 8 + 1  # for the free retry of trial 30
     assert lab.trials("status").count("TERMINATED") == 39
     assert {1, 9} <= set(lab.trials("training_iteration"))
     assert "last words" in (lab.trial_dir(30) / "error.txt").read_text()

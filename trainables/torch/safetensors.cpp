@@ -61,13 +61,13 @@ class Checksum {
     left_ -= bytes.size();
     while (!bytes.empty()) {
       if (partial_.empty() && bytes.size() >= word) {
-        add_word(word_at(bytes.data()));
+        add_word(word_at(bytes));
         bytes.remove_prefix(word);
         continue;
       }
       partial_ += bytes.front();
       bytes.remove_prefix(1);
-      if (partial_.size() == word) add_word(word_at(std::exchange(partial_, {}).data()));
+      if (partial_.size() == word) add_word(word_at(std::exchange(partial_, {})));
     }
     if (left_ > 0) return;
     for (const char byte : std::exchange(partial_, {})) add_word(static_cast<unsigned char>(byte));
@@ -75,9 +75,9 @@ class Checksum {
   [[nodiscard]] std::string text() const { return fmt::format("{:016x}", sum_); }
 
  private:
-  static std::uint64_t word_at(const char* bytes) {
+  static std::uint64_t word_at(std::string_view bytes) {
     std::uint64_t value = 0;
-    std::memcpy(&value, bytes, word);
+    std::memcpy(&value, &bytes.front(), word);
     return value;
   }
   void add_word(std::uint64_t value) { sum_ = std::rotl((sum_ ^ value) * 0x9E3779B97F4A7C15U, 29); }

@@ -31,6 +31,8 @@ class Options {
   std::optional<std::string> text(const std::string& key);
   /// The value unchecked, or null.
   const Json* raw(const std::string& key);
+  /// Whether the key is there. That alone does not make it one that messages suggest.
+  [[nodiscard]] bool has(const std::string& key) const { return object_->contains(key); }
 
   /// Each returns `fallback` for an absent key.
   std::int64_t integer(const std::string& key, Minimum minimum, std::int64_t fallback);

@@ -160,7 +160,7 @@ TrainableSource read_trainable(Options& config, const Registry& registry, const 
   TrainableSource source;
   if (options.raw("python") != nullptr) {
     source = read_python(options, registry);
-  } else if (options.raw("pickled") != nullptr) {
+  } else if (options.has("pickled")) {
     source = read_pickled(options, registry);
   } else if (options.raw("script") != nullptr) {
     source = read_script(options, registry, problem);

@@ -138,7 +138,7 @@ Answer TuneController::perform(RunningAttempt& running, const attempt::Fail& eff
                      .is_paused = was_cleaning_up && running.state.verdict.next == Next::pause,
                      .is_past_limit = running.state.is_past_limit,
                      .has_ended = trial.end_reason.has_value(),
-                     .may_be_leak = fresh_retries_.is_worth_trying(failure),
+                     .may_be_leak = fresh_retries_.is_worth_trying(trial.id, failure),
                      .has_retries_left = trial.failures < experiment_->max_failures});
   const bool was_running = trial.status == TrialStatus::running;
   charge(running, effect, rule.cost);
@@ -187,7 +187,7 @@ void TuneController::charge(const RunningAttempt& running, const attempt::Fail& 
     fresh_retries_.note_retry(trial, fail.failure);
     recorder_.record_failure(trial.id, error, RetryDecision::retry_fresh);
   } else {
-    fresh_retries_.note_failure(trial);
+    fresh_retries_.note_failure(trial, fail.failure);
     // A long trial that crashes now and then, but gets further each time, is no sign of a broken
     // run.
     if (queue_.count_failure(trial, error)) streak_.note_success();

@@ -13,9 +13,12 @@ constexpr std::int64_t credit = 100;
 
 }  // namespace
 
-bool FreshRetries::is_worth_trying(const Failure& failure) const {
+bool FreshRetries::is_worth_trying(TrialId trial, const Failure& failure) const {
   if (!failure.was_worker_used) return false;
   const auto likeness = likeness_of(failure.error);
+  if (const auto own = own_errors_.find(trial);
+      own != own_errors_.end() && own->second == likeness.back())
+    return false;
   for (std::size_t level = 0; level < likeness.size(); ++level) {
     const auto found = confirmed_.at(level).find(likeness.at(level));
     if (found != confirmed_.at(level).end() && found->second >= most_confirmed.at(level))
@@ -28,7 +31,8 @@ void FreshRetries::note_retry(const TrialState& trial, const Failure& failure) {
   retries_[trial.id] = {.error = failure.error, .iteration = trial.iteration()};
 }
 
-void FreshRetries::note_failure(const TrialState& trial) {
+void FreshRetries::note_failure(const TrialState& trial, const Failure& failure) {
+  if (!failure.was_worker_used) own_errors_[trial.id] = likeness_of(failure.error).back();
   const auto retry = retries_.extract(trial.id);
   if (!retry || trial.iteration() > retry.mapped().iteration) return;
   const auto likeness = likeness_of(retry.mapped().error);

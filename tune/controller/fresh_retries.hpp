@@ -16,12 +16,12 @@ namespace tune {
 class FreshRetries {
  public:
   /// False once such retries have only confirmed errors like this one: 3 with the same words, or 10
-  /// of the same type.
-  [[nodiscard]] bool is_worth_trying(const Failure& failure) const;
+  /// of the same type. False too if the trial has had this error on a new worker.
+  [[nodiscard]] bool is_worth_trying(TrialId trial, const Failure& failure) const;
 
   void note_retry(const TrialState& trial, const Failure& failure);
   /// For a failure that the trial is charged for.
-  void note_failure(const TrialState& trial);
+  void note_failure(const TrialState& trial, const Failure& failure);
   /// For an attempt that has ended well. Returns the error that it has cured, if any.
   std::optional<std::string> note_success(const TrialState& trial);
 
@@ -35,6 +35,8 @@ class FreshRetries {
   static std::array<std::string, 2> likeness_of(const std::string& error);
 
   std::map<TrialId, Retry> retries_;
+  // For each trial, the words of its last error on a new worker.
+  std::map<TrialId, std::string> own_errors_;
   // By likeness. A cure sets them far below zero.
   std::array<std::map<std::string, std::int64_t>, 2> confirmed_;
 };

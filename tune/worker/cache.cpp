@@ -47,7 +47,7 @@ const void* Cache::find_or_make(const std::string& key, const detail::Recipe& re
   if (!entries.empty() && entries.front().type != recipe.type) {
     throw Error(fmt::format("\"{}\" is already cached with another type. Use another key.", key));
   }
-  const auto outer_reader = std::exchange(Config::on_read, nullptr);
+  const auto* outer_reader = std::exchange(Config::on_read, nullptr);
   auto found = std::ranges::find_if(entries, [&](const Entry& entry) {
     return std::ranges::all_of(entry.parameters, [&](const auto& each) {
       return parameter(config, each.first) == each.second;
@@ -77,11 +77,11 @@ const void* Cache::find_or_make(const std::string& key, const detail::Recipe& re
 Cache::Entry Cache::make(const std::string& key, const detail::Recipe& recipe,
                          const Config& config) {
   Entry entry{.type = recipe.type};
-  const Json values = config.json();
+  const Json& values = config.json();
   std::set<std::string> paths;
   // The path in a part of the config, as from `get<Config>`, says nothing about the whole.
   const Config::Reader reader = [&](const Config& read, std::string_view path) {
-    const auto self = std::exchange(Config::on_read, nullptr);
+    const auto* self = std::exchange(Config::on_read, nullptr);
     paths.emplace(read.json() == values ? path : "");
     Config::on_read = self;
   };

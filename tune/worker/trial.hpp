@@ -41,7 +41,7 @@ std::int64_t count_writes(const T& value) {
     }
     return count;
   } else if constexpr (requires {
-                         std::tuple_size<T>::value;
+                         std::tuple_size<T>{};
                          std::get<0>(value);
                        }) {
     return std::apply([](const auto&... items) { return (count_writes(items) + ...); }, value);

@@ -166,7 +166,7 @@ class TorchState {
   }
 
   template <class T>
-  static ModulePart tensors_part(std::shared_ptr<T> items) {
+  static ModulePart tensors_part(const std::shared_ptr<T>& items) {
     const auto list = [items] {
       Tensors tensors;
       for (const auto& item : *items) {
