@@ -120,6 +120,7 @@ def test_state_that_changes_after_report_fails_a_trial_once_a_pause_would_lose_i
     lab = search(new_lab(), language, "changes_after_report", {**PROMOTION, "grace_period": 2})
     assert "changes between report() and the top of the loop" in lab.run(status=1).stderr
     assert max(lab.trials("training_iteration")) <= 3
+    assert {fact["sequel"] for fact in lab.facts("attempt_failed")} == {"give_up"}
 
 
 def test_so_does_state_that_changes_only_after_the_report_that_a_pause_follows(lab):

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "tune/core/text.hpp"
-
 namespace tune {
 namespace {
 
@@ -15,7 +13,7 @@ constexpr std::int64_t credit = 100;
 
 bool FreshRetries::is_worth_trying(TrialId trial, const Failure& failure) const {
   if (!failure.was_worker_used) return false;
-  const auto likeness = likeness_of(failure.error);
+  const auto& likeness = failure.likeness;
   if (const auto own = own_errors_.find(trial);
       own != own_errors_.end() && own->second == likeness.back())
     return false;
@@ -28,14 +26,14 @@ bool FreshRetries::is_worth_trying(TrialId trial, const Failure& failure) const 
 }
 
 void FreshRetries::note_retry(const TrialState& trial, const Failure& failure) {
-  retries_[trial.id] = {.error = failure.error, .iteration = trial.iteration()};
+  retries_[trial.id] = {.failure = failure, .iteration = trial.iteration()};
 }
 
 void FreshRetries::note_failure(const TrialState& trial, const Failure& failure) {
-  if (!failure.was_worker_used) own_errors_[trial.id] = likeness_of(failure.error).back();
+  if (!failure.was_worker_used) own_errors_[trial.id] = failure.likeness.back();
   const auto retry = retries_.extract(trial.id);
   if (!retry || trial.iteration() > retry.mapped().iteration) return;
-  const auto likeness = likeness_of(retry.mapped().error);
+  const auto& likeness = retry.mapped().failure.likeness;
   for (std::size_t level = 0; level < likeness.size(); ++level)
     ++confirmed_.at(level)[likeness.at(level)];
 }
@@ -46,17 +44,10 @@ std::optional<std::string> FreshRetries::note_success(const TrialState& trial) {
   // A pause or an early stop may have come before the place of the failure.
   if (!retry || (trial.iteration() <= retry.mapped().iteration && !trial.is_complete()))
     return std::nullopt;
-  const auto likeness = likeness_of(retry.mapped().error);
+  const auto& likeness = retry.mapped().failure.likeness;
   for (std::size_t level = 0; level < likeness.size(); ++level)
     confirmed_.at(level)[likeness.at(level)] = -credit;
-  return std::move(retry.mapped().error);
-}
-
-std::array<std::string, 2> FreshRetries::likeness_of(const std::string& error) {
-  std::string words = headline(error);
-  std::erase_if(words, [](char letter) { return letter >= '0' && letter <= '9'; });
-  const std::size_t colon = words.find(':');
-  return {colon == std::string::npos ? "" : words.substr(0, colon), words};
+  return std::move(retry.mapped().failure.error);
 }
 
 }  // namespace tune

@@ -27,12 +27,9 @@ class FreshRetries {
 
  private:
   struct Retry {
-    std::string error;
+    Failure failure;
     std::int64_t iteration = 0;
   };
-
-  /// The error's type, and its first line without numbers.
-  static std::array<std::string, 2> likeness_of(const std::string& error);
 
   std::map<TrialId, Retry> retries_;
   // For each trial, the words of its last error on a new worker.

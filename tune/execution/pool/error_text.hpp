@@ -1,15 +1,20 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <string>
 #include <string_view>
+
+#include "tune/core/text.hpp"
 
 namespace tune {
 
 /// What an error's text points to, from the least specific to the most.
-enum class Symptom : std::uint8_t { none, no_space, gpu_error, gpu_out_of_memory };
+enum class Symptom : std::uint8_t { none, found_by_check, no_space, gpu_error, gpu_out_of_memory };
 
-/// The only code that reads an error's text. Going by the text serves every language and library.
+/// This file has the only code that reads an error's text. Going by the text serves every language
+/// and library.
 constexpr Symptom classify_error(std::string_view error) {
   const auto mentions = [&](std::initializer_list<std::string_view> phrases) {
     return std::ranges::any_of(phrases, [&](std::string_view phrase) {
@@ -45,10 +50,21 @@ constexpr Symptom classify_error(std::string_view error) {
            "No CUDA GPUs are available", "but CUDA cannot use it"})) {
     return Symptom::gpu_error;
   }
+  // tune's own check sees this only in some attempts, so a retry could hide it.
+  if (mentions({"changes between report() and the top of the loop"}))
+    return Symptom::found_by_check;
   return mentions({"No space left on device", "Disk quota exceeded", "File too large",
                    "File size limit exceeded"})
              ? Symptom::no_space
              : Symptom::none;
+}
+
+/// What like errors share: the type, and the first line without its numbers.
+inline std::array<std::string, 2> likeness_of(std::string_view error) {
+  std::string words = headline(error);
+  std::erase_if(words, [](char letter) { return letter >= '0' && letter <= '9'; });
+  const std::size_t colon = words.find(':');
+  return {colon == std::string::npos ? "" : words.substr(0, colon), words};
 }
 
 }  // namespace tune

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 
@@ -29,6 +30,8 @@ struct Failure {
   std::string output;
   /// Whether an earlier attempt had run in the same process, and may have left the cause there.
   bool was_worker_used = false;
+  /// From `likeness_of`.
+  std::array<std::string, 2> likeness;
 
   [[nodiscard]] std::string with_output() const {
     return output.empty() ? error : error + "\nThe end of its output:\n" + output;

@@ -307,10 +307,13 @@ Failure Pool::classify(const Worker& worker, FailureKind blamed, std::string err
     if (symptom == Symptom::gpu_error) dismiss_idle();
     if (allocator_.enlarged(worker.request, 1) != worker.request) kind = FailureKind::device;
   }
+  const bool is_used = worker.attempts > 1 && !settings_.isolates_attempts;
+  auto likeness = likeness_of(error);
   return {.kind = kind,
           .error = std::move(error),
           .output = worker.log.tail(),
-          .was_worker_used = worker.attempts > 1 && !settings_.isolates_attempts};
+          .was_worker_used = is_used && symptom != Symptom::found_by_check,
+          .likeness = std::move(likeness)};
 }
 
 bool Pool::is_out_of_space(Symptom symptom) const {
