@@ -28,13 +28,13 @@ PBT = "test_gpu_checkpoints.py::{}[plain]".format(
 )
 FAULTS = {
     "a moment left on the host": (
-        "_optimizers.py",
+        "_optim/tracked.py",
         AFTER_LOADING.format('state["exp_avg"] = state["exp_avg"].cpu()'),
         PBT,
         "same device",
     ),
     "a step count moved to the device": (
-        "_optimizers.py",
+        "_optim/tracked.py",
         AFTER_LOADING.format('state["step"] = state["step"].to(parameter.device)'),
         PBT,
         '>           assert metrics["steps_on"]',

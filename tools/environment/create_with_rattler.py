@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, VirtualPackageOverrides, install, solve
@@ -16,3 +17,4 @@ async def create(prefix: str, packages: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(create(sys.argv[1], sys.argv[2:]))
+    os._exit(0)  # rattler's own threads can crash an interpreter that is shutting down
