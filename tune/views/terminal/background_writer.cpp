@@ -21,10 +21,13 @@ struct BackgroundWriter::Shared {
   std::thread thread;
 
   void write_until_closed(int descriptor) {
-    // A reader that has gone is an error to ignore, not the end of the process.
+    // A reader that has gone is an error to ignore, not the end of the process. And the event
+    // loop's signal handler must not run here, since this thread outlives the pipe that it writes
+    // to.
     sigset_t signals{};
     ::sigemptyset(&signals);
-    for (const int signal : {SIGPIPE, SIGXFSZ}) ::sigaddset(&signals, signal);
+    for (const int signal : {SIGPIPE, SIGXFSZ, SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR1})
+      ::sigaddset(&signals, signal);
     ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
     std::unique_lock lock(mutex);
