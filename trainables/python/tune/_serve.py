@@ -13,11 +13,11 @@ from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from tune._attempt import Attempt, describe
 from tune._channel import PROTOCOL, encode
 from tune._pickled import NotLoadableError
+from tune._reuse.of_python import live_children
 from tune._runners import PickledRunner, Runner, runner_for
 from tune._worker import Worker
 
@@ -71,8 +71,7 @@ def _keeping_own_gpus() -> Iterator[None]:
 
 def _bound_exit() -> None:
     """Python would wait for ever for a thread or process that a trainable has left running."""
-    children: list[Any] = getattr(sys.modules.get("multiprocessing"), "active_children", list)()
-    if sum(not each.daemon for each in (*threading.enumerate(), *children)) > 1:
+    if sum(not each.daemon for each in (*threading.enumerate(), *live_children())) > 1:
         timer = threading.Timer(2, os._exit, [0])
         timer.daemon = True
         timer.start()

@@ -53,7 +53,8 @@ class _Entry:
             self.value = make()
             watch.reads.add(WHOLE_CONFIG)
         after = Closure(make, ConfigWatch(trial).claims)
-        if not before.is_complete or any(map(watch.is_trials, contents_of(self.value))):
+        objects = list(contents_of(self.value))
+        if not before.is_complete or any(map(watch.is_trials, objects)):
             watch.reads.add(WHOLE_CONFIG)
         self._reads = {read: _describe(trial, read) for read in watch.reads}
         self._before, self._after = before.values, after.values
@@ -78,7 +79,7 @@ class _Entry:
             and not any(part.startswith(("._", "<")) for part in path)
         ]
         self._writes_config = watch.has_written
-        self.contents = Contents(self.value)
+        self.contents = Contents(objects)
         self.size = 0
 
     def lost_assignment(self, closure: Closure) -> str | None:

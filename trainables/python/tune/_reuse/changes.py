@@ -97,21 +97,21 @@ class Contents:
     So are its objects' public attributes. Private and new ones may be an object's own cache.
     """
 
-    def __init__(self, value: object) -> None:
-        self._value = value
-        arrays = (each for each in contents_of(value) if is_tensor(each) or is_array(each))
+    def __init__(self, objects: list[Any]) -> None:
+        """Takes the `contents_of` a value, which begin with the value itself."""
+        self._value = objects[0]
+        arrays = (each for each in objects if is_tensor(each) or is_array(each))
         self._arrays = [(each, _mark(each)) for each in arrays]
-        generators = map(TrackedGenerator, filter(is_generator, contents_of(value)))
+        generators = map(TrackedGenerator, filter(is_generator, objects))
         self._generators = [(each, each.state_dict()) for each in generators]
         self._attributes = [
             (attributes, name, item)
-            for each in contents_of(value)
-            for attributes in [_attributes_of(each)]
+            for attributes in map(_attributes_of, objects)
             for name, item in attributes.items()
             if not str(name).startswith("_")
         ]
         self._containers: list[tuple[Any, list[Any]]] = []
-        pending, room = [value], _MOST_OBJECTS
+        pending, room = [self._value], _MOST_OBJECTS
         for each in pending:
             if type(each) in _CONTAINERS and room > 0:
                 members = _members(each)

@@ -13,6 +13,7 @@ from tune._generators import Generators
 from tune._imports import Imports
 from tune._reuse import of_libraries, of_python, of_torch, of_trackers
 from tune._reuse.import_variables import ImportVariables
+from tune._reuse.of_python import live_children
 from tune._reuse.shared import Shared
 
 # By module, in the order of putting back: a run's end still needs the trial's environment.
@@ -72,13 +73,13 @@ class CleanWorker:
         """Call it once the trainable is imported."""
         self._wanted = self._read()
         self._folder, self._outputs = os.open(".", os.O_PATH), [os.dup(1), os.dup(2)]
-        self._children = self._live_children()
+        self._children = live_children()
         self._imports.around = self._importing
 
     @contextlib.contextmanager
     def keeping(self) -> Iterator[None]:
         """What the block changes stays for later trials."""
-        before, children = self._read(), self._live_children()
+        before, children = self._read(), live_children()
         try:
             yield
         finally:
@@ -89,7 +90,7 @@ class CleanWorker:
                 wanted[entry] = module, after
             in_order = (entry for entries in _TABLE.values() for entry in entries)
             self._wanted = {entry: wanted[entry] for entry in in_order if entry in wanted}
-            self._children |= self._live_children() - children
+            self._children |= live_children() - children
 
     def put_back(self, has_failed: bool) -> str | None:
         """Returns what could not be put back, if anything."""
@@ -137,16 +138,12 @@ class CleanWorker:
 
     def _has_more_children(self) -> bool:
         """The first that stay may be a pool that starts at its first use, such as joblib's."""
-        if self._live_children() <= self._children:
+        if live_children() <= self._children:
             return False
         gc.collect()
-        if (children := self._live_children()) <= self._children:
+        if (children := live_children()) <= self._children:
             return False
         if not self._may_adopt_children:
             return True
         self._children, self._may_adopt_children = children, False
         return False
-
-    @staticmethod
-    def _live_children() -> set[Any]:
-        return set(getattr(sys.modules.get("multiprocessing"), "active_children", list)())

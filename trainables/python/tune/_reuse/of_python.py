@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
+import sys
 from typing import Any
 
 from tune._reuse.shared import Shared, always, attribute, contents, options
@@ -12,6 +13,11 @@ from tune._reuse.shared import Shared, always, attribute, contents, options
 # Not SIGCHLD, whose handler torch's DataLoader sets only once in a process.
 _SIGNALS = list(map(int, (signal.SIGALRM, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)))
 _PLAIN_LOGGER = {"level": 0, "propagate": True, "disabled": False, "handlers": [], "filters": []}
+
+
+def live_children() -> set[Any]:
+    """The processes that `multiprocessing` has started, if it is imported."""
+    return set(getattr(sys.modules.get("multiprocessing"), "active_children", list)())
 
 
 def _put_environment(_: Any, saved: dict[bytes, bytes]) -> None:

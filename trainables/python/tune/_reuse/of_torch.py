@@ -6,6 +6,7 @@ import gc
 import sys
 from typing import Any
 
+from tune._reuse.of_python import live_children
 from tune._reuse.shared import Shared, accessors, always, attribute, contents, options
 
 # From torch 2.9 on. Parents come first, since a child that is not set shows its parent's value.
@@ -40,7 +41,7 @@ def _is_started(loader: Any) -> bool:
 def has_persistent_loader() -> bool:
     """Whether a DataLoader's processes are waiting for its next epoch."""
     loaders = sys.modules.get("torch.utils.data.dataloader")
-    if loaders is None or not sys.modules["multiprocessing"].active_children():
+    if loaders is None or not live_children():
         return False
     kind = loaders.DataLoader
     return any(issubclass(type(each), kind) and _is_started(each) for each in gc.get_objects())
@@ -48,7 +49,7 @@ def has_persistent_loader() -> bool:
 
 def _stop_loader_processes(loaders: Any) -> None:
     """A loader that outlives its trial starts new ones, as it does in a new worker."""
-    if not sys.modules["multiprocessing"].active_children():
+    if not live_children():
         return
     for each in gc.get_objects():
         if issubclass(type(each), loaders._MultiProcessingDataLoaderIter):
