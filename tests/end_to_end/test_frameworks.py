@@ -120,7 +120,6 @@ def test_saving_and_loading_take_little_more_memory(lab):
     assert max(scores) < 64 / 4
 
 
-@pytest.mark.full
 def test_verify_names_persistent_workers(lab):
     source = """
     import random, torch
