@@ -62,6 +62,10 @@ class Asha final : public Scheduler {
     return Continue{};
   }
 
+  [[nodiscard]] std::optional<Limit> next_decision(const TrialState& trial) const override {
+    return ladder_.next_rung(trial);
+  }
+
   [[nodiscard]] Traits traits() const override { return ladder_.traits(); }
 
  private:

@@ -49,6 +49,11 @@ std::optional<std::int64_t> Ladder::rung_at(const Result& result) const {
   return rung;
 }
 
+Scheduler::Limit Ladder::next_rung(const TrialState& trial) const {
+  const auto reached = trial.progress.last ? rung_at(*trial.progress.last) : std::nullopt;
+  return {.time_attr = time_attr_, .t = time_of(reached ? *reached + 1 : 0)};
+}
+
 std::optional<Arrival> Ladder::arrival_of(const TrialState& trial,
                                           const Objective& objective) const {
   const Result& result = *trial.progress.last;

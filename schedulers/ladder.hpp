@@ -51,6 +51,9 @@ class Ladder {
   /// The highest rung that `result` has reached.
   [[nodiscard]] std::optional<std::int64_t> rung_at(const Result& result) const;
 
+  /// The first rung beyond the trial's latest result.
+  [[nodiscard]] Scheduler::Limit next_rung(const TrialState& trial) const;
+
   /// For the trial's latest result. Nothing if that has no score, or is below the first rung.
   [[nodiscard]] std::optional<Arrival> arrival_of(const TrialState& trial,
                                                   const Objective& objective) const;

@@ -49,11 +49,19 @@ void Member::take_result(const Result& result, const Objective& objective,
   const double interval = clock.interval * (1 - 1e-9);
   const bool ends_burn_in = since < clock.burn_in && *t >= std::max(clock.burn_in, interval);
   const auto score = objective.score(result);
-  if (!score || (*t - since < interval && !ends_burn_in)) return;
+  if (!score || result.lacks_checkpoint || (*t - since < interval && !ends_burn_in)) return;
   points_.push_back({.iteration = result.iteration,
                      .mark = {.t = *t, .score = *score},
                      .pace = pace,
                      .start = start});
+}
+
+double Member::next_point(std::int64_t iteration, const PerturbationClock& clock) const {
+  // Before a clone's first result, its latest time is still its own.
+  const bool is_at_point = !points_.empty() && points_.back().iteration == iteration;
+  const double since = is_at_point ? points_.back().mark.t : interval_start().value_or(Mark{}).t;
+  const double next = since + clock.interval;
+  return since < clock.burn_in ? std::min(next, std::max(clock.burn_in, clock.interval)) : next;
 }
 
 void Member::go_back(std::int64_t iteration, double t, bool is_cloned) {

@@ -25,7 +25,7 @@ struct Mark {
   double score = 0;
 };
 
-/// The end of one interval.
+/// The end of one interval: its first result that has a score and can be saved.
 struct PerturbationPoint {
   std::int64_t iteration = 0;
   Mark mark;
@@ -48,6 +48,9 @@ class Member {
   [[nodiscard]] const PerturbationPoint* open_point() const;
   /// The point whose checkpoint others may take, or null. A clone has none until its next point.
   [[nodiscard]] const PerturbationPoint* standing(const TrialState& trial) const;
+
+  /// The time from which its next point is due, if its latest result is that of `iteration`.
+  [[nodiscard]] double next_point(std::int64_t iteration, const PerturbationClock& clock) const;
 
   void take_result(const Result& result, const Objective& objective,
                    const PerturbationClock& clock);

@@ -82,6 +82,11 @@ Decision Population::decide(const TrialState& trial, const ExperimentState& stat
   return Save{};
 }
 
+std::optional<Scheduler::Limit> Population::next_decision(const TrialState& trial) const {
+  return Limit{.time_attr = clock_.time_attr,
+               .t = member(trial.id).next_point(trial.iteration(), clock_)};
+}
+
 // A member whose point was not saved has to train up to it again, unless that state is to be
 // replaced anyway.
 bool Population::hold(const TrialState& trial, const ExperimentState& /*state*/) {

@@ -29,6 +29,7 @@ class Population : public Scheduler {
   void on_trials_woken(const TrialsWoken& fact, const ExperimentState& state) final;
 
   Decision decide(const TrialState& trial, const ExperimentState& state) final;
+  [[nodiscard]] std::optional<Limit> next_decision(const TrialState& trial) const final;
   bool hold(const TrialState& trial, const ExperimentState& state) final;
   std::optional<Action> act(const ExperimentState& state, bool is_settled) final;
   [[nodiscard]] std::vector<CheckpointName> pinned(const ExperimentState& state) const final;

@@ -20,9 +20,10 @@ class PromotionAsha final : public Scheduler {
     return traits;
   }
 
+  // A trial arrives at a rung with its first result there that it could be paused at.
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
     const auto arrival = ladder_.arrival_of(state.trial(fact.trial), state.objective());
-    if (!arrival) return;
+    if (!arrival || fact.result.lacks_checkpoint) return;
     Rung& rung = rungs_[arrival->rung];
     Entry& entry = rung.entries[fact.trial];
     if (entry.is_promoted) return;
@@ -60,6 +61,10 @@ class PromotionAsha final : public Scheduler {
     if (!place) return Continue{};
     if (std::isnan(place->entry->arrival.reported.score)) return Stop{};
     return Pause{};
+  }
+
+  [[nodiscard]] std::optional<Limit> next_decision(const TrialState& trial) const override {
+    return ladder_.next_rung(trial);
   }
 
   bool hold(const TrialState& trial, const ExperimentState& /*state*/) override {

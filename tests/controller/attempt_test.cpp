@@ -58,7 +58,7 @@ const std::vector<Row>& table() {
   static const std::vector<Row> rows{
       {WorkerReady{}, "impossible", {{launching, "preparing: ChooseStart"}}},
       {StartChosen{}, "impossible", {{preparing, "training: RecordStart Send(Start)"}}},
-      {StartChosen{.is_at_limit = true},
+      {StartChosen{{.is_at_limit = true}},
        "impossible",
        {{preparing, "finishing: RecordStart Send(Start)"}}},
       {protocol::Tracking{}, "*:", {}},

@@ -8,8 +8,14 @@ from harness import ROOT, wait_for
 BIPEDAL = ROOT / "configs/sb3_bipedal_pb2.json"
 
 
+# Those two take long to start, and have tests of their own.
+SLOW = {ROOT / f"configs/{name}_pbt.json" for name in ("lightning", "transformers")}
+
+
 @pytest.mark.parametrize(
-    "config", sorted(set(ROOT.glob("configs/*.json")) - {BIPEDAL}), ids=lambda path: path.name
+    "config",
+    sorted(set(ROOT.glob("configs/*.json")) - {BIPEDAL} - SLOW),
+    ids=lambda path: path.name,
 )
 def test_every_example_config_runs(lab, config):
     lab.config = config
@@ -28,6 +34,10 @@ def test_every_example_config_runs(lab, config):
     ("name", "metric", "low", "high"),
     [
         ("pytorch_pbt", "accuracy", 0.97, 1),
+        ("lightning_pbt", "val_accuracy", 0.94, 1),
+        ("lightgbm_asha", "valid/binary_logloss", 0, 0.1),
+        ("script_pbt", "loss", 0, 1),
+        ("own_checkpoints_asha", "loss", 0, 1),
         ("sklearn_asha", "accuracy", 0.96, 1),
         ("xgboost_asha", "test-logloss", 0, 0.5),
         ("ppo_cartpole_asha", "episode_return_mean", 475, 500),

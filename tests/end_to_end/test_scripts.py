@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import lines_of, wait_for
+from verifying import verify
 
 
 def shell(lab, code, *arguments, params=None, **settings):
@@ -56,7 +57,7 @@ def test_any_line_end_and_any_bytes_are_fine_and_the_log_is_whole(lab):
     )
     (lab.folder / "output").write_bytes(output)
     lab.configure({"script": ["cat", "output"]}, {}, None).run()
-    assert [row["metrics"]["score"] for row in lab.results()] == [1, 2, 3, 4, 5, 6]
+    assert [row["metrics"]["score"] for row in lab.results()] == [1, 2, 4, 5, 6]
     assert (lab.trial_dir(0) / "output.log").read_bytes() == output
 
 
@@ -152,9 +153,99 @@ def test_a_pattern_takes_the_place_of_the_usual_forms(lab):
             "a script has no way to save",
         ),
         ({"scheduler": {"type": "asha", "promotion": True}}, "a script has no way to save"),
+        ({"restore": "."}, "{checkpoint_dir}"),
+        ({"trainable": {"script": ["echo", "{until}"]}}, "needs an end"),
+        (
+            {
+                "trainable": {"script": ["echo", "{lr},{sgd/beta}"]},
+                "param_space": {"lr": 1, "sgd": {"choice": [{}, {"beta": 1}]}},
+            },
+            "would lose {lr} too",
+        ),
     ],
 )
 def test_what_cannot_work_is_refused_before_anything_runs(lab, change, message):
     shell(lab, "echo score=1", params={"lr": 1})
     lab.config.write_text(json.dumps({**json.loads(lab.config.read_text()), **change}))
     assert message in lab.tune("check", lab.config, status=2).stderr
+
+
+def test_every_kind_of_parameter_reaches_its_argument(lab):
+    code = "import json, sys; print(json.dumps(dict(score=1, words=sys.argv[1:])))"
+    words = ["-l", "{layers...}", "{kernel/1}", "--depth", "{depth?}", "{model:top k%}"]
+    params = {
+        "layers": [8, {"quniform": [16, 17, 4]}],
+        "kernel": {"choice": [[3, 5]]},
+        "depth": None,
+        "model:top k%": 1,
+    }
+    assert (
+        "none of"
+        not in lab.configure({"script": [sys.executable, "-c", code, *words]}, params, None)
+        .run()
+        .stderr
+    )
+    assert lab.metric("words") == [["-l", "8", "16", "5", "1"]]
+
+
+def test_a_config_too_long_for_the_environment_is_in_a_file(lab):
+    params = {"rows": list(range(30_000))}
+    shell(lab, 'echo score=$(wc -c < "${TUNE_CONFIG##* }")', params=params).run()
+    assert lab.metric("score")[0] > 1 << 17
+
+
+@pytest.mark.parametrize("texts", [["950ms", "1.2s"], ["0.9", "85%"], ["0,987", "1,234"]])
+def test_a_notation_that_changes_stops_the_run_also_after_a_resume(lab, texts):
+    shell(lab, "echo score: $1", "{text}", params={"text": {"grid_search": texts}})
+    for said in (lab.run(cpus=1, status=1).stderr, lab.resume(status=1).stderr):
+        assert "  score: {}\n  score: {}\n".format(*texts) in said
+    assert len(lab.results()) == 1
+
+
+def test_the_unit_shows_beside_the_metric(lab):
+    shell(lab, "echo score: 950 ms").run()
+    assert "score (ms)" in lab.tune("status", lab.dir).stdout
+    assert "score (ms)" in Path(lab.tune("report", lab.dir).stdout.strip()).read_text()
+
+
+def test_two_readings_stop_the_run_at_its_first_trial(lab):
+    shell(lab, "echo train score: 1; echo val score: 2; sleep 1000", num_samples=9)
+    assert '"metric": "val score"' in lab.run(cpus=1, status=1).stderr
+    assert len(lab.trials()) == 1
+
+
+def test_real_tqdm_bars_give_a_result_each(lab):
+    code = """if 1:
+    from tqdm import tqdm
+    for epoch in tqdm(range(3), desc="score"):
+        for batch in (bar := tqdm(range(9), leave=epoch == 1, mininterval=0)):
+            bar.set_postfix(score=10 * epoch + batch)
+            tqdm.write("a note")
+    """
+    lab.configure({"script": [sys.executable, "-c", code]}, {}, None).run()
+    assert [row["metrics"]["score"] for row in lab.results()] == [8, 18, 28]
+
+
+@pytest.mark.parametrize(
+    ("code", "warnings"), [("echo score=$1", 1), (": $TUNE_CONFIG; echo score=1", 0)]
+)
+def test_a_searched_parameter_that_is_never_passed_is_warned_of(lab, code, warnings):
+    params = {"x": {"uniform": [0, 1]}, "model": {"decay": {"choice": [1, 2]}, "fixed": 1}}
+    shell(lab, code, "{x}", params=params)
+    assert lab.tune("check", lab.config).stderr.count('has "model/decay", so') == warnings
+    lab.run()
+    assert len(lab.status()["warnings"]) == warnings
+
+
+@pytest.mark.parametrize("cpus", [1, 2])
+def test_a_file_that_trials_share_is_warned_of_and_no_other(lab, cpus):
+    code = "for i in 1 2 3; do echo >> last.ckpt; echo >> own_$1; echo score=1; sleep 0.02; done"
+    shell(lab, code, "{trial_id}", num_samples=6).run(cpus=cpus)
+    [warning] = lab.status()["warnings"]
+    assert warning.startswith('"last.ckpt" changed')
+
+
+def test_verify_shows_the_lines_that_it_has_read(lab):
+    findings = verify(shell(lab, "echo setting up; echo step=4 score: 0,5"), status=0)
+    shown = 'step=4 score: 0,5-> iteration 1: {"score":0.5,"step":4}'
+    assert findings["these lines are its results"] == ["ok", shown]

@@ -15,6 +15,7 @@ from groups import configure_ddp, expect_ddp_to_have_survived
 from harness import ROOT, wait_for
 from manual import examples
 from populations import UNIT, exploits, population
+from trainers import PBT, expect_clones_to_follow_their_configs, trainer
 
 BOTH_NODES = ["--nodes=2", "--exclusive"]
 
@@ -403,3 +404,13 @@ def test_a_script_that_calls_run_uses_every_node_of_its_allocation(lab, slurm):
     lab.finish(process)
     assert len(set(nodes_of(lab).values())) == 2
     assert lab.metric("score") == [10] * 8
+
+
+@pytest.mark.full
+@pytest.mark.unsanitized
+def test_lightning_trains_across_two_nodes_under_pbt(lab, slurm):
+    group = {"workers": 2, "cpu": 3}
+    trainer(lab, "lightning", num_samples=3, scheduler=PBT, resources_per_trial=group)
+    slurm.run()
+    assert all(len(set(fact["nodes"].split(","))) == 2 for fact in lab.facts("trial_started"))
+    expect_clones_to_follow_their_configs(lab, workers=2)

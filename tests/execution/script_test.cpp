@@ -10,7 +10,16 @@ namespace {
 
 Json scan(std::string_view line, const std::string& metric = "loss",
           const std::optional<std::string>& pattern = std::nullopt) {
-  return ResultScanner(metric, pattern).scan(line).value_or(Json());
+  const ScannedLine scanned = ResultScanner(metric, pattern, std::nullopt).scan(line);
+  return scanned.has_metric() ? scanned.metrics : Json();
+}
+
+using Words = std::vector<std::string>;
+
+Words fill(Words words, const Json& values, std::set<std::string> drawn = {}) {
+  ScriptSpec script{.words = std::move(words), .drawn = std::move(drawn)};
+  for (const auto& leaf : leaves(values)) script.names.insert(leaf.first);
+  return fill_in(script, values);
 }
 
 }  // namespace
@@ -95,14 +104,54 @@ TEST_CASE("a pattern's groups are the metrics") {
 
 TEST_CASE("placeholders become values, and other braces stay") {
   const Json values{{"lr", 1e-5}, {"name", "a b; {lr}"}, {"model", {{"sizes", {1, 2}}}}};
-  using Words = std::vector<std::string>;
   const Json numbers{{"drawn", 48.0}, {"written", 1.0}, {"whole", 1}, {"tiny", -1e-30}};
-  CHECK(fill_in({"{drawn}", "{written}", "{whole}", "{tiny}"}, numbers, {"drawn"}) ==
+  CHECK(fill({"{drawn}", "{written}", "{whole}", "{tiny}"}, numbers, {"drawn"}) ==
         Words{"48", "1.0", "1", "-1e-30"});
-  CHECK(fill_in({"--lr={lr}", "{name}", "{model/sizes}", R"({"lr":{lr}})"}, values) ==
+  CHECK(fill({"--lr={lr}", "{name}", "{model/sizes}", R"({"lr":{lr}})"}, values) ==
         Words{"--lr=0.00001", "a b; {lr}", "[1,2]", R"({"lr":0.00001})"});
-  CHECK(fill_in({"{{lr}}", "${lr}", "{}", "{print $1}", "{lr"}, values) ==
+  CHECK(fill({"{{lr}}", "${lr}", "{}", "{print $1}", "{lr"}, values) ==
         Words{"{lr}", "${lr}", "{}", "{print $1}", "{lr"});
-  CHECK(fill_in({"run", "--beta", "{beta}", "-v", "--gamma={gamma}", "{delta}", "end"}, values) ==
+  CHECK(fill({"run", "--beta", "{beta}", "-v", "--gamma={gamma}", "{delta}", "end"}, values) ==
         Words{"run", "-v", "end"});
+}
+
+TEST_CASE("lists, null and odd names reach their arguments") {
+  const Json values{{"layers", {64, 32}},
+                    {"none", Json::array()},
+                    {"depth", nullptr},
+                    {"top k%", 3},
+                    {"a...", 1}};
+  CHECK(fill({"--layers", "{layers...}", "{layers/1}", "-w={layers...}"}, values) ==
+        Words{"--layers", "64", "32", "32", "-w=64", "-w=32"});
+  CHECK(fill({"--none", "{none...}", "--depth", "{depth?}", "-d", "{depth...}", "{depth}"},
+             values) == Words{"--none", "null"});
+  CHECK(fill({"{top k%}", "{top k%?}", "{{top k%}}", "{a...}"}, values) ==
+        Words{"3", "3", "{top k%}", "1"});
+  CHECK(test::error_of([&] { fill({"{top k%},{beta}"}, values); }) ==
+        doctest::Contains("would lose {top k%}"));
+}
+
+TEST_CASE("a number's unit and comma are noted") {
+  const auto unit = [](std::string_view text) {
+    return leading_number(text).value().unit.value_or("none");
+  };
+  for (const auto& [text, expected] :
+       std::vector<std::pair<std::string, std::string>>{{"950ms", "ms"},
+                                                        {"950 ms, x=1", "ms"},
+                                                        {"1.2M", "M"},
+                                                        {"85%", "%"},
+                                                        {"3it/s", "it/s"},
+                                                        {"nan", "none"},
+                                                        {"0.5 acc=1", ""},
+                                                        {"0.5 s=1", ""},
+                                                        {"0.5 done", ""},
+                                                        {"1e-3", ""},
+                                                        {"95/100", ""}}) {
+    INFO(text);
+    CHECK(unit(text) == expected);
+  }
+  CHECK(leading_number("1,234").value().comma == "thousands");
+  CHECK(leading_number("0,987").value().comma == "decimal");
+  CHECK_FALSE(leading_number("2, 3").value().comma);
+  CHECK_FALSE(leading_number("0.5 n=1,000").value().comma);
 }

@@ -151,6 +151,10 @@ void Auditor::catch_up() {
         live_[dir_->checkpoint(committed->trial, committed->checkpoint)] = {
             .trial = committed->trial, .id = committed->checkpoint};
         committed_at_[committed->trial] = end + 1;
+        require(!state_.trial(committed->trial).progress.last->lacks_checkpoint,
+                "a result is never paired with another's checkpoint");
+      } else if (const auto* notation = std::get_if<NotationSeen>(&line.fact)) {
+        require(state_.notation(notation->aspect) == nullptr, "a notation is journalled once");
       } else if (const auto* exploited = std::get_if<TrialExploited>(&line.fact)) {
         check_exploit(*exploited);
       } else if (const auto* started = std::get_if<TrialStarted>(&line.fact)) {
@@ -184,6 +188,8 @@ void Auditor::check_exploit(const TrialExploited& fact) {
   const Checkpoint* source = state_.find({.trial = fact.donor, .id = fact.checkpoint});
   require(source != nullptr && fact.donor != fact.trial,
           "a donor is another trial, with a checkpoint");
+  require(!state_.trial(fact.trial).progress.last->lacks_checkpoint,
+          "an exploit waits for a result that has a checkpoint");
   const Objective& objective = state_.objective();
   require(!objective.beats(*state_.trial(fact.trial).progress.last, source->progress.last.get()) &&
               objective.beats(*source->progress.last, nullptr),

@@ -97,6 +97,9 @@ class Life {
 
   bool has_saved_its_best() {
     const auto best = auditor_->state().best();
+    if (best && scenario_->brings_every > 0 &&
+        (best->result->lacks_checkpoint || scenario_->has_summary))
+      return true;
     // Before the first summary, nothing shows that a result in second place may yet win.
     if (best && scenario_->has_summary &&
         best->result->iteration != best->trial->summary_returned_at)
@@ -232,6 +235,7 @@ bool simulate(Life& disturbed, const Scenario& scenario, const Registry& registr
 
 int simulate_seeds(std::uint64_t first, std::uint64_t count) {
   Registry registry;
+  registry.installation = "/simulated";
   add_searchers(registry);
   add_schedulers(registry);
   registry.searchers.add("in_pairs", [](Options& /*options*/, const Problem& /*problem*/) {

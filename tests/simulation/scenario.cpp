@@ -77,6 +77,13 @@ Scenario::Scenario(Random random)
     config["resources_per_trial"] = {{"cpu", 0.25}};
     config["max_concurrent_trials"] = nullptr;
   }
+  if (!tracks || random.below(3) > 0) return;
+  brings_every = 1 + static_cast<std::int64_t>(random.below(3));
+  is_script = random.below(3) == 0 && !config["resources_per_trial"].contains("workers");
+  if (!is_script) return;
+  config["trainable"] = {{"script", {"/simulated", "{x}", "{checkpoint_dir}", "{until}"}}};
+  if (config["stop"].is_null()) config["stop"] = {{"training_iteration", 20}};
+  is_endless = has_summary = false;
 }
 
 std::int64_t next_state(std::int64_t state, double x) {

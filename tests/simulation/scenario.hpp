@@ -20,6 +20,10 @@ struct Scenario {
   /// Whether it asks to be halted at a limit, and whether it returns a summary.
   bool is_endless;
   bool has_summary;
+  /// If above 0, it tracks nothing, and brings a checkpoint with every so many results.
+  std::int64_t brings_every = 0;
+  /// Whether it is a script that saves only at {until}, and prints its metric with a unit.
+  bool is_script = false;
   /// The chance that a worker goes wrong at each thing it does.
   double fault_rate;
   /// Whether every run of it must end with the same results.

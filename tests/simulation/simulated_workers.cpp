@@ -53,6 +53,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
       setting_.auditor.save_answered(attempt_.trial, iteration_);
     }
     if (const auto* save = std::get_if<protocol::Save>(&order.body)) {
+      require(has_checkpoint_ != false, "only a result that has a checkpoint is saved");
       const bool is_last = save->pausing.value_or(false) && setting_.scenario.has_summary &&
                            iteration_ == setting_.scenario.steps;
       act(0.02, [this, dir = save->dir, is_last] { write_checkpoint(dir, is_last); });
@@ -61,6 +62,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     } else if (is_closing_) {
       act(0.02, [this] { finish(std::nullopt, summary()); });
     } else {
+      take_until(std::get<protocol::Proceed>(order.body).until);
       act(0.1, [this] { step(); });
     }
   }
@@ -87,6 +89,8 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     iteration_ = first_iteration_ = start.iteration;
     x_ = start.config.get<double>("x");
     is_closing_ = has_saved_ = is_late_ = false;
+    until_ = 0;
+    take_until(start.until);
     setting_.auditor.check_seeds(trial, start);
     setting_.auditor.check_worker(attempt, std::exchange(is_used_, true));
     act(0.05, [this, checkpoint = start.checkpoint] {
@@ -104,6 +108,14 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     });
   }
 
+  // A script hears of a new {until} only when it is started again.
+  void take_until(std::optional<std::int64_t> until) {
+    require(
+        until.has_value() == setting_.scenario.is_script && until.value_or(countless) > iteration_,
+        "a script, and only a script, is told of an iteration ahead");
+    if (until && until_ <= iteration_) until_ = *until;
+  }
+
   [[nodiscard]] bool is_superseded() const {
     const TrialState& trial = setting_.auditor.state().trial(attempt_.trial);
     return trial.status != TrialStatus::running || trial.attempts != attempt_.number + 1;
@@ -118,9 +130,15 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
           state_ % 23 == 0 ? Json("NaN") : Json(x_ + (static_cast<double>(state_ % 4) / 4));
       // By "t", trials report at different times.
       const std::int64_t t = iteration_ * (1 + static_cast<std::int64_t>(3 * x_));
-      send(protocol::Report{.metrics = {{"score", score}, {"state", state_}, {"t", t}},
-                            .endless = setting_.scenario.is_endless});
-    } else if (setting_.scenario.tracks && (iteration_ > first_iteration_ || summary())) {
+      protocol::Report report{.metrics = {{"score", score}, {"state", state_}, {"t", t}},
+                              .endless = setting_.scenario.is_endless};
+      if (const std::int64_t every = setting_.scenario.brings_every; every > 0)
+        report.has_checkpoint = has_checkpoint_ =
+            setting_.scenario.is_script ? iteration_ == until_ : iteration_ % every == 0;
+      if (setting_.scenario.is_script) report.line = report.unit = "ms";
+      send(report);
+    } else if (setting_.scenario.tracks && setting_.scenario.brings_every == 0 &&
+               (iteration_ > first_iteration_ || summary())) {
       is_closing_ = true;
       send(protocol::Closing{.has_summary = summary().has_value()});
     } else {
@@ -236,6 +254,8 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
   std::int64_t state_ = 0;
   std::int64_t iteration_ = 0;
   std::int64_t first_iteration_ = 0;
+  std::int64_t until_ = 0;
+  std::optional<bool> has_checkpoint_;
   double x_ = 0;
   bool is_closing_ = false;
   bool has_saved_ = false;

@@ -33,6 +33,7 @@ std::vector<Fact> every_kind_of_fact() {
           .trial = trial, .donor = {1}, .checkpoint = {2}, .config = Config({{"lr", 1}})},
       TrialsWoken{{trial, {1}}},
       AttemptFailed{.trial = trial, .error = "é \"x\"", .decision = RetryDecision::retry_larger},
+      NotationSeen{.aspect = NotationSeen::Aspect::comma, .value = "decimal", .line = "x=0,5"},
       WarningRaised{.topic = "leak", .text = "é \"x\""},
       LimitReached{trial},
       TrialEnded{.trial = trial,

@@ -187,13 +187,30 @@ std::vector<std::filesystem::path> read_warm_start(Options& config, const Experi
   return dirs;
 }
 
-void refuse_state(const Experiment& experiment) {
-  const bool is_scheduler = experiment.problem.scheduler.needs_checkpoints ||
-                            !experiment.problem.scheduler.mutations.empty();
-  if (!is_scheduler && !experiment.restore) return;
-  reject_config(
-      is_scheduler ? "scheduler" : "restore",
-      R"(this starts trials from checkpoints, and a script has no way to save or load one. Use "asha" without "promotion", or "median"; or make it a Python or C++ trainable that tracks its state.)");
+void check_script(const ScriptSpec& script, const Experiment& experiment) {
+  const Scheduler::Traits& scheduler = experiment.problem.scheduler;
+  const bool pauses = scheduler.needs_checkpoints || !scheduler.mutations.empty();
+  if (pauses && !experiment.trainable.saves_at_until()) {
+    reject_config(
+        "scheduler",
+        R"(this starts trials from checkpoints, and a script has no way to save or load one unless its arguments have {checkpoint_dir} and {until}. Add those, or use "asha" without "promotion", or "median".)");
+  }
+  if (experiment.restore && !script.has_checkpoint_dir) {
+    reject_config(
+        "restore",
+        "a script has no way to load a checkpoint unless its arguments have {checkpoint_dir}.");
+  }
+  const bool has_end = script.has_checkpoint_dir ? pauses || !experiment.ends().empty()
+                                                 : experiment.last_iteration().has_value();
+  if (script.has_until && !has_end) {
+    reject_config("trainable.script",
+                  R"({until} needs an end. Set one, as in "stop": {"training_iteration": 20}.)");
+  }
+  if (experiment.resources.workers > 1) {
+    reject_config("resources_per_trial.workers",
+                  "a script's copies cannot be kept in step. Make it a Python or C++ trainable, or "
+                  "let it start its own processes.");
+  }
 }
 
 Experiment read(const Spec& spec, const Registry& registry, bool is_new) {
@@ -244,12 +261,7 @@ Experiment read(const Spec& spec, const Registry& registry, bool is_new) {
   experiment.tensorboard = config.flag("tensorboard", true);
   experiment.resolved = config.finish();
 
-  if (experiment.trainable.is_script) refuse_state(experiment);
-  if (experiment.trainable.is_script && experiment.resources.workers > 1) {
-    reject_config("resources_per_trial.workers",
-                  "a script's copies cannot be kept in step. Make it a Python or C++ trainable, or "
-                  "let it start its own processes.");
-  }
+  if (experiment.trainable.script) check_script(*experiment.trainable.script, experiment);
   if (experiment.resources.cpu == 0 && !experiment.resources.wants_gpu() &&
       experiment.max_concurrent_trials == countless) {
     reject_config("resources_per_trial.cpu",
@@ -274,6 +286,28 @@ std::vector<std::string> Experiment::limits_reached(const Result& result) const 
   return names;
 }
 
+std::vector<Scheduler::Limit> Experiment::ends() const {
+  std::vector<Scheduler::Limit> limits;
+  if (problem.scheduler.max_t) limits.push_back(*problem.scheduler.max_t);
+  for (const StopCondition& condition : stop) {
+    const bool is_count = condition.metric == "training_iteration" ||
+                          (trainable.script && condition.metric == trainable.script->counter);
+    if (is_count && !condition.is_upper_bound)
+      limits.push_back({.time_attr = condition.metric, .t = condition.bound});
+  }
+  return limits;
+}
+
+std::optional<std::int64_t> Experiment::last_iteration() const {
+  std::optional<std::int64_t> last;
+  for (const Scheduler::Limit& end : ends()) {
+    if (end.time_attr != "training_iteration") continue;
+    last = std::min(last.value_or(countless),
+                    static_cast<std::int64_t>(std::clamp(std::ceil(end.t), 1.0, 1e15)));
+  }
+  return last;
+}
+
 std::optional<EndReason> Experiment::end_reason(const Progress& progress) const {
   const std::vector<std::string> limits = limits_reached(*progress.last);
   if (limits.empty() && progress.stalled < patience) return std::nullopt;
@@ -283,7 +317,8 @@ std::optional<EndReason> Experiment::end_reason(const Progress& progress) const 
 std::string Experiment::describe_missing_state() const {
   return fmt::format(
       "the scheduler {} needs checkpoints, but the trainable saves nothing. Call trial.track() "
-      "before the first report, or give a class save_checkpoint and load_checkpoint.",
+      "before the first report, or give a class save_checkpoint and load_checkpoint. One that "
+      "passes its own checkpoints to report() must read trial.checkpoint before the first.",
       to_text(resolved.at("scheduler").at("type")));
 }
 

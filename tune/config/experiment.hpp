@@ -58,6 +58,11 @@ struct Experiment {
 
   /// The limits that a result has reached, by their names: "max_t", "stop.loss".
   [[nodiscard]] std::vector<std::string> limits_reached(const Result& result) const;
+  /// The limits that every trial comes to in time: `max_t`, and a `stop` on the iteration or on a
+  /// script's own counter.
+  [[nodiscard]] std::vector<Scheduler::Limit> ends() const;
+  /// The iteration at which `max_t` or `stop` ends every trial, if they name one.
+  [[nodiscard]] std::optional<std::int64_t> last_iteration() const;
   /// Why a trial ends at its latest result, if a limit or `patience` ends it.
   [[nodiscard]] std::optional<EndReason> end_reason(const Progress& progress) const;
   /// The error for a trainable that saves nothing, under a scheduler that needs it to.

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 
+#include "tune/config/script_reader.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
 #include "tune/execution/script/command_template.hpp"
-#include "tune/execution/script/result_scanner.hpp"
 
 namespace tune {
 namespace {
@@ -106,48 +106,16 @@ TrainableSource read_python(Options& options, const Registry& registry) {
   return source;
 }
 
-void check_placeholders(const std::string& word, const std::string& place, const Space& space) {
-  for (const std::string& name : keys_of(leaves(space.sample(0, Random(0))))) {
-    const std::size_t at = word.find('{' + name + ':');
-    if (at == std::string::npos || (at > 0 && word[at - 1] == '$')) continue;
-    reject_config(place, fmt::format("{{{}}} takes no format.", printable(name)));
-  }
-  for (const std::string& name : placeholders_in(word)) {
-    if (space.find(name) != nullptr || std::ranges::count(trial_placeholders, name) > 0) continue;
-    std::vector<std::string> known = keys_of(leaves(space.sample(0, Random(0))));
-    known.insert(known.end(), trial_placeholders.begin(), trial_placeholders.end());
-    reject_config(
-        place,
-        fmt::format("{{{0}}} is not in param_space. {1} For those very braces, write {{{{{0}}}}}.",
-                    printable(name), suggestion(name, known)));
-  }
-}
-
 TrainableSource read_script(Options& options, const Registry& registry, const Problem& problem) {
   const std::string place = options.place_of("script");
-  const auto words = read_words(*options.raw("script"), place, R"(["./train.sh", "--lr", "{lr}"])");
-  for (const std::string& word : words) check_placeholders(word, place, problem.space);
-  Json description{{"script", words}, {"metric", problem.objective.metric}};
-  for (const std::string& word : words) {
-    for (const std::string& name : placeholders_in(word)) {
-      const Space* part = problem.space.find(name);
-      if (part != nullptr && std::holds_alternative<Domain>(part->node()))
-        description["drawn"].push_back(name);
-    }
-  }
-  if (const auto pattern = options.text("pattern")) {
-    try {
-      std::ignore = ResultScanner(problem.objective.metric, pattern);
-    } catch (const Error& error) {
-      options.fail("pattern", error.what());
-    }
-    description["pattern"] = *pattern;
-  }
+  const ScriptSpec script = read_script_spec(
+      read_words(*options.raw("script"), place, R"(["./train.sh", "--lr", "{lr}"])"), options,
+      problem);
   TrainableSource source{.command = {installed(registry, "libexec/tune-script", options, "script"),
-                                     to_text(description)},
-                         .is_script = true};
-  if (placeholders_in(words.front()).empty())
-    source.references.push_back({.place = place, .path = words.front()});
+                                     script.to_argument()},
+                         .script = script};
+  if (placeholders_in(script.words.front(), script.names).empty())
+    source.references.push_back({.place = place, .path = script.words.front()});
   return source;
 }
 

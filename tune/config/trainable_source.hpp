@@ -1,10 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "tune/config/registry.hpp"
+#include "tune/execution/script/script_spec.hpp"
 
 namespace tune {
 
@@ -23,9 +25,14 @@ struct TrainableSource {
   /// The key that the command's first word comes from.
   std::string place = "trainable";
   std::vector<Reference> references;
-  bool is_script = false;
+  /// Set for a script. It is also the last word of `command`, as JSON.
+  std::optional<ScriptSpec> script;
   /// If so, the command still lacks its last word: the folder in the experiment's directory.
   bool is_pickled = false;
+
+  [[nodiscard]] bool has_until() const { return script && script->has_until; }
+  /// Whether it is a script that exits for each checkpoint, and is then started again.
+  [[nodiscard]] bool saves_at_until() const { return has_until() && script->has_checkpoint_dir; }
 };
 
 /// Reads "trainable": a built-in name, a command, Python in a file or pickled, or a script.

@@ -26,9 +26,9 @@ class Transition {
   void on(StartChosen event) {
     expect(preparing);
     if (fail_if_held(launching)) return;
-    state_.is_past_limit = event.is_at_limit;
+    state_.is_past_limit = event.start.is_at_limit;
     emit(RecordStart{});
-    enter(event.is_at_limit ? finishing : training, Send{std::move(event.start)});
+    enter(state_.is_past_limit ? finishing : training, Send{std::move(event.start)});
   }
 
   void on(protocol::Tracking /*message*/) { state_.can_save = true; }
@@ -38,13 +38,16 @@ class Transition {
       enter(deciding, JudgeLateResult{std::move(report.metrics)});
     } else if (is_in_turn({training})) {
       state_.is_endless |= report.endless.value_or(false);
+      state_.has_checkpoint = report.has_checkpoint;
+      state_.can_save |= report.has_checkpoint.has_value();
       enter(deciding, JudgeResult{std::move(report)});
     }
   }
 
   void on(protocol::Closing closing) {
-    if (is_in_turn({training, finishing}))
-      enter(deciding, JudgeReturn{closing.has_summary.value_or(false)});
+    if (!is_in_turn({training, finishing})) return;
+    state_.has_checkpoint.reset();
+    enter(deciding, JudgeReturn{closing.has_summary.value_or(false)});
   }
 
   // A verdict that waits for a checkpoint is forgotten if the checkpoint never comes. The retry
@@ -116,7 +119,8 @@ class Transition {
     state_.is_past_limit |= state_.verdict.is_at_limit;
     if (fail_if_held(phase)) return;
     const bool halts = next == Next::pause || next == Next::stop;
-    enter(phase, halts ? Send{protocol::Halt{}} : Send{protocol::Proceed{}});
+    enter(phase, halts ? Send{protocol::Halt{}}
+                       : Send{protocol::Proceed{.is_at_limit = next == Next::finish}});
   }
 
   // The driver has answered, so a failure that was held takes effect, as if it came in `phase`.
@@ -169,6 +173,11 @@ Step step(State state, Event event) {
 
 Event to_event(protocol::Message message) {
   return std::visit([](auto& each) { return Event(std::move(each)); }, message);
+}
+
+void set_until(protocol::Order& order, std::int64_t until) {
+  if (auto* start = std::get_if<protocol::Start>(&order)) start->until = until;
+  if (auto* proceed = std::get_if<protocol::Proceed>(&order)) proceed->until = until;
 }
 
 bool awaits_driver(Phase phase) {

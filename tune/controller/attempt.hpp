@@ -74,7 +74,10 @@ struct Verdict {
 
 struct State {
   Phase phase = Phase::launching;
+  /// Whether the trainable can be saved at some results, if not at all of them.
   bool can_save = false;
+  /// The `has_checkpoint` of the latest result.
+  std::optional<bool> has_checkpoint;
   /// Whether the trainable never ends by itself, as a class does not.
   bool is_endless = false;
   /// Set once a verdict at a limit has been carried out. An error then does not fail the trial.
@@ -83,6 +86,9 @@ struct State {
   Verdict verdict;
   /// Set if the worker failed while the attempt was waiting for its driver.
   std::optional<Failure> held_failure;
+
+  /// Whether the worker can save the state of its latest result.
+  [[nodiscard]] bool can_save_now() const { return has_checkpoint.value_or(can_save); }
 };
 
 // Events, besides the Verdict and the worker's messages.
@@ -94,8 +100,6 @@ struct WorkerFailed {
 };
 struct StartChosen {
   protocol::Start start;
-  /// Whether only the code after its loop is left to run.
-  bool is_at_limit = false;
 };
 struct SaveCommitted {};
 /// The driver's answer where the trial's metric or checkpoint cannot be used.
@@ -173,6 +177,8 @@ struct Step {
 Step step(State state, Event event);
 
 Event to_event(protocol::Message message);
+/// Does nothing to a Save or a Halt.
+void set_until(protocol::Order& order, std::int64_t until);
 
 [[nodiscard]] bool awaits_driver(Phase phase);
 /// Completes "while …".

@@ -4,7 +4,9 @@
 #include <cerrno>
 #include <utility>
 
+#include "tune/controller/notation_check.hpp"
 #include "tune/controller/tune_controller.hpp"
+#include "tune/controller/until.hpp"
 #include "tune/core/descriptor.hpp"
 
 namespace tune {
@@ -16,7 +18,9 @@ void TuneController::feed(RunningAttempt& running, attempt::Event event) {
   attempt::feed(running.state, std::move(event), [&](auto&& effect) {
     return this->perform(running, std::forward<decltype(effect)>(effect));
   });
-  if (running.state.phase == attempt::Phase::ended) attempts_.erase(running.id.trial);
+  if (running.state.phase != attempt::Phase::ended) return;
+  guards_.on_attempt_ended(running.id.trial);
+  attempts_.erase(running.id.trial);
 }
 
 Answer TuneController::perform(RunningAttempt& running, attempt::ChooseStart /*effect*/) {
@@ -36,18 +40,26 @@ Answer TuneController::perform(RunningAttempt& running, attempt::RecordStart /*e
 Answer TuneController::perform(RunningAttempt& running, attempt::Send effect) {
   store_->flush();
   running.ordered_at = loop_->now();
+  if (experiment_->trainable.has_until())
+    attempt::set_until(effect.order,
+                       next_until(*experiment_, store_->state().trial(running.id.trial)));
   pool_->send(running.id, std::move(effect.order));
   return {};
 }
 
 Answer TuneController::perform(RunningAttempt& running, attempt::JudgeResult effect) {
+  if (auto error = check_notation(effect.report, *store_)) {
+    stop({.ending = Ending::failed, .error = std::move(*error)});
+    return attempt::Cancelled{};
+  }
   // The worker's own figure leaves out `cached`, but includes a suspension.
   const double now = loop_->now();
   const double seconds = std::min(effect.report.seconds.value_or(now - running.ordered_at),
                                   now - std::exchange(running.reported_at, now));
   if (auto complaint = recorder_.record_result(running, std::move(effect.report.metrics), seconds))
     return attempt::Rejected{std::move(*complaint)};
-  attempt::Verdict verdict = judge_.after_result(running, phase_ != Phase::running);
+  attempt::Verdict verdict =
+      judge_.after_result(running, phase_ != Phase::running, effect.report.is_last);
   // Before its checkpoint: resumed from that, the trial must run the code after its loop.
   if (verdict.next == Next::finish) store_->record(LimitReached{running.id.trial});
   return verdict;
@@ -122,7 +134,7 @@ Answer TuneController::perform(RunningAttempt& running, attempt::Complete effect
                           .summary = std::move(summary)});
   }
   if (const auto cured = fresh_retries_.note_success(trial)) guards_.on_leak(trial.id, *cured);
-  guards_.on_attempt_completed(running, effect.finished.warning);
+  guards_.on_attempt_completed(running, effect.finished);
   streak_.note_success();
   queue_.forget_failures(trial.id);
   requeue(trial.id, Turn::last);
@@ -145,6 +157,7 @@ Answer TuneController::perform(RunningAttempt& running, const attempt::Fail& eff
   if (was_running && !trial.has_ended()) planner_.offer_to_scheduler(trial.id);
   requeue(trial.id, rule.turn);
 
+  if (failure.kind == FailureKind::config) stop({.ending = Ending::failed, .error = failure.error});
   if (failure.kind == FailureKind::node) announce_concurrency();
   if (failure.kind == FailureKind::startup &&
       streak_.note_failed_start(running.launched_at, loop_->now())) {

@@ -41,13 +41,9 @@ bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
   if (!trial.has_own_weights() || result == saved) return false;
   if (occasion == Occasion::needed) return true;
 
-  const double unsaved_s = result->time_total_s - (saved != nullptr ? saved->time_total_s : 0);
-  const bool is_due =
-      settings_.frequency
-          ? *settings_.frequency > 0 && result->iteration % *settings_.frequency == 0
-          : unsaved_s >= std::max(period_s, last_save_s_ / affordable_fraction);
-  const bool is_asked_for = is_due || (occasion == Occasion::ending && settings_.at_end);
-  if (is_asked_for && (occasion == Occasion::going_on || keep_finished_ > 0)) return true;
+  const bool is_asked_for = is_due(*result, saved, occasion == Occasion::brought) ||
+                            (occasion == Occasion::ending && settings_.at_end);
+  if (is_asked_for && (occasion != Occasion::ending || keep_finished_ > 0)) return true;
 
   const auto score = finite_score(*result, state.objective());
   if (!score) return false;
@@ -56,6 +52,19 @@ bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
       state.objective().scope == Scope::last || trial.progress.last == trial.progress.best;
   return results_.admits(name, *score) ||
          (are_leads_provisional(state.objective()) && may_be_final && finals_.admits(name, *score));
+}
+
+// A trainable that brings checkpoints has already chosen how often to save, and may never bring one
+// at a multiple of `frequency`.
+bool CheckpointPolicy::is_due(const Result& result, const Result* saved, bool is_brought) const {
+  if (!settings_.frequency) {
+    const double unsaved_s = result.time_total_s - (saved != nullptr ? saved->time_total_s : 0);
+    return is_brought || unsaved_s >= std::max(period_s, last_save_s_ / affordable_fraction);
+  }
+  const std::int64_t frequency = *settings_.frequency;
+  if (frequency == 0) return false;
+  if (!is_brought) return result.iteration % frequency == 0;
+  return result.iteration / frequency > (saved != nullptr ? saved->iteration : 0) / frequency;
 }
 
 // We learn whether the summary holds the metric, and wins, only after the last chance to save. So

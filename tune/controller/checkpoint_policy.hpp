@@ -12,8 +12,9 @@ namespace tune {
 /// Decides when trials are saved, and which checkpoints may go. docs/checkpoints.md has the rules.
 class CheckpointPolicy final : public Observer {
  public:
-  /// A save is `needed` if a later attempt or a clone will start from it.
-  enum class Occasion : std::uint8_t { going_on, needed, ending };
+  /// A save is `needed` if a later attempt or a clone will start from it. `brought` is `going_on`
+  /// for a result that has come with a checkpoint of the trainable's own.
+  enum class Occasion : std::uint8_t { going_on, brought, needed, ending };
 
   explicit CheckpointPolicy(const CheckpointSettings& settings);
 
@@ -40,6 +41,7 @@ class CheckpointPolicy final : public Observer {
   void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) override;
 
  private:
+  [[nodiscard]] bool is_due(const Result& result, const Result* saved, bool is_brought) const;
   void rank(const TrialState& trial, const ExperimentState& state);
   void enter(Leaderboard& board, Moment moment, const Objective& objective,
              bool is_demoted = false);

@@ -51,6 +51,7 @@ constexpr FailureRule rule_for(FailureKind kind, const Circumstances& now) {
   using enum FailureRule::Cost;
   // clang-format off
   if (kind == FailureKind::run)     return {.cost = the_run,      .turn = Turn::never};
+  if (kind == FailureKind::config)  return {.cost = nothing,      .turn = Turn::first};
   if (kind != FailureKind::trial && now.is_run_interrupted)
                                     return {.cost = nothing,      .turn = Turn::first};
   if (kind == FailureKind::startup) return {.cost = nothing,      .turn = Turn::after_pause};

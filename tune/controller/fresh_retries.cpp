@@ -12,7 +12,7 @@ constexpr std::int64_t credit = 100;
 }  // namespace
 
 bool FreshRetries::is_worth_trying(TrialId trial, const Failure& failure) const {
-  if (!failure.was_worker_used) return false;
+  if (!failure.may_be_leak) return false;
   const auto& likeness = failure.likeness;
   if (const auto own = own_errors_.find(trial);
       own != own_errors_.end() && own->second == likeness.back())
@@ -30,7 +30,7 @@ void FreshRetries::note_retry(const TrialState& trial, const Failure& failure) {
 }
 
 void FreshRetries::note_failure(const TrialState& trial, const Failure& failure) {
-  if (!failure.was_worker_used) own_errors_[trial.id] = failure.likeness.back();
+  if (!failure.may_be_leak) own_errors_[trial.id] = failure.likeness.back();
   const auto retry = retries_.extract(trial.id);
   if (!retry || trial.iteration() > retry.mapped().iteration) return;
   const auto& likeness = retry.mapped().failure.likeness;

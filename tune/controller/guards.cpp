@@ -49,10 +49,19 @@ void Guards::on_run_started() {
   }
 }
 
+void Guards::on_attempt_launched(TrialId trial) {
+  if (experiment_->trainable.script) shared_files_.on_attempt_launched(trial);
+}
+
 void Guards::on_attempt_completed(const RunningAttempt& running,
-                                  const std::optional<std::string>& warning) {
-  if (warning) raise({.topic = restart_topic, .text = printable(*warning, 1000)});
+                                  const protocol::Finished& finished) {
+  if (finished.warning) {
+    raise({.topic = finished.warning_topic.value_or(restart_topic),
+           .text = printable(*finished.warning, 1000)});
+  }
   const TrialState& trial = store_->state().trial(running.id.trial);
+  if (finished.changed_files) check_files(trial.id, *finished.changed_files);
+  if (trial.is_complete()) check_checkpoints(trial);
   if (trial.end_reason == EndReason::finished) check_restarts(running, trial);
   if (store_->state().count(TrialStatus::terminated) >= next_mode_check_) {
     next_mode_check_ *= 2;
@@ -95,6 +104,32 @@ void Guards::check_restarts(const RunningAttempt& running, const TrialState& tri
                              "so a resumed trial trains for longer than the others. Start its loop "
                              "at trial.iteration.",
                              counted(static_cast<double>(length), "result"))});
+}
+
+void Guards::check_checkpoints(const TrialState& trial) {
+  const bool could_pause = trial.first_saveable > 0 && trial.first_saveable < trial.iteration();
+  if (!experiment_->problem.scheduler.needs_checkpoints || could_pause ||
+      !trial.has_lacked_checkpoint || experiment_->trainable.script)
+    return;
+  raise({.topic = "no_checkpoints",
+         .text = fmt::format(
+             "trial {} ran to its end, and the scheduler could neither pause nor clone it: no "
+             "earlier result had both \"{}\" and a checkpoint. Pass one to the report that has the "
+             "metric, as in report(metrics, checkpoint=folder).",
+             trial.id, printable(store_->state().objective().metric))});
+}
+
+void Guards::check_files(TrialId trial, const std::vector<std::string>& changed) {
+  const std::vector<std::string> shared = shared_files_.on_attempt_ended(trial, changed);
+  if (shared.empty()) return;
+  raise(
+      {.topic = "shared_files",
+       .text = fmt::format(
+           "{} changed while trial {} ran, and also during other trials. If the script writes "
+           "there, trials overwrite each other's files, and one may start from another's weights. "
+           "Pass it a path under {{trial_dir}}, or {{checkpoint_dir}} for the state that it "
+           "resumes from.",
+           quoted_list(shared), trial)});
 }
 
 void Guards::check_mode() {

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "tune/config/experiment.hpp"
 #include "tune/controller/running_attempt.hpp"
+#include "tune/controller/shared_files.hpp"
 #include "tune/store/store.hpp"
 
 namespace tune {
@@ -23,9 +24,11 @@ class Guards {
   bool raise(const WarningRaised& warning);
 
   void on_run_started();
-  /// For an attempt that has ended well, once that is journalled. `warning` is its worker's.
-  void on_attempt_completed(const RunningAttempt& running,
-                            const std::optional<std::string>& warning);
+  void on_attempt_launched(TrialId trial);
+  /// For an attempt that has ended well, once that is journalled.
+  void on_attempt_completed(const RunningAttempt& running, const protocol::Finished& finished);
+  /// For every attempt, and last.
+  void on_attempt_ended(TrialId trial) { shared_files_.on_attempt_ended(trial, {}); }
   /// `error` is the one that a retry on a new worker has cured.
   void on_leak(TrialId trial, const std::string& error);
   /// For a run that has nothing left to do.
@@ -33,12 +36,15 @@ class Guards {
 
  private:
   void check_restarts(const RunningAttempt& running, const TrialState& trial);
+  void check_checkpoints(const TrialState& trial);
+  void check_files(TrialId trial, const std::vector<std::string>& changed);
   void check_mode();
   void warn_of_no_exploit(const std::string& end);
 
   const Experiment* experiment_;
   Store* store_;
   Warn warn_;
+  SharedFiles shared_files_;
   // Of the attempts whose functions have returned: how many there were, and up to two of the
   // iterations that they began at and of the numbers of results that they reported.
   std::int64_t returns_ = 0;

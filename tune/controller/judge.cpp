@@ -23,7 +23,7 @@ bool shares_a_name(const Json& metrics, const Json& other) {
 
 }  // namespace
 
-Verdict Judge::after_result(const RunningAttempt& running, bool is_stopping) {
+Verdict Judge::after_result(RunningAttempt& running, bool is_stopping, bool is_last) {
   const TrialState& trial = trial_of(running);
   const auto end = [&](Next next, EndReason reason) {
     return with_save(running, ending(running, next, reason), Occasion::ending);
@@ -32,8 +32,9 @@ Verdict Judge::after_result(const RunningAttempt& running, bool is_stopping) {
   if (const auto reason = experiment_->end_reason(trial.progress))
     return end(may_finish(running) ? Next::finish : Next::stop, *reason);
 
-  const Decision decision = experiment_->scheduler->decide(trial, store_->state());
+  const Decision decision = consult_scheduler(running);
   if (std::holds_alternative<Stop>(decision)) return end(Next::stop, EndReason::scheduler);
+  if (trial.progress.last->lacks_checkpoint) return {};
   const bool is_continue = std::holds_alternative<Continue>(decision);
   has_found_missing_state_ |=
       !running.state.can_save && (experiment_->problem.scheduler.needs_checkpoints || !is_continue);
@@ -41,14 +42,25 @@ Verdict Judge::after_result(const RunningAttempt& running, bool is_stopping) {
     return with_save(running, {.next = Next::pause}, Occasion::needed);
 
   const auto* pause = std::get_if<Pause>(&decision);
-  if (pause == nullptr)
-    return with_save(running, {}, is_continue ? Occasion::going_on : Occasion::needed);
+  if (is_continue) return with_save(running, {}, is_last ? Occasion::ending : Occasion::going_on);
+  if (pause == nullptr || is_last) return with_save(running, {}, Occasion::needed);
   // With no `stop`, the trainable ends by itself, and any result may be its last.
   const bool needs_save = pause->saves || experiment_->stop.empty();
   Verdict verdict =
       with_save(running, {.next = Next::pause}, needs_save ? Occasion::needed : Occasion::going_on);
   if (verdict.save) verdict.save->pausing = true;
   return verdict;
+}
+
+Decision Judge::consult_scheduler(RunningAttempt& running) {
+  const TrialState& trial = trial_of(running);
+  const Decision decision = experiment_->scheduler->decide(trial, store_->state());
+  if (std::holds_alternative<Stop>(decision)) return decision;
+  const bool is_deferred_stronger =
+      running.deferred && running.deferred->index() > decision.index();
+  const Decision due = is_deferred_stronger ? *running.deferred : decision;
+  running.deferred = trial.progress.last->lacks_checkpoint ? std::optional(due) : std::nullopt;
+  return due;
 }
 
 Verdict Judge::after_late_result(const RunningAttempt& running, const Json& metrics) {
@@ -94,7 +106,9 @@ EndReason Judge::reason_to_end(const RunningAttempt& running) const {
 }
 
 Verdict Judge::with_save(const RunningAttempt& running, Verdict verdict, Occasion occasion) const {
-  if (running.state.can_save && policy_->wants_save(trial_of(running), occasion, store_->state()))
+  if (occasion == Occasion::going_on && running.state.has_checkpoint) occasion = Occasion::brought;
+  if (running.state.can_save_now() &&
+      policy_->wants_save(trial_of(running), occasion, store_->state()))
     verdict.save = save_order(running);
   return verdict;
 }

@@ -19,8 +19,8 @@ class Judge {
       : experiment_(&experiment), policy_(&policy), store_(&store), warn_(std::move(warn)) {}
 
   /// For the attempt's latest result, which is already recorded. While the run `is_stopping`, a
-  /// trial that would train on is paused instead.
-  attempt::Verdict after_result(const RunningAttempt& running, bool is_stopping);
+  /// trial that would train on is paused instead. `is_last` is the report's.
+  attempt::Verdict after_result(RunningAttempt& running, bool is_stopping, bool is_last);
   /// For a result beyond the trial's limit. It is dropped, and the trial is stopped.
   attempt::Verdict after_late_result(const RunningAttempt& running, const Json& metrics);
   /// For a function that is returning, which is the last chance to save it.
@@ -34,6 +34,8 @@ class Judge {
   [[nodiscard]] bool has_found_missing_state() const { return has_found_missing_state_; }
 
  private:
+  /// The scheduler's decision. One that needs a checkpoint waits for a result that has one.
+  Decision consult_scheduler(RunningAttempt& running);
   /// The verdict, with a save before it if the policy wants one.
   [[nodiscard]] attempt::Verdict with_save(const RunningAttempt& running, attempt::Verdict verdict,
                                            CheckpointPolicy::Occasion occasion) const;

@@ -37,7 +37,8 @@ std::optional<std::string> Recorder::record_result(RunningAttempt& running, Json
   const double before_s = trial.progress.last ? trial.progress.last->time_total_s : 0;
   Result result{.iteration = trial.iteration() + 1,
                 .time_total_s = std::round((before_s + seconds) * 1e6) / 1e6,
-                .metrics = std::move(metrics)};
+                .metrics = std::move(metrics),
+                .lacks_checkpoint = running.state.has_checkpoint == false};
   if (auto complaint = find_bad_metric(result, objective)) return complaint;
 
   store_->record(ResultReported{.trial = trial.id, .result = std::move(result)});

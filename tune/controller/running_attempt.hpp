@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "tune/controller/attempt.hpp"
+#include "tune/core/scheduler.hpp"
 
 namespace tune {
 
@@ -28,6 +30,8 @@ struct RunningAttempt {
   /// Whether its process was launched for it, and not reused.
   bool has_new_worker = false;
   bool has_reported = false;
+  /// A scheduler's Save or Pause that waits for a result with a checkpoint.
+  std::optional<Decision> deferred;
   /// The best of the results that it has reported itself.
   std::shared_ptr<const Result> best;
 };

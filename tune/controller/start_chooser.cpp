@@ -45,23 +45,28 @@ attempt::Answer StartChooser::on_defect(TrialId trial, CheckpointName name,
 }
 
 attempt::StartChosen StartChooser::start_of(const TrialState& trial) const {
-  const RestorePoint point = store_->state().restore_point(trial);
-  const std::uint64_t seed = experiment_->problem.seed;
+  return {tune::start_of(trial, store_->state(), *experiment_, store_->dir())};
+}
+
+protocol::Start start_of(const TrialState& trial, const ExperimentState& state,
+                         const Experiment& experiment, const ExperimentDir& dir) {
+  const RestorePoint point = state.restore_point(trial);
+  const std::uint64_t seed = experiment.problem.seed;
   // With another seed, a clone would split its data anew, and be scored on rows it was trained on.
   protocol::Start start{.config = trial.config_under(point.inheritance),
                         .seed = seed_for(seed, first_ancestor(trial.id, point.inheritance), 0),
-                        .dir = store_->dir().trial(trial.id),
+                        .dir = dir.trial(trial.id),
                         .iteration = point.progress.last ? point.progress.last->iteration : 0};
   if (point.donor) start.loop_seed = seed_for(seed, trial.id, start.iteration);
   if (point.checkpoint) {
     start.reason = point.donor ? StartReason::cloned : StartReason::resumed;
-    start.checkpoint = store_->dir().checkpoint(point.checkpoint->trial, point.checkpoint->id);
-  } else if (experiment_->restore) {
+    start.checkpoint = dir.checkpoint(point.checkpoint->trial, point.checkpoint->id);
+  } else if (experiment.restore) {
     start.reason = StartReason::restored;
-    start.checkpoint = *experiment_->restore;
+    start.checkpoint = *experiment.restore;
   }
-  return {.start = std::move(start),
-          .is_at_limit = trial.is_at_limit && point.progress.last == trial.progress.last};
+  start.is_at_limit = trial.is_at_limit && point.progress.last == trial.progress.last;
+  return start;
 }
 
 }  // namespace tune

@@ -34,4 +34,8 @@ class StartChooser {
   std::map<TrialId, CheckpointId> saved_since_damage_;
 };
 
+/// How the trial's next attempt would start, from its restore point.
+protocol::Start start_of(const TrialState& trial, const ExperimentState& state,
+                         const Experiment& experiment, const ExperimentDir& dir);
+
 }  // namespace tune

@@ -137,6 +137,7 @@ void TuneController::launch_next() {
   RunningAttempt& running = attempts_[trial.id];
   running.id = {.trial = trial.id, .number = trial.attempts};
   running.launched_at = running.ordered_at = loop_->now();
+  guards_.on_attempt_launched(trial.id);
   running.has_new_worker =
       !pool_->acquire(running.id, request, store_->dir().log(trial.id), trial.needs_new_worker);
   if (!running.has_new_worker) feed(running, attempt::WorkerReady{});

@@ -22,7 +22,7 @@ PoolSettings pool_settings(const Experiment& experiment, const Capacity& capacit
           .capacity = capacity,
           .max_workers = experiment.max_concurrent_trials,
           .reuse = experiment.reuse_actors,
-          .isolates_attempts = experiment.trainable.is_script,
+          .isolates_attempts = experiment.trainable.script.has_value(),
           .exit_grace_s = std::min(experiment.shutdown_grace_s, experiment.iteration_timeout_s),
           .dir = dir};
 }

@@ -6,10 +6,10 @@
 
 namespace tune {
 
-struct Fact
-    : std::variant<TrialCreated, TrialStarted, ResultReported, CheckpointCommitted,
-                   CheckpointDropped, TrialPaused, TrialExploited, TrialsWoken, TrialEnded,
-                   AttemptFailed, TrialReopened, ExperimentRecalled, LimitReached, WarningRaised> {
+struct Fact : std::variant<TrialCreated, TrialStarted, ResultReported, CheckpointCommitted,
+                           CheckpointDropped, TrialPaused, TrialExploited, TrialsWoken, TrialEnded,
+                           AttemptFailed, TrialReopened, ExperimentRecalled, LimitReached,
+                           WarningRaised, NotationSeen> {
   using variant::variant;
 };
 

@@ -102,6 +102,11 @@ std::int64_t ExperimentState::count(TrialStatus status) const {
   return counts_.at(static_cast<std::size_t>(status));
 }
 
+const NotationSeen* ExperimentState::notation(NotationSeen::Aspect aspect) const {
+  const auto found = std::ranges::find(notations_, aspect, &NotationSeen::aspect);
+  return found == notations_.end() ? nullptr : &*found;
+}
+
 const Result* ExperimentState::ranked_result(const TrialState& trial,
                                              std::optional<Scope> scope) const {
   const Result* result = nullptr;
@@ -199,7 +204,10 @@ void ExperimentState::take(const ResultReported& fact) {
   progress.last = std::make_shared<const Result>(fact.result);
   // A comparison with NaN is false, so a result with no finite score beats none.
   const auto score = objective_.score(fact.result);
+  trial.has_lacked_checkpoint |= fact.result.lacks_checkpoint;
   if (score) {
+    if (trial.first_saveable == 0 && !fact.result.lacks_checkpoint)
+      trial.first_saveable = trial.iteration();
     if (!progress.scored) progress.first_score = *score;
     progress.scored_before = std::exchange(progress.scored, progress.last);
     ++progress.stalled;

@@ -81,6 +81,9 @@ struct TrialState {
   /// The checkpoints that still exist, oldest first.
   std::vector<Checkpoint> checkpoints;
   CheckpointId next_checkpoint;
+  /// Whether any result has lacked a checkpoint; and the first with a score that has not, or 0.
+  bool has_lacked_checkpoint = false;
+  std::int64_t first_saveable = 0;
   std::int64_t attempts = 0;
   /// The failures that count towards `max_failures`.
   std::int64_t failures = 0;
@@ -173,6 +176,8 @@ class ExperimentState {
   [[nodiscard]] const TrialState& trial(TrialId id) const;
   [[nodiscard]] std::int64_t count(TrialStatus status) const;
   [[nodiscard]] const std::vector<WarningRaised>& warnings() const { return warnings_; }
+  /// Null until a script's result has shown it.
+  [[nodiscard]] const NotationSeen* notation(NotationSeen::Aspect aspect) const;
   /// How long controllers had run, all together, at the latest fact.
   [[nodiscard]] double elapsed_s() const { return elapsed_s_; }
   /// Whether the trial has a summary that holds the metric, and so is its score.
@@ -210,6 +215,7 @@ class ExperimentState {
   void take(const AttemptFailed& fact);
   void take(const TrialReopened& fact);
   void take(const WarningRaised& fact) { warnings_.push_back(fact); }
+  void take(const NotationSeen& fact) { notations_.push_back(fact); }
 
   TrialState& edit(TrialId id, std::initializer_list<TrialStatus> allowed);
   void set_status(TrialState& trial, TrialStatus status);
@@ -222,6 +228,7 @@ class ExperimentState {
   std::vector<TrialState> trials_;
   std::vector<std::unique_ptr<const Inheritance>> inheritances_;
   std::vector<WarningRaised> warnings_;
+  std::vector<NotationSeen> notations_;
   std::array<std::int64_t, 5> counts_{};
   double elapsed_s_ = 0;
   std::optional<ResultsSuperseded> superseded_;

@@ -140,6 +140,17 @@ struct WarningRaised {
   std::string text;
 };
 
+/// How a script prints the metric, as the first line to show it did. 950 (ms) and 1.2 (s) cannot be
+/// ranked together, so every later result has to agree.
+struct NotationSeen {
+  enum class Aspect : std::uint8_t { unit, comma };
+
+  Aspect aspect = Aspect::unit;
+  /// A unit such as "ms", which may be empty; or for a comma, "decimal" or "thousands".
+  std::string value;
+  std::string line;
+};
+
 /// A variant of all the facts. It is private to tune, since more will be added.
 struct Fact;
 

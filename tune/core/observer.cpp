@@ -21,7 +21,8 @@ void Observer::observe(const Fact& fact, const ExperimentState& state) {
                  [&](const TrialEnded& each) { on_trial_ended(each, state); },
                  [&](const AttemptFailed& each) { on_attempt_failed(each, state); },
                  [&](const TrialReopened& each) { on_trial_reopened(each, state); },
-                 [&](const WarningRaised& each) { on_warning_raised(each, state); }},
+                 [&](const WarningRaised& each) { on_warning_raised(each, state); },
+                 [](const NotationSeen&) {}},
       fact);
 }
 

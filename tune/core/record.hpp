@@ -48,6 +48,11 @@ class FieldWriter {
     if (value) (*this)(key, *value);
   }
 
+  /// It is left out if it is false.
+  void flag(std::string_view key, bool is_set) {
+    if (is_set) (*this)(key, is_set);
+  }
+
  private:
   void put(const Json& value) { append_text(*out_, value); }
   void put(const Config& config) { put(config.json()); }
@@ -108,6 +113,13 @@ class FieldReader {
   void operator()(std::string_view key, std::optional<T>& value) {
     const auto found = object_.find(key);
     if (found != object_.end() && !found->is_null()) (*this)(key, value.emplace());
+  }
+
+  /// It is false if it is left out.
+  void flag(std::string_view key, bool& is_set) {
+    std::optional<bool> given;
+    (*this)(key, given);
+    is_set = given.value_or(false);
   }
 
  private:

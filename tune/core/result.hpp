@@ -16,6 +16,9 @@ struct Result {
   /// The trial's training time up to here, over all its attempts.
   double time_total_s = 0;
   Json metrics;
+  /// True if the trainable can be saved at other results, but not at this one. It may be one that
+  /// brings its own checkpoint every fifth epoch.
+  bool lacks_checkpoint = false;
 
   /// The metric at `path`, or "training_iteration" or "time_total_s", if it is a number. A
   /// boolean is 0 or 1.

@@ -20,7 +20,7 @@ struct Pause {
   bool saves = true;
 };
 struct Stop {};
-/// What a running trial does after a result.
+/// What a running trial does after a result, from the mildest to the most drastic.
 using Decision = std::variant<Continue, Save, Pause, Stop>;
 
 /// Lets held trials go on.
@@ -47,7 +47,7 @@ struct Mutation {
 /// replays those, but no decision. This base class is FIFO, and lets every trial run to its end.
 class Scheduler : public Observer {
  public:
-  /// A trial has had all its training once `time_attr` is at least `t`.
+  /// A trial has got there once `time_attr` is at least `t`.
   struct Limit {
     std::string time_attr;
     double t = 0;
@@ -81,9 +81,15 @@ class Scheduler : public Observer {
   /// Called before any of the calls below, and again whenever the run loses a machine.
   virtual void prepare(Scale /*scale*/) {}
 
-  /// What `trial` does after its latest result, which has already been observed.
+  /// What `trial` does after its latest result, which has already been observed. If that
+  /// `lacks_checkpoint`, a Save or a Pause takes effect at the next result that has one.
   virtual Decision decide(const TrialState& /*trial*/, const ExperimentState& /*state*/) {
     return Continue{};
+  }
+
+  /// When it will next decide about a running trial, if it knows. A script saves and exits there.
+  [[nodiscard]] virtual std::optional<Limit> next_decision(const TrialState& /*trial*/) const {
+    return std::nullopt;
   }
 
   /// Called for a trial that could run but does not: it was paused, is to be retried, or is found

@@ -44,6 +44,9 @@ std::vector<std::string> keys_of(const Map& map) {
 /// The first few `words`, quoted and separated by commas.
 std::string quoted_list(const std::vector<std::string>& words);
 
+/// `text` as one word of a shell's command.
+std::string shell_word(const std::string& text);
+
 /// The parts of `text` between the separators. An empty text has none.
 std::vector<std::string> split(std::string_view text, char separator);
 

@@ -42,6 +42,11 @@ struct Layout<protocol::Report> {
     field("metrics", report.metrics);
     field("seconds", report.seconds);
     field("endless", report.endless);
+    field("has_checkpoint", report.has_checkpoint);
+    field.flag("is_last", report.is_last);
+    field("line", report.line);
+    field("unit", report.unit);
+    field("comma", report.comma);
   }
 };
 
@@ -68,6 +73,9 @@ struct Layout<protocol::Finished> {
     field("master_port", finished.master_port);
     field("summary", finished.summary);
     field("warning", finished.warning);
+    field("warning_topic", finished.warning_topic);
+    field.flag("stops_run", finished.stops_run);
+    field("changed_files", finished.changed_files);
   }
 };
 
@@ -87,6 +95,8 @@ struct Layout<protocol::Start> {
     field("rank", start.rank);
     field("world_size", start.world_size);
     field("master_port", start.master_port);
+    field.flag("at_limit", start.is_at_limit);
+    field("until", start.until);
   }
 };
 
@@ -100,8 +110,12 @@ struct Layout<protocol::Save> {
 };
 
 template <>
-struct Layout<protocol::Proceed> : NoFields {
+struct Layout<protocol::Proceed> {
   static constexpr std::string_view name = "proceed";
+  static void fields(auto& field, auto& proceed) {
+    field.flag("at_limit", proceed.is_at_limit);
+    field("until", proceed.until);
+  }
 };
 
 template <>

@@ -51,6 +51,15 @@ struct Report {
   std::optional<double> seconds;
   /// True if the trainable never ends by itself, and so is to be halted at a limit.
   std::optional<bool> endless;
+  /// True if the trainable has brought a checkpoint with this result, and false if this result
+  /// cannot be saved, though others can. Without it, a trial that tracks state can be saved.
+  std::optional<bool> has_checkpoint;
+  /// True if the training ends with this result. It is then saved as a trial's end is.
+  bool is_last = false;
+  /// For a script: the line that the metric was read from, and its notation as in NotationSeen.
+  std::optional<std::string> line;
+  std::optional<std::string> unit;
+  std::optional<std::string> comma;
 };
 
 /// The trial is ending by itself, and this is the last chance to save it. Answered as a Report is.
@@ -77,8 +86,13 @@ struct Finished {
   std::optional<std::int64_t> master_port;
   /// The metrics that the function returned.
   std::optional<Json> summary;
-  /// For the user, if its loop has started over after a checkpoint was restored.
+  /// For the user. Without a topic, it says that a loop has started over after a restore.
   std::optional<std::string> warning;
+  std::optional<std::string> warning_topic;
+  /// True if the error lies in the config, so that no other trial would do better.
+  bool stops_run = false;
+  /// For a script: the files in its working directory that changed while it ran.
+  std::optional<std::vector<std::string>> changed_files;
 };
 
 using Message = std::variant<Tracking, Report, Closing, Saved, Finished>;
@@ -102,6 +116,9 @@ struct Start {
   std::optional<std::int64_t> world_size;
   /// The latest port that rank 0 has sent in a Finished, if any.
   std::optional<std::int64_t> master_port;
+  /// As in Proceed.
+  bool is_at_limit = false;
+  std::optional<std::int64_t> until;
 };
 
 struct Save {
@@ -111,7 +128,13 @@ struct Save {
   std::optional<bool> pausing;
 };
 
-struct Proceed {};
+struct Proceed {
+  /// True if the trial has reached `max_t` or `stop`, and should end without another result.
+  bool is_at_limit = false;
+  /// For a script with {until}: the trial's iteration at which it is next to save, or to end.
+  std::optional<std::int64_t> until;
+};
+
 struct Halt {};
 
 using Order = std::variant<Start, Save, Proceed, Halt>;

@@ -62,6 +62,7 @@ struct Layout<ResultReported> {
     field("iteration", fact.result.iteration);
     field("time_total_s", fact.result.time_total_s);
     field("metrics", fact.result.metrics);
+    field.flag("lacks_checkpoint", fact.result.lacks_checkpoint);
   }
 };
 
@@ -146,6 +147,21 @@ struct Layout<WarningRaised> {
   static void fields(auto& field, auto& fact) {
     field("topic", fact.topic);
     field("text", fact.text);
+  }
+};
+
+template <>
+struct Layout<NotationSeen::Aspect> {
+  static constexpr std::array names{"unit", "comma"};
+};
+
+template <>
+struct Layout<NotationSeen> {
+  static constexpr std::string_view name = "notation_seen";
+  static void fields(auto& field, auto& fact) {
+    field("aspect", fact.aspect);
+    field("value", fact.value);
+    field("source", fact.line);
   }
 };
 

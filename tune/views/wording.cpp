@@ -108,4 +108,11 @@ std::string table(const std::vector<std::vector<std::string>>& rows) {
   return text;
 }
 
+std::string metric_with_unit(const ExperimentState& state) {
+  const NotationSeen* unit = state.notation(NotationSeen::Aspect::unit);
+  const std::string& metric = state.objective().metric;
+  return unit == nullptr || unit->value.empty() ? metric
+                                                : fmt::format("{} ({})", metric, unit->value);
+}
+
 }  // namespace tune

@@ -43,4 +43,7 @@ std::size_t width_of(std::string_view text);
 /// Rows of cells in aligned columns.
 std::string table(const std::vector<std::vector<std::string>>& rows);
 
+/// The metric's name, and the unit that a script prints it in, as in "latency (ms)".
+std::string metric_with_unit(const ExperimentState& state);
+
 }  // namespace tune

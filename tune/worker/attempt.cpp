@@ -54,6 +54,7 @@ protocol::Finished describe(const std::exception_ptr& thrown) {
     finished.needs_restart = true;
   } catch (const std::exception& error) {
     finished.error = std::string_view(error.what()).substr(0, longest);
+    finished.stops_run = dynamic_cast<const StopsRun*>(&error) != nullptr;
   } catch (...) {
     const char* mangled = abi::__cxa_current_exception_type()->name();
     const std::unique_ptr<char, decltype(&std::free)> type(
@@ -71,7 +72,8 @@ Attempt::Attempt(Channel& channel, Cache& cache, protocol::AttemptId id, protoco
       cache_(&cache),
       id_(id),
       start_(std::move(start)),
-      iteration_(start_.iteration) {}
+      iteration_(start_.iteration),
+      outlook_{.is_at_limit = start_.is_at_limit, .until = start_.until} {}
 
 bool Attempt::run(const TrainFunction& train) {
   const DeferredTerm deferred_term;
@@ -80,12 +82,16 @@ bool Attempt::run(const TrainFunction& train) {
     current_generator_load().emplace();
     all_runtimes().prepare(start_.device);
     loop_.emplace(start_);
+    has_brought_ =
+        find_path(loop().saved(), "brought") != nullptr && start_.reason != StartReason::restored;
     seed_generators();
     Trial trial(shared_from_this());
     train(trial);
+    finished = farewell_;
     if (stage_ == Stage::halted) finished.needs_restart = true;
     finished.summary = summary_;
   } catch (const Halted&) {
+    finished = farewell_;
     finished.needs_restart = false;
   } catch (...) {
     finished = describe(std::current_exception());
@@ -102,8 +108,8 @@ void Attempt::seed_generators() const {
 
 std::int64_t Attempt::read_iteration(const std::source_location& place) {
   const bool is_watched = loop().is_watching() || (watch_ && !watch_->is_done());
-  if (!is_watched || savers_.empty() || is_in_callback_ || stage_ != Stage::training ||
-      std::uncaught_exceptions() > 0)
+  if (!is_watched || (savers_.empty() && !has_read_checkpoint_) || is_in_callback_ ||
+      stage_ != Stage::training || std::uncaught_exceptions() > 0)
     return iteration_;
   const std::string site = fmt::format("{}:{}:{}", place.file_name(), place.line(), place.column());
   loop().on_read(site);
@@ -130,20 +136,22 @@ void Attempt::check_can_report() {
         "report() was called after the guard from track() was destroyed. Keep the guard in a "
         "variable until the training loop has ended.");
   }
-  if (start_.checkpoint && savers_.empty()) {
+  if (start_.checkpoint && savers_.empty() && !has_read_checkpoint_) {
     throw Error(fmt::format(
         "the trial is to start from {}, but the trainable reported without restoring it. Call "
-        "track() first.",
+        "track() first, or load trial.checkpoint().",
         *start_.checkpoint));
   }
 }
 
-void Attempt::report(const Metrics& metrics) {
+void Attempt::report(protocol::Report report, std::optional<Brought> checkpoint) {
   if (stage_ == Stage::halted && std::uncaught_exceptions() > 0) return;
   check_can_report();
   loop().on_report();
   if (!release_save()) halt();
-  protocol::Report report{.metrics = metrics.json()};
+  brought_.reset();
+  if (checkpoint) bring(std::move(*checkpoint));
+  if (brings_checkpoints()) report.has_checkpoint = brought_.has_value();
   if (is_endless_ && !std::exchange(has_sent_endless_, true)) report.endless = true;
   if (is_time_adjusted_)
     report.seconds = std::chrono::duration<double>(Clock::now() - iteration_began_).count();
@@ -165,9 +173,52 @@ void Attempt::report(const Metrics& metrics) {
   DeferredTerm::deliver_if_overdue();
 }
 
+void Attempt::bring(Brought checkpoint) {
+  check_brought(checkpoint.path, start_.dir);
+  if (has_read_checkpoint_ && !brings_checkpoints() && iteration_ > 0) {
+    throw Error(
+        "this trial tracks state, so its earlier results may have been saved without a checkpoint "
+        "of its own. Pass one to the first report() too, or save those files in a track() "
+        "callback.");
+  }
+  has_brought_ = true;
+  brought_ = std::move(checkpoint);
+}
+
+std::optional<fs::path> Attempt::read_checkpoint() {
+  if (!std::exchange(has_read_checkpoint_, true) && savers_.empty() && !has_reported()) {
+    // In a group, only some of the ranks may read it.
+    if (is_alone() && stage_ == Stage::training) send(protocol::Tracking{});
+    loop().on_checkpoint_read();
+  }
+  if (!start_.checkpoint) return std::nullopt;
+  fs::path folder = *start_.checkpoint;
+  Json saved = loop().saved();
+  // A rank that brought nothing, as under `if (rank == 0)`, gets rank 0's.
+  if (find_path(saved, "brought") == nullptr && folder.filename().string().starts_with(".rank_")) {
+    folder = folder.parent_path();
+    saved = read_generators(folder);
+  }
+  const Json* file = find_path(saved, "brought/file");
+  return file != nullptr ? folder / file->get<std::string>() : folder;
+}
+
+Json Attempt::brought_notes() const {
+  const Json* notes = find_path(loop_.value().saved(), "brought/notes");
+  return notes != nullptr ? *notes : Json();
+}
+
+void Attempt::close_with(Brought checkpoint) {
+  if (!release_save()) halt();
+  bring(std::move(checkpoint));
+  stage_ = Stage::untracked;
+  send(protocol::Closing{});
+  await_proceed();
+}
+
 void Attempt::take_returned(const Metrics& metrics) {
   if (iteration_ == 0) {
-    report(metrics);
+    report({.metrics = metrics.json()});
   } else if (to_text(metrics.json()).size() > protocol::max_metrics_bytes) {
     throw Error("the returned metrics take more than the limit of 1 MiB.");
   } else {
@@ -223,7 +274,7 @@ void Attempt::untrack() noexcept {
   stage_ = Stage::untracked;
   try {
     const bool has_news = has_reported() || (returns_metrics_ && iteration_ > 0 && is_alone());
-    if (!release_save() || std::uncaught_exceptions() > 0 || !has_news) return;
+    if (!release_save() || std::uncaught_exceptions() > 0 || !has_news || has_brought_) return;
     send(protocol::Closing{.has_summary = returns_metrics_});
     await_proceed();
   } catch (...) {
@@ -242,7 +293,11 @@ bool Attempt::await_proceed() {
     if (!order) std::_Exit(1);  // the controller is gone, and no result can be kept
     if (order->attempt != id_) continue;
     const auto* save_order = std::get_if<protocol::Save>(&order->body);
-    if (save_order == nullptr) return std::holds_alternative<protocol::Proceed>(order->body);
+    if (save_order == nullptr) {
+      const auto* proceed = std::get_if<protocol::Proceed>(&order->body);
+      if (proceed != nullptr) outlook_ = *proceed;
+      return proceed != nullptr;
+    }
     try {
       save(save_order->dir);
     } catch (...) {
@@ -279,8 +334,14 @@ void Attempt::halt() {
 }
 
 void Attempt::save(const fs::path& dir) {
+  fs::create_directories(dir);
+  if (brought_) copy_into(brought_->path, dir, brought_->sharing);
   call_savers(dir);
   held_generators_ = generator_states();
+  if (brought_) {
+    Json& note = held_generators_["brought"] = {{"notes", brought_->notes}};
+    if (!fs::is_directory(brought_->path)) note["file"] = brought_->path.filename().string();
+  }
   held_generators_["loop"] = loop().record();
   if (start_.rank > 0) held_generators_["unsaved"] = unsaved_;
   write_generators(dir, held_generators_);

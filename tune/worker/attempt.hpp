@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tune/protocol/messages.hpp"
+#include "tune/worker/brought_checkpoint.hpp"
 #include "tune/worker/cache.hpp"
 #include "tune/worker/channel.hpp"
 #include "tune/worker/late_change.hpp"
@@ -20,6 +21,20 @@ namespace tune::worker {
 
 /// Unwinds a trainable. It is not a std::exception, so that ordinary handlers let it pass.
 struct Halted {};
+
+/// An error that lies in the config, so that no other trial would do better.
+class StopsRun : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A checkpoint that the trainable has written itself.
+struct Brought {
+  std::filesystem::path path;
+  Sharing sharing = Sharing::copy;
+  /// Is stored with it. An attempt that starts from it finds this in `brought_notes`.
+  Json notes;
+};
 
 /// The worker's side of one attempt at a trial. It implements Trial.
 class Attempt : public std::enable_shared_from_this<Attempt> {
@@ -42,7 +57,17 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   void mark_endless() { is_endless_ = true; }
   /// Says that its function returns Metrics.
   void expect_returned() { returns_metrics_ = true; }
-  void report(const Metrics& metrics);
+  void report(protocol::Report report, std::optional<Brought> checkpoint = std::nullopt);
+  /// Trial::checkpoint(). Like `track`, it marks that the loop comes later.
+  std::optional<std::filesystem::path> read_checkpoint();
+  /// Null if the attempt does not start from a checkpoint that was brought.
+  [[nodiscard]] Json brought_notes() const;
+  /// For a trainable that is returning: gives its last result a checkpoint after all.
+  void close_with(Brought checkpoint);
+  /// As of the latest order.
+  [[nodiscard]] const protocol::Proceed& outlook() const { return outlook_; }
+  /// The fields that it adds to its Finished message.
+  [[nodiscard]] protocol::Finished& farewell() { return farewell_; }
   /// What its function returned: its summary, or its one result if it has reported none.
   void take_returned(const Metrics& metrics);
   /// `generators` gives the states of the random generators in it, if that is known.
@@ -60,7 +85,11 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   [[nodiscard]] bool has_reported() const { return iteration_ > start_.iteration; }
   [[nodiscard]] bool is_alone() const { return start_.world_size.value_or(1) == 1; }
   void send(const protocol::Message& message);
+  [[nodiscard]] bool brings_checkpoints() const {
+    return has_brought_ || (has_read_checkpoint_ && savers_.empty());
+  }
   void check_can_report();
+  void bring(Brought checkpoint);
   bool await_proceed();
   bool release_save();
   [[noreturn]] void halt();
@@ -79,6 +108,13 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   // The attempt fails with this even if the trainable catches what is thrown.
   std::optional<std::string> failure_;
   std::optional<Json> summary_;
+  protocol::Proceed outlook_;
+  protocol::Finished farewell_;
+  // The checkpoint that has come with the result in hand.
+  std::optional<Brought> brought_;
+  // Whether this attempt, or the one that saved its checkpoint, has brought any.
+  bool has_brought_ = false;
+  bool has_read_checkpoint_ = false;
   bool is_endless_ = false;
   bool has_sent_endless_ = false;
   bool returns_metrics_ = false;

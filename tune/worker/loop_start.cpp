@@ -38,17 +38,26 @@ GeneratorLoad LoopStart::generator_load(bool may_defer) {
 }
 
 void LoopStart::on_track(std::function<Json()> generators) {
-  ++tracks_;
   if (generators) tracked_.push_back(std::move(generators));
-  is_pending_ = true;
-  first_read_.reset();
-  begins_.reset();
+  await_loop();
   if (awaits_step_) return;
-  set_up_at_track_ = generator_states();
   const bool is_at_track =
       earlier_.empty() ? is_resuming_ : earlier_.value("begins", Json()) == at_track;
   if (is_at_track) begin();
   mark_ = snapshot();
+}
+
+void LoopStart::on_checkpoint_read() {
+  await_loop();
+  mark_ = snapshot();
+}
+
+void LoopStart::await_loop() {
+  ++tracks_;
+  is_pending_ = true;
+  first_read_.reset();
+  begins_.reset();
+  if (!awaits_step_) set_up_at_track_ = generator_states();
 }
 
 void LoopStart::on_read(const std::string& site) {

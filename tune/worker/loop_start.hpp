@@ -29,6 +29,9 @@ class LoopStart {
   GeneratorLoad generator_load(bool may_defer);
   /// `generators` gives the states of those that were tracked, and may be empty.
   void on_track(std::function<Json()> generators);
+  /// For a trainable that loads a checkpoint itself. It may read that before it splits its data,
+  /// so its loop never begins right there.
+  void on_checkpoint_read();
   /// `site` is the place in the source.
   void on_read(const std::string& site);
   void on_report();
@@ -51,6 +54,7 @@ class LoopStart {
   [[nodiscard]] Json record() const;
 
  private:
+  void await_loop();
   [[nodiscard]] Json snapshot() const;
   void begin();
   void decide(const char* where);

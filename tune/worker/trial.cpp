@@ -24,7 +24,15 @@ std::filesystem::path Trial::dir() const {
   return attempt_->start().dir;
 }
 
-void Trial::report(const Metrics& metrics) { attempt_->report(metrics); }
+void Trial::report(const Metrics& metrics) { attempt_->report({.metrics = metrics.json()}); }
+
+void Trial::report(const Metrics& metrics, const std::filesystem::path& checkpoint) {
+  attempt_->report({.metrics = metrics.json()}, worker::Brought{.path = checkpoint});
+}
+
+std::optional<std::filesystem::path> Trial::checkpoint() const {
+  return attempt_->read_checkpoint();
+}
 
 Tracked Trial::track(const std::string& name, StateCallback save, const StateCallback& load) {
   return track_state(name, std::move(save), load, nullptr);
@@ -42,6 +50,8 @@ void Trial::run_returning(const std::function<Metrics()>& train) {
 }
 
 void detail::mark_endless(Trial& trial) { trial.attempt_->mark_endless(); }
+
+worker::Attempt& detail::attempt_of(Trial& trial) { return *trial.attempt_; }
 
 const void* Trial::find_or_make(const std::string& key, const detail::Recipe& recipe) {
   const void* value = nullptr;

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <ranges>
 #include <source_location>
 #include <string>
@@ -27,6 +28,7 @@ namespace detail {
 class ClassRunner;
 /// For a function that has nothing to do after its loop: it is halted at a limit, as a class is.
 void mark_endless(Trial& trial);
+worker::Attempt& attempt_of(Trial& trial);
 
 /// Counts the writes to a tensor, or to those in a container, a pair or a tuple.
 template <class T>
@@ -103,6 +105,13 @@ class Trial {
   /// Ends an iteration. Checkpoints are saved in here, so call it last in the loop's body. When
   /// the trial is to stop, it unwinds the function with something that is not a std::exception.
   void report(const Metrics& metrics);
+  /// The same, with a folder or file that holds the state at this result. tune copies it if it is
+  /// to be kept, so it is yours to delete or overwrite afterwards.
+  void report(const Metrics& metrics, const std::filesystem::path& checkpoint);
+
+  /// For a trainable that passes its own checkpoints to `report`: the one to start from, if any.
+  /// It is a file if a file was passed. Read it before the first `report`, and do not change it.
+  [[nodiscard]] std::optional<std::filesystem::path> checkpoint() const;
 
   /// What `make()` returns, made once per process, key, and value of the parameters that `make`
   /// reads from the config. Put any variable that it depends on into the key. A tensor that an
@@ -152,6 +161,7 @@ class Trial {
  private:
   friend class detail::ClassRunner;
   friend void detail::mark_endless(Trial& trial);
+  friend worker::Attempt& detail::attempt_of(Trial& trial);
   friend class TrainFunction;
 
   Tracked track_state(const std::string& name, StateCallback save, const StateCallback& load,

@@ -142,6 +142,27 @@ void loads_slowly(Trial& trial) {
   trial.report({{"score", 1}});
 }
 
+// It overwrites one file with each checkpoint, and splits its data after it has read the first.
+void brings(Trial& trial) {
+  Walk walk;
+  const bool as_file = trial.config().get<bool>("as_file", false);
+  if (const auto checkpoint = trial.checkpoint())
+    walk.load(as_file ? checkpoint->parent_path() : *checkpoint);
+  const int split = draw();
+  const fs::path folder = trial.dir() / "own";
+  fs::create_directories(folder);
+  while (trial.iteration() < steps) {
+    const tune::Metrics metrics = walk.step(trial, split);
+    if ((trial.iteration() + 1) % trial.config().get<int>("every", 1) != 0 || trial.rank() > 0) {
+      trial.report(metrics);
+      continue;
+    }
+    walk.save(folder);
+    trial.report(metrics, as_file ? folder / "walk" : folder);
+    std::ofstream(folder / "walk") << "spoilt";
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -156,6 +177,7 @@ int main(int argc, char** argv) {
                       {"stepper", tune::trainable<Stepper>()},
                       {"split_by_the_id", split_by_the_id},
                       {"changes_after_report", changes_after_report},
+                      {"brings", brings},
                       {"finishes", finishes},
                       {"loads_slowly", loads_slowly}});
 }

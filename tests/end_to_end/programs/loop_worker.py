@@ -224,3 +224,22 @@ def finishes(trial):
 def loads_slowly(trial):
     trial.cached("data", lambda: time.sleep(1))
     trial.report({"score": 1})
+
+
+def brings(trial):
+    position, as_file = 0, trial.config.get("as_file")
+    if trial.checkpoint:
+        position = int(
+            (trial.checkpoint if as_file else trial.checkpoint / "walk").read_text()[:-2]
+        )
+    split, folder = random.random(), trial.dir / "own"
+    folder.mkdir(exist_ok=True)
+    for step in range(trial.iteration + 1, 9):
+        position += (drawn := random.randrange(100))
+        metrics = {"score": position * trial.config.get("x", 1), "split": split, "draw": drawn}
+        if step % trial.config.get("every", 1) or trial.rank > 0:
+            trial.report(metrics)
+            continue
+        (folder / "walk").write_text(f"{position} 1")
+        trial.report(metrics, checkpoint=folder / "walk" if as_file else folder)
+        (folder / "walk").write_text("spoilt")

@@ -29,6 +29,7 @@ struct Arguments {
   std::vector<std::string> sbatch_options;
   std::string trial;
   std::int64_t steps = 6;
+  std::string under;
 };
 
 int run_command(const Arguments& arguments);
@@ -41,6 +42,7 @@ int submit_command(const Arguments& arguments);
 
 int verify_command(const Arguments& arguments);
 int replay_command(const Arguments& arguments);
+int debug_command(const Arguments& arguments);
 
 int status_command(const Arguments& arguments);
 int best_command(const Arguments& arguments);

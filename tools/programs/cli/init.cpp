@@ -9,6 +9,7 @@
 #include "tools/programs/cli/operands.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
+#include "tune/core/text.hpp"
 #include "tune/store/disk.hpp"
 
 namespace tune::cli {

@@ -61,6 +61,16 @@ class CommandLine {
         ->type_name("N")
         ->capture_default_str();
 
+    CLI::App* debug =
+        add("debug", "Run one trial in the foreground, where breakpoint() works", debug_command);
+    takes_config_or_dir(debug);
+    debug->add_option("TRIAL", arguments_.trial, "For a directory, the trial's id")->type_name("");
+    takes_changes(debug);
+    debug
+        ->add_option("--under", arguments_.under,
+                     R"(A command to run it under, such as "gdb --args")")
+        ->type_name("COMMAND");
+
     CLI::App* status = add("status", "Show every trial", status_command);
     takes_dir(status);
     takes_json(status);

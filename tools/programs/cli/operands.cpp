@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <charconv>
 #include <chrono>
@@ -32,17 +30,6 @@ fs::path installation() { return this_program().parent_path().parent_path(); }
 fs::path this_command() {
   const fs::path given = program_invocation_name;
   return given.is_absolute() ? given : this_program();
-}
-
-std::string shell_word(const std::string& text) {
-  const auto is_plain = [](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-           std::string_view("/._-,").find(letter) != std::string_view::npos;
-  };
-  if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
-  std::string quoted = "'";
-  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return quoted + '\'';
 }
 
 void await_description(const ExperimentDir& dir) {

@@ -16,9 +16,6 @@ std::filesystem::path this_command();
 /// Gives a run that was started at the same moment the time to make its directory.
 void await_description(const ExperimentDir& dir);
 
-/// `text` as one word of a shell's command.
-std::string shell_word(const std::string& text);
-
 Registry built_in_registry();
 
 /// The config in CONFIG, or of the experiment in DIR, with each --set applied.

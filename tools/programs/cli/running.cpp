@@ -87,6 +87,9 @@ int check_command(const Arguments& arguments) {
     std::cout << fmt::format("  trial {}: {}\n", trial++, printable(to_text(config.json()), 2000));
   }
 
+  if (const auto warning = find_unpassed_warning(experiment))
+    std::cerr << "tune: " << warning->text << '\n';
+
   // A config is often checked on one machine and run on another.
   const Capacity capacity = find_capacity(experiment.resources, arguments.run);
   try {

@@ -10,6 +10,7 @@
 #include "tools/programs/cli/submitted_job.hpp"
 #include "tune/commands/run/open_experiment.hpp"
 #include "tune/commands/run/preflight.hpp"
+#include "tune/core/text.hpp"
 #include "tune/execution/slurm/slurm_command.hpp"
 #include "tune/store/journal.hpp"
 

@@ -53,7 +53,8 @@ Channel make_terminal() {
 }  // namespace
 
 ScriptProcess::ScriptProcess(const std::vector<std::string>& command,
-                             const std::map<std::string, std::string>& environment) {
+                             const std::map<std::string, std::string>& environment,
+                             bool is_foreground) {
   // Orphans then become this process's children, so that none escapes.
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   for (const auto& [name, value] : environment) ::setenv(name.c_str(), value.c_str(), 1);
@@ -70,7 +71,7 @@ ScriptProcess::ScriptProcess(const std::vector<std::string>& command,
   // A group of its own, so that a script's `kill 0` spares this process.
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  ::posix_spawnattr_setflags(&attributes, is_foreground ? 0 : POSIX_SPAWN_SETPGROUP);
   const int code =
       ::posix_spawnp(&pid_, arguments.front(), &actions, &attributes, arguments.data(), environ);
   ::posix_spawnattr_destroy(&attributes);
@@ -95,35 +96,36 @@ ScriptProcess::~ScriptProcess() {  // NOLINT(*-exception-escape): only memory ca
   read_some(0);
 }
 
-std::optional<std::string> ScriptProcess::next_line() {
+std::vector<OutputLine> ScriptProcess::next_lines() {
   // What the script has left running, such as a `tee`, may still be passing its output on.
   const auto grace = has_spoken_ ? 300ms : 2000ms;
   const auto is_open = [](const Stream& stream) { return stream.source.is_open(); };
   while (lines_.empty()) {
     const bool has_children = reap();
     const bool can_speak = std::ranges::any_of(streams_, is_open);
-    if (exited_at_ && !can_speak) return std::nullopt;
+    if (exited_at_ && !can_speak) return {};
     const bool is_overdue = exited_at_ && Clock::now() - *exited_at_ > grace;
     if (is_overdue && has_children) signal_descendants(SIGKILL);
     read_some(can_speak ? 50 : 1);
     if (is_overdue && !has_children && lines_.empty() && Clock::now() - *exited_at_ > 2 * grace)
-      return std::nullopt;
+      return {};
   }
-  std::string line = std::move(lines_.front());
-  lines_.pop_front();
-  return line;
+  // What the script wrote to one stream before these lines may not have been read yet.
+  constexpr int most_rounds = 16;
+  for (int round = 0; round < most_rounds && read_some(0);) ++round;
+  return std::exchange(lines_, {});
 }
 
 std::optional<std::string> ScriptProcess::failure() const {
   return status_ == 0 ? std::nullopt : std::optional(exit_of(status_).description);
 }
 
-void ScriptProcess::read_some(int timeout_ms) {
+bool ScriptProcess::read_some(int timeout_ms) {
   std::array<pollfd, 2> watched{};
   std::ranges::transform(streams_, watched.begin(), [](const Stream& stream) {
     return pollfd{.fd = stream.source.number(), .events = POLLIN, .revents = 0};
   });
-  if (::poll(watched.data(), watched.size(), timeout_ms) <= 0) return;
+  if (::poll(watched.data(), watched.size(), timeout_ms) <= 0) return false;
   std::array<char, 16384> buffer{};
   for (std::size_t i = 0; i < streams_.size(); ++i) {
     if (watched.at(i).revents == 0) continue;
@@ -132,23 +134,29 @@ void ScriptProcess::read_some(int timeout_ms) {
     if (count > 0) {
       has_spoken_ = true;
       std::fwrite(buffer.data(), 1, static_cast<std::size_t>(count), stdout);
-      take(stream, {buffer.data(), static_cast<std::size_t>(count)});
+      std::fflush(stdout);
+      take(i, {buffer.data(), static_cast<std::size_t>(count)});
     } else if (count == 0 || errno != EINTR) {  // a terminal ends with EIO
-      take(stream, "\n");
+      take(i, "\n");
       stream.source = {};
     }
   }
+  return true;
 }
 
-void ScriptProcess::take(Stream& stream, std::string_view bytes) {
+void ScriptProcess::take(std::size_t index, std::string_view bytes) {
+  Stream& stream = streams_.at(index);
   // A result has to fit a message, even when it is spelt out as JSON.
   constexpr std::size_t longest = 1U << 17U;
   for (const char letter : bytes) {
     if (letter != '\n' && letter != '\r') {
       if (stream.unfinished.size() == 2 * longest) stream.unfinished.erase(0, longest);
       stream.unfinished += letter;
-    } else if (!stream.unfinished.empty()) {
-      lines_.push_back(std::exchange(stream.unfinished, {}));
+    } else if (!stream.unfinished.empty() || (letter == '\n' && stream.is_after_return)) {
+      stream.is_after_return = letter == '\r';
+      lines_.push_back({.text = std::exchange(stream.unfinished, {}),
+                        .stream = index,
+                        .is_redraw = stream.is_after_return});
     }
   }
 }

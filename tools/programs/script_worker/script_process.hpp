@@ -4,13 +4,13 @@
 
 #include <array>
 #include <chrono>
-#include <deque>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "tune/core/descriptor.hpp"
+#include "tune/execution/script/result_reader.hpp"
 
 namespace tune {
 
@@ -18,15 +18,16 @@ namespace tune {
 /// and all that it started, which must be all of this process's descendants.
 class ScriptProcess {
  public:
-  /// `environment` is on top of this process's own.
+  /// `environment` is on top of this process's own. In the foreground, it may read the terminal.
   ScriptProcess(const std::vector<std::string>& command,
-                const std::map<std::string, std::string>& environment);
+                const std::map<std::string, std::string>& environment, bool is_foreground);
   ScriptProcess(const ScriptProcess&) = delete;
   ScriptProcess& operator=(const ScriptProcess&) = delete;
   ~ScriptProcess();
 
-  /// Waits for a line of its standard output or error. Nothing means that it has exited.
-  std::optional<std::string> next_line();
+  /// Waits for lines of its standard output or error, and returns all that have come so far. None
+  /// means that it has exited.
+  std::vector<OutputLine> next_lines();
 
   /// How it failed, as in "exited with status 1", once it has exited.
   [[nodiscard]] std::optional<std::string> failure() const;
@@ -37,15 +38,17 @@ class ScriptProcess {
   struct Stream {
     Descriptor source;
     std::string unfinished;
+    bool is_after_return = false;
   };
 
-  void read_some(int timeout_ms);
-  void take(Stream& stream, std::string_view bytes);
+  /// Returns whether there was anything to read.
+  bool read_some(int timeout_ms);
+  void take(std::size_t index, std::string_view bytes);
   /// Returns whether any child is left.
   bool reap();
 
   std::array<Stream, 2> streams_;
-  std::deque<std::string> lines_;
+  std::vector<OutputLine> lines_;
   pid_t pid_ = 0;
   int status_ = 0;
   bool has_spoken_ = false;

@@ -64,10 +64,15 @@ _MODULES = {
     "Trial": "_trial",
 }
 
-_FROM_RAY = {
+_HINTS = {
+    **{
+        name: f"It is an import of its own: import tune.{name}"
+        for name in ("lightning", "transformers", "xgboost", "lightgbm")
+    },
+    # Ray Tune's names.
     "report": "In a trainable, use trial.report(metrics)",
-    "get_checkpoint": "In a trainable, use trial.track(model=model, optimizer=optimizer)",
-    "Checkpoint": "In a trainable, use trial.track(model=model, optimizer=optimizer)",
+    "get_checkpoint": "In a trainable, use trial.checkpoint, or trial.track(model=model)",
+    "Checkpoint": "In a trainable, use trial.report(metrics, checkpoint=folder)",
     "get_context": "In a trainable, use trial.id and trial.dir",
     "with_parameters": "Use functools.partial(train, data=data), or trial.cached(key, make)",
     "with_resources": 'Use tune.run(train, resources_per_trial={"gpu": 1})',
@@ -78,7 +83,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name):
         if name not in _MODULES:
-            hint = f" {_FROM_RAY[name]}." if name in _FROM_RAY else ""
+            hint = f" {_HINTS[name]}." if name in _HINTS else ""
             raise AttributeError(f'tune has no "{name}".{hint}')
         globals()[name] = getattr(importlib.import_module(f"tune.{_MODULES[name]}"), name)
         return globals()[name]

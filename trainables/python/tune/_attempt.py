@@ -58,6 +58,10 @@ class Attempt:
         self.is_endless = False
         #: Set if the trainable's object stays for the next trial, and with it all that it has set.
         self.keeps_object = False
+        #: Set while tune.lightning or the like decides which results can be saved, and after that.
+        self.is_framework_run = False
+        #: Whether it has reached `max_t` or `stop`, and should end without another result.
+        self.is_at_limit: bool = start.get("at_limit", False)
         #: Called when none of the trainable's code has to run any more.
         self.after_last_save: Callable[[], object] = lambda: None
         self._occasion = _optim.Occasion(dict(start["config"]), start["reason"] == "cloned")
@@ -94,10 +98,8 @@ class Attempt:
                 self._is_halted |= os.getpid() == self.worker.pid and not self._release_save(True)
             if not self._is_halted:
                 self.loop.restart.on_return()
-            has_summary = self._summary is not None
-            has_news = self._has_reported() or (has_summary and self._is_alone())
-            if self._saver.callbacks and has_news and not self._is_halted:
-                self._send("closing", has_summary=has_summary)
+            if self._has_last_state() and not self._is_halted:
+                self._send("closing", has_summary=self._summary is not None)
                 self._await_proceed()
         except BaseException as thrown:
             error = None if is_halt(thrown) else describe(thrown)
@@ -120,6 +122,17 @@ class Attempt:
             self._release_if_known()
         return self.iteration
 
+    def read_checkpoint(self) -> Path | None:
+        """Like `track`, the first read marks that the loop comes later."""
+        saver = self._saver
+        is_setting_up = not (self._has_reported() or self._is_over or saver.is_in_callback)
+        if is_setting_up and not (saver.has_read_checkpoint or saver.callbacks):
+            if self._is_alone():  # in a group, only some of the ranks may read it
+                self._send("tracking")
+            self.loop.on_track(may_begin_here=False)
+        saver.has_read_checkpoint = True
+        return saver.starting_checkpoint()
+
     @contextlib.contextmanager
     def untimed(self) -> Iterator[None]:
         """Leaves the block's time out of the trial's."""
@@ -128,7 +141,15 @@ class Attempt:
         self._iteration_began = time.monotonic() - counted
         self._is_time_adjusted = True
 
-    def report(self, metrics: Mapping[str, Any]) -> None:
+    def report(
+        self,
+        metrics: Mapping[str, Any],
+        checkpoint: str | os.PathLike[str] | None = None,
+        *,
+        is_save_point: bool = False,
+        is_last: bool = False,
+    ) -> None:
+        """The last two are for a framework run: whether it can be saved here, and ends here."""
         if self._is_over:
             raise RuntimeError("report() was called on a trial that is over.")
         if self._is_halted:
@@ -138,10 +159,11 @@ class Attempt:
             # The trainable swallowed its stop, and would swallow another.
             self._finish(None, needs_restart=True)
             os._exit(0)
-        if self.start.get("checkpoint") and not self._saver.callbacks:
+        saver = self._saver
+        if self.start.get("checkpoint") and not (saver.callbacks or saver.has_read_checkpoint):
             raise RuntimeError(
                 f"the trial is to start from {self.start['checkpoint']}, but the trainable "
-                "reported without restoring it. Call track() first."
+                "reported without restoring it. Call track() first, or load trial.checkpoint."
             )
         if not isinstance(metrics, (dict, Mapping)):
             raise TypeError(
@@ -156,6 +178,13 @@ class Attempt:
         self.loop.on_report()
         if self._held_save is not None and not self._release_save():
             self._halt()
+        saver.brought = None
+        if checkpoint is not None:
+            saver.bring(checkpoint, self.iteration == 0)
+        if saver.needs_brought or (self.is_framework_run and not is_save_point):
+            message["has_checkpoint"] = checkpoint is not None
+        if is_last:
+            message["is_last"] = True
         if self.is_endless and not self._has_reported():
             message["endless"] = True
         line = encode(message)
@@ -198,6 +227,16 @@ class Attempt:
     def _has_reported(self) -> bool:
         return bool(self.iteration > self.start["iteration"])
 
+    def _has_last_state(self) -> bool:
+        """Whether a function that is returning has anything new to save."""
+        has_summary = self._summary is not None
+        # A framework may have trained on since its last result, or gone back to its best.
+        if self.is_framework_run and not has_summary:
+            return False
+        if not self._saver.callbacks or self._saver.has_brought:
+            return False
+        return self._has_reported() or (has_summary and self._is_alone())
+
     def _is_alone(self) -> bool:
         return bool(self.start.get("world_size", 1) == 1)
 
@@ -216,6 +255,7 @@ class Attempt:
             if order["trial"] != self._name["trial"] or order["attempt"] != self._name["attempt"]:
                 continue
             if order["type"] != "save":
+                self.is_at_limit |= "at_limit" in order
                 return bool(order["type"] == "proceed")
             folder = Path(order["dir"])
             try:
@@ -254,7 +294,8 @@ class Attempt:
     def _first_check(self) -> LateChangeCheck | None:
         """Outside pauses, nothing is lost until a trial starts from a checkpoint."""
         is_due = self.start.get("checkpoint") and not (self.worker.has_checked or self.is_endless)
-        return self._make_check(None) if is_due and sys.gettrace() is None else None
+        can_check = self._saver.callbacks and not self.is_framework_run and sys.gettrace() is None
+        return self._make_check(None) if is_due and can_check else None
 
     def _make_check(self, saved: Path | None) -> LateChangeCheck:
         # A framework's own checkpoint, which callbacks save, knows its place within the epoch.

@@ -43,6 +43,8 @@ class LoopStart:
         self._saved.pop("persistent_workers", None)
         #: The names under which this rank saved nothing.
         self.unsaved: list[str] = self._saved.pop("unsaved", [])
+        #: What the checkpoint notes of the files that the trainable had brought, if it had.
+        self.brought: dict[str, Any] | None = self._saved.pop("brought", None)
         #: For the set-up: that of the trial whose weights these first were.
         self.seed: int = self._earlier.get("seed", start["seed"])
         self._is_resuming = start["reason"] == "resumed"
@@ -54,7 +56,7 @@ class LoopStart:
             self._earlier = {}
         self.restart = RestartCheck(self._earlier.get("counters"), start["iteration"])
 
-        #: For a class, whose loop begins at its first step, wherever it tracks and reads.
+        #: For a class or a framework, whose loop begins at its first step, wherever it tracks.
         self.awaits_step = False
         #: Whether the loop is in an installed package, such as Lightning.
         self.is_a_frameworks = False
@@ -96,19 +98,21 @@ class LoopStart:
         if self._is_resuming:
             self._deferred.append(load)
 
-    def on_track(self) -> None:
+    def on_track(self, may_begin_here: bool = True) -> None:
+        """A read of `trial.checkpoint` counts too, but may come before the data is split."""
         self._tracks += 1
         self._is_pending, self._first_read, self._begins = True, None, None
+        self._stop_finding()
         if self.awaits_step:
             return
         self._set_up.clear()
-        self._stop_finding()
         self._finder = LoopFinder(self._loop)
         if self._finder.watch(self._on_loop_entry):
             self._begins = _AT_READ
             return
         self._set_up[_AT_TRACK] = self._generators.save()
-        if self._earlier.get("begins") == _AT_TRACK if self._earlier else self._is_resuming:
+        is_here = self._earlier.get("begins") == _AT_TRACK if self._earlier else self._is_resuming
+        if is_here and may_begin_here:
             self._begin()
         self._mark = self._snapshot()
 

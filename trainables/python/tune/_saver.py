@@ -1,4 +1,4 @@
-"""The state that a trial tracks, on its way into and out of checkpoints."""
+"""The state that a trial tracks or brings, on its way into and out of checkpoints."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tune import _brought
 from tune._generators import Generators
 from tune._loop_start import GENERATORS_FILE, LoopStart
 from tune._reuse.of_torch import has_persistent_loader
@@ -31,7 +32,43 @@ class Saver:
         self.callbacks: dict[str, StateCallback] = {}
         #: Reads of the iteration from a callback say nothing about the loop.
         self.is_in_callback = False
+        #: The checkpoint that has come with the result in hand.
+        self.brought: Path | None = None
+        #: Whether this attempt, or the one that saved its checkpoint, has brought any.
+        self.has_brought = loop.brought is not None and start["reason"] != "restored"
+        self.has_read_checkpoint = False
         self._notes: dict[str, Any] = {}
+
+    @property
+    def needs_brought(self) -> bool:
+        """Whether only the results that come with a checkpoint can be saved."""
+        return self.has_brought or (self.has_read_checkpoint and not self.callbacks)
+
+    def bring(self, checkpoint: str | os.PathLike[str], is_first_result: bool) -> None:
+        if not isinstance(checkpoint, (str, os.PathLike)) or not os.fspath(checkpoint):
+            raise TypeError(
+                "checkpoint is the path of a folder or file that you have saved, not "
+                f"{'an empty one' if checkpoint == '' else 'a ' + type(checkpoint).__name__}."
+            )
+        path = Path(checkpoint).absolute()
+        _brought.check(path, Path(self._start["dir"]))
+        if self.has_read_checkpoint and not self.needs_brought and not is_first_result:
+            raise RuntimeError(
+                "this trial tracks state, so its earlier results may have been saved without a "
+                "checkpoint of its own. Pass one to the first report() too, or save those files "
+                "in a track() callback."
+            )
+        self.brought, self.has_brought = path, True
+
+    def starting_checkpoint(self) -> Path | None:
+        if not self._start.get("checkpoint"):
+            return None
+        folder, note = Path(self._start["checkpoint"]), self._loop.brought
+        # A rank that brought nothing, as under `if rank == 0:`, gets rank 0's.
+        if note is None and folder.name.startswith(".rank_"):
+            folder = folder.parent
+            note = json.loads((folder / GENERATORS_FILE).read_bytes()).get("brought")
+        return folder / str((note or {}).get("file", ""))
 
     def track(self, name: str, save: StateCallback, load: StateCallback) -> None:
         if name in self.callbacks:
@@ -52,7 +89,13 @@ class Saver:
         self.callbacks[name] = save
 
     def save(self, checkpoint: Path) -> None:
+        checkpoint.mkdir(parents=True, exist_ok=True)
+        if self.brought is not None:
+            _brought.copy_into(self.brought, checkpoint)
         self._notes = self.save_state(checkpoint)
+        if self.brought is not None:
+            note = {} if self.brought.is_dir() else {"file": self.brought.name}
+            self._notes = {**self._notes, "brought": note}
         self.save_notes(checkpoint)
 
     def save_state(self, checkpoint: Path) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
@@ -50,12 +51,24 @@ class Trial:
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def report(self, metrics: Mapping[str, Any]) -> None:
+    @property
+    def checkpoint(self) -> Path | None:
+        """For a trainable that passes its own checkpoints to `report`: the one to start from.
+
+        It is a file if a file was passed. Read it before the first `report`, and do not change it.
+        """
+        return self._attempt.read_checkpoint()
+
+    def report(
+        self, metrics: Mapping[str, Any], checkpoint: str | os.PathLike[str] | None = None
+    ) -> None:
         """Ends an iteration. Checkpoints are saved in here, so call it last in the loop's body.
 
+        `checkpoint` is a folder or file that holds the state at this result. tune copies it if it
+        is to be kept, so it is yours to delete or overwrite afterwards.
         When the trial is to stop, it raises something that `except Exception` lets pass.
         """
-        self._attempt.report(metrics)
+        self._attempt.report(metrics, checkpoint)
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make()` returns. Trials in one process share it, if they would make the same.

@@ -57,10 +57,18 @@ Replayed replay(const Experiment& experiment, const Capacity& capacity,
     }
     replayed.result = std::move(trace.results.back());
     if (wants_summary) replayed.result.metrics = trace.summary.value_or(Json::object());
-    if (trace.can_save) {
-      disk.remove(checkpoint);
+    // An earlier stretch's checkpoint must not pass for this result's.
+    disk.remove(checkpoint);
+    replayed.checkpoint.clear();
+    if (trace.saved_at == stretch.to) {
       disk.rename(next_checkpoint, checkpoint);
       replayed.checkpoint = folder / checkpoint.filename();
+    }
+    if (replayed.checkpoint.empty() && &stretch != &stretches.back()) {
+      throw Error(
+          fmt::format("the trainable had no checkpoint at iteration {} of trial {}, as it had in "
+                      "the experiment.",
+                      stretch.to, stretch.trial));
     }
     on_stretch(stretch, replayed.result);
   }

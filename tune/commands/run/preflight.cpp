@@ -1,6 +1,7 @@
 #include "tune/commands/run/preflight.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +10,9 @@
 #include "tune/commands/run/pins.hpp"
 #include "tune/commands/run/warm_start.hpp"
 #include "tune/config/changes.hpp"
+#include "tune/config/script_reader.hpp"
 #include "tune/core/any_fact.hpp"
+#include "tune/core/descriptor.hpp"
 #include "tune/core/inheritance.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/suggest_now.hpp"
@@ -188,6 +191,27 @@ std::vector<std::string> find_warnings(const Experiment& experiment, std::int64_
                     on_gpus, slots));
   }
   return warnings;
+}
+
+std::optional<WarningRaised> find_unpassed_warning(const Experiment& experiment) {
+  const auto& script = experiment.trainable.script;
+  if (!script) return std::nullopt;
+  const auto unpassed = find_unpassed_parameters(*script, experiment.problem.space);
+  const auto reads_config = [&](const std::string& word) {
+    constexpr std::uintmax_t largest_source = 1U << 20U;
+    const std::filesystem::path file = experiment.base_dir / word;
+    std::error_code is_no_file;
+    const bool is_source = std::filesystem::file_size(file, is_no_file) <= largest_source &&
+                           ::access(file.c_str(), R_OK) == 0;
+    return (is_source ? read_file(file) : word).find("TUNE_CONFIG") != std::string::npos;
+  };
+  if (unpassed.empty() || std::ranges::any_of(script->words, reads_config)) return std::nullopt;
+  return WarningRaised{
+      .topic = "unpassed_parameters",
+      .text =
+          fmt::format("none of the script's arguments has {}, so searching that changes nothing "
+                      "unless the script reads TUNE_CONFIG. Pass it, as in \"{{{}}}\".",
+                      quoted_list(unpassed), printable(unpassed.front()))};
 }
 
 }  // namespace tune

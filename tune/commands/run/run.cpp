@@ -87,6 +87,8 @@ class Run {
       if (brings_trainable) opened.adopt_pickled(driver_->pickled);
       announce(capacity, slots, opened);
       warn_of_edits(brings_trainable ? driver_->edited_code : opened.edited_code());
+      if (const auto warning = find_unpassed_warning(*experiment_))
+        wired_->controller().warn(*warning);
       if (event_files_) event_files_->begin();
       wired_->controller().start(options_->retry_errored);
       host_->run();
@@ -133,7 +135,7 @@ class Run {
         view_.warn(fmt::format("TensorBoard's files fall behind until the next resume: {}", cause));
       }));
     }
-    host_->on_interrupt([this] { wired_->controller().interrupt(); });
+    host_->on_interrupt([this](int) { wired_->controller().interrupt(); });
     if (driver_ != nullptr) host_->on_stop_request([this] { wired_->controller().stop_gently(); });
     Launcher& launcher = cluster_ ? static_cast<Launcher&>(*cluster_) : *host_;
     wired_.emplace(*experiment_, *dir_, capacity,

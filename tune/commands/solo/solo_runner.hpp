@@ -33,7 +33,8 @@ struct Segment {
   /// The worker fills in `trainable` and `device`. Output goes to output.log in `dir`.
   protocol::Start start;
   std::int64_t last_iteration = 0;
-  /// The iteration to save at, if any, and where to.
+  /// The iteration to save at, if any, and where to. If that result cannot be saved, the next one
+  /// that can be is.
   std::int64_t save_at = 0;
   std::filesystem::path save_to;
   /// Whether a function may go on after the last iteration, to return its summary.
@@ -42,6 +43,10 @@ struct Segment {
   /// The time-out for each iteration, and its name in an error message.
   double timeout_s = 0;
   std::string_view timeout_name = "iteration_timeout_s";
+  /// If so, `last_iteration` waits for that checkpoint.
+  bool awaits_save = false;
+  /// If set, it hears each result. Returning true makes that the last iteration.
+  std::function<bool(const Result&)> on_result;
 };
 
 /// A segment that starts the trial as a run would. The caller sets `last_iteration`.
@@ -57,7 +62,11 @@ struct Trace {
   /// Fewer than were asked for, if the trainable ended by itself.
   std::vector<Result> results;
   std::optional<Json> summary;
+  /// For a script, the line that each result was read from.
+  std::vector<std::string> lines;
   bool can_save = false;
+  /// The iteration that `save_to` holds, or 0.
+  std::int64_t saved_at = 0;
   /// From asking for a worker to its last message.
   double seconds = 0;
 };
@@ -66,10 +75,14 @@ struct Trace {
 /// as the TuneController does, and takes each verdict from the segment.
 class SoloRunner final : private Pool::Listener {
  public:
-  SoloRunner(const Experiment& experiment, const Capacity& capacity);
+  /// In the foreground, the worker has the terminal, and Ctrl-C is its own to handle.
+  SoloRunner(const Experiment& experiment, const Capacity& capacity, bool is_foreground = false);
 
   /// Runs the segment in the process of the one before, where the pool would reuse that.
   Trace run(Segment segment);
+
+  /// Whether the user has pressed Ctrl-C, in the foreground.
+  [[nodiscard]] bool was_interrupted() const { return was_interrupted_; }
 
   /// Lets the process exit, so that the next segment gets a new one.
   void dismiss();
@@ -84,19 +97,26 @@ class SoloRunner final : private Pool::Listener {
   void on_room() override { host_->stop(); }
 
   void feed(attempt::Event event);
-  attempt::Verdict judge_result(Json metrics);
+  attempt::Verdict judge_result(protocol::Report report);
   [[nodiscard]] attempt::Verdict judge_return(bool has_summary) const;
+  [[nodiscard]] std::int64_t iteration() const {
+    return segment_.start.iteration + std::ssize(trace_.results);
+  }
+  [[nodiscard]] std::int64_t until() const;
   void enforce_deadline();
   void run_until(const std::function<bool()>& is_reached);
 
+  const Experiment* experiment_;
   std::unique_ptr<LocalHost> host_;
   Pool pool_;
   std::int64_t attempts_ = 0;
+  bool was_interrupted_ = false;
 
   // The segment in hand, and its attempt.
   Segment segment_;
   AttemptId id_;
   attempt::State state_{.phase = attempt::Phase::ended};
+  double began_at_ = 0;
   double ordered_at_ = 0;
   Trace trace_;
   std::optional<Failure> failure_;

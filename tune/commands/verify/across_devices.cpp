@@ -24,14 +24,13 @@ Segment on_cpu(Segment segment, const GpuRun& gpu) {
 }
 
 // Throws a TrainableFailed that names the direction, GPU to CPU or back, that failed.
-Curve to_cpu_and_back(const GpuRun& gpu, std::int64_t last_iteration) {
+Curve to_cpu_and_back(const GpuRun& gpu) {
   Segment there = on_cpu(gpu.resumed, gpu);
   there.last_iteration = there.save_at = there.start.iteration + 1;
   there.save_to = gpu.spare_folder;
+  there.awaits_save = true;
   Segment back = gpu.resumed;
-  back.start.iteration = there.save_at;
   back.start.checkpoint = there.save_to;
-  back.last_iteration = last_iteration;
 
   Curve results;
   const auto go_on = [&](const Segment& segment, std::string_view way) {
@@ -48,15 +47,16 @@ Curve to_cpu_and_back(const GpuRun& gpu, std::int64_t last_iteration) {
     }
   };
   go_on(there, "the GPU and restored on the CPU");
-  if (back.start.iteration < last_iteration) go_on(back, "the CPU and restored on the GPU");
+  back.start.iteration = results.back().iteration;
+  back.last_iteration = back.start.iteration + 1;
+  if (back.start.iteration < std::ssize(gpu.baseline.reference()))
+    go_on(back, "the CPU and restored on the GPU");
   return results;
 }
 
 }  // namespace
 
 CheckOutcome check_across_devices(const GpuRun& gpu) {
-  const std::int64_t last_iteration =
-      std::min(gpu.resumed.start.iteration + 2, std::ssize(gpu.baseline.reference()));
   // A run wholly on the CPU shows how much the device alone changes the metrics. It takes all the
   // steps, since over a few a coarse metric may agree by chance.
   Curve without_gpu;
@@ -66,7 +66,7 @@ CheckOutcome check_across_devices(const GpuRun& gpu) {
     return {skipped, "the trainable does not run without a GPU: " + headline(failure.what())};
   }
 
-  const Curve moved = to_cpu_and_back(gpu, last_iteration);
+  const Curve moved = to_cpu_and_back(gpu);
   const Deviation fault = gpu.baseline.widened(rounding, without_gpu).deviation_of(moved);
   const char* advice =
       "Some state is lost or changed when the device changes: look for a load that depends on it.";

@@ -1,7 +1,14 @@
 #include "tune/commands/verify/parameters.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <map>
+#include <string>
 #include <utility>
+
+#include "tune/commands/solo/solo_runner.hpp"
+#include "tune/core/text.hpp"
 
 namespace tune {
 namespace {
@@ -24,6 +31,26 @@ void for_each_parameter(const Space& space, const Json& value, const std::string
   }
 }
 
+// For each parameter to check, the config with each of its other values.
+using Variations = std::map<std::string, std::vector<Config>>;
+
+Variations variations_of(const Problem& problem, const Config& config) {
+  Variations variations;
+  for_each_parameter(
+      problem.space, config.json(), "", [&](const std::string& path, const Space& values) {
+        Json changed = config.json();
+        Json* value = find_path(changed, path);
+        if (value == nullptr ||
+            std::ranges::count(problem.scheduler.mutations, path, &Mutation::path) > 0)
+          return;
+        for (const Json& other : other_values(values, *value)) {
+          *value = other;
+          variations[path].emplace_back(changed);
+        }
+      });
+  return variations;
+}
+
 }  // namespace
 
 std::vector<Json> other_values(const Space& values, const Json& value) {
@@ -44,22 +71,45 @@ std::vector<Json> other_values(const Space& values, const Json& value) {
   return others;
 }
 
-std::vector<std::string> find_idle_parameters(
-    const Space& space, const Config& config,
-    const std::function<bool(const std::string&, const Config&)>& has_effect) {
-  std::vector<std::string> idle;
-  for_each_parameter(space, config.json(), "", [&](const std::string& path, const Space& values) {
-    Json changed = config.json();
-    Json* value = find_path(changed, path);
-    if (value == nullptr) return;
-    const std::vector<Json> others = other_values(values, *value);
-    const auto acts = [&](const Json& other) {
-      *value = other;
-      return has_effect(path, Config(changed));
+bool has_parameters_to_check(const Problem& problem, const Config& config) {
+  return !variations_of(problem, config).empty();
+}
+
+// A parameter may act only beside some value of another, so it gets a second config to act in.
+CheckOutcome check_parameters(const Problem& problem, const std::vector<Config>& configs,
+                              const Baseline& baseline,
+                              const std::function<Curve(const Config&)>& run) {
+  using enum Finding::Kind;
+  if (!baseline.is_exact()) return {skipped, "the trainable is not deterministic."};
+  const auto remove_effective = [&](Variations& variations, const Baseline& same) {
+    const auto has_effect = [&](const Config& changed) {
+      try {
+        const Curve curve = run(changed);
+        const Deviation deviation = same.deviation_of(curve);
+        return curve.size() != same.reference().size() || deviation.size > 0 ||
+               !deviation.aside.empty();
+      } catch (const TrainableFailed&) {
+        return true;
+      }
     };
-    if (!others.empty() && std::ranges::none_of(others, acts)) idle.push_back(path);
-  });
-  return idle;
+    std::erase_if(variations,
+                  [&](const auto& entry) { return std::ranges::any_of(entry.second, has_effect); });
+  };
+  Variations idle = variations_of(problem, configs.front());
+  remove_effective(idle, baseline);
+  if (!idle.empty() && configs.size() > 1) {
+    const Config& second = configs.back();
+    Variations again = variations_of(problem, second);
+    std::erase_if(again, [&](const auto& entry) { return !idle.contains(entry.first); });
+    remove_effective(again, Baseline({run(second), run(second)}, problem.objective.metric));
+    idle = std::move(again);
+  }
+  if (idle.empty()) return {passed, ""};
+  return {unclear,
+          fmt::format("no metric changes with {} in {}. Check that the trainable reads the config "
+                      "under that name. If it acts only later, raise --steps.",
+                      quoted_list(keys_of(idle)),
+                      counted(static_cast<double>(baseline.reference().size()), "iteration"))};
 }
 
 }  // namespace tune

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <functional>
-#include <string>
 #include <vector>
 
+#include "tune/commands/verify/baseline.hpp"
+#include "tune/commands/verify/verify.hpp"
 #include "tune/core/config.hpp"
 #include "tune/core/space.hpp"
 
@@ -13,10 +14,13 @@ namespace tune {
 /// some parameters only matter there.
 std::vector<Json> other_values(const Space& values, const Json& value);
 
-/// The paths of the searched parameters in `config` for which `has_effect` is false with each other
-/// value. It gets the path, and the config with that value.
-std::vector<std::string> find_idle_parameters(
-    const Space& space, const Config& config,
-    const std::function<bool(const std::string&, const Config&)>& has_effect);
+/// Whether `config` has a searched parameter that the scheduler does not mutate. Each mutated one
+/// has a check of its own.
+bool has_parameters_to_check(const Problem& problem, const Config& config);
+
+/// Whether each of those changes some metric. `baseline` is of the first of `configs`.
+CheckOutcome check_parameters(const Problem& problem, const std::vector<Config>& configs,
+                              const Baseline& baseline,
+                              const std::function<Curve(const Config&)>& run);
 
 }  // namespace tune

@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
 #include <utility>
 
 #include "tune/commands/run/preflight.hpp"
+#include "tune/commands/solo/scratch_folder.hpp"
 #include "tune/commands/solo/solo_runner.hpp"
 #include "tune/commands/verify/across_devices.hpp"
 #include "tune/commands/verify/baseline.hpp"
@@ -24,26 +23,6 @@ using enum Finding::Kind;
 
 // How many runs measure the spread of a trainable that is not deterministic.
 constexpr std::size_t noisy_runs = 5;
-
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    std::string name = fs::absolute(fs::temp_directory_path() / "tune-verify-XXXXXX");
-    if (::mkdtemp(name.data()) == nullptr) throw SystemError("make " + name, errno);
-    path_ = name;
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
 
 // The metrics that a clone and a fresh trial report alike. They depend only on the config and the
 // iteration, as a scheduled learning rate does, and so prove nothing about the training.
@@ -71,6 +50,17 @@ Json set_up_checksum(const fs::path& checkpoint) {
   return checkpoint_note(checkpoint, "loop/set_up");
 }
 
+std::string describe_lines(const Trace& trace) {
+  constexpr std::size_t most = 10;
+  std::string text;
+  for (std::size_t at = 0; at < std::min(trace.lines.size(), most); ++at) {
+    if (trace.lines[at].empty()) continue;
+    text += fmt::format("{}\n  -> iteration {}: {}\n", trace.lines[at], trace.results[at].iteration,
+                        to_text(trace.results[at].metrics));
+  }
+  return text;
+}
+
 class Verifier {
  public:
   Verifier(const Experiment& experiment, const Capacity& capacity, std::int64_t steps)
@@ -93,6 +83,8 @@ class Verifier {
       return outcome.first != failed;
     };
     if (check("it trains and reports", [this] { return check_training(); })) {
+      if (experiment_->trainable.script)
+        check("these lines are its results", [this] { return CheckOutcome{passed, lines_read_}; });
       const bool reuses =
           check("a reused worker equals a fresh one", [this] { return check_reuse(); });
       const bool restores = check("a restored trial equals an uninterrupted one",
@@ -101,7 +93,7 @@ class Verifier {
         check("a checkpoint moves from the GPU to the CPU and back",
               [&] { return check_devices(restores); });
       }
-      if (!searched_parameters(configs_.front(), [](auto&&...) { return false; }).empty()) {
+      if (has_parameters_to_check(experiment_->problem, configs_.front())) {
         check("each searched parameter has an effect", [&] { return check_parameters(reuses); });
       }
       if (!experiment_->problem.scheduler.mutations.empty()) {
@@ -121,6 +113,7 @@ class Verifier {
     const std::string& metric = experiment_->problem.objective.metric;
     if (first.results.empty()) return {failed, "it ended without a result."};
     can_save_ = first.can_save;
+    lines_read_ = describe_lines(first);
     seconds_ = first.seconds;
     has_ended_ = std::ssize(first.results) < steps_;
     steps_ = std::ssize(first.results);
@@ -130,8 +123,13 @@ class Verifier {
     saved.save_at = steps_ / 2;
     saved.save_to = checkpoint();
     saved_dir_ = saved.start.dir;
-    fresh_ = repeated({run_alone(saved).results, first.results},
-                      [this] { return fresh(configs_.front()); });
+    Trace reference = run_alone(saved);
+    // A checkpoint of the last result leaves nothing to compare.
+    saved_at_ = reference.saved_at < steps_ ? reference.saved_at : 0;
+    // A script exits to save, so that run was not uninterrupted.
+    if (experiment_->trainable.saves_at_until()) reference = run_alone(fresh(configs_.front()));
+    fresh_ =
+        repeated({reference.results, first.results}, [this] { return fresh(configs_.front()); });
 
     has_scores_ = std::ranges::any_of(
         first.results, [&](const Result& result) { return result.number(metric).has_value(); });
@@ -183,10 +181,18 @@ class Verifier {
       return {skipped, "the trainable tracks no state, so a killed trial starts over."};
     }
     if (steps_ < 2) return {skipped, "the trainable ends after one result."};
+    if (saved_at_ == 0) {
+      if (experiment_->trainable.script)
+        return {skipped, "without {until}, the script saves only at its end."};
+      return {unclear,
+              fmt::format("none of its results {} to {} came with a checkpoint. If those come "
+                          "more seldom, raise --steps.",
+                          steps_ / 2, steps_ - 1)};
+    }
     Segment rest = resumed();
     if (has_ended_) ++rest.last_iteration;
     return compare(
-        run_alone(rest).results, steps_ / 2, fmt::format("restored from iteration {}", steps_ / 2),
+        run_alone(rest).results, saved_at_, fmt::format("restored from iteration {}", saved_at_),
         checkpoint_note(checkpoint(), "persistent_workers") == true
             ? "A DataLoader with persistent_workers=True draws other random numbers after "
               "a restore, and that cannot be saved. Turn it off, and verify again."
@@ -194,54 +200,15 @@ class Verifier {
               "counter, schedule and generator that the loop uses.");
   }
 
-  // Those without an effect. Each mutated one has a check of its own.
-  std::vector<std::string> searched_parameters(
-      const Config& config, const std::function<bool(const Config&)>& has_effect,
-      const std::vector<std::string>* only = nullptr) const {
-    const Problem& problem = experiment_->problem;
-    return find_idle_parameters(
-        problem.space, config, [&](const std::string& path, const Config& changed) {
-          return std::ranges::count(problem.scheduler.mutations, path, &Mutation::path) > 0 ||
-                 (only != nullptr && std::ranges::count(*only, path) == 0) || has_effect(changed);
+  CheckOutcome check_parameters(bool reuses) {
+    return tune::check_parameters(
+        experiment_->problem, configs_, baseline(), [&](const Config& config) {
+          return (reuses ? worker_.run(fresh(config)) : run_alone(fresh(config))).results;
         });
   }
 
-  // A parameter may act only beside some value of another, so it gets a second config to act in.
-  CheckOutcome check_parameters(bool reuses) {
-    if (!baseline().is_exact()) return {skipped, "the trainable is not deterministic."};
-    const auto run = [&](const Config& config) {
-      return (reuses ? worker_.run(fresh(config)) : run_alone(fresh(config))).results;
-    };
-    const auto idle_in = [&](const Config& config, const Baseline& same,
-                             const std::vector<std::string>* only) {
-      const auto has_effect = [&](const Config& changed) {
-        try {
-          const Curve curve = run(changed);
-          const Deviation deviation = same.deviation_of(curve);
-          return curve.size() != same.reference().size() || deviation.size > 0 ||
-                 !deviation.aside.empty();
-        } catch (const TrainableFailed&) {
-          return true;
-        }
-      };
-      return searched_parameters(config, has_effect, only);
-    };
-    std::vector<std::string> idle = idle_in(configs_.front(), baseline(), nullptr);
-    if (!idle.empty() && configs_.size() > 1) {
-      const Config& second = configs_.back();
-      const Baseline same({run(second), run(second)}, experiment_->problem.objective.metric);
-      idle = idle_in(second, same, &idle);
-    }
-    if (idle.empty()) return {passed, ""};
-    return {
-        unclear,
-        fmt::format("no metric changes with {} in {}. Check that the trainable reads the config "
-                    "under that name. If it acts only later, raise --steps.",
-                    quoted_list(idle), counted(static_cast<double>(steps_), "iteration"))};
-  }
-
   CheckOutcome check_devices(bool restores) {
-    if (!can_save_ || steps_ < 2) return {skipped, "there is no checkpoint to move."};
+    if (saved_at_ == 0) return {skipped, "there is no checkpoint to move."};
     if (!restores) return {skipped, "it does not yet restore on one device."};
     return check_across_devices(
         {.baseline = baseline(),
@@ -254,7 +221,7 @@ class Verifier {
 
   // The weights come from the donor, so a split that differs from the donor's is a leak.
   CheckOutcome check_set_up() {
-    if (!can_save_ || steps_ < 2) return {skipped, "there is no checkpoint to clone."};
+    if (saved_at_ == 0) return {skipped, "there is no checkpoint to clone."};
     const char* advice =
         "If those draws split the data, the clone is scored on rows that it was trained on.";
     Segment other = clone(configs_.front());
@@ -313,7 +280,7 @@ class Verifier {
   }
 
   CheckOutcome check_mutation(const Mutation& mutation) {
-    if (!can_save_ || steps_ < 2) return {skipped, "there is no checkpoint to clone."};
+    if (saved_at_ == 0) return {skipped, "there is no checkpoint to clone."};
     const Json* value = find_path(configs_.front().json(), mutation.path);
     if (value == nullptr) return {skipped, "the first config does not have it."};
     const Baseline& unchanged = cloned();
@@ -416,14 +383,14 @@ class Verifier {
     Segment segment = fresh(configs_.front());
     segment.start.dir = saved_dir_;
     segment.start.reason = StartReason::resumed;
-    segment.start.iteration = steps_ / 2;
+    segment.start.iteration = saved_at_;
     segment.start.checkpoint = checkpoint();
     return segment;
   }
 
   Segment clone(const Config& config) {
     Segment segment = fresh(config);
-    begin_as_clone(segment, *experiment_, TrialId{0}, checkpoint(), steps_ / 2);
+    begin_as_clone(segment, *experiment_, TrialId{0}, checkpoint(), saved_at_);
     return segment;
   }
 
@@ -434,12 +401,15 @@ class Verifier {
   const Experiment* experiment_;
   std::vector<Config> configs_;
   std::int64_t steps_;
-  ScratchFolder scratch_;
+  ScratchFolder scratch_{"tune-verify"};
   SoloRunner worker_;
   int folders_ = 0;
   bool can_save_ = false;
   bool has_scores_ = false;
   bool has_ended_ = false;
+  // The iteration of the checkpoint that the checks start from, or 0 if there is none.
+  std::int64_t saved_at_ = 0;
+  std::string lines_read_;
   double seconds_ = 0;
   fs::path saved_dir_;
   fs::path clones_checkpoint_;

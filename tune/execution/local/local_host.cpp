@@ -112,7 +112,7 @@ class AsioHost final : public LocalHost {
 
   void set_address(std::string address) override { address_ = std::move(address); }
 
-  void on_interrupt(std::function<void()> handler) override {
+  void on_interrupt(std::function<void(int)> handler) override {
     signals_.add(SIGINT);
     signals_.add(SIGTERM);
     // Under nohup the run is meant to outlast its terminal.
@@ -139,14 +139,14 @@ class AsioHost final : public LocalHost {
  private:
   std::string next_mark() { return fmt::format("{}{}.", mark_, launched_++); }
 
-  void await_signal(std::function<void()> handler, double previous_at) {
+  void await_signal(std::function<void(int)> handler, double previous_at) {
     signals_.async_wait([this, handler = std::move(handler), previous_at](
-                            boost::system::error_code error, int /*signal*/) {
+                            boost::system::error_code error, int signal) {
       if (error) return;
       // `timeout` and some shells signal both the process and its group: that is one request.
       constexpr double echo_s = 0.02;
       const bool is_echo = now() - previous_at < echo_s;
-      if (!is_echo) handler();
+      if (!is_echo) handler(signal);
       await_signal(handler, is_echo ? previous_at : now());
     });
   }

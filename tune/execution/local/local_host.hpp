@@ -29,7 +29,7 @@ class LocalHost : public Loop, public Launcher {
   virtual void set_address(std::string address) = 0;
 
   /// Calls `handler` for each INT, TERM or HUP from now on.
-  virtual void on_interrupt(std::function<void()> handler) = 0;
+  virtual void on_interrupt(std::function<void(int signal)> handler) = 0;
 
   /// Calls `handler` at the first USR1.
   virtual void on_stop_request(std::function<void()> handler) = 0;

@@ -84,10 +84,13 @@ class Child : public std::enable_shared_from_this<Child> {
     Ends output = open_pipe("a worker's output");
     const int talk = socket.theirs.number();
     const int log = output.theirs.number();
+    std::array descriptors{is_piped() ? talk : -1, is_piped() ? talk : log, log, talk};
+    if (launch.is_foreground) descriptors = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, talk};
     pid_ = spawn({.command = launch.command,
                   .environment = environment_for(launch, mark_, is_piped()),
                   .working_dir = launch.working_dir,
-                  .descriptors = {is_piped() ? talk : -1, is_piped() ? talk : log, log, talk}});
+                  .descriptors = descriptors,
+                  .is_foreground = launch.is_foreground});
     children_->add(pid_, mark_, [self = shared_from_this()](int status) { self->on_exit(status); });
     if (!is_piped()) warden_->watch(pid_);
 

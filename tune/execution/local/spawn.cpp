@@ -41,7 +41,7 @@ bool set_up_child(const Spawn& request) {
   for (int number = 0; const int given : request.descriptors) {
     if (::dup2(given < 0 ? ::open("/dev/null", O_RDWR) : given, number++) < 0) return false;
   }
-  return ::setsid() >= 0 && ::chdir(request.working_dir.c_str()) == 0;
+  return (request.is_foreground || ::setsid() >= 0) && ::chdir(request.working_dir.c_str()) == 0;
 }
 
 }  // namespace

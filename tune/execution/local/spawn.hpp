@@ -30,12 +30,14 @@ struct Spawn {
   /// Each is NAME=VALUE.
   std::vector<std::string> environment;
   std::filesystem::path working_dir;
-  /// What become the child's descriptors 0 to 3: each the `theirs` of some Ends, or -1 for
-  /// /dev/null. It inherits no others.
+  /// What become the child's descriptors 0 to 3: each the `theirs` of some Ends, its own number, or
+  /// -1 for /dev/null. It inherits no others.
   std::array<int, 4> descriptors;
+  /// Otherwise it gets a session of its own, which keeps Ctrl-C from it.
+  bool is_foreground = false;
 };
 
-/// Starts the program in a session of its own, which keeps Ctrl-C from it. Throws a SystemError.
+/// Starts the program. Throws a SystemError.
 pid_t spawn(const Spawn& request);
 
 /// For a forked child: closes every descriptor from `first` on, except `kept`.

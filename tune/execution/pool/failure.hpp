@@ -18,6 +18,8 @@ enum class FailureKind : std::uint8_t {
   device,
   /// The machine was lost, or cannot start workers while others can.
   node,
+  /// The config does not fit the trainable, as when a script's metric has two readings.
+  config,
   /// The run cannot go on, as when the experiment's disk is full.
   run
 };
@@ -28,8 +30,8 @@ struct Failure {
   std::string error;
   /// The end of what the trial printed.
   std::string output;
-  /// Whether an earlier attempt had run in the same process, and may have left the cause there.
-  bool was_worker_used = false;
+  /// Whether the cause may be something that an earlier attempt left in the same process.
+  bool may_be_leak = false;
   /// From `likeness_of`.
   std::array<std::string, 2> likeness;
 

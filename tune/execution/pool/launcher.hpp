@@ -67,6 +67,8 @@ struct Launch {
   /// If so, it gets a port that is free on its machine as MASTER_PORT, and that machine's address
   /// as MASTER_ADDR, unless `environment` has one.
   bool leads_group = false;
+  /// If so, it shares this process's standard streams and terminal, and has no output events.
+  bool is_foreground = false;
 };
 
 class Launcher {

@@ -195,8 +195,10 @@ std::vector<Rank> Pool::ranks_for(const Worker& worker) const {
     Rank& rank = ranks.emplace_back(Rank{.launch = settings_.launch, .device = "cpu"});
     rank.launch.node = placement.node;
     rank.launch.environment["CUDA_VISIBLE_DEVICES"] = fmt::to_string(fmt::join(devices, ","));
-    for (const char* variable : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS",
-                                 "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS"}) {
+    // The last is joblib's count of cores, which LightGBM's scikit-learn models use too.
+    for (const char* variable :
+         {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS",
+          "RAYON_NUM_THREADS", "LOKY_MAX_CPU_COUNT"}) {
       rank.launch.environment[variable] = threads;
     }
     // Otherwise a set of strings has another order in each worker, and so has a vocabulary from it.
@@ -249,7 +251,8 @@ void Pool::on_message(Worker& worker, AttemptId attempt, protocol::Message messa
   // After most CUDA errors, every later call in that process fails too.
   if (symptom >= Symptom::gpu_error) finished->needs_restart = true;
   release(attempt, *finished);
-  listener_->on_failure(attempt, classify(worker, FailureKind::trial, *finished->error, symptom));
+  const FailureKind blamed = finished->stops_run ? FailureKind::config : FailureKind::trial;
+  listener_->on_failure(attempt, classify(worker, blamed, *finished->error, symptom));
 }
 
 // It is most likely dying, and its exit will say more than this does.
@@ -312,7 +315,7 @@ Failure Pool::classify(const Worker& worker, FailureKind blamed, std::string err
   return {.kind = kind,
           .error = std::move(error),
           .output = worker.log.tail(),
-          .was_worker_used = is_used && symptom != Symptom::found_by_check,
+          .may_be_leak = is_used && symptom != Symptom::found_by_check,
           .likeness = std::move(likeness)};
 }
 

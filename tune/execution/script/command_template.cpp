@@ -1,12 +1,17 @@
 #include "tune/execution/script/command_template.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <functional>
+#include <optional>
 #include <string_view>
+#include <utility>
 
 #include "tune/core/json_text.hpp"
+#include "tune/core/text.hpp"
 
 namespace tune {
 namespace {
@@ -35,49 +40,95 @@ std::string as_word(const Json& value, bool is_drawn) {
   return is_drawn || word.find('.') != std::string::npos ? word : word + ".0";
 }
 
-std::string replace_placeholders(std::string_view word,
-                                 const std::function<std::string(const std::string&)>& value_of) {
+// `text` is what stands between the braces.
+std::optional<Placeholder> as_placeholder(std::string text, const std::set<std::string>& names) {
+  if (names.contains(text)) return Placeholder{.name = std::move(text)};
+  Placeholder found{.is_spread = text.ends_with("..."), .is_optional = text.ends_with('?')};
+  if (found.is_spread) text.resize(text.size() - 3);
+  if (found.is_optional) text.pop_back();
+  if (!names.contains(text) && !is_name(text)) return std::nullopt;
+  found.name = std::move(text);
+  return found;
+}
+
+std::string replace_placeholders(const std::string& word, const std::set<std::string>& names,
+                                 const std::function<std::string(const Placeholder&)>& value_of) {
   std::string text;
   for (std::size_t at = 0; at < word.size(); ++at) {
-    const bool is_doubled = word.substr(at).starts_with("{{");
+    const bool is_doubled = word.compare(at, 2, "{{") == 0;
     const std::size_t first = at + (is_doubled ? 2 : 1);
-    const std::size_t end =
-        word[at] == '{' ? word.find(is_doubled ? "}}" : "}", first) : std::string_view::npos;
-    if (end == std::string_view::npos || (at > 0 && word[at - 1] == '$') ||
-        !is_name(word.substr(first, end - first))) {
+    const bool opens = word[at] == '{' && (at == 0 || word[at - 1] != '$');
+    const std::size_t end = opens ? word.find(is_doubled ? "}}" : "}", first) : std::string::npos;
+    const std::string inside = end != std::string::npos ? word.substr(first, end - first) : "";
+    const auto placeholder = as_placeholder(inside, names);
+    if (!placeholder) {
       text += word[at];
       continue;
     }
-    const std::string name(word.substr(first, end - first));
-    text += is_doubled ? '{' + name + '}' : value_of(name);
+    text += is_doubled ? '{' + inside + '}' : value_of(*placeholder);
     at = is_doubled ? end + 1 : end;
   }
   return text;
 }
 
-}  // namespace
-
-std::vector<std::string> placeholders_in(const std::string& word) {
-  std::vector<std::string> names;
-  replace_placeholders(word, [&](const std::string& name) { return names.emplace_back(name); });
-  return names;
+// Null if it is absent.
+const Json* value_for(const Placeholder& placeholder, const Json& values) {
+  const Json* value = find_path(values, placeholder.name);
+  const bool skips_null = placeholder.is_optional || placeholder.is_spread;
+  return value != nullptr && value->is_null() && skips_null ? nullptr : value;
 }
 
-std::vector<std::string> fill_in(const std::vector<std::string>& words, const Json& values,
-                                 const std::set<std::string>& drawn) {
+// Nothing if the word is left out.
+std::optional<std::vector<std::string>> expand(const std::string& word, const ScriptSpec& script,
+                                               const Json& values) {
+  std::optional<std::string> absent;
+  std::optional<std::string> present;
+  std::size_t count = 1;
+  for (const Placeholder& placeholder : placeholders_in(word, script.names)) {
+    const Json* value = value_for(placeholder, values);
+    if (value == nullptr) absent = placeholder.name;
+    if (value != nullptr && script.names.contains(placeholder.name)) present = placeholder.name;
+    if (value != nullptr && placeholder.is_spread && value->is_array()) count = value->size();
+  }
+  if (absent && present) {
+    throw Error(fmt::format(
+        "some trials have no {{{}}}, and leaving out the word \"{}\" would lose {{{}}} too. Give "
+        "each a word of its own.",
+        printable(*absent), printable(word), printable(*present)));
+  }
+  if (absent) return std::nullopt;
+  std::vector<std::string> words(count);
+  for (std::size_t item = 0; item < count; ++item) {
+    words[item] = replace_placeholders(word, script.names, [&](const Placeholder& placeholder) {
+      const Json& value = *value_for(placeholder, values);
+      if (!placeholder.is_spread || !value.is_array())
+        return as_word(value, script.drawn.contains(placeholder.name));
+      return as_word(value.at(item),
+                     script.drawn.contains(fmt::format("{}/{}", placeholder.name, item)));
+    });
+  }
+  return words;
+}
+
+}  // namespace
+
+std::vector<Placeholder> placeholders_in(const std::string& word,
+                                         const std::set<std::string>& names) {
+  std::vector<Placeholder> found;
+  replace_placeholders(word, names,
+                       [&](const Placeholder& each) { return found.emplace_back(each).name; });
+  return found;
+}
+
+std::vector<std::string> fill_in(const ScriptSpec& script, const Json& values) {
   std::vector<std::string> filled;
   bool follows_option = false;
-  for (const std::string& word : words) {
-    bool is_whole = true;
-    std::string text = replace_placeholders(word, [&](const std::string& name) {
-      const Json* value = find_path(values, name);
-      is_whole = is_whole && value != nullptr;
-      if (value == nullptr) return std::string();
-      return as_word(*value, drawn.contains(name));
-    });
-    if (!is_whole && follows_option && word.starts_with('{')) filled.pop_back();
-    follows_option = word.starts_with('-') && word == text && word.find('=') == std::string::npos;
-    if (is_whole) filled.push_back(std::move(text));
+  for (const std::string& word : script.words) {
+    const auto words = expand(word, script, values);
+    if (!words && follows_option && word.starts_with('{')) filled.pop_back();
+    follows_option =
+        word.starts_with('-') && words == std::vector{word} && word.find('=') == std::string::npos;
+    if (words) filled.insert(filled.end(), words->begin(), words->end());
   }
   return filled;
 }

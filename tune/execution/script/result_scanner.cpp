@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <boost/regex.hpp>
 #include <cctype>
+#include <cstdlib>
+#include <map>
 #include <ranges>
 #include <utility>
 #include <vector>
 
 #include "tune/core/json_text.hpp"
-#include "tune/execution/script/spelt_number.hpp"
 
 namespace tune {
 namespace {
@@ -74,24 +75,22 @@ bool ends_with_name(std::string_view text, std::string_view name) {
   return text.empty() || !is_in_name(text.back()) || text.ends_with("..") || text.ends_with(" -");
 }
 
-Json pairs_in(std::string_view line, const std::string& metric) {
-  Json pairs = Json::object();
-  for (std::size_t at = 0; (at = line.find_first_of("=:", at)) != nowhere; ++at) {
-    std::string_view before = line.substr(0, at);
-    before = before.substr(0, before.find_last_not_of(" \t\"'") + 1);
-    const bool is_metric = ends_with_name(before, metric);
-    const auto length =
-        std::ranges::distance(before | std::views::reverse | std::views::take_while(is_in_name));
-    const std::string_view name =
-        is_metric ? metric : before.substr(before.size() - static_cast<std::size_t>(length));
-    // The hour of a time is no name, nor is the device in tensor(0.5, device='cuda:0').
-    if (!is_metric && (name.empty() || name == "cuda" ||
-                       std::isalpha(static_cast<unsigned char>(name.front())) == 0 ||
-                       pairs.size() >= most_metrics))
-      continue;
-    if (auto number = leading_number(line.substr(at + 1))) pairs.emplace(name, std::move(*number));
-  }
-  return pairs;
+// Blanks the bar's percentage, which "accuracy: 100%|##|" would otherwise give for a metric.
+std::optional<Bar> take_bar(std::string& text) {
+  static const boost::regex progress(
+      R"((?<![\w.])(\d+)(?:%\|[^|=:]*\| *[\d.]+\w?/|% [\d.]+\w?/[\d.]+\w? \[|[A-Za-z]+ \[\d+:\d\d))");
+  constexpr std::size_t longest = 10'000;
+  boost::smatch match;
+  if (text.size() > longest || !boost::regex_search(text, match, progress)) return std::nullopt;
+  const auto is_letter = [](char each) {
+    return std::isalpha(static_cast<unsigned char>(each)) != 0;
+  };
+  const auto name = std::find_if(text.cbegin(), match[0].first, is_letter);
+  Bar bar{.name = {name, std::find_if_not(name, match[0].first, is_letter)},
+          .progress = std::strtod(match.str(1).c_str(), nullptr)};
+  const auto length = static_cast<std::size_t>(match.length(1));
+  text.replace(static_cast<std::size_t>(match.position(1)), length, length, '#');
+  return bar;
 }
 
 }  // namespace
@@ -115,8 +114,8 @@ class ResultScanner::Pattern {
     unnamed_ = metric;
   }
 
-  [[nodiscard]] Json values_in(const std::string& line) const {
-    Json values = Json::object();
+  [[nodiscard]] std::map<std::string, SpeltNumber> values_in(const std::string& line) const {
+    std::map<std::string, SpeltNumber> values;
     boost::smatch match;
     try {
       if (!boost::regex_search(line, match, expression_)) return values;
@@ -141,26 +140,86 @@ class ResultScanner::Pattern {
   std::optional<std::string> unnamed_;
 };
 
-ResultScanner::ResultScanner(std::string metric, const std::optional<std::string>& pattern)
+ResultScanner::ResultScanner(std::string metric, const std::optional<std::string>& pattern,
+                             std::optional<std::string> counter)
     : metric_(std::move(metric)),
+      counter_(std::move(counter)),
       pattern_(pattern ? std::make_shared<Pattern>(*pattern, metric_) : nullptr) {}
 
-std::optional<Json> ResultScanner::scan(std::string_view line) const {
-  const std::string plain = without_colours(line);
-  Json metrics = pattern_ ? pattern_->values_in(plain) : object_in(plain);
-  if (!pattern_ && find_path(metrics, metric_) == nullptr) {
-    // What is inside an object has been seen, and its keys are no pairs.
-    metrics = pairs_in(metrics.is_null()
-                           ? plain
-                           : plain.substr(0, plain.find('{')) + plain.substr(plain.rfind('}')),
-                       metric_);
+ScannedLine ResultScanner::scan(std::string_view text) const {
+  ScannedLine line{.text = without_colours(text)};
+  std::string without_bar = line.text;
+  line.bar = take_bar(without_bar);
+  if (!pattern_) {
+    scan_without_pattern(line, without_bar);
+  } else {
+    for (const auto& [name, number] : pattern_->values_in(line.text)) {
+      line.metrics[name] = number.value;
+      if (name == metric_) line.readings.push_back({.number = number});
+    }
   }
-  Json* value = find_path(metrics, metric_);
-  if (value == nullptr) return std::nullopt;
+  if (const Json* count = counter_ ? find_path(line.metrics, *counter_) : nullptr;
+      count != nullptr && count->is_number())
+    line.count = count->get<double>();
+  return line;
+}
+
+void ResultScanner::scan_without_pattern(ScannedLine& line, const std::string& text) const {
+  Json object = object_in(text);
+  // What is inside an object has been seen, and its keys are no pairs.
+  const std::string outside =
+      object.is_null() ? text : text.substr(0, text.find('{')) + text.substr(text.rfind('}'));
+  if (counter_) scan_pairs(line, outside, true);
+  if (!counter_ || !line.metrics.contains(*counter_)) scan_pairs(line, outside, false);
+
+  Json* value = find_path(object, metric_);
+  if (value == nullptr) return;
+  line.readings.clear();
+  SpeltNumber number{.value = *value};
   if (value->is_string())
-    *value = leading_number(value->get_ref<const std::string&>()).value_or(*value);
-  if (!value->is_null() && !as_number(*value)) return std::nullopt;
-  return std::make_optional(std::move(metrics));
+    number = leading_number(value->get_ref<const std::string&>()).value_or(number);
+  if (value->is_number()) number.unit = "";
+  if (!number.value.is_null() && !as_number(number.value)) return;
+  *value = number.value;
+  if (counter_ && line.metrics.contains(*counter_))
+    object.emplace(*counter_, line.metrics.at(*counter_));
+  line.metrics = std::move(object);
+  const std::size_t key = text.find('"' + metric_ + '"');
+  line.readings.push_back({.number = std::move(number),
+                           .label = key != nowhere ? label_at(text, key, metric_) : Label()});
+}
+
+void ResultScanner::scan_pairs(ScannedLine& line, std::string_view text, bool by_spaces) const {
+  line.metrics = Json::object();
+  line.readings.clear();
+  for (std::size_t at = 0; (at = text.find_first_of(by_spaces ? "=: \t" : "=:", at)) != nowhere;
+       ++at) {
+    const bool is_space = text[at] == ' ' || text[at] == '\t';
+    if (is_space && (at == 0 || !is_in_name(text[at - 1]))) continue;
+    std::string_view before = text.substr(0, at);
+    before = before.substr(0, before.find_last_not_of(" \t\"'") + 1);
+    const auto length =
+        std::ranges::distance(before | std::views::reverse | std::views::take_while(is_in_name));
+    std::string_view name = before.substr(before.size() - static_cast<std::size_t>(length));
+    const bool is_counter = counter_ && ends_with_name(before, *counter_);
+    const bool is_metric = ends_with_name(before, metric_);
+    if (is_counter) name = *counter_;
+    if (is_metric) name = metric_;
+    // The hour of a time is no name, nor is the device in tensor(0.5, device='cuda:0').
+    const bool is_other = !name.empty() && name != "cuda" && line.metrics.size() < most_metrics &&
+                          std::isalpha(static_cast<unsigned char>(name.front())) != 0;
+    auto number =
+        is_metric || is_counter || is_other ? leading_number(text.substr(at + 1)) : std::nullopt;
+    if (!number) continue;
+    line.metrics.emplace(name, number->value);
+    if (is_metric && line.readings.size() < most_metrics)
+      line.readings.push_back({.number = std::move(*number),
+                               .label = label_at(text, before.size() - name.size(), metric_)});
+  }
+  // In "best loss: 0.2, loss: 0.3", the result is 0.3.
+  const auto is_best = [](const Reading& reading) { return reading.label.is_best; };
+  if (!std::ranges::all_of(line.readings, is_best)) std::erase_if(line.readings, is_best);
+  if (line.has_metric()) line.metrics[metric_] = line.readings.front().number.value;
 }
 
 }  // namespace tune

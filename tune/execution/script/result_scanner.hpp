@@ -4,25 +4,62 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tune/core/json.hpp"
+#include "tune/execution/script/labels.hpp"
+#include "tune/execution/script/spelt_number.hpp"
 
 namespace tune {
 
-/// Finds results in the lines that a program prints. docs/scripts.md has the rules.
+/// One place in a line that gives the experiment's metric.
+struct Reading {
+  SpeltNumber number;
+  Label label;
+};
+
+/// A redraw of a progress bar in tqdm's style.
+struct Bar {
+  /// The first word of its description.
+  std::string name;
+  /// In percent, or in items if it has no total.
+  double progress = 0;
+};
+
+/// What one line holds. Whether that is a result also depends on the lines around it.
+struct ScannedLine {
+  /// Without colours.
+  std::string text;
+  Json metrics = Json::object();
+  /// Empty if it does not hold the metric. The first is the one in `metrics`.
+  std::vector<Reading> readings;
+  /// The value of the script's counter.
+  std::optional<double> count;
+  std::optional<Bar> bar;
+
+  [[nodiscard]] bool has_metric() const { return !readings.empty(); }
+};
+
+/// Finds the numbers in a line that a program has printed. docs/scripts.md has the rules.
 class ResultScanner {
  public:
-  /// Without a `pattern`, it knows `name=value`, `name: value` and JSON objects. Throws an Error
-  /// for a pattern that is no regular expression, or has no group for the metric.
-  ResultScanner(std::string metric, const std::optional<std::string>& pattern);
+  /// Without a `pattern`, it knows `name=value`, `name: value` and JSON objects, and in a line that
+  /// holds the `counter`, `name value`. Throws an Error for a pattern that is no regular
+  /// expression, or has no group for the metric.
+  ResultScanner(std::string metric, const std::optional<std::string>& pattern,
+                std::optional<std::string> counter);
 
-  /// All the metrics in `line`, if the experiment's is among them. It takes any bytes.
-  [[nodiscard]] std::optional<Json> scan(std::string_view line) const;
+  /// It takes any bytes.
+  [[nodiscard]] ScannedLine scan(std::string_view text) const;
 
  private:
   class Pattern;
 
+  void scan_without_pattern(ScannedLine& line, const std::string& text) const;
+  void scan_pairs(ScannedLine& line, std::string_view text, bool by_spaces) const;
+
   std::string metric_;
+  std::optional<std::string> counter_;
   std::shared_ptr<const Pattern> pattern_;
 };
 

@@ -1,10 +1,12 @@
 #include "tune/execution/script/spelt_number.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cmath>
 #include <cstdlib>
 #include <string>
+#include <utility>
 
 namespace tune {
 namespace {
@@ -44,8 +46,9 @@ std::string_view meaning_of_separator(std::string_view text, std::size_t at) {
   return count_leading(rest, ".,") == 1 && count_leading(rest.substr(1), digits) > 0 ? " " : ".";
 }
 
-// As strtod reads it.
-std::string in_c_spelling(std::string_view text) {
+// As strtod reads it. `comma` gets what the first comma has become, by its place in that text.
+std::string in_c_spelling(std::string_view text,
+                          std::optional<std::pair<std::size_t, std::string_view>>& comma) {
   std::string spelt = take_prefix(text, "\u2212") || take_prefix(text, "-") ? "-" : "";
   if (spelt.empty()) take_prefix(text, "+");
   const bool is_hexadecimal = text.find_first_of("xX") == 1;
@@ -54,7 +57,9 @@ std::string in_c_spelling(std::string_view text) {
     const bool has_point = spelt.find('.') != std::string::npos;
     const bool follows_digit = at > 0 && digits.find(text[at - 1]) != std::string_view::npos;
     if (follows_digit && (letter == '_' || (letter == ',' && !has_point))) {
-      spelt += meaning_of_separator(text, at);
+      const std::string_view meaning = meaning_of_separator(text, at);
+      if (letter == ',' && !comma) comma.emplace(spelt.size(), meaning);
+      spelt += meaning;
     } else {
       const bool is_fortran = (letter == 'D' || letter == 'd') && has_point && !is_hexadecimal;
       spelt += is_fortran ? 'e' : letter;
@@ -63,11 +68,42 @@ std::string in_c_spelling(std::string_view text) {
   return spelt;
 }
 
+// Any letters that touch the number are a unit. After a space, only the usual ones are.
+std::string_view unit_in(std::string_view rest) {
+  constexpr std::array usual{"%",    "ns",      "us",  "\u00B5s", "\u03BCs", "ms",    "s",  "sec",
+                             "secs", "seconds", "min", "minutes", "h",       "hours", "k",  "K",
+                             "M",    "G",       "B",   "kB",      "KB",      "MB",    "GB", "TB",
+                             "KiB",  "MiB",     "GiB", "TiB",     "it/s",    "s/it"};
+  const bool is_apart = take_prefix(rest, " ");
+  if (rest.starts_with('%')) return "%";
+  if (rest.starts_with('/')) return "";
+  const auto is_letter = [](char each) {
+    return std::isalpha(static_cast<unsigned char>(each)) != 0 ||
+           std::string_view("/\u00B5\u03BC").find(each) != std::string_view::npos;
+  };
+  const std::string_view word(rest.begin(), std::ranges::find_if_not(rest, is_letter));
+  const std::string_view after = rest.substr(word.size());
+  const bool is_name = count_leading(after.substr(count_leading(after, " ")), "=:_") > 0;
+  return is_name || (is_apart && std::ranges::count(usual, word) == 0) ? "" : word;
+}
+
+double rounding_of(std::string_view used) {
+  const std::size_t point = used.find('.');
+  const std::size_t exponent = used.find_first_of("eE");
+  const std::size_t decimals =
+      point == std::string_view::npos ? 0 : count_leading(used.substr(point + 1), digits);
+  const double power = exponent == std::string_view::npos
+                           ? 0
+                           : std::strtod(std::string(used.substr(exponent + 1)).c_str(), nullptr);
+  return 0.5 * std::pow(10, power - static_cast<double>(decimals));
+}
+
 }  // namespace
 
-std::optional<Json> leading_number(std::string_view text) {
+std::optional<SpeltNumber> leading_number(std::string_view text) {
   constexpr std::size_t longest = 400;
-  const std::string spelt = in_c_spelling(unwrapped(text.substr(0, longest)));
+  std::optional<std::pair<std::size_t, std::string_view>> comma;
+  const std::string spelt = in_c_spelling(unwrapped(text.substr(0, longest)), comma);
   char* end = nullptr;
   const double number = std::strtod(spelt.c_str(), &end);
   const std::string_view used(spelt.c_str(), static_cast<std::size_t>(end - spelt.c_str()));
@@ -77,7 +113,17 @@ std::optional<Json> leading_number(std::string_view text) {
     return std::nullopt;
   const bool is_whole =
       count_leading(used, "-0123456789") == used.size() && std::abs(number) <= 0x1p53;
-  return is_whole ? Json(std::llround(number)) : from_number(number);
+  SpeltNumber found{.value = is_whole ? Json(std::llround(number)) : from_number(number)};
+  if (is_word) return found;
+  const std::string_view rest = std::string_view(spelt).substr(used.size());
+  const std::string_view unit = unit_in(rest);
+  found.rounding = rounding_of(used);
+  found.unit = unit;
+  found.has_more_parts = !unit.empty() && unit != "%" && rest.starts_with(unit) &&
+                         count_leading(rest.substr(unit.size()), digits) > 0;
+  if (comma && comma->first < used.size())
+    found.comma = comma->second.empty() ? "thousands" : "decimal";
+  return found;
 }
 
 }  // namespace tune

@@ -248,7 +248,7 @@ Json report_data(const ExperimentDir& dir) {
   const std::set<std::string> paths = varying_parameters(configs);
   const auto best = state.best();
   return {{"name", snapshot.name()},
-          {"metric", state.objective().metric},
+          {"metric", metric_with_unit(state)},
           {"maximise", state.objective().maximise},
           {"scope", state.objective().scope == Scope::last ? "last" : "all"},
           {"summary",

@@ -66,7 +66,7 @@ Line activity(const RunView& now) {
 
 Line best_so_far(const RunView& now) {
   const Objective& objective = now.state.objective();
-  const std::string metric = printable(objective.metric, 40);
+  const std::string metric = printable(metric_with_unit(now.state), 40);
   if (now.standings.leaders().empty())
     return {{.text = fmt::format("no {} yet", metric), .ink = Ink::faint}};
   const TrialState& trial = now.state.trial(now.standings.leaders().front());

@@ -30,7 +30,7 @@ void write_status_table(std::ostream& out, const Snapshot& snapshot) {
                      status_counts(state, snapshot.is_live));
   const std::set<std::string> parameters = parameters_to_show(state.trials());
   std::vector<std::vector<std::string>> rows{
-      {"trial", "status", "iteration", "time", printable(state.objective().metric, 40),
+      {"trial", "status", "iteration", "time", printable(metric_with_unit(state), 40),
        state.objective().scope == Scope::last ? "score" : "best"}};
   for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));
   rows.front().emplace_back("end");

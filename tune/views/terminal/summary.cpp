@@ -122,10 +122,12 @@ std::string describe_errors(const ExperimentState& state, const ExperimentDir& d
   std::string text;
   for (const auto& [cause, trials] : std::span(groups).first(std::min(groups.size(), most))) {
     text +=
-        fmt::format("Trial{} {}{} {}\n  see {}\n", trials.size() == 1 ? "" : "s",
+        fmt::format("Trial{} {}{} {}\n  see {}\n  to repeat it: tune debug {} {}\n",
+                    trials.size() == 1 ? "" : "s",
                     fmt::join(std::span(trials).first(std::min(trials.size(), most)), ", "),
                     trials.size() > most ? fmt::format(" and {} more", trials.size() - most) : "",
-                    cause, printable(dir.error(trials.front()).string(), 1000));
+                    cause, printable(dir.error(trials.front()).string(), 1000),
+                    printable(shell_word(dir.root()), 1000), trials.front());
   }
   if (groups.size() > most) {
     text += fmt::format("Other causes: {}. `tune status --json` lists them all.\n",

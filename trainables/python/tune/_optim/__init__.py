@@ -21,6 +21,8 @@ class Occasion:
         #: The DataLoaders that have run, by their lengths: rows, batch size and `drop_last`.
         self.loaders: dict[int, tuple[int, int, bool]] = {}
         self.books: set[Any] = set()
+        #: A clone's optimizer steps so far over its donor's, where a framework has settled that.
+        self.step_ratio: float | None = None
 
     def on_loop_start(self) -> None:
         self.is_in_loop = True

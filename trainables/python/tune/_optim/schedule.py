@@ -124,11 +124,13 @@ class Schedule:
                 set_option(group, key, options[key])
         log, lengths = StepLog(note["log"]), (note["lengths"], self.lengths)
         loaders = dict(note.get("loaders", ()))
+        ratio = _optim.current.step_ratio or (1 if is_resumed_by_steps() else None)
         guesses = {
             number: PaceGuess(pace, loaders.get(number), *lengths, change)
-            for number, pace in ([] if is_resumed_by_steps() else note["pace"])
+            for number, pace in (note["pace"] if ratio is None else [])
         }
         stretch = {number: guess.pace / guess.donors for number, guess in guesses.items()}
+        stretch.update(dict.fromkeys(log.schedulers(), ratio) if ratio is not None else {})
         for number in log.schedulers() - dict(note["pace"]).keys() if note["pace"] else ():
             steps = log.steps_of(number)
             stretch[number] = finished_length(steps, *lengths) / steps

@@ -1,0 +1,1 @@
+"""What stands behind tune.lightning, tune.transformers, tune.xgboost and tune.lightgbm."""

@@ -1,0 +1,95 @@
+"""A training loop that belongs to a framework, as a part of a trial."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from tune._halted import Halted
+from tune._trial import Trial
+
+_NOTES = ".tune-framework.json"
+
+
+def check_is_trial(trial: object, function: str) -> None:
+    if not isinstance(trial, Trial):
+        raise TypeError(f"{function} takes the trial first, not a {type(trial).__name__}.")
+
+
+def folder_of_trial(trial: Trial, given: object, name: str) -> str:
+    """Where the framework is to write, in place of a folder that all trials would share."""
+    is_own = given is not None and Path(str(given)).resolve().is_relative_to(trial.dir.resolve())
+    return str(given if is_own else trial.dir / name)
+
+
+def _top(folder: Path) -> Path:
+    """The ranks of a group save as one, and each has a folder only for its own notes."""
+    return folder.parent if folder.name.startswith(".rank_") else folder
+
+
+class FrameworkRun:
+    """`save(folder)` writes the framework's checkpoint, and returns notes to keep beside it."""
+
+    def __init__(self, trial: Trial, function: str, save: Callable[[Path], dict[str, Any]]) -> None:
+        self._attempt, self._function, self._save_state = trial._attempt, function, save
+        self._first_iteration = self._attempt.iteration
+        self._halt: Halted | None = None
+        self.is_resumed = trial.start_reason == "resumed"
+        #: The checkpoint to start from, and its notes.
+        self.checkpoint: Path | None = None
+        self.notes: dict[str, Any] = {}
+        if (
+            self._attempt.is_framework_run
+            or self._first_iteration > self._attempt.start["iteration"]
+        ):
+            raise RuntimeError(
+                f"a trial can call {function} only once, and before any report(). For a phase "
+                "that is not to be reported, call the framework itself."
+            )
+        self._attempt.is_framework_run = self._attempt.loop.awaits_step = True
+        trial.track(self._save, self._load)
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the training is to stop: the trial is pruned or paused, or at its limit."""
+        return self._halt is not None or self._attempt.is_at_limit
+
+    @property
+    def is_halted(self) -> bool:
+        """Whether the trainable's code after the training is not to run either."""
+        return self._halt is not None
+
+    def begin(self) -> None:
+        """Restores the random generators, or seeds them anew for a clone."""
+        self._attempt.loop.on_first_step()
+
+    def report(self, metrics: Mapping[str, Any], is_last: bool, can_save: bool = True) -> None:
+        """It does not unwind the framework, which would tell its loggers of a failure."""
+        try:
+            self._attempt.report(metrics, is_save_point=can_save, is_last=is_last)
+        except Halted as halt:
+            self._halt = halt
+
+    def end(self) -> None:
+        """Call it once the framework has returned."""
+        if self._halt is not None:
+            raise self._halt
+        if self._attempt.iteration > self._first_iteration or self.is_resumed:
+            return
+        if self._attempt.start["reason"] == "cloned":
+            raise Halted  # its donor had no training left
+        if self.checkpoint is not None:
+            raise RuntimeError(
+                f"{self._function} goes on from the epoch that {self.checkpoint} had reached, and "
+                "no training was left. Allow more epochs."
+            )
+
+    def _save(self, folder: Path) -> None:
+        (folder / _NOTES).write_text(json.dumps(self._save_state(_top(folder))))
+
+    def _load(self, folder: Path) -> None:
+        self.checkpoint = _top(folder)
+        if (folder / _NOTES).exists():
+            self.notes = json.loads((folder / _NOTES).read_bytes())
