@@ -11,6 +11,9 @@ from manual import PAGES, examples
 
 pytestmark = pytest.mark.unsanitized
 
+# These open with a copy of an example in configs/, which test_examples.py or test_trainers.py runs.
+FROM_CONFIGS = ["scripts", "boosting", "lightning", "own-checkpoints", "transformers"]
+
 # Those that are not run here: the tutorial is in test_torch.py, FetchContent in test_install.py,
 # `tune submit` in test_slurm.py, the README's Python in test_wheel.py, and the Python tutorial and
 # those for a GPU in gpu/test_gpu_examples.py.
@@ -20,6 +23,7 @@ TESTED = {
     "checkpoints": {"cpp": 2, "python": 2},
     "clusters": {"sh": 1, "python": 1},
     "config": {"json": 2},
+    "debugging": {"sh": 1},
     "gpus": {"sh": 2},
     "installing": {"sh": 1, "cmake": 1},
     "population": {"jsonc": 1, "python": 1},
@@ -30,10 +34,11 @@ TESTED = {
     "rl": {"cpp": 1},
     "run": {"python": 1},
     "schedulers": {"jsonc": 1},
-    "scripts": {"json": 1},
+    "scripts": {"json": 1, "jsonc": 1, "python": 1},
     "search": {"python": 1},
     "testing-gpus": {"sh": 2},
     "tutorial": {"cpp": 1, "cmake": 1, "json": 1, "sh": 1},
+    **{page: {"python": 1, "jsonc": 1} for page in FROM_CONFIGS[1:]},
 }
 
 
@@ -56,6 +61,17 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
             ]
+
+
+@pytest.mark.parametrize("page", FROM_CONFIGS)
+def test_a_page_shows_its_example_as_it_is(page):
+    files = re.findall(r"^\[`(configs/\S+)`\]\S+:$", (ROOT / f"docs/{page}.md").read_text(), re.M)
+    shown = examples(page, "python") + examples(page, "jsonc")
+    assert [(ROOT / file).read_text() for file in files] == shown
+
+
+def test_debugging_a_trial(lab):
+    assert "iteration 2: loss=6.25\n" in lab.shell(f"cd $1; exec 2>&1; {examples('debugging', 'sh')[0]}", ROOT)
 
 
 def test_starting_a_project(lab):
