@@ -43,6 +43,8 @@ def expect_clones_to_follow_their_configs(lab, workers=1):
         rate = config["lr"] * (1 - (epoch * steps - 1) / (4 * steps))
         assert metrics["eval_moved"] == pytest.approx(rate, rel=1e-4)
         assert metrics["eval_decay"] == pytest.approx(config["decay"])
+        assert metrics["eval_buffer"] == pytest.approx(config["decay"])
+        assert metrics.get("eval_progress", epoch / 4) == epoch / 4
         assert metrics["eval_rows"] == 24 // workers * epoch
     assert set(lab.trials("training_iteration")) == {4}
     for each in (found := exploits(lab)):

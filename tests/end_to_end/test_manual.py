@@ -71,7 +71,9 @@ def test_a_page_shows_its_example_as_it_is(page):
 
 
 def test_debugging_a_trial(lab):
-    assert "iteration 2: loss=6.25\n" in lab.shell(f"cd $1; exec 2>&1; {examples('debugging', 'sh')[0]}", ROOT)
+    assert "iteration 2: loss=6.25\n" in lab.shell(
+        f"cd $1; exec 2>&1; {examples('debugging', 'sh')[0]}", ROOT
+    )
 
 
 def test_starting_a_project(lab):

@@ -104,12 +104,15 @@ def test_links_are_kept_inside_it_and_followed_outside(lab):
         print(2, file=open("elsewhere", "w"), flush=True)
         os.symlink(os.path.abspath("own/deep/epoch_1"), "own/last")
         os.symlink("../elsewhere", "own/base")
+        for path in ("own/deep", "elsewhere"):
+            os.utime(path, (7, 7))
         trial.report({"score": 1}, checkpoint="own")
         shutil.rmtree("own")
         os.remove("elsewhere")
     """
     lab.configure_source(source).run()
     saved = Path(lab.best()["checkpoint"])
+    assert (saved / "deep").stat().st_mtime == (saved / "base").stat().st_mtime == 7
     assert os.readlink(saved / "last") == "deep/epoch_1"
     assert [(saved / name).read_text() for name in ("last", "base")] == ["1\n", "2\n"]
 
@@ -122,6 +125,11 @@ def test_links_are_kept_inside_it_and_followed_outside(lab):
         ("os.mkdir('new'); trial.report({'score': 1}, checkpoint='new')", "is empty"),
         ("trial.report({'score': 1}, checkpoint={'x': 1})", "not a dict"),
         (
+            "trial.track(lambda to: (to / 'train.py').touch(), print); "
+            "trial.report({'score': 1}, checkpoint='train.py')",
+            "both in the checkpoint and in the tracked state",
+        ),
+        (
             "trial.track(print, print); trial.checkpoint; trial.report({'score': 1}); "
             "trial.report({'score': 1}, checkpoint='train.py')",
             "the first report() too",
@@ -130,3 +138,27 @@ def test_links_are_kept_inside_it_and_followed_outside(lab):
 )
 def test_a_checkpoint_that_cannot_be_used_is_an_error_at_once(lab, body, cause):
     assert cause in lab.configure_source(f"def train(trial): {body}").run(status=1).stderr
+
+
+@pytest.mark.parametrize("tracks", [False, True])
+def test_rank_zero_alone_may_load_and_pass_checkpoints(lab, tracks):
+    source = f"""
+    import random
+    def train(trial):
+        if {tracks}:
+            trial.track(own=random.Random())
+        loaded = trial.rank == 0 and trial.checkpoint
+        while trial.iteration < 3:
+            trial.report({{"score": bool(loaded)}}, "train.py" if trial.rank == 0 else None)
+    """
+    group = {"cpu": 0.5, "workers": 2}
+    lab.configure_source(source, num_samples=2, scheduler=PROMOTION, resources_per_trial=group)
+    lab.run(cpus=1)
+    assert lab.best()["metrics"]["score"]
+
+
+@EACH_LANGUAGE
+def test_two_running_trials_that_save_to_one_path_stop_the_run(lab, language):
+    loop(lab, language, "brings", {"folder": str(lab.folder / "shared")}, num_samples=2)
+    assert "two running trials save to" in lab.run(status=1).stderr
+    assert "ERROR" not in lab.trials("status")

@@ -94,7 +94,7 @@ def test_frequency_makes_it_save_and_a_raised_stop_extends_it(lab):
 
 def test_the_scripts_own_counter_can_be_the_time(lab):
     saving(lab, {"rate": 1}, stop={"epoch": 9}).run()
-    assert starts(lab, 0) == [0, 1, 2]
+    assert starts(lab, 0) == [0]
     assert (Path(lab.best()["checkpoint"]) / "state").read_text() == "9 9\n"
 
 
@@ -115,7 +115,7 @@ def test_a_script_that_ends_by_itself_is_finished_with_its_state(lab):
     ("code", "counter", "cause"),
     [
         ("seq -f 'epoch %g score 1' $3", "epoch", "had saved nothing"),
-        ("touch $2/x; seq -f 'epoch %g score 1' $3", "epoch", "has started over"),
+        ("touch $2/x; seq -f 'epoch %g score 1' $3", "epoch", "has gone back"),
         ("touch $2/x; seq -f score=%g $3", None, "printed a further result"),
         ("touch $2/x; seq -f 'epoch %g score 1' 9", "epoch", "printed a further result"),
         ("touch $2/x; echo score=1", None, "cannot tell whether it has stopped early"),
@@ -132,3 +132,44 @@ def test_verify_finds_state_that_the_script_does_not_save(new_lab):
     code = "n=$(ls $2 | wc -l); for i in $(seq $(($3 - n))); do echo score=$i; mktemp -p $2; done"
     findings = verify(saving(new_lab(), {"rate": 1}, code, None), status=1)
     assert findings["a restored trial equals an uninterrupted one"][0] == "FAILED"
+
+
+@pytest.mark.parametrize("from_zero", [0, 1])
+@pytest.mark.parametrize("frequency", [None, 3, 4])
+def test_a_stretch_need_not_end_with_an_evaluation(lab, from_zero, frequency):
+    lab.environment |= {"EVERY": "3", "FROM_ZERO": str(from_zero)}
+    saving(lab, {"rate": 1}, steps=9, checkpoint={"frequency": frequency}).run()
+    scores = [row["metrics"].get("score") for row in lab.results()]
+    assert scores == [None, None, 3, None, None, 6, None, None, 9]
+
+
+@pytest.mark.parametrize(
+    ("code", "frequency", "counts"),
+    [
+        ("seq -f 'epoch %g score 1' $(($(cat $2/n) + 1)) $3", 1, [1, 2, 3, 4]),
+        ("[ -e $2/n ] || echo epoch 0 score 1; echo epoch $3 score 1", 1, [1, 2, 3, 4]),
+        ("echo epoch $(($3 - 1)) score 1", 4, [0, 1, 2, 3]),
+    ],
+)
+def test_the_counter_may_begin_at_zero_or_one(lab, code, frequency, counts):
+    saving(
+        lab, {"rate": 1}, f"{code}; echo $3 > $2/n", steps=4, checkpoint={"frequency": frequency}
+    )
+    lab.run()
+    assert [row["metrics"]["epoch"] for row in lab.results()] == counts
+
+
+def test_an_iteration_that_is_trained_again_is_warned_of(lab):
+    code = "seq -f 'epoch %g score 1' $(cat $2/n || echo 1) $3; echo $3 > $2/n"
+    saving(lab, {"rate": 1}, code, checkpoint={"frequency": 4}).run()
+    assert ["older than their results" in each for each in lab.status()["warnings"]] == [True]
+
+
+def test_files_keep_their_times_and_a_linked_file_cannot_change_a_checkpoint(lab):
+    code = """
+    [ $3 = 1 ] || [ "$(ls -t $2 | xargs)" = "model $(seq $(($3 - 1)) -1 1 | xargs)" ] || exit 1
+    touch -d @$3 $2/$3; echo $3 > $TUNE_TRIAL_DIR/model; ln -f $TUNE_TRIAL_DIR/model $2/model
+    echo score=-$3
+    """
+    saving(lab, {"rate": 1}, code, None, checkpoint={"frequency": 1}).run()
+    assert (Path(lab.best()["checkpoint"]) / "model").read_text() == "1\n"

@@ -249,3 +249,19 @@ def test_verify_shows_the_lines_that_it_has_read(lab):
     findings = verify(shell(lab, "echo setting up; echo step=4 score: 0,5"), status=0)
     shown = 'step=4 score: 0,5-> iteration 1: {"score":0.5,"step":4}'
     assert findings["these lines are its results"] == ["ok", shown]
+
+
+def test_an_absent_flag_leaves_the_flag_before_it(lab):
+    code = "import json, sys; print(json.dumps(dict(score=1, words=sys.argv[1:])))"
+    words = ["--amp", "{speed/flag}", "--tag", "run_{speed/tag}", "-v", "seed={speed/tag}"]
+    params = {"speed": {"grid_search": [{"flag": "--fast", "tag": 1}, {}]}}
+    lab.configure({"script": [sys.executable, "-c", code, *words]}, params, None).run()
+    assert lab.metric("words") == [
+        ["--amp", "--fast", "--tag", "run_1", "-v", "seed=1"],
+        ["--amp", "-v"],
+    ]
+
+
+def test_verify_fails_units_that_a_run_would_refuse(lab):
+    findings = verify(shell(lab, "echo score=950ms; echo score=1.2s"), status=1)
+    assert "changing units" in findings["it trains and reports"][1]

@@ -44,6 +44,24 @@ def test_pbt_trains_by_the_config_and_five_kills_change_nothing(new_lab, framewo
         ("lightning", {"options": {"max_epochs": -1, "max_steps": 20}}),
         ("lightning", {"options": {"check_val_every_n_epoch": 2}}),
         ("lightning", {"patience": 2}),
+        ("lightning", {"unfreezes": True}),
+        ("lightning", {"options": {"reload_dataloaders_every_n_epochs": 1}}),
+        (
+            "lightning",
+            {"options": {"reload_dataloaders_every_n_epochs": 2, "val_check_interval": 0.5}},
+        ),
+        (
+            "transformers",
+            {
+                "patience": 3,
+                "options": {
+                    "eval_strategy": "steps",
+                    "eval_steps": 2,
+                    "save_steps": 4,
+                    "load_best_model_at_end": True,
+                },
+            },
+        ),
         (
             "transformers",
             {"options": {"eval_strategy": "steps", "eval_steps": 4, "eval_on_start": True}},
@@ -84,6 +102,30 @@ def test_a_group_trains_as_one(lab, framework):
     trainer(lab, framework, num_samples=3, scheduler=PBT, resources_per_trial=group).run()
     expect_clones_to_follow_their_configs(lab, workers=2)
     assert framework != "lightning" or set(lab.metric("eval_rank")) == {0.5}
+
+
+@FULL
+def test_the_state_after_fit_never_passes_for_a_results(lab):
+    options = {"max_epochs": 5, "check_val_every_n_epoch": 2}
+    trainer(lab, "lightning", {"lr": 0, "options": options}).run()
+    assert [fact.get("after_loop") for fact in lab.facts("checkpoint_committed")] == [None, True]
+
+
+@FULL
+def test_a_clone_under_a_fine_tuning_callback_has_its_own_rate(lab):
+    trainer(lab, "lightning", {"unfreezes": True}, num_samples=3, scheduler=PBT).run(cpus=1)
+    for row in lab.results():
+        assert row["metrics"]["eval_moved"] == pytest.approx(row["config"]["lr"], rel=1e-4)
+
+
+@FULL
+def test_a_diverged_trainer_has_no_training_loss_and_old_files_are_warned_of(lab):
+    (lab.folder / "shared").mkdir()
+    (lab.folder / "shared/model.safetensors").touch()
+    trainer(lab, "transformers", {"unvalidated": True, "lr": {"grid_search": [0.1, 1e30]}})
+    lab.run("--set", "metric=loss", cpus=1)
+    assert lab.best()["trial"] == 0
+    assert ["not to shared" in each for each in lab.status()["warnings"]] == [True]
 
 
 @FULL

@@ -129,3 +129,53 @@ TEST_CASE("output with two readings is refused, with the lines and the cure") {
   CHECK(read("INFO loss=1\nWARNING loss=2\nopt=sgd loss=3\ntrain: 3s loss=4\n") ==
         Losses{1, 2, 3, 4});
 }
+
+TEST_CASE("a log line that is glued to a bar is a line of its own") {
+  const std::string output = bar("all", 0) + "INFO epoch=1 loss=2\n" +
+                             bar("all", 50, ", loss=[9]") + "INFO epoch=2 loss=1\n";
+  CHECK(read(output) == Losses{2, 1});
+  CHECK(read(output, "epoch") == Losses{2, 1});
+}
+
+TEST_CASE("a bar and a line may share the counter and the metric") {
+  const auto epoch = [](const std::string& name, const char* postfix) {
+    return bar(name, 0) + bar(name, 100, postfix) + '\n';
+  };
+  CHECK(read(epoch("epoch 1", ", loss=9") + "val loss: 2\n" + epoch("epoch 2", ", loss=9") +
+                 "val loss: 1\n",
+             "epoch") == Losses{2, 1});
+  CHECK(read("epoch 1\n" + epoch("a", ", loss=2") + "epoch 2\n" + epoch("a", ", loss=1"),
+             "epoch") == Losses{2, 1});
+  CHECK(read(epoch("a", ", loss=2") + epoch("a", ", loss=1") + "Final loss: 1\n") == Losses{2, 1});
+  CHECK(read(bar("a", 0) + bar("a", 0, ", loss=2") + bar("a", 0) + bar("a", 0, ", loss=1") +
+             '\r') == Losses{2, 1});
+}
+
+TEST_CASE("what a script prints around its epochs changes no result") {
+  for (const char* extra :
+       {"Saved model with loss=0.2", "Min loss: 0.24", "loss: 0.31 -> 0.24",
+        "time per epoch: 15.0s", "Early stopping, best iteration is:\n[2] loss: 0.24",
+        "Training finished. loss=0.24"}) {
+    INFO(extra);
+    const std::string output = fmt::format("epoch=1 loss=0.31\nepoch=2 loss=0.24\n{}\n", extra);
+    CHECK(read(output) == Losses{0.31, 0.24});
+    CHECK(read(output, "epoch") == Losses{0.31, 0.24});
+  }
+  CHECK(read("weights:\n  loss: 0.01\nloss = 2\n  loss = 1 - acc = 0.9\n") == Losses{2, 1});
+  CHECK(read("Epoch 1/2\nloss: 2\nEpoch 2/2\nloss: 1\nloss: 9\n", "Epoch") == Losses{2, 1});
+  CHECK(read("Epoch: [0][1/5] loss 9.5 (9.0)\n * loss 2.5\n", "Epoch") == Losses{2.5});
+}
+
+TEST_CASE("a second reading is found under a heading, after a space, or in a meter") {
+  const auto unnamed = [](int total) {
+    return fmt::format("\r100%|##| {0}/{0} [00:01<00:00, loss=1]\n", total);
+  };
+  for (const std::string& output :
+       {std::string("Train:\n  loss: 1\nValidation:\n  loss: 2\n"),
+        std::string("\"train\": {\n  \"loss\": 1\n},\n\"val\": {\n  \"loss\": 2\n}\n"),
+        std::string("inner | loss=1\n| valid | loss 2.5\n"),
+        std::string("Test: [ 3/50] loss: 60.0 ( 71.0)\n"), unnamed(8) + unnamed(3)}) {
+    INFO(output);
+    CHECK(test::error_of([&] { read(output); }) == doctest::Contains(R"("pattern")"));
+  }
+}

@@ -11,7 +11,7 @@ namespace {
 Json scan(std::string_view line, const std::string& metric = "loss",
           const std::optional<std::string>& pattern = std::nullopt) {
   const ScannedLine scanned = ResultScanner(metric, pattern, std::nullopt).scan(line);
-  return scanned.has_metric() ? scanned.metrics : Json();
+  return scanned.has_metric() && !scanned.is_spaced ? scanned.metrics : Json();
 }
 
 using Words = std::vector<std::string>;

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "tests/simulation/simulated_workers.hpp"
+#include "tests/simulation/taking_turns.hpp"
 #include "tests/simulation/waiting_searcher.hpp"
 #include "tune/controller/wired_controller.hpp"
 #include "tune/core/descriptor.hpp"
@@ -240,6 +241,9 @@ int simulate_seeds(std::uint64_t first, std::uint64_t count) {
   add_schedulers(registry);
   registry.searchers.add("in_pairs", [](Options& /*options*/, const Problem& /*problem*/) {
     return std::make_unique<WaitingSearcher>();
+  });
+  registry.schedulers.add("turns", [](Options& /*options*/, const Problem& /*problem*/) {
+    return std::make_unique<TakingTurns>();
   });
   std::uint64_t compared = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {

@@ -79,6 +79,10 @@ Scenario::Scenario(Random random)
   }
   if (!tracks || random.below(3) > 0) return;
   brings_every = 1 + static_cast<std::int64_t>(random.below(3));
+  if (random.below(8) == 0) {
+    config["scheduler"] = "turns";
+    is_deterministic = config["search"] == "random";
+  }
   is_script = random.below(3) == 0 && !config["resources_per_trial"].contains("workers");
   if (!is_script) return;
   config["trainable"] = {{"script", {"/simulated", "{x}", "{checkpoint_dir}", "{until}"}}};

@@ -62,7 +62,12 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     } else if (is_closing_) {
       act(0.02, [this] { finish(std::nullopt, summary()); });
     } else {
-      take_until(std::get<protocol::Proceed>(order.body).until);
+      const auto& proceed = std::get<protocol::Proceed>(order.body);
+      is_pause_due_ |= setting_.scenario.config["scheduler"] == "turns" && iteration_ % 2 == 0;
+      const bool is_last = proceed.is_at_limit || iteration_ == setting_.scenario.steps;
+      require(!is_pause_due_ || has_checkpoint_ == false || is_last,
+              "a pause waits only for the next checkpoint");
+      take_until(proceed.until);
       act(0.1, [this] { step(); });
     }
   }
@@ -90,6 +95,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     x_ = start.config.get<double>("x");
     is_closing_ = has_saved_ = is_late_ = false;
     until_ = 0;
+    is_pause_due_ = false;
     take_until(start.until);
     setting_.auditor.check_seeds(trial, start);
     setting_.auditor.check_worker(attempt, std::exchange(is_used_, true));
@@ -255,6 +261,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
   std::int64_t iteration_ = 0;
   std::int64_t first_iteration_ = 0;
   std::int64_t until_ = 0;
+  bool is_pause_due_ = false;
   std::optional<bool> has_checkpoint_;
   double x_ = 0;
   bool is_closing_ = false;

@@ -187,6 +187,10 @@ std::vector<std::filesystem::path> read_warm_start(Options& config, const Experi
   return dirs;
 }
 
+bool counts_iterations(const std::string& name, const TrainableSource& trainable) {
+  return name == "training_iteration" || (trainable.script && name == trainable.script->counter);
+}
+
 void check_script(const ScriptSpec& script, const Experiment& experiment) {
   const Scheduler::Traits& scheduler = experiment.problem.scheduler;
   const bool pauses = scheduler.needs_checkpoints || !scheduler.mutations.empty();
@@ -290,9 +294,7 @@ std::vector<Scheduler::Limit> Experiment::ends() const {
   std::vector<Scheduler::Limit> limits;
   if (problem.scheduler.max_t) limits.push_back(*problem.scheduler.max_t);
   for (const StopCondition& condition : stop) {
-    const bool is_count = condition.metric == "training_iteration" ||
-                          (trainable.script && condition.metric == trainable.script->counter);
-    if (is_count && !condition.is_upper_bound)
+    if (counts_iterations(condition.metric, trainable) && !condition.is_upper_bound)
       limits.push_back({.time_attr = condition.metric, .t = condition.bound});
   }
   return limits;
@@ -301,7 +303,7 @@ std::vector<Scheduler::Limit> Experiment::ends() const {
 std::optional<std::int64_t> Experiment::last_iteration() const {
   std::optional<std::int64_t> last;
   for (const Scheduler::Limit& end : ends()) {
-    if (end.time_attr != "training_iteration") continue;
+    if (!counts_iterations(end.time_attr, trainable)) continue;
     last = std::min(last.value_or(countless),
                     static_cast<std::int64_t>(std::clamp(std::ceil(end.t), 1.0, 1e15)));
   }

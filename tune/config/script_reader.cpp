@@ -10,6 +10,7 @@
 #include "tune/core/text.hpp"
 #include "tune/execution/script/command_template.hpp"
 #include "tune/execution/script/result_scanner.hpp"
+#include "tune/execution/script/spelt_number.hpp"
 
 namespace tune {
 namespace {
@@ -41,6 +42,15 @@ bool has_path(const Space& space, const std::string& name) {
                          find_path(constant->value, name.substr(path.size() + 1)) != nullptr);
   });
   return is_found;
+}
+
+void note_flags(const std::string& path, const Json& value, ScriptSpec& script) {
+  if (value.is_object()) {
+    for (const auto& [inner, leaf] : leaves(value))
+      note_flags(fmt::format("{}/{}", path, inner), *leaf, script);
+  }
+  const std::string text = value.is_string() ? value.get<std::string>() : "";
+  if (text.starts_with('-') && !leading_number(text)) script.flags.insert(path);
 }
 
 void check_placeholders(const std::string& word, const ScriptSpec& script, const std::string& place,
@@ -101,6 +111,8 @@ ScriptSpec read_script_spec(std::vector<std::string> words, Options& options,
       });
     };
     if (is_named(path)) script.names.insert(path);
+    if (const auto* constant = std::get_if<Space::Constant>(&part.node()))
+      note_flags(path, constant->value, script);
     const bool is_passed = is_named(path) || is_named(path.substr(0, path.rfind('/')) + "...");
     if (is_passed && std::holds_alternative<Domain>(part.node())) script.drawn.insert(path);
   });

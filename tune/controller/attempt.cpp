@@ -46,7 +46,7 @@ class Transition {
 
   void on(protocol::Closing closing) {
     if (!is_in_turn({training, finishing})) return;
-    state_.has_checkpoint.reset();
+    state_.has_checkpoint = closing.is_past_result ? std::optional(false) : std::nullopt;
     enter(deciding, JudgeReturn{closing.has_summary.value_or(false)});
   }
 

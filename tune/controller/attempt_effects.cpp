@@ -48,10 +48,12 @@ Answer TuneController::perform(RunningAttempt& running, attempt::Send effect) {
 }
 
 Answer TuneController::perform(RunningAttempt& running, attempt::JudgeResult effect) {
-  if (auto error = check_notation(effect.report, *store_)) {
-    stop({.ending = Ending::failed, .error = std::move(*error)});
+  const NotationFindings notation = check_notation(effect.report, store_->state());
+  if (notation.error) {
+    stop({.ending = Ending::failed, .error = *notation.error});
     return attempt::Cancelled{};
   }
+  for (const NotationSeen& news : notation.news) store_->record(news);
   // The worker's own figure leaves out `cached`, but includes a suspension.
   const double now = loop_->now();
   const double seconds = std::min(effect.report.seconds.value_or(now - running.ordered_at),

@@ -69,10 +69,10 @@ bool CheckpointPolicy::is_due(const Result& result, const Result* saved, bool is
 
 // We learn whether the summary holds the metric, and wins, only after the last chance to save. So
 // save in any case.
-bool CheckpointPolicy::wants_save_after_loop(const TrialState& trial,
+bool CheckpointPolicy::wants_save_after_loop(const TrialState& trial, bool can_save_result,
                                              const ExperimentState& state) const {
   return settings_.keep_best != 0 && trial.has_own_weights() &&
-         (trial.is_at_limit || !wants_save(trial, Occasion::ending, state));
+         (trial.is_at_limit || !can_save_result || !wants_save(trial, Occasion::ending, state));
 }
 
 std::set<CheckpointName> CheckpointPolicy::surplus(const TrialState& trial,

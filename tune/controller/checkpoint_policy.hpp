@@ -22,7 +22,7 @@ class CheckpointPolicy final : public Observer {
   [[nodiscard]] bool wants_save(const TrialState& trial, Occasion occasion,
                                 const ExperimentState& state) const;
   /// Whether to save a function that is returning a summary, where `wants_save` would not.
-  [[nodiscard]] bool wants_save_after_loop(const TrialState& trial,
+  [[nodiscard]] bool wants_save_after_loop(const TrialState& trial, bool can_save_result,
                                            const ExperimentState& state) const;
 
   /// Where saves are slow, the periodic ones are spaced further.

@@ -62,7 +62,8 @@ void Guards::on_attempt_completed(const RunningAttempt& running,
   const TrialState& trial = store_->state().trial(running.id.trial);
   if (finished.changed_files) check_files(trial.id, *finished.changed_files);
   if (trial.is_complete()) check_checkpoints(trial);
-  if (trial.end_reason == EndReason::finished) check_restarts(running, trial);
+  if (trial.end_reason == EndReason::finished && !experiment_->trainable.script)
+    check_restarts(running, trial);
   if (store_->state().count(TrialStatus::terminated) >= next_mode_check_) {
     next_mode_check_ *= 2;
     check_mode();
@@ -107,16 +108,21 @@ void Guards::check_restarts(const RunningAttempt& running, const TrialState& tri
 }
 
 void Guards::check_checkpoints(const TrialState& trial) {
-  const bool could_pause = trial.first_saveable > 0 && trial.first_saveable < trial.iteration();
+  // A script saves where the scheduler asks, which need not be before its end.
+  const bool could_pause = trial.first_saveable > 0 &&
+                           (trial.first_saveable < trial.iteration() ||
+                            (experiment_->trainable.script && trial.next_checkpoint.value <= 1));
   if (!experiment_->problem.scheduler.needs_checkpoints || could_pause ||
-      !trial.has_lacked_checkpoint || experiment_->trainable.script)
+      !trial.has_lacked_checkpoint)
     return;
   raise({.topic = "no_checkpoints",
          .text = fmt::format(
-             "trial {} ran to its end, and the scheduler could neither pause nor clone it: no "
-             "earlier result had both \"{}\" and a checkpoint. Pass one to the report that has the "
-             "metric, as in report(metrics, checkpoint=folder).",
-             trial.id, printable(store_->state().objective().metric))});
+             "trial {} ran to its end, and the scheduler could neither pause nor clone "
+             "it: no earlier result had both \"{}\" and a checkpoint. {}",
+             trial.id, printable(store_->state().objective().metric),
+             experiment_->trainable.script ? "Make the script print the metric where it stops."
+                                           : "Pass one to the report that has the metric, as in "
+                                             "report(metrics, checkpoint=folder).")});
 }
 
 void Guards::check_files(TrialId trial, const std::vector<std::string>& changed) {

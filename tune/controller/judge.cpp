@@ -94,7 +94,8 @@ Verdict Judge::after_late_result(const RunningAttempt& running, const Json& metr
 Verdict Judge::before_return(const RunningAttempt& running, bool has_summary) const {
   Verdict verdict = ending(running, Next::let_return);
   verdict.is_after_loop = running.state.can_save && has_summary &&
-                          policy_->wants_save_after_loop(trial_of(running), store_->state());
+                          policy_->wants_save_after_loop(
+                              trial_of(running), running.state.can_save_now(), store_->state());
   if (!verdict.is_after_loop) return with_save(running, std::move(verdict), Occasion::ending);
   verdict.save = save_order(running);
   return verdict;

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "tune/core/any_fact.hpp"
 #include "tune/core/text.hpp"
 
 namespace tune {
@@ -27,20 +26,21 @@ std::string describe_conflict(const NotationSeen& first, const NotationSeen& sec
 
 }  // namespace
 
-std::optional<std::string> check_notation(const protocol::Report& report, Store& store) {
-  if (!report.line) return std::nullopt;
+NotationFindings check_notation(const protocol::Report& report, const ExperimentState& state) {
+  NotationFindings findings;
+  if (!report.line) return findings;
   for (const auto& [aspect, value] :
        {std::pair(Aspect::unit, report.unit), std::pair(Aspect::comma, report.comma)}) {
     if (!value) continue;
     const NotationSeen seen{.aspect = aspect, .value = *value, .line = *report.line};
-    const NotationSeen* first = store.state().notation(aspect);
+    const NotationSeen* first = state.notation(aspect);
     if (first == nullptr) {
-      store.record(seen);
+      findings.news.push_back(seen);
     } else if (first->value != seen.value) {
-      return describe_conflict(*first, seen, store.state().objective().metric);
+      findings.error = describe_conflict(*first, seen, state.objective().metric);
     }
   }
-  return std::nullopt;
+  return findings;
 }
 
 }  // namespace tune

@@ -6,10 +6,15 @@
 namespace tune {
 namespace {
 
-// For any other time than the iteration, it assumes the pace of the last two evaluations. Until it
-// knows that pace, the script goes one iteration at a time.
-double iteration_at(const Scheduler::Limit& limit, const Progress& progress) {
+// A script's counter rises by one in each iteration. For any other time, this assumes the pace of
+// the last two evaluations, and until that is known the script goes one iteration at a time.
+double iteration_at(const Scheduler::Limit& limit, const Progress& progress,
+                    const ScriptSpec& script) {
   if (limit.time_attr == "training_iteration") return limit.t;
+  if (limit.time_attr == script.counter) {
+    const auto count = progress.last ? progress.last->number(limit.time_attr) : std::nullopt;
+    return count ? static_cast<double>(progress.last->iteration) + limit.t - *count : limit.t;
+  }
   if (!progress.scored_before) return 0;
   const Result& now = *progress.scored;
   const Result& before = *progress.scored_before;
@@ -24,7 +29,8 @@ double iteration_at(const Scheduler::Limit& limit, const Progress& progress) {
 std::int64_t next_until(const Experiment& experiment, const TrialState& trial) {
   double until = 1e15;
   const auto consider = [&](const Scheduler::Limit& limit) {
-    until = std::min(until, iteration_at(limit, trial.progress));
+    until =
+        std::min(until, iteration_at(limit, trial.progress, experiment.trainable.script.value()));
   };
   if (!experiment.trainable.saves_at_until()) return experiment.last_iteration().value();
   for (const Scheduler::Limit& end : experiment.ends()) consider(end);

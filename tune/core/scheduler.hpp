@@ -82,7 +82,8 @@ class Scheduler : public Observer {
   virtual void prepare(Scale /*scale*/) {}
 
   /// What `trial` does after its latest result, which has already been observed. If that
-  /// `lacks_checkpoint`, a Save or a Pause takes effect at the next result that has one.
+  /// `lacks_checkpoint`, a Save or a Pause takes effect at the next result that has one, unless the
+  /// trial is interrupted first.
   virtual Decision decide(const TrialState& /*trial*/, const ExperimentState& /*state*/) {
     return Continue{};
   }

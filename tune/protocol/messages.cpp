@@ -53,7 +53,10 @@ struct Layout<protocol::Report> {
 template <>
 struct Layout<protocol::Closing> {
   static constexpr std::string_view name = "closing";
-  static void fields(auto& field, auto& closing) { field("has_summary", closing.has_summary); }
+  static void fields(auto& field, auto& closing) {
+    field("has_summary", closing.has_summary);
+    field.flag("past_result", closing.is_past_result);
+  }
 };
 
 template <>

@@ -66,6 +66,8 @@ struct Report {
 struct Closing {
   /// True if a summary follows. The state may have changed since the last report.
   std::optional<bool> has_summary;
+  /// True if the state must not pass for the last result's. It is then saved only for the summary.
+  bool is_past_result = false;
 };
 
 /// Answered as the Report or Closing before it.

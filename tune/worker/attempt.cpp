@@ -136,7 +136,9 @@ void Attempt::check_can_report() {
         "report() was called after the guard from track() was destroyed. Keep the guard in a "
         "variable until the training loop has ended.");
   }
-  if (start_.checkpoint && savers_.empty() && !has_read_checkpoint_) {
+  // Rank 0 may load for all, and pass the state on.
+  const bool has_own_state = start_.rank.value_or(0) == 0 || has_brought_;
+  if (start_.checkpoint && has_own_state && savers_.empty() && !has_read_checkpoint_) {
     throw Error(fmt::format(
         "the trial is to start from {}, but the trainable reported without restoring it. Call "
         "track() first, or load trial.checkpoint().",
@@ -180,6 +182,13 @@ void Attempt::bring(Brought checkpoint) {
         "this trial tracks state, so its earlier results may have been saved without a checkpoint "
         "of its own. Pass one to the first report() too, or save those files in a track() "
         "callback.");
+  }
+  // A group's ranks may share a folder.
+  if (start_.rank.value_or(0) == 0 && !claims_.add(checkpoint.path, start_.dir)) {
+    throw StopsRun(fmt::format(
+        "two running trials save to {}, so one's checkpoint may hold the other's weights. Save "
+        "under trial.dir(), and begin anew in another directory.",
+        checkpoint.path.string()));
   }
   has_brought_ = true;
   brought_ = std::move(checkpoint);
@@ -274,8 +283,10 @@ void Attempt::untrack() noexcept {
   stage_ = Stage::untracked;
   try {
     const bool has_news = has_reported() || (returns_metrics_ && iteration_ > 0 && is_alone());
-    if (!release_save() || std::uncaught_exceptions() > 0 || !has_news || has_brought_) return;
-    send(protocol::Closing{.has_summary = returns_metrics_});
+    if (!release_save() || std::uncaught_exceptions() > 0 || !has_news) return;
+    // Its own files are no longer at hand, so nothing can be saved.
+    send(protocol::Closing{.has_summary = returns_metrics_ && !has_brought_,
+                           .is_past_result = has_brought_});
     await_proceed();
   } catch (...) {
     failure_ =
@@ -335,8 +346,8 @@ void Attempt::halt() {
 
 void Attempt::save(const fs::path& dir) {
   fs::create_directories(dir);
-  if (brought_) copy_into(brought_->path, dir, brought_->sharing);
   call_savers(dir);
+  if (brought_) copy_into(brought_->path, dir, brought_->sharing);
   held_generators_ = generator_states();
   if (brought_) {
     Json& note = held_generators_["brought"] = {{"notes", brought_->notes}};
@@ -366,6 +377,7 @@ void Attempt::call_savers(const fs::path& dir) {
 void Attempt::finish(protocol::Finished finished) {
   stage_ = Stage::over;
   savers_.clear();
+  claims_ = {};
   watch_.reset();
   if (loop_) loop_->forget_tracked();
   if (failure_) finished.error = failure_;

@@ -115,6 +115,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   // Whether this attempt, or the one that saved its checkpoint, has brought any.
   bool has_brought_ = false;
   bool has_read_checkpoint_ = false;
+  Claims claims_;
   bool is_endless_ = false;
   bool has_sent_endless_ = false;
   bool returns_metrics_ = false;

@@ -5,9 +5,9 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 
+#include <cerrno>
+#include <functional>
 #include <string>
-
-#include "tune/core/descriptor.hpp"
 
 namespace tune::worker {
 namespace {
@@ -19,9 +19,15 @@ bool is_within(const fs::path& path, const fs::path& folder) {
   return !relative.empty() && *relative.begin() != "..";
 }
 
+void check_is_free(const fs::path& path) {
+  if (fs::exists(path))
+    throw Error(fmt::format("\"{}\" is both in the checkpoint and in the tracked state.",
+                            path.filename().string()));
+}
+
 void copy_one(const fs::path& from, const fs::path& to, Sharing sharing) {
-  fs::remove(to);
-  if (sharing == Sharing::link && !fs::is_symlink(from)) {
+  // A file that has another link may be written through that.
+  if (sharing == Sharing::link && !fs::is_symlink(from) && fs::hard_link_count(from) == 1) {
     std::error_code cannot_link;
     fs::create_hard_link(from, to, cannot_link);
     if (!cannot_link) return;
@@ -30,6 +36,8 @@ void copy_one(const fs::path& from, const fs::path& to, Sharing sharing) {
                                  Descriptor(from, O_RDONLY).number()) == 0;
   if (!is_cloned) fs::copy_file(from, to, fs::copy_options::overwrite_existing);
   fs::permissions(to, fs::status(from).permissions() | fs::perms::owner_write);
+  // Code often resumes from the newest file in a folder.
+  fs::last_write_time(to, fs::last_write_time(from));
 }
 
 void copy_folder(const fs::path& from, const fs::path& to, const fs::path& root, Sharing sharing) {
@@ -37,10 +45,12 @@ void copy_folder(const fs::path& from, const fs::path& to, const fs::path& root,
   for (const fs::directory_entry& entry : fs::directory_iterator(from)) {
     const std::string name = entry.path().filename();
     if (from == root && (name.starts_with(".tune-") || name.starts_with(".rank_"))) continue;
+    check_is_free(to / name);
     if (entry.is_symlink() && is_within(entry, root) && is_within(from, root)) {
       fs::create_symlink(fs::relative(entry, from), to / name);
     } else if (entry.is_directory()) {
       copy_folder(entry, to / name, root, entry.is_symlink() ? Sharing::copy : sharing);
+      fs::last_write_time(to / name, entry.last_write_time());
     } else if (entry.is_regular_file()) {
       copy_one(entry, to / name, sharing);
     }
@@ -59,11 +69,25 @@ void check_brought(const fs::path& path, const fs::path& dir) {
   if (fs::is_empty(path)) refuse("is empty. Save into it first.");
 }
 
+bool Claims::add(const fs::path& path, const fs::path& dir) {
+  fs::create_directories(dir);
+  if (is_within(path, dir)) return true;
+  if (!file_.is_open()) file_ = Descriptor(dir.parent_path() / ".tune-claims", O_WRONLY | O_CREAT);
+  const std::size_t place = std::hash<std::string>()(fs::canonical(path)) >> 8U;
+  struct flock lock{
+      .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = static_cast<off_t>(place), .l_len = 1};
+  const int result = ::fcntl(file_.number(), F_SETLK, &lock);
+  if (result < 0 && (errno == EAGAIN || errno == EACCES)) return false;
+  file_.check(result, "lock");
+  return true;
+}
+
 void copy_into(const fs::path& from, const fs::path& to, Sharing sharing) {
   fs::create_directories(to);
   if (fs::is_directory(from)) {
     copy_folder(from, to, from, sharing);
   } else {
+    check_is_free(to / from.filename());
     copy_one(from, to / from.filename(), sharing);
   }
 }

@@ -22,8 +22,9 @@ def split_rows():
 
 
 class Net(torch.nn.Module):
-    def __init__(self):
+    def __init__(self, decay):
         super().__init__()
+        self.register_buffer("searched", torch.tensor([1.0, decay]))
         self.layers = torch.nn.Sequential(torch.nn.Dropout(0.2), torch.nn.Linear(3, 1))
         # Its gradient is always the same, so Adam moves it by the rate in each step.
         self.probe = torch.nn.Parameter(torch.zeros(1, dtype=torch.float64))
@@ -44,6 +45,7 @@ class Net(torch.nn.Module):
         moved = self.probe.item() - (self.before or 0)
         steps = optimizer.state[self.probe].get("step", 0)
         found = {"moved": moved, "decay": decay, "rows": self.rows_seen.item(), "moments": steps}
+        found["buffer"] = self.searched[1]
         return {name: float(value) for name, value in found.items()}
 
 
@@ -56,19 +58,30 @@ def with_lightning(trial):
     class Module(lightning.LightningModule):
         def __init__(self):
             super().__init__()
-            self.net = Net()
+            self.net = Net(config["decay"])
 
         def training_step(self, batch):
             return self.net(**batch)["loss"]
 
         def validation_step(self, batch):
             self.log("eval_loss", self.net(**batch)["loss"])
+            self.log("eval_progress", self.global_step / self.trainer.estimated_stepping_batches)
             self.log("eval_rank", float(self.global_rank))
             self.log("eval_gpu", float(self.device.type == "cuda"))
             for name, value in self.net.measures(self.trainer.optimizers[0]).items():
                 self.log(f"eval_{name}", value)
 
+        def train_dataloader(self):
+            own = torch.Generator().manual_seed(1) if config.get("own_generator") else None
+            rows = torch.utils.data.Subset(training, torch.randperm(24))
+            return torch.utils.data.DataLoader(rows, config["batch"], shuffle=True, generator=own)
+
+        def val_dataloader(self):
+            return torch.utils.data.DataLoader(validation, 8)
+
         def configure_optimizers(self):
+            if config.get("unfreezes"):
+                return torch.optim.AdamW([self.net.probe], config["lr"], weight_decay=0)
             groups = [
                 {"params": self.net.layers.parameters()},
                 {"params": [self.net.probe], "weight_decay": 0},
@@ -88,15 +101,21 @@ def with_lightning(trial):
     if "patience" in config:
         stopping = lightning.pytorch.callbacks.EarlyStopping
         callbacks.append(stopping("eval_loss", patience=config["patience"], min_delta=99))
+
+    class Unfreeze(lightning.pytorch.callbacks.BaseFinetuning):
+        def freeze_before_training(self, module):
+            self.freeze(module.net.layers)
+
+        def finetune_function(self, module, epoch, optimizer):
+            if epoch == 1:
+                self.unfreeze_and_add_param_group(module.net.layers, optimizer)
+
+    callbacks += [Unfreeze()] if config.get("unfreezes") else []
     training, validation = split_rows()
     trainer = lightning.Trainer(
         **{"max_epochs": 4, **config.get("options", {})}, callbacks=callbacks
     )
-    own = torch.Generator().manual_seed(1) if config.get("own_generator") else None
-    batches = torch.utils.data.DataLoader(training, config["batch"], shuffle=True, generator=own)
-    tune.lightning.fit(
-        trial, trainer, Module(), batches, torch.utils.data.DataLoader(validation, 8)
-    )
+    tune.lightning.fit(trial, trainer, Module())
     return {"last": trainer.callback_metrics["eval_loss"], "best": callbacks[0].best_model_path}
 
 
@@ -104,7 +123,7 @@ def with_transformers(trial):
     import transformers
     import tune.transformers
 
-    config, net = trial.config, Net()
+    config, net = trial.config, Net(trial.config["decay"])
     options = {"num_train_epochs": 4, "use_cpu": trial.device == "cpu", **config.get("options", {})}
     arguments = transformers.TrainingArguments(
         "shared",
@@ -130,9 +149,12 @@ def with_transformers(trial):
         net,
         arguments,
         train_dataset=training,
-        eval_dataset=validation,
+        eval_dataset=None if config.get("unvalidated") else validation,
         compute_metrics=measures,
         callbacks=[stopping(config["patience"], 99)] if "patience" in config else [],
     )
     tune.transformers.train(trial, trainer)
-    return {"last": trainer.evaluate()["eval_loss"], "best": trainer.state.best_model_checkpoint}
+    return {
+        "last": trainer.evaluate(validation)["eval_loss"],
+        "best": trainer.state.best_model_checkpoint,
+    }

@@ -149,7 +149,7 @@ void brings(Trial& trial) {
   if (const auto checkpoint = trial.checkpoint())
     walk.load(as_file ? checkpoint->parent_path() : *checkpoint);
   const int split = draw();
-  const fs::path folder = trial.dir() / "own";
+  const fs::path folder = trial.dir() / trial.config().get<std::string>("folder", "own");
   fs::create_directories(folder);
   while (trial.iteration() < steps) {
     const tune::Metrics metrics = walk.step(trial, split);
@@ -160,6 +160,7 @@ void brings(Trial& trial) {
     walk.save(folder);
     trial.report(metrics, as_file ? folder / "walk" : folder);
     std::ofstream(folder / "walk") << "spoilt";
+    if (trial.config().contains("folder")) std::this_thread::sleep_for(1s);
   }
 }
 

@@ -232,8 +232,8 @@ def brings(trial):
         position = int(
             (trial.checkpoint if as_file else trial.checkpoint / "walk").read_text()[:-2]
         )
-    split, folder = random.random(), trial.dir / "own"
-    folder.mkdir(exist_ok=True)
+    split, folder = random.random(), trial.dir / trial.config.get("folder", "own")
+    folder.mkdir(parents=True, exist_ok=True)
     for step in range(trial.iteration + 1, 9):
         position += (drawn := random.randrange(100))
         metrics = {"score": position * trial.config.get("x", 1), "split": split, "draw": drawn}
@@ -243,3 +243,4 @@ def brings(trial):
         (folder / "walk").write_text(f"{position} 1")
         trial.report(metrics, checkpoint=folder / "walk" if as_file else folder)
         (folder / "walk").write_text("spoilt")
+        time.sleep("folder" in trial.config)

@@ -107,7 +107,7 @@ int debug_command(const Arguments& arguments) {
       throw Error(fmt::format("trial {} failed: the worker {}", subject.trial, *complaint));
     return !experiment.limits_reached(result).empty();
   };
-  subject.start.dir = scratch.path();
+  subject.start.dir = scratch.path() / "trial";
   try {
     const Trace trace =
         worker.run({.trial = subject.trial,

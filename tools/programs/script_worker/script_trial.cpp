@@ -23,6 +23,7 @@ ScriptTrial::ScriptTrial(const ScriptSpec& script, Trial& trial)
     age_ = notes.at("age");
     counts_from_zero_ = notes.at("counts_from_zero");
     has_run_longer_ = notes.at("has_run_longer");
+    gap_ = notes.at("gap");
   }
 }
 
@@ -47,6 +48,7 @@ bool ScriptTrial::run_once() {
   stretch_ = {.from = age_,
               .until = age_ + attempt_->outlook().until.value_or(iteration) - iteration};
   run_process();
+  if (saves_at_until() && !stretch_.last) end_without_metric();
   if (trial_->iteration() == 0 && !stretch_.last) throw Error(describe_silence());
   if (!stretch_.last) {
     end_early();
@@ -66,6 +68,7 @@ void ScriptTrial::run_process() {
   words.insert(words.begin(), script_->wrapper.begin(), script_->wrapper.end());
   ScriptProcess process(words, environment(), script_->is_foreground);
   const auto take_results = [&] {
+    stretch_.has_counted_zero = reader.has_counted_zero();
     while (auto result = reader.next()) take(std::move(*result));
   };
   LastWords last_words;
@@ -78,6 +81,8 @@ void ScriptTrial::run_process() {
   }
   const auto failure = process.failure();
   reader.finish(!failure);
+  stretch_.has_exited = true;
+  stretch_.last_count = reader.last_count();
   take_results();
   if (failure) throw Error("the script " + *failure + last_words.text() + config_notice_);
 }
@@ -114,13 +119,26 @@ std::map<std::string, std::string> ScriptTrial::environment() {
           {"TUNE_TRIAL_ID", std::to_string(trial_->id())},
           {"TUNE_TRIAL_SEED", std::to_string(trial_->seed())},
           {"PYTHONUNBUFFERED", "1"},
+          // Or rich would wrap its lines at 80 columns.
+          {"COLUMNS", "300"},
+          {"LINES", "50"},
           {"TERM", "dumb"},
           {"PAGER", "cat"}};
 }
 
 void ScriptTrial::take(ScannedLine result) {
   const std::int64_t age = saves_at_until() ? age_at(result) : age_ + 1;
-  if (age == stretch_.from) return;
+  if (age == stretch_.from) {
+    if (!tells_of_resuming(result.text)) {
+      warn("script_repeats",
+           fmt::format(
+               "started after iteration {}, the script printed that iteration again: {} If it "
+               "has trained it again, its checkpoints are older than their results. Make it save "
+               "at {{until}}.",
+               age, printable(result.text, 300)));
+    }
+    return;
+  }
   if (saves_at_until() && (stretch_.last || age > stretch_.until)) {
     throw Error(fmt::format(
         "the script was to go from iteration {} to {{until}}, which was {}, but printed a further "
@@ -128,21 +146,35 @@ void ScriptTrial::take(ScannedLine result) {
         "It must go on from the state in {{checkpoint_dir}}, and stop at {{until}}.{}",
         stretch_.from, stretch_.until, printable(result.text, 300),
         script_->counter
-            ? ""
+            ? " The counter's 0 is taken for the first iteration, and not for an evaluation before "
+              "it."
             : R"( If it prints the metric more than once in an iteration, name its counter in "iteration".)"));
   }
   ++stretch_.results;
-  // So that the trial's iterations are the script's, where it evaluates only now and then.
-  for (; age_ + 1 < age; ++age_) {
-    stretch_.has_gaps = true;
-    trial_->report({{script_->counter.value(), age_ + (counts_from_zero_ ? 0 : 1)}});
-  }
+  gap_ = std::max(gap_, age - age_);
+  pass_to(age - 1);
   if (saves_at_until() && age == stretch_.until) {
     stretch_.last = std::move(result);
   } else {
     ++age_;
     report(result);
   }
+}
+
+// So that the trial's iterations are the script's, where it evaluates only now and then.
+void ScriptTrial::pass_to(std::int64_t age) {
+  for (; age_ < age; ++age_) trial_->report(Json{{script_->counter.value(), count_at(age_ + 1)}});
+}
+
+// Its counter shows that it has got to {until}, although it has not evaluated there. A script that
+// scores every iteration and has printed none is only announcing that it has nothing left to do.
+void ScriptTrial::end_without_metric() {
+  if (age_ == 0) counts_from_zero_ = stretch_.has_counted_zero;
+  const bool is_at_until = stretch_.last_count == static_cast<double>(count_at(stretch_.until));
+  if (!is_at_until || (stretch_.results == 0 && gap_ == 1 && age_ >= 2)) return;
+  gap_ = std::max(gap_, stretch_.until - age_ + 1);
+  pass_to(stretch_.until - 1);
+  stretch_.last = ScannedLine{.metrics = {{script_->counter.value(), count_at(stretch_.until)}}};
 }
 
 std::int64_t ScriptTrial::age_at(const ScannedLine& result) {
@@ -153,19 +185,42 @@ std::int64_t ScriptTrial::age_at(const ScannedLine& result) {
     throw Error(fmt::format("{{until}} counts in whole numbers, but \"{}\" does not: {}", counter,
                             printable(result.text, 300)));
   }
-  if (age_ == 0 && !stretch_.last) counts_from_zero_ = *count == 0;
+  if (stretch_.from == 0) find_first_count(*count);
   const std::int64_t age = *count + (counts_from_zero_ ? 1 : 0);
   if (age < stretch_.from) {
-    throw Error(
-        fmt::format("the script was to go on from iteration {}, but has started over: {}\nIt must "
-                    "load the state "
-                    "in {{checkpoint_dir}}, and \"{}\" with it.",
-                    stretch_.from, printable(result.text, 300), counter));
+    throw Error(fmt::format(
+        "the script was to go on from iteration {}, but has gone back: {}\nIt must save its state "
+        "and \"{}\" in {{checkpoint_dir}} at {{until}}, and load them when it starts.",
+        stretch_.from, printable(result.text, 300), counter));
   }
   return age;
 }
 
+// Whether the first iteration is counted 0 or 1 shows at the start, or else where the script stops.
+void ScriptTrial::find_first_count(std::int64_t count) {
+  if (stretch_.results == 0) counts_from_zero_ = count == 0 || stretch_.has_counted_zero;
+  const bool is_sparse = count > age_ + 1;
+  if (!counts_from_zero_ && is_sparse && stretch_.has_exited && count == stretch_.until - 1 &&
+      stretch_.last_count == static_cast<double>(count))
+    counts_from_zero_ = true;
+  // The 0 was an evaluation before the training.
+  const bool has_only_that = stretch_.until == 1 && stretch_.last;
+  if (counts_from_zero_ && count == stretch_.until && (has_only_that || !stretch_.last)) {
+    counts_from_zero_ = false;
+    stretch_.last.reset();
+  }
+}
+
+void ScriptTrial::warn(std::string topic, std::string text) {
+  attempt_->farewell().warning_topic = std::move(topic);
+  attempt_->farewell().warning = std::move(text);
+}
+
 void ScriptTrial::report(const ScannedLine& result, std::optional<worker::Brought> checkpoint) {
+  if (!result.has_metric()) {
+    attempt_->report({.metrics = result.metrics}, std::move(checkpoint));
+    return;
+  }
   const SpeltNumber& number = result.readings.front().number;
   attempt_->report({.metrics = result.metrics,
                     .line = printable(result.text, 300),
@@ -177,7 +232,7 @@ void ScriptTrial::report(const ScannedLine& result, std::optional<worker::Brough
 // A script may stop before {until} by a rule of its own. But it looks the same if it has trained
 // that far, and has not printed each iteration.
 void ScriptTrial::end_early() {
-  if (saves_at_until() && stretch_.results > 0) {
+  if (saves_at_until()) {
     const std::string seen = fmt::format(
         "the script was to go from iteration {} to {{until}}, which was {}, but its results end at "
         "{}.",
@@ -188,14 +243,14 @@ void ScriptTrial::end_early() {
             : R"(print a result for each iteration, or name its counter in "iteration".)";
     const bool has_only_single_results =
         !script_->counter && stretch_.results == 1 && !has_run_longer_;
-    if (stretch_.has_gaps || has_only_single_results)
+    const bool may_have_skipped = gap_ > 1 && age_ + gap_ > stretch_.until;
+    if (may_have_skipped || has_only_single_results)
       throw Error(
           fmt::format("{} tune cannot tell whether it has stopped early. Make it {}", seen, cure));
     if (age_ < 2 || (!script_->counter && !has_run_longer_)) {
-      attempt_->farewell().warning_topic = "script_ends_early";
-      attempt_->farewell().warning =
-          fmt::format("{} So trial {} counts as finished. If it did train that far, make it {}",
-                      seen, trial_->id(), cure);
+      warn("script_ends_early",
+           fmt::format("{} So trial {} counts as finished. If it did train that far, make it {}",
+                       seen, trial_->id(), cure));
     }
   }
   if (state_ && stretch_.results > 0 && !state_->is_empty())
@@ -207,10 +262,18 @@ worker::Brought ScriptTrial::state_as_checkpoint() const {
           .sharing = worker::Sharing::link,
           .notes = {{"age", age_},
                     {"counts_from_zero", counts_from_zero_},
-                    {"has_run_longer", has_run_longer_}}};
+                    {"has_run_longer", has_run_longer_},
+                    {"gap", gap_}}};
 }
 
 std::string ScriptTrial::describe_silence() const {
+  if (saves_at_until() && trial_->start_reason() == StartReason::restored && stretch_.from == 0) {
+    return fmt::format(
+        "the script printed no result up to {{until}}, which was {}. tune did not save the state "
+        "that "
+        "`restore` names, and so takes it to be at iteration 0.",
+        stretch_.until);
+  }
   const std::string name = printable(script_->metric);
   const std::string with_counter =
       script_->counter ? fmt::format(R"( together with the counter "{}", or after it)",

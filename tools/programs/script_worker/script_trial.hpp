@@ -32,7 +32,14 @@ class ScriptTrial {
   /// The state's age after that result, which is `stretch_.from` for one that only repeats it.
   std::int64_t age_at(const ScannedLine& result);
   void report(const ScannedLine& result, std::optional<worker::Brought> checkpoint = std::nullopt);
+  void find_first_count(std::int64_t count);
+  [[nodiscard]] std::int64_t count_at(std::int64_t age) const {
+    return age - (counts_from_zero_ ? 1 : 0);
+  }
+  void pass_to(std::int64_t age);
+  void end_without_metric();
   void end_early();
+  void warn(std::string topic, std::string text);
   [[nodiscard]] worker::Brought state_as_checkpoint() const;
   [[nodiscard]] std::string describe_silence() const;
   [[nodiscard]] bool saves_at_until() const {
@@ -47,19 +54,24 @@ class ScriptTrial {
   // Said after a failure, if TUNE_CONFIG does not hold the config.
   std::string config_notice_;
 
-  // These three go with the state into its checkpoints. Its age is its iterations over all its
+  // These four go with the state into its checkpoints. Its age is its iterations over all its
   // trials, which for a PBT clone need not be the trial's own count.
   std::int64_t age_ = 0;
   bool counts_from_zero_ = false;
   // Whether it has printed a result for each iteration of a stretch of several.
   bool has_run_longer_ = false;
+  // The most iterations that there have been from one result with the metric to the next.
+  std::int64_t gap_ = 1;
 
   // One run of the script.
   struct Stretch {
     std::int64_t from = 0;
     std::int64_t until = 0;
     std::int64_t results = 0;
-    bool has_gaps = false;
+    // As in ResultReader.
+    bool has_counted_zero = false;
+    std::optional<double> last_count;
+    bool has_exited = false;
     // The result at `until`, which waits for the script to save and exit.
     std::optional<ScannedLine> last;
   };

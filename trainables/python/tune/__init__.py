@@ -64,12 +64,9 @@ _MODULES = {
     "Trial": "_trial",
 }
 
-_HINTS = {
-    **{
-        name: f"It is an import of its own: import tune.{name}"
-        for name in ("lightning", "transformers", "xgboost", "lightgbm")
-    },
-    # Ray Tune's names.
+_FRAMEWORKS = ("lightning", "transformers", "xgboost", "lightgbm")
+
+_FROM_RAY = {
     "report": "In a trainable, use trial.report(metrics)",
     "get_checkpoint": "In a trainable, use trial.checkpoint, or trial.track(model=model)",
     "Checkpoint": "In a trainable, use trial.report(metrics, checkpoint=folder)",
@@ -82,8 +79,10 @@ _HINTS = {
 if not TYPE_CHECKING:
 
     def __getattr__(name):
+        if name in _FRAMEWORKS:  # a pickled function does not always bring its imports
+            return importlib.import_module(f"tune.{name}")
         if name not in _MODULES:
-            hint = f" {_HINTS[name]}." if name in _HINTS else ""
+            hint = f" {_FROM_RAY[name]}." if name in _FROM_RAY else ""
             raise AttributeError(f'tune has no "{name}".{hint}')
         globals()[name] = getattr(importlib.import_module(f"tune.{_MODULES[name]}"), name)
         return globals()[name]

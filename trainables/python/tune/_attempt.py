@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from tune import _optim
 from tune._channel import encode
-from tune._halted import Halted, is_halt
+from tune._halted import Halted, StopsRun, is_halt
 from tune._late_change import LateChangeCheck
 from tune._loop_start import LoopStart
 from tune._metrics import plain, plain_summary
@@ -62,6 +62,8 @@ class Attempt:
         self.is_framework_run = False
         #: Whether it has reached `max_t` or `stop`, and should end without another result.
         self.is_at_limit: bool = start.get("at_limit", False)
+        #: The fields that it adds to its last message.
+        self.farewell: dict[str, object] = {}
         #: Called when none of the trainable's code has to run any more.
         self.after_last_save: Callable[[], object] = lambda: None
         self._occasion = _optim.Occasion(dict(start["config"]), start["reason"] == "cloned")
@@ -98,12 +100,12 @@ class Attempt:
                 self._is_halted |= os.getpid() == self.worker.pid and not self._release_save(True)
             if not self._is_halted:
                 self.loop.restart.on_return()
-            if self._has_last_state() and not self._is_halted:
-                self._send("closing", has_summary=self._summary is not None)
-                self._await_proceed()
+                self._close()
         except BaseException as thrown:
             error = None if is_halt(thrown) else describe(thrown)
             needs_restart = isinstance(thrown, MemoryError)
+            if isinstance(thrown, StopsRun):
+                error, self.farewell["stops_run"] = str(thrown), True
         if os.getpid() != self.worker.pid:
             os._exit(0 if error is None else 1)  # a child that the trainable forked
         self.worker.term.end()
@@ -160,7 +162,7 @@ class Attempt:
             self._finish(None, needs_restart=True)
             os._exit(0)
         saver = self._saver
-        if self.start.get("checkpoint") and not (saver.callbacks or saver.has_read_checkpoint):
+        if self.start.get("checkpoint") and saver.has_ignored_checkpoint:
             raise RuntimeError(
                 f"the trial is to start from {self.start['checkpoint']}, but the trainable "
                 "reported without restoring it. Call track() first, or load trial.checkpoint."
@@ -227,15 +229,18 @@ class Attempt:
     def _has_reported(self) -> bool:
         return bool(self.iteration > self.start["iteration"])
 
-    def _has_last_state(self) -> bool:
-        """Whether a function that is returning has anything new to save."""
-        has_summary = self._summary is not None
-        # A framework may have trained on since its last result, or gone back to its best.
-        if self.is_framework_run and not has_summary:
-            return False
-        if not self._saver.callbacks or self._saver.has_brought:
-            return False
-        return self._has_reported() or (has_summary and self._is_alone())
+    def _close(self) -> None:
+        """Gives tune a last chance to save a function that is returning."""
+        has_summary, has_brought = self._summary is not None, self._saver.has_brought
+        if self._saver.callbacks and (self._has_reported() or (has_summary and self._is_alone())):
+            # A framework may have trained on since its last result, or gone back to its best. And
+            # the files that a trainable has brought are no longer at hand.
+            self._send(
+                "closing",
+                has_summary=has_summary and not has_brought,
+                past_result=self.is_framework_run or has_brought,
+            )
+            self._await_proceed()
 
     def _is_alone(self) -> bool:
         return bool(self.start.get("world_size", 1) == 1)
@@ -324,7 +329,7 @@ class Attempt:
 
     def _finish(self, error: str | None, needs_restart: bool) -> bool:
         self._is_over = True
-        self._saver.callbacks.clear()
+        self._saver.close()
         self.loop.forget_tracked()
         self.parts.clear()
         self.after_last_save()
@@ -348,6 +353,6 @@ class Attempt:
             device_bytes=device,
             master_port=port,
             summary=self._summary,
-            warning=self.loop.restart.warning,
+            **{"warning": self.loop.restart.warning, **self.farewell},
         )
         return not needs_restart

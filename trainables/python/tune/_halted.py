@@ -13,3 +13,7 @@ def is_halt(error: BaseException | None) -> bool:
     if isinstance(members, tuple):
         return all(map(is_halt, members))
     return isinstance(error, Halted)
+
+
+class StopsRun(Exception):
+    """An error that would spoil other trials too, so that the whole run must stop."""

@@ -37,12 +37,19 @@ class Saver:
         #: Whether this attempt, or the one that saved its checkpoint, has brought any.
         self.has_brought = loop.brought is not None and start["reason"] != "restored"
         self.has_read_checkpoint = False
+        self._claims: _brought.Claims | None = None
         self._notes: dict[str, Any] = {}
 
     @property
     def needs_brought(self) -> bool:
         """Whether only the results that come with a checkpoint can be saved."""
         return self.has_brought or (self.has_read_checkpoint and not self.callbacks)
+
+    @property
+    def has_ignored_checkpoint(self) -> bool:
+        """Rank 0 may load for all, and pass the state on."""
+        has_own_state = not self._start.get("rank") or self.has_brought
+        return has_own_state and not (self.callbacks or self.has_read_checkpoint)
 
     def bring(self, checkpoint: str | os.PathLike[str], is_first_result: bool) -> None:
         if not isinstance(checkpoint, (str, os.PathLike)) or not os.fspath(checkpoint):
@@ -58,7 +65,15 @@ class Saver:
                 "checkpoint of its own. Pass one to the first report() too, or save those files "
                 "in a track() callback."
             )
+        if not self._start.get("rank"):  # a group's ranks may share a folder
+            self._claims = self._claims or _brought.Claims(Path(self._start["dir"]))
+            self._claims.add(path)
         self.brought, self.has_brought = path, True
+
+    def close(self) -> None:
+        self.callbacks.clear()
+        if self._claims is not None:
+            self._claims.release()
 
     def starting_checkpoint(self) -> Path | None:
         if not self._start.get("checkpoint"):
@@ -90,10 +105,9 @@ class Saver:
 
     def save(self, checkpoint: Path) -> None:
         checkpoint.mkdir(parents=True, exist_ok=True)
-        if self.brought is not None:
-            _brought.copy_into(self.brought, checkpoint)
         self._notes = self.save_state(checkpoint)
         if self.brought is not None:
+            _brought.copy_into(self.brought, checkpoint)
             note = {} if self.brought.is_dir() else {"file": self.brought.name}
             self._notes = {**self._notes, "brought": note}
         self.save_notes(checkpoint)

@@ -7,7 +7,9 @@
 #include <csignal>
 #include <utility>
 
+#include "tune/controller/notation_check.hpp"
 #include "tune/controller/wired_controller.hpp"
+#include "tune/core/any_fact.hpp"
 #include "tune/core/lineage.hpp"
 #include "tune/core/overloaded.hpp"
 
@@ -102,7 +104,12 @@ void SoloRunner::feed(attempt::Event event) {
         pool_.send(id_, std::move(send.order));
         return {};
       },
-      [&](JudgeResult judge) -> Answer { return judge_result(std::move(judge.report)); },
+      [&](JudgeResult judge) -> Answer {
+        const NotationFindings notation = check_notation(judge.report, notations_);
+        if (notation.error) return Rejected{"was stopped, since " + *notation.error};
+        for (const NotationSeen& news : notation.news) notations_.apply(news, 0);
+        return judge_result(std::move(judge.report));
+      },
       [&](const JudgeLateResult&) -> Answer { return Verdict{.next = Verdict::Next::stop}; },
       [&](JudgeReturn judge) -> Answer { return judge_return(judge.has_summary); },
       [&](CommitSave) -> Answer {
@@ -163,7 +170,8 @@ attempt::Verdict SoloRunner::judge_return(bool has_summary) const {
   // A summary belongs to the state after the loop.
   const bool is_save_due =
       segment_.save_at > 0 && segment_.save_at == iteration() && trace_.saved_at == 0;
-  if (!segment_.save_to.empty() && (is_save_due || (segment_.lets_finish && has_summary))) {
+  if (!segment_.save_to.empty() &&
+      ((is_save_due && state_.can_save_now()) || (segment_.lets_finish && has_summary))) {
     local_disk().remove(segment_.save_to);
     verdict.save = {.dir = segment_.save_to};
   }

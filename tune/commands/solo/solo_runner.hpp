@@ -107,6 +107,8 @@ class SoloRunner final : private Pool::Listener {
   void run_until(const std::function<bool()>& is_reached);
 
   const Experiment* experiment_;
+  // It holds nothing but how a script has spelt the metric so far.
+  ExperimentState notations_{experiment_->problem.objective};
   std::unique_ptr<LocalHost> host_;
   Pool pool_;
   std::int64_t attempts_ = 0;

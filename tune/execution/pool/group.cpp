@@ -138,6 +138,7 @@ class Group final : public Connection {
     } else if (member.message) {
       kill_group(fmt::format("of rank {} went on sending without waiting for an answer", rank));
     } else if (finished != nullptr && finished->error) {
+      stops_run_ = finished->stops_run;
       fail_attempt(fmt::format("rank {}: {}", rank, *finished->error));
     } else {
       // Rank 0 often has more to save than the others.
@@ -232,7 +233,8 @@ class Group final : public Connection {
     }
     if (std::ranges::any_of(members_, &Member::is_alive)) return;
     if (error_)
-      events_.on_message(attempt_.value(), Finished{.error = error_, .needs_restart = true});
+      events_.on_message(attempt_.value(),
+                         Finished{.error = error_, .needs_restart = true, .stops_run = stops_run_});
     const auto notify = events_.on_exit;  // the listener destroys this
     notify(cause_ ? Exit{.description = *cause_} : exit);
   }
@@ -266,6 +268,7 @@ class Group final : public Connection {
   bool has_greeted_ = false;
   bool has_sent_tracking_ = false;
   bool is_leaving_ = false;
+  bool stops_run_ = false;
   // Why the group was killed. It completes "the worker …".
   std::optional<std::string> cause_;
   // Set if the cause was an error in the trial, and not in a process.

@@ -78,6 +78,13 @@ const Json* value_for(const Placeholder& placeholder, const Json& values) {
   return value != nullptr && value->is_null() && skips_null ? nullptr : value;
 }
 
+// Whether the word is the value of an option before it, and no setting of its own.
+bool is_value(const std::string& word, const ScriptSpec& script) {
+  const auto is_flag = [&](const Placeholder& each) { return script.flags.contains(each.name); };
+  return !word.starts_with('-') && word.find('=') > word.find('{') &&
+         std::ranges::none_of(placeholders_in(word, script.names), is_flag);
+}
+
 // Nothing if the word is left out.
 std::optional<std::vector<std::string>> expand(const std::string& word, const ScriptSpec& script,
                                                const Json& values) {
@@ -125,7 +132,7 @@ std::vector<std::string> fill_in(const ScriptSpec& script, const Json& values) {
   bool follows_option = false;
   for (const std::string& word : script.words) {
     const auto words = expand(word, script, values);
-    if (!words && follows_option && word.starts_with('{')) filled.pop_back();
+    if (!words && follows_option && is_value(word, script)) filled.pop_back();
     follows_option =
         word.starts_with('-') && words == std::vector{word} && word.find('=') == std::string::npos;
     if (words) filled.insert(filled.end(), words->begin(), words->end());

@@ -68,8 +68,8 @@ Label label_at(std::string_view line, std::size_t at, std::string_view metric) {
     if (!is_not_a_word(word)) label.qualifier = word;
   }
   const auto names_split = [](const std::string& word) { return !split_named_by(word).empty(); };
-  if (std::ranges::none_of(matches(metric, letters), names_split))
-    label.split = split_around(before, line.substr(at, reach));
+  label.is_named_by_metric = std::ranges::any_of(matches(metric, letters), names_split);
+  if (!label.is_named_by_metric) label.split = split_around(before, line.substr(at, reach));
 
   // The words since the last number or mark, and the line's first.
   static const boost::regex whole_word(R"(\b[A-Za-z]+\b)");
@@ -78,9 +78,15 @@ Label label_at(std::string_view line, std::size_t at, std::string_view metric) {
   if (const auto all = matches(before, whole_word); !all.empty()) words.push_back(all.front());
   for (const std::string& word : words) {
     label.is_best |= is_one_of(word, {"best", "lowest", "highest"});
-    label.is_final |= is_one_of(word, {"final"});
+    label.is_final |= is_one_of(word, {"final", "saved", "saving", "checkpoint"});
   }
+  label.is_best |= is_one_of(label.qualifier, {"max", "min", "maximum", "minimum"});
   return label;
+}
+
+bool tells_of_resuming(std::string_view line) {
+  static const boost::regex word(R"(\b(resum|load|restor|start|continu))", boost::regex::icase);
+  return !matches(line.substr(0, reach), word).empty();
 }
 
 bool tells_progress(std::string_view line) {

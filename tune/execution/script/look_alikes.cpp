@@ -1,5 +1,7 @@
 #include "tune/execution/script/look_alikes.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <boost/regex.hpp>
 #include <cmath>
@@ -67,7 +69,11 @@ std::vector<ScannedLine> LookAlikes::take(ScannedLine line) {
 std::vector<ScannedLine> LookAlikes::finish() { return std::exchange(held_, {}); }
 
 bool LookAlikes::is_echo(const ScannedLine& line) const {
-  return announces_settings(line.text) || std::ranges::count(settings_in(line), metric_) > 0;
+  // As in a dump of YAML.
+  const bool is_under_key =
+      !line.heading.empty() && !tells_progress(line.heading) && label_of(line).split.empty();
+  return is_under_key || announces_settings(line.text) ||
+         std::ranges::count(settings_in(line), metric_) > 0;
 }
 
 std::vector<std::string> LookAlikes::settings_in(const ScannedLine& line) const {
@@ -82,6 +88,10 @@ std::vector<std::string> LookAlikes::settings_in(const ScannedLine& line) const 
 bool LookAlikes::is_needless_recap(const ScannedLine& line) const {
   const Label& label = label_of(line);
   if (label.is_best && has_plain_result_ && !tells_progress(line.text)) return true;
+  // As in "Done training, loss=0.4".
+  if (has_plain_result_ && label.differs_from(latest_label_) &&
+      landmarks_.back().value == number_of(line).value)
+    return true;
   return label.is_recap() && std::ranges::any_of(landmarks_, [&](const SpeltNumber& earlier) {
            return may_be_equal(earlier, number_of(line));
          });
@@ -99,18 +109,48 @@ bool LookAlikes::is_exposed_by(const ScannedLine& held, const ScannedLine& next)
 }
 
 void LookAlikes::note_result(const ScannedLine& line) {
-  const SpeltNumber& number = number_of(line);
   has_plain_result_ |= !label_of(line).is_recap();
+  latest_label_ = label_of(line);
+  note_value(number_of(line));
+}
+
+void LookAlikes::note_value(const SpeltNumber& number) {
   if (landmarks_.empty()) landmarks_.assign(3, number);
   if (value_of(number) < value_of(landmarks_[0])) landmarks_[0] = number;
   if (value_of(number) > value_of(landmarks_[1])) landmarks_[1] = number;
   landmarks_[2] = number;
 }
 
+void Headings::apply_to(ScannedLine& line) {
+  static const boost::regex heading(R"(^[^\d=]*(?::|: *\{) *$)");
+  const std::size_t indent = line.text.find_first_not_of(" \t");
+  if (indent == std::string::npos) return;
+  // One that announces a recap, as "Best iteration is:" does, needs no indentation after it.
+  const bool is_recap =
+      std::exchange(is_next_, false) && label_at(heading_, heading_.size(), "").is_best;
+  if (indent <= indent_ && !is_recap) heading_.clear();
+  if (line.text.size() < 100 && boost::regex_search(line.text, heading)) {
+    heading_ = line.text.substr(0, line.text.rfind(':'));
+    indent_ = indent;
+    is_next_ = true;
+  } else if (!heading_.empty() && line.has_metric()) {
+    line.heading = heading_;
+    const Label above = label_at(heading_, heading_.size(), "");
+    for (Reading& reading : line.readings) {
+      if (reading.label.split.empty() && !reading.label.is_named_by_metric)
+        reading.label.split = above.split;
+      reading.label.is_final |= above.is_recap();
+    }
+    if (!line.readings.front().label.split.empty())
+      line.text = fmt::format("{}: {}", heading_, line.text.substr(indent));
+  }
+}
+
 bool QuotedSource::covers(const ScannedLine& line) {
   static const boost::regex header(R"(:\d+: \w*Warning: |^ +File ".*", line \d+)");
   // As in "    loss = 0.5 * error", wherever it stands.
-  static const boost::regex formula(R"(^ +[\w.]+ = [-\d.e]+ *[-+*/] *[A-Za-z_(])");
+  static const boost::regex formula(
+      R"(^ +[\w.]+ = [-\d.e]+ *[-+*/] *(\(|[A-Za-z_][\w.]*+(?! *[=:])))");
   const std::string start = line.text.substr(0, 1000);
   if (boost::regex_search(start, header)) return expects_source_ = true;
   const bool is_indented = start.starts_with("  ");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ class LookAlikes {
   /// Takes a line that holds the metric. Both return the lines that are now known to be results.
   std::vector<ScannedLine> take(ScannedLine line);
   std::vector<ScannedLine> finish();
+  /// For a value from a progress bar, which a recap may repeat too.
+  void note_value(const SpeltNumber& number);
 
  private:
   [[nodiscard]] bool is_echo(const ScannedLine& line) const;
@@ -32,7 +35,20 @@ class LookAlikes {
   std::vector<ScannedLine> held_;
   // Of the results so far: the least, the greatest and the latest.
   std::vector<SpeltNumber> landmarks_;
+  Label latest_label_;
   bool has_plain_result_ = false;
+};
+
+/// Gives a line the label of the heading that it is indented under, such as "Validation:".
+class Headings {
+ public:
+  /// Takes each line of one stream.
+  void apply_to(ScannedLine& line);
+
+ private:
+  std::string heading_;
+  std::size_t indent_ = 0;
+  bool is_next_ = false;
 };
 
 /// Recognises the source lines that Python quotes under a warning or in a traceback.

@@ -10,7 +10,7 @@ namespace tune {
 namespace {
 
 constexpr const char* use_pattern =
-    R"(Give a "pattern" beside "script" that matches only the right lines)";
+    R"(Give a "pattern" beside "script" that matches only the right values)";
 
 }  // namespace
 
@@ -22,6 +22,14 @@ ResultReader::ResultReader(const ScriptSpec& script, const std::vector<std::stri
 
 bool ResultReader::take(const OutputLine& output) {
   Stream& stream = streams_.at(output.stream);
+  if (const std::size_t end = end_of_bar(output.text); end < output.text.size()) {
+    if (ScannedLine bar = scanner_.scan(output.text.substr(0, end)); bar.bar) {
+      take_bar(std::move(bar));
+      return take({.text = output.text.substr(end),
+                   .stream = output.stream,
+                   .is_redraw = output.is_redraw});
+    }
+  }
   ScannedLine line = scanner_.scan(output.text);
   if (stream.quoted.covers(line)) return false;
   const bool has_metric = line.has_metric();
@@ -29,6 +37,7 @@ bool ResultReader::take(const OutputLine& output) {
     take_bar(std::move(line));
     return has_metric;
   }
+  if (!script_->pattern) stream.headings.apply_to(line);
   if (stream.redraw) {
     const bool is_next_count = line.count && line.count != stream.redraw->count;
     if (is_next_count || (!has_metric && !output.is_redraw)) {
@@ -49,27 +58,93 @@ void ResultReader::finish(bool has_succeeded) {
   for (std::size_t at = 0; at < streams_.size(); ++at) {
     Stream& stream = streams_.at(at);
     if (stream.redraw && has_succeeded) take_line(at, *std::exchange(stream.redraw, {}));
-    const bool is_last_count_empty =
-        stream.group && !stream.group->has_metric() && counted_stream_ == at;
-    if (has_succeeded && is_last_count_empty && uncounted_) {
-      refuse("before the count that it may belong to", {*uncounted_, stream.group->text},
+    const auto& last = stream.counted.current();
+    if (has_succeeded && last && !last->has_metric() && counted_stream_ == at &&
+        latest_before_count_) {
+      refuse("before the count that it may belong to", {*latest_before_count_, last->text},
              R"(Print the counter first, or leave out "iteration")");
     }
-    end_group(at);
+    add_counted(at, stream.counted.finish());
   }
   if (!has_succeeded) return;
   for (ScannedLine& result : look_alikes_.finish()) add_result(std::move(result));
-  end_bar();
+  if (auto last = bars_.finish(); last && !has_plain_lines_) ready_.push_back(std::move(*last));
 }
 
 std::optional<ScannedLine> ResultReader::next() {
+  for (ScannedLine& line : std::exchange(before_count_, {})) {
+    if (has_counted_bar_ && !counted_stream_) take_uncounted(std::move(line));
+  }
   if (ready_.empty()) return std::nullopt;
-  ScannedLine result = std::move(ready_.front());
+  check_result(ready_.front());
+  latest_ = std::move(ready_.front());
   ready_.pop_front();
+  return latest_;
+}
+
+void ResultReader::take_bar(ScannedLine line) {
+  has_counted_bar_ |= line.count.has_value();
+  if (has_plain_lines_) return;
+  if (line.has_metric()) look_alikes_.note_value(line.readings.front().number);
+  if (auto last = bars_.take(std::move(line))) ready_.push_back(std::move(*last));
+}
+
+void ResultReader::take_line(std::size_t stream, ScannedLine line) {
+  if (script_->counter) {
+    take_counted(stream, std::move(line));
+  } else if (line.has_metric()) {
+    take_uncounted(std::move(line));
+  }
+}
+
+// The two streams are kept apart, since the order between them is not known.
+void ResultReader::take_counted(std::size_t stream, ScannedLine line) {
+  CountedLines& counted = streams_.at(stream).counted;
+  const bool is_settings = !counted_stream_ && line.text.find("Namespace(") != std::string::npos;
+  if (is_settings || counted.is_recap(line)) return;
+  if (line.count) last_count_ = line.count;
+  has_counted_zero_ |= line.count == 0 && line.metrics.size() > 1 && !tells_of_resuming(line.text);
+  add_counted(stream, counted.take(line));
+  if (!line.has_metric()) return;
+  if (counted.current()) {
+    check_labels(line);
+    if (!counted_stream_) counted_stream_ = stream;
+  } else if (!announces_settings(line.text)) {
+    latest_before_count_ = line.text;
+    line.is_spaced = false;
+    before_count_.push_back(std::move(line));
+  }
+}
+
+void ResultReader::take_uncounted(ScannedLine line) {
+  if (line.is_spaced) {
+    const Label& label = line.readings.front().label;
+    if (label.split == "val" && !label.is_recap()) unread_validation_ = line.text;
+    if (latest_) check_unread(*latest_);
+  } else if (script_->pattern) {
+    add_result(std::move(line));
+  } else {
+    for (ScannedLine& result : look_alikes_.take(std::move(line))) add_result(std::move(result));
+  }
+}
+
+void ResultReader::add_counted(std::size_t stream, std::optional<ScannedLine> merged) {
+  if (merged && counted_stream_ == stream) add_result(std::move(*merged));
+}
+
+void ResultReader::add_result(ScannedLine line) {
+  check_labels(line);
+  if (!std::exchange(has_plain_lines_, true)) ready_.clear();
+  ready_.push_back(std::move(line));
+}
+
+void ResultReader::check_result(const ScannedLine& result) {
   if (result.bar) {
-    if (other_bar_) refuse("in two progress bars", {result.text, other_bar_->text}, use_pattern);
+    if (const auto& rival = bars_.rival())
+      refuse("in two progress bars", {result.text, rival->text}, use_pattern);
     check_labels(result);
   }
+  check_unread(result);
   if (latest_ && latest_->bar && !result.bar)
     refuse("in a progress bar and on lines of its own", {latest_->text, result.text}, use_pattern);
   if (latest_ && result.count && result.count <= latest_->count) {
@@ -77,78 +152,15 @@ std::optional<ScannedLine> ResultReader::next() {
                        printable(script_->counter.value())),
            {latest_->text, result.text}, R"(Name a counter that only rises in "iteration")");
   }
-  if (result.readings.front().number.has_more_parts)
+  const Reading& reading = result.readings.front();
+  if (reading.number.has_more_parts)
     refuse("as a number in several parts", {result.text}, "Make it print one number in one unit");
-  latest_ = result;
-  return result;
+  if (reading.has_average) refuse("for a batch and as an average", {result.text}, use_pattern);
 }
 
-// tqdm ends a bar with a line feed, clears it, or moves the cursor, and does the same to print
-// something in between. So only the start of the next bar shows which redraw was the last.
-void ResultReader::take_bar(ScannedLine line) {
-  if (has_plain_lines_) return;
-  const Bar bar = line.bar.value();
-  const bool is_same_name = !bar_ || bar_->bar.value().name == bar.name;
-  if (bar_ && is_same_name &&
-      (bar.progress < bar_->bar.value().progress || (line.count && line.count != bar_->count)))
-    end_bar();
-  // A bar that is used again begins with the values that it ended with.
-  if (!line.has_metric() || bar.progress == 0 || (script_->counter && !line.count)) return;
-  (is_same_name ? bar_ : other_bar_) = std::move(line);
-}
-
-void ResultReader::end_bar() {
-  if (bar_) ready_.push_back(*std::exchange(bar_, {}));
-}
-
-void ResultReader::take_line(std::size_t stream, ScannedLine line) {
-  if (script_->counter) {
-    take_counted(stream, std::move(line));
-  } else if (line.has_metric() && script_->pattern) {
-    add_result(std::move(line));
-  } else if (line.has_metric()) {
-    for (ScannedLine& result : look_alikes_.take(std::move(line))) add_result(std::move(result));
-  }
-}
-
-// A line without the counter belongs to the count before it, as under Keras's "Epoch 1/10". The
-// two streams are kept apart, since the order between them is not known.
-void ResultReader::take_counted(std::size_t stream, ScannedLine line) {
-  std::optional<ScannedLine>& group = streams_.at(stream).group;
-  const bool is_recap = line.has_metric() && line.readings.front().label.is_recap();
-  const bool is_settings = !counted_stream_ && line.text.find("Namespace(") != std::string::npos;
-  if (is_settings || (is_recap && group && counted_stream_ && line.count <= group->count &&
-                      (group->has_metric() || line.count < group->count)))
-    return;
-  if (line.count && (!group || line.count != group->count)) {
-    end_group(stream);
-    group = ScannedLine{.text = line.text, .count = line.count};
-  }
-  if (!group) {
-    if (line.has_metric() && !announces_settings(line.text)) uncounted_ = line.text;
-    return;
-  }
-  if (line.has_metric()) {
-    check_labels(line);
-    if (!counted_stream_) counted_stream_ = stream;
-    group->text = line.text;
-    group->readings = line.readings;
-  }
-  if (line.count || line.has_metric()) group->metrics.update(line.metrics);
-}
-
-void ResultReader::end_group(std::size_t stream) {
-  auto group = std::exchange(streams_.at(stream).group, {});
-  if (group && group->has_metric() && counted_stream_ == stream) add_result(std::move(*group));
-}
-
-void ResultReader::add_result(ScannedLine line) {
-  check_labels(line);
-  if (!std::exchange(has_plain_lines_, true)) {
-    ready_.clear();
-    bar_.reset();
-  }
-  ready_.push_back(std::move(line));
+void ResultReader::check_unread(const ScannedLine& result) const {
+  if (unread_validation_ && result.readings.front().label.split != "val")
+    refuse("for two different things", {result.text, *unread_validation_}, use_pattern);
 }
 
 void ResultReader::check_labels(const ScannedLine& line) {

@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "tune/core/error.hpp"
+#include "tune/execution/script/counted_lines.hpp"
 #include "tune/execution/script/look_alikes.hpp"
+#include "tune/execution/script/progress_bars.hpp"
 #include "tune/execution/script/result_scanner.hpp"
 #include "tune/execution/script/script_spec.hpp"
 
@@ -43,22 +45,29 @@ class ResultReader {
   /// The next result. Call it only once both streams have been read as far as they go: a progress
   /// bar counts only if no line of its own gives the metric.
   std::optional<ScannedLine> next();
+  /// The counter's value on the latest line that has it, with the metric or without.
+  [[nodiscard]] std::optional<double> last_count() const { return last_count_; }
+
+  /// Whether a line of training, and not one about resuming, has had the count 0.
+  [[nodiscard]] bool has_counted_zero() const { return has_counted_zero_; }
 
  private:
   struct Stream {
     QuotedSource quoted;
+    Headings headings;
     // The latest redraw with the metric in the line that is being drawn.
     std::optional<ScannedLine> redraw;
-    // The lines since the counter last changed, merged.
-    std::optional<ScannedLine> group;
+    CountedLines counted;
   };
 
   void take_bar(ScannedLine line);
-  void end_bar();
   void take_line(std::size_t stream, ScannedLine line);
   void take_counted(std::size_t stream, ScannedLine line);
-  void end_group(std::size_t stream);
+  void take_uncounted(ScannedLine line);
+  void add_counted(std::size_t stream, std::optional<ScannedLine> merged);
   void add_result(ScannedLine line);
+  void check_result(const ScannedLine& result);
+  void check_unread(const ScannedLine& result) const;
   void check_labels(const ScannedLine& line);
   [[noreturn]] void refuse(const std::string& cause, const std::vector<std::string>& lines,
                            const std::string& cure) const;
@@ -66,16 +75,23 @@ class ResultReader {
   const ScriptSpec* script_;
   ResultScanner scanner_;
   LookAlikes look_alikes_;
+  ProgressBars bars_;
   std::array<Stream, 2> streams_;
   std::deque<ScannedLine> ready_;
-
-  // The latest redraw with the metric of a bar, and of a bar by another name.
-  std::optional<ScannedLine> bar_;
-  std::optional<ScannedLine> other_bar_;
   bool has_plain_lines_ = false;
-  // With a counter: the stream that has the results, and a line with the metric before any count.
+
+  // With a counter: the stream that has the results.
   std::optional<std::size_t> counted_stream_;
-  std::optional<std::string> uncounted_;
+  std::optional<double> last_count_;
+  bool has_counted_zero_ = false;
+  // Lines with the metric that have come before any count in their stream: those since the last
+  // call of `next`, and the latest. They are results if the counter is in a progress bar.
+  std::vector<ScannedLine> before_count_;
+  std::optional<std::string> latest_before_count_;
+  bool has_counted_bar_ = false;
+
+  // A line such as "valid loss 0.9", which is in no form that makes a result.
+  std::optional<std::string> unread_validation_;
   // The first line with each label, and the latest result.
   std::vector<std::pair<Label, std::string>> labels_;
   std::optional<ScannedLine> latest_;

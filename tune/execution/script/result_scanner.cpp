@@ -88,12 +88,46 @@ std::optional<Bar> take_bar(std::string& text) {
   const auto name = std::find_if(text.cbegin(), match[0].first, is_letter);
   Bar bar{.name = {name, std::find_if_not(name, match[0].first, is_letter)},
           .progress = std::strtod(match.str(1).c_str(), nullptr)};
+  static const boost::regex total(R"(/[\d.]+\w? \[)");
+  if (boost::smatch found; bar.name.empty() && boost::regex_search(text, found, total))
+    bar.name = found.str();
   const auto length = static_cast<std::size_t>(match.length(1));
   text.replace(static_cast<std::size_t>(match.position(1)), length, length, '#');
   return bar;
 }
 
+// "0.9 -> 0.5" tells of an improvement, to the second value.
+Reading reading_at(std::string_view text, std::size_t name, std::size_t value, SpeltNumber number,
+                   const std::string& metric) {
+  static const boost::regex arrow(R"(\A *[-\w.]+ *(?:-+>|=>|\xE2\x86\x92))");
+  static const boost::regex average(R"(\A *[-+\d.e]+ +\( *[-+\d.e]+\))");
+  static const boost::regex batch(R"(\[ *\d+/\d+)");
+  Reading reading{.number = std::move(number), .label = label_at(text, name, metric)};
+  const std::string rest(text.substr(value, 100));
+  if (boost::smatch found; boost::regex_search(rest, found, arrow)) {
+    reading.number = leading_number(found.suffix().str()).value_or(reading.number);
+    reading.label.is_final = true;
+  }
+  reading.has_average = boost::regex_search(rest, average) &&
+                        boost::regex_search(std::string(text.substr(0, 100)), batch);
+  return reading;
+}
+
 }  // namespace
+
+std::size_t end_of_bar(std::string_view text) {
+  static const boost::regex times(R"((?:\d[kMG]?|it) \K\[\d+:\d\d[<,:])");
+  boost::cmatch found;
+  if (text.size() > 10'000 ||
+      !boost::regex_search(text.data(), text.data() + text.size(), found, times))
+    return nowhere;
+  int depth = 0;
+  for (auto at = static_cast<std::size_t>(found[0].first - text.data()); at < text.size(); ++at) {
+    if (text[at] == '[') ++depth;
+    if (text[at] == ']' && --depth == 0) return at + 1;
+  }
+  return nowhere;
+}
 
 class ResultScanner::Pattern {
  public:
@@ -172,9 +206,12 @@ void ResultScanner::scan_without_pattern(ScannedLine& line, const std::string& t
   if (counter_) scan_pairs(line, outside, true);
   if (!counter_ || !line.metrics.contains(*counter_)) scan_pairs(line, outside, false);
 
+  if (!line.has_metric() && !line.bar) scan_spaced(line, outside);
+
   Json* value = find_path(object, metric_);
   if (value == nullptr) return;
   line.readings.clear();
+  line.is_spaced = false;
   SpeltNumber number{.value = *value};
   if (value->is_string())
     number = leading_number(value->get_ref<const std::string&>()).value_or(number);
@@ -187,6 +224,17 @@ void ResultScanner::scan_without_pattern(ScannedLine& line, const std::string& t
   const std::size_t key = text.find('"' + metric_ + '"');
   line.readings.push_back({.number = std::move(number),
                            .label = key != nowhere ? label_at(text, key, metric_) : Label()});
+}
+
+// A whole number is more likely to be prose, as in "the loss 2 times".
+void ResultScanner::scan_spaced(ScannedLine& line, std::string_view text) const {
+  if (text.find(metric_ + ' ') == nowhere) return;
+  ScannedLine spaced;
+  scan_pairs(spaced, text, true);
+  if (!spaced.has_metric() || spaced.readings.front().number.value.is_number_integer()) return;
+  line.metrics = std::move(spaced.metrics);
+  line.readings = std::move(spaced.readings);
+  line.is_spaced = true;
 }
 
 void ResultScanner::scan_pairs(ScannedLine& line, std::string_view text, bool by_spaces) const {
@@ -210,11 +258,14 @@ void ResultScanner::scan_pairs(ScannedLine& line, std::string_view text, bool by
                           std::isalpha(static_cast<unsigned char>(name.front())) != 0;
     auto number =
         is_metric || is_counter || is_other ? leading_number(text.substr(at + 1)) : std::nullopt;
-    if (!number) continue;
+    // "Time per epoch: 15.0s" is no count.
+    if (!number ||
+        (is_counter && !is_metric && (number->unit != "" || before.ends_with("per " + *counter_))))
+      continue;
     line.metrics.emplace(name, number->value);
     if (is_metric && line.readings.size() < most_metrics)
-      line.readings.push_back({.number = std::move(*number),
-                               .label = label_at(text, before.size() - name.size(), metric_)});
+      line.readings.push_back(
+          reading_at(text, before.size() - name.size(), at + 1, std::move(*number), metric_));
   }
   // In "best loss: 0.2, loss: 0.3", the result is 0.3.
   const auto is_best = [](const Reading& reading) { return reading.label.is_best; };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,11 +17,13 @@ namespace tune {
 struct Reading {
   SpeltNumber number;
   Label label;
+  /// True if an average follows a batch's value, as in "[3/50] Acc 60.0 (71.0)".
+  bool has_average = false;
 };
 
 /// A redraw of a progress bar in tqdm's style.
 struct Bar {
-  /// The first word of its description.
+  /// The first word of its description, or else its total.
   std::string name;
   /// In percent, or in items if it has no total.
   double progress = 0;
@@ -36,9 +39,17 @@ struct ScannedLine {
   /// The value of the script's counter.
   std::optional<double> count;
   std::optional<Bar> bar;
+  /// True if only spaces part the metric from its value, in a line without the counter.
+  bool is_spaced = false;
+  /// The line that it stands under, such as "Validation:", if any.
+  std::string heading;
 
   [[nodiscard]] bool has_metric() const { return !readings.empty(); }
 };
+
+/// Where a tqdm bar in `text` ends, or npos. What another part of the program writes to the same
+/// stream follows right there.
+std::size_t end_of_bar(std::string_view text);
 
 /// Finds the numbers in a line that a program has printed. docs/scripts.md has the rules.
 class ResultScanner {
@@ -56,6 +67,7 @@ class ResultScanner {
   class Pattern;
 
   void scan_without_pattern(ScannedLine& line, const std::string& text) const;
+  void scan_spaced(ScannedLine& line, std::string_view text) const;
   void scan_pairs(ScannedLine& line, std::string_view text, bool by_spaces) const;
 
   std::string metric_;

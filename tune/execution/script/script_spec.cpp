@@ -5,13 +5,10 @@
 namespace tune {
 
 std::string ScriptSpec::to_argument() const {
-  Json json{{"words", words},
-            {"names", names},
-            {"drawn", drawn},
-            {"metric", metric},
-            {"has_checkpoint_dir", has_checkpoint_dir},
-            {"has_until", has_until},
-            {"is_foreground", is_foreground},
+  Json json{{"words", words},         {"names", names},
+            {"drawn", drawn},         {"flags", flags},
+            {"metric", metric},       {"has_checkpoint_dir", has_checkpoint_dir},
+            {"has_until", has_until}, {"is_foreground", is_foreground},
             {"wrapper", wrapper}};
   if (pattern) json["pattern"] = *pattern;
   if (counter) json["counter"] = *counter;
@@ -23,6 +20,7 @@ ScriptSpec ScriptSpec::from_argument(std::string_view argument) {
   ScriptSpec spec{.words = json.at("words"),
                   .names = json.at("names"),
                   .drawn = json.at("drawn"),
+                  .flags = json.at("flags"),
                   .metric = json.at("metric"),
                   .has_checkpoint_dir = json.at("has_checkpoint_dir"),
                   .has_until = json.at("has_until"),

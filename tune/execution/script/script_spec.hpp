@@ -16,6 +16,8 @@ struct ScriptSpec {
   std::set<std::string> names;
   /// The parameters that are drawn from a domain.
   std::set<std::string> drawn;
+  /// The parameters whose values are flags such as "--fast", and not the values of options.
+  std::set<std::string> flags;
   std::string metric;
   std::optional<std::string> pattern;
   /// The config's "iteration".

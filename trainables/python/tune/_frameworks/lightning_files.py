@@ -28,6 +28,9 @@ def move_model_checkpoints(lightning: Any, trial: Trial, trainer: Any) -> None:
     for callback in _model_checkpoints(lightning, trainer):
         if "://" not in str(callback.dirpath):
             callback.dirpath = folder_of_trial(trial, callback.dirpath, "lightning")
+            # Or best.ckpt would keep what a clone has discarded, beside a best-v1.ckpt.
+            is_alone = len(_model_checkpoints(lightning, trainer)) == 1
+            callback._enable_version_counter &= not (is_alone and callback.save_top_k == 1)
 
 
 def forget_foreign_bests(lightning: Any, trainer: Any, states: dict[str, Any]) -> None:

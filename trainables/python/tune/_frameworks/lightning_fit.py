@@ -18,9 +18,12 @@ from typing import Any
 
 from tune import _optim
 from tune._frameworks import lightning_files
+from tune._frameworks.lightning_data import DataPosition
 from tune._frameworks.lightning_group import join_group, mean_over_ranks
+from tune._frameworks.module_state import ModuleState
 from tune._frameworks.run import FrameworkRun
 from tune._metrics import plain
+from tune._optim.hooks import book_of, unseen
 from tune._trial import Trial
 
 _FILE = "checkpoint.ckpt"
@@ -50,11 +53,11 @@ class Fit:
         if not hasattr(self._loop, "on_iteration_done"):
             raise RuntimeError("tune.lightning needs Lightning 2.5 or later.")
         self._run = FrameworkRun(trial, "tune.lightning.fit", self._save)
-        self._generators = trial._attempt.worker.generators
+        generators = trial._attempt.worker.generators
+        self._data = DataPosition(trainer, generators, self._run.notes.get("data", {}))
+        self._module: ModuleState | None = None
         self._has_begun = self._has_validated = False
         self._metrics: dict[str, Any] = self._run.notes.get("metrics", {})
-        # Within an epoch: the generators as they were before it drew its order of the data.
-        self._epoch_start: dict[str, Any] | None = None
 
     def run(self, model: Any, *arguments: Any, **keywords: Any) -> None:
         trainer = self._trainer
@@ -70,10 +73,9 @@ class Fit:
         with self._steering():
             trainer.fit(*call.args, **call.kwargs)
         self._run.end()
-        if not self._has_begun:  # only the code after `fit` was left, which may read these
-            as_tensor = sys.modules["torch"].tensor
-            restored = {name: as_tensor(float(each)) for name, each in self._metrics.items()}
-            trainer.callback_metrics.update(restored)
+        # A resumed fit may end without a validation, and the code after it may read these.
+        for name, value in self._metrics.items():
+            trainer.callback_metrics.setdefault(name, sys.modules["torch"].tensor(float(value)))
 
     @contextlib.contextmanager
     def _steering(self) -> Iterator[None]:
@@ -99,21 +101,33 @@ class Fit:
         fit, lightning = self, self._lightning
 
         class Tune(lightning.Callback):  # type: ignore[name-defined,misc]
-            def setup(self, trainer: Any, *_: Any, **__: Any) -> None:
+            def setup(self, trainer: Any, model: Any, **_: Any) -> None:
+                notes = fit._run.notes.get("module", {})
+                fit._module = ModuleState(model, fit._trial.config, notes)
                 lightning_files.move_model_checkpoints(lightning, fit._trial, trainer)
 
             def on_load_checkpoint(self, _trainer: Any, _model: Any, saved: Any) -> None:
                 if fit._run.checkpoint is not None:
                     fit._adapt_callback_states(saved.get("callbacks", {}))
 
-            def on_fit_start(self, trainer: Any, _model: Any) -> None:
-                if fit._run.is_resumed and fit._run.notes.get("should_stop"):
-                    trainer.should_stop = True
+            def on_fit_start(self, _trainer: Any, _model: Any) -> None:
+                fit._on_fit_start()
 
             def on_validation_end(self, trainer: Any, _model: Any) -> None:
                 fit._has_validated = not trainer.sanity_checking
 
         return Tune()
+
+    def _on_fit_start(self) -> None:
+        """The weights are loaded by now, but not yet the optimizers."""
+        trainer = self._trainer
+        assert self._module is not None
+        self._module.begin()
+        trainer.should_stop |= self._run.is_resumed and self._run.notes.get("should_stop", False)
+        fine_tuning = self._lightning.callbacks.BaseFinetuning
+        if self._run.notes and any(isinstance(each, fine_tuning) for each in trainer.callbacks):
+            for optimizer in trainer.optimizers:
+                unseen(book_of(optimizer).on_groups_about_to_be_restored)
 
     def _adapt_callback_states(self, states: dict[str, Any]) -> None:
         lightning_files.forget_foreign_bests(self._lightning, self._trainer, states)
@@ -127,13 +141,15 @@ class Fit:
     def _start_epoch(self, start: Callable[[], None]) -> None:
         if self._run.is_over:
             raise StopIteration
-        if not self._has_begun and not self._resumes_within_epoch():
-            self._set_loader_generators(self._run.notes.get("loaders", []))
-            self._run.begin()
+        if not self._has_begun:
+            self._data.restore_loaders(self._run.is_resumed)
+            if not self._data.resumes_within_epoch:
+                self._run.begin()
+        self._data.on_epoch_start()
         start()
 
     def _train_epoch(self, train: Callable[[], None]) -> None:
-        if not self._has_begun and self._run.notes and not self._is_left_to_lightning():
+        if not self._has_begun and self._run.notes and not self._data.is_left_to_lightning:
             # Told that it is restarting, Lightning would keep the order that it drew during
             # set-up, and skip a plateau scheduler's step.
             for loop in (self._loop, self._epoch_loop, self._epoch_loop.val_loop):
@@ -146,7 +162,7 @@ class Fit:
     def _end_epoch(self, end: Callable[[], None]) -> None:
         epoch = self._trainer.current_epoch
         end()
-        self._epoch_start = None
+        self._data.on_epoch_end()
         is_last = self._loop.done
         if self._has_validated or not self._trainer.enable_validation:
             self._report(epoch, is_last)
@@ -154,16 +170,15 @@ class Fit:
             raise StopIteration
 
     def _start_data(self, start: Callable[[Any], None], fetcher: Any) -> None:
-        is_resuming = not self._has_begun and self._resumes_within_epoch()
+        is_resuming = not self._has_begun and self._data.resumes_within_epoch
         self._has_begun = True
         if is_resuming:
-            self._generators.load(self._run.notes["epoch_start"]["process"])
-            self._set_loader_generators(self._run.notes["epoch_start"]["loaders"])
-        self._epoch_start = {"process": self._generators.save(), "loaders": self._loader_states()}
+            self._data.restore_epoch_start()
+        self._data.on_data_start()
         start(fetcher)
         if is_resuming:
-            if not self._is_left_to_lightning():
-                self._skip_batches(fetcher)
+            if not self._data.is_left_to_lightning:
+                self._data.skip_batches(fetcher)
             self._run.begin()
 
     def _end_batch(self, end: Callable[[Any], None], fetcher: Any) -> None:
@@ -184,60 +199,10 @@ class Fit:
 
     def _save(self, folder: Path) -> dict[str, Any]:
         self._trainer.save_checkpoint(folder / _FILE, weights_only=False)
+        assert self._module is not None
         return {
             "metrics": self._metrics,
             "should_stop": bool(self._trainer.should_stop),
-            "loaders": self._loader_states(),
-            "epoch_start": self._epoch_start,
-            "batches": self._epoch_loop.batch_progress.current.completed,
-            "epoch_length": self._epoch_length(),
+            "module": self._module.notes(),
+            "data": self._data.notes(),
         }
-
-    def _resumes_within_epoch(self) -> bool:
-        return self._run.notes.get("epoch_start") is not None
-
-    def _is_left_to_lightning(self) -> bool:
-        """A data loader with a state_dict finds its own place within an epoch."""
-        return self._resumes_within_epoch() and all(
-            hasattr(each, "load_state_dict") for each in self._loaders()
-        )
-
-    def _skip_batches(self, fetcher: Any) -> None:
-        """Lightning would begin the data again. With another batch size, it is as far through."""
-        count, then, now = (
-            self._run.notes["batches"],
-            self._run.notes["epoch_length"],
-            self._epoch_length(),
-        )
-        if then and now and then != now:
-            count = min(round(count * now / then), now - 1)
-            count -= count % self._trainer.accumulate_grad_batches
-        for _ in range(count):
-            next(fetcher)
-        progress = self._epoch_loop.batch_progress.current
-        progress.ready = progress.started = progress.processed = progress.completed = count
-
-    def _epoch_length(self) -> int | None:
-        length = self._trainer.num_training_batches
-        return length if isinstance(length, int) else None
-
-    def _loaders(self) -> list[Any]:
-        combined = self._loop._combined_loader
-        return list(combined.flattened) if combined is not None else []
-
-    def _loader_generators(self) -> list[Any]:
-        owners = [
-            each
-            for loader in self._loaders()
-            for each in (loader, getattr(loader, "sampler", None))
-        ]
-        found = (getattr(owner, "generator", None) for owner in owners)
-        return [each for each in found if isinstance(each, sys.modules["torch"].Generator)]
-
-    def _loader_states(self) -> list[str]:
-        return [bytes(each.get_state().tolist()).hex() for each in self._loader_generators()]
-
-    def _set_loader_generators(self, states: list[str]) -> None:
-        torch = sys.modules["torch"]
-        for generator, state in zip(self._loader_generators(), states):
-            generator.set_state(torch.frombuffer(bytearray.fromhex(state), dtype=torch.uint8))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 from typing import Any
 
@@ -18,7 +19,9 @@ def join_group(lightning: Any, trial: Trial, trainer: Any) -> None:
             )
         return
 
-    class Environment(lightning.plugins.environments.LightningEnvironment):  # type: ignore[misc]
+    environments = importlib.import_module(f"{lightning.__name__}.plugins.environments")
+
+    class Environment(environments.LightningEnvironment):  # type: ignore[name-defined,misc]
         def world_size(self) -> int:
             return trial.world_size
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,13 @@ def check_is_trial(trial: object, function: str) -> None:
 def folder_of_trial(trial: Trial, given: object, name: str) -> str:
     """Where the framework is to write, in place of a folder that all trials would share."""
     is_own = given is not None and Path(str(given)).resolve().is_relative_to(trial.dir.resolve())
+    if not is_own and given is not None and os.path.isdir(str(given)) and os.listdir(str(given)):
+        trial._attempt.farewell.update(
+            warning_topic="moved_folder",
+            warning=f'trials write to trial.dir / "{name}", and not to {given}, which they would '
+            "share. The files in there are from before. Code that opens them by name gets another "
+            "model's score: ask the trainer for its best model.",
+        )
     return str(given if is_own else trial.dir / name)
 
 

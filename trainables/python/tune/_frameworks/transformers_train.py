@@ -19,6 +19,7 @@ import transformers
 from transformers.trainer_utils import IntervalStrategy, TrainOutput
 
 from tune import _optim
+from tune._frameworks.module_state import ModuleState
 from tune._frameworks.run import FrameworkRun, folder_of_trial
 from tune._trial import Trial
 
@@ -44,6 +45,8 @@ class Training(transformers.TrainerCallback):  # type: ignore[misc]
         self._trial, self._trainer = trial, trainer
         self._run = FrameworkRun(trial, "tune.transformers.train", self._save)
         self._evaluate_if_due = trainer._maybe_log_save_evaluate
+        self._module = ModuleState(trainer.model, trial.config, self._run.notes.get("module", {}))
+        self._has_lost_best = False
         self._steps_in_epoch: int | None = None
         # What has been logged since the last result, and whether that makes a new one.
         self._metrics: dict[str, Any] = {}
@@ -54,6 +57,7 @@ class Training(transformers.TrainerCallback):  # type: ignore[misc]
         trainer, args = self._trainer, self._trainer.args
         args.output_dir = folder_of_trial(self._trial, args.output_dir, "transformers")
         args.restore_callback_states_from_checkpoint = False  # it would overrule their options
+        args.logging_nan_inf_filter = False  # it logs a loss of 0 for a model that has diverged
         if args.eval_strategy == IntervalStrategy.NO and trainer.eval_dataset is not None:
             args.eval_strategy = IntervalStrategy.EPOCH
         trainer.add_callback(self)
@@ -76,6 +80,9 @@ class Training(transformers.TrainerCallback):  # type: ignore[misc]
         if self._run.checkpoint is not None:
             state.compute_steps(args, state.max_steps)
             self._restore_best(state)
+        # With `model_init`, the Trainer has made another model since.
+        self._module.follow(self._trainer.model)
+        self._module.begin()
         self._run.begin()
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -131,6 +138,7 @@ class Training(transformers.TrainerCallback):  # type: ignore[misc]
             trainer.state.save_to_json(str(folder / _STATE))
         return {
             "has_stopped": self._has_stopped,
+            "module": self._module.notes(),
             "steps_in_epoch": self._steps_in_epoch,
             "callbacks": {
                 type(each).__name__: each.state().get("attributes", {})
@@ -147,6 +155,9 @@ class Training(transformers.TrainerCallback):  # type: ignore[misc]
             return
         state = json.loads((checkpoint / _STATE).read_bytes())
         state["train_batch_size"] = self._trainer.args.train_batch_size
+        if best := state.get("best_model_checkpoint"):  # the experiment may have been moved
+            best = os.path.join(self._trainer.args.output_dir, os.path.basename(best))
+            state["best_model_checkpoint"], self._has_lost_best = best, not os.path.isdir(best)
         # The Trainer works out its epoch from its steps, which goes wrong with another batch size.
         then, _optim.current.step_ratio = self._run.notes.get("steps_in_epoch"), 1
         if then and self._trainer.args.max_steps <= 0 and not self._run.is_resumed:
@@ -162,10 +173,7 @@ class Training(transformers.TrainerCallback):  # type: ignore[misc]
 
     def _restore_best(self, state: Any) -> None:
         """A donor's best model is not the clone's to load, and the donor may delete it."""
-        step = getattr(state, "best_global_step", None)
-        best = os.path.join(self._trainer.args.output_dir, f"checkpoint-{step}")
-        is_gone = self._trainer.args.load_best_model_at_end and step and not os.path.isdir(best)
-        if not self._run.is_resumed or is_gone:
+        if not self._run.is_resumed or self._has_lost_best:
             state.best_metric = state.best_global_step = state.best_model_checkpoint = None
             return
         saved = self._run.notes.get("callbacks", {})

@@ -83,6 +83,12 @@ class Book:
             self.declare(*schedulers)
         self._is_tracked = True
 
+    def on_groups_about_to_be_restored(self) -> None:
+        """For code that overwrites `param_groups` with the saved ones before it loads the state, as
+        Lightning's fine-tuning callbacks do. Those values are not the config's."""
+        self.declare()
+        self._has_loaded = True
+
     def on_scheduler_made(self, scheduler: Any) -> None:
         if self._is_in_use():
             self.schedule.member(scheduler)
@@ -235,6 +241,13 @@ class Book:
                 f"it has {len(saved)} parameter groups in the checkpoint, but {len(live)} here. If "
                 "the trainable calls add_param_group in training, track the model and the "
                 "optimizer in one call, or add the group again before the load"
+            )
+        for then in note["declared"][len(self.declared) :]:  # see on_groups_about_to_be_restored
+            rate = options.scale_rate(
+                self.declared[0], note["declared"][0], options.base_rate(then)
+            )
+            self.declared.append(
+                {**then, **dict.fromkeys(then.keys() & {"lr", "initial_lr"}, rate)}
             )
         groups = []
         is_by_hand = change.pairs and note.get("log") and not StepLog(note["log"]).schedulers()
