@@ -18,7 +18,7 @@ TOPICS = [
 
 
 def load_rows(tokenizer: Any) -> tuple[list[Any], list[Any]]:
-    labels = {}
+    labels: dict[str, int] = {}
     for label, modules in enumerate(TOPICS):
         for module in map(importlib.import_module, modules.split()):
             for owner in (module, *filter(inspect.isclass, vars(module).values())):

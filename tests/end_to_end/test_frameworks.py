@@ -27,8 +27,9 @@ def test_torch_and_accelerate_are_put_back(lab):
 @pytest.mark.parametrize(
     ("framework", "factors"),
     [
-        ("lightning", [1, 0.5, 0.25, 0.125]),
-        ("hugging_face", [1, 0.75, 0.5, 0.25]),
+        # With the user's own glue. test_trainers.py has these two with tune's.
+        pytest.param("lightning", [1, 0.5, 0.25, 0.125], marks=pytest.mark.full),
+        pytest.param("hugging_face", [1, 0.75, 0.5, 0.25], marks=pytest.mark.full),
         ("accelerate", [1, 0.5, 0.25, 0.125]),
     ],
 )
@@ -51,6 +52,7 @@ def test_a_clone_trains_at_its_mutated_rate_on_the_same_worker(lab, framework, f
     assert lab.status()["warnings"] == []
 
 
+@pytest.mark.full
 def test_a_lightning_fit_that_starts_over_is_warned_of(lab):
     promotion = {"type": "asha", "promotion": True, "grace_period": 3, "reduction_factor": 8}
     params = {"lr": 0.1, "starts_over": True}

@@ -30,7 +30,7 @@ def check(path: Path, trial_dir: Path) -> None:
 
 class Claims:
     """Notices trials that run side by side and save to one path, as they do with "model.pt" in the
-    working directory. Each locks a byte of one file for each of its paths, until its attempt ends."""
+    working directory. An attempt locks a byte of one file for each of its paths."""
 
     def __init__(self, trial_dir: Path) -> None:
         self._trial_dir = trial_dir

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/regex.hpp>
 #include <cmath>
 #include <utility>
 
 #include "tune/core/text.hpp"
+#include "tune/execution/script/regex.hpp"
 
 namespace tune {
 namespace {
@@ -122,14 +122,14 @@ void LookAlikes::note_value(const SpeltNumber& number) {
 }
 
 void Headings::apply_to(ScannedLine& line) {
-  static const boost::regex heading(R"(^[^\d=]*(?::|: *\{) *$)");
+  static const Regex heading(R"(^[^\d=]*(?::|: *\{) *$)");
   const std::size_t indent = line.text.find_first_not_of(" \t");
   if (indent == std::string::npos) return;
   // One that announces a recap, as "Best iteration is:" does, needs no indentation after it.
   const bool is_recap =
       std::exchange(is_next_, false) && label_at(heading_, heading_.size(), "").is_best;
   if (indent <= indent_ && !is_recap) heading_.clear();
-  if (line.text.size() < 100 && boost::regex_search(line.text, heading)) {
+  if (line.text.size() < 100 && heading.is_in(line.text)) {
     heading_ = line.text.substr(0, line.text.rfind(':'));
     indent_ = indent;
     is_next_ = true;
@@ -147,18 +147,17 @@ void Headings::apply_to(ScannedLine& line) {
 }
 
 bool QuotedSource::covers(const ScannedLine& line) {
-  static const boost::regex header(R"(:\d+: \w*Warning: |^ +File ".*", line \d+)");
+  static const Regex header(R"(:\d+: \w*Warning: |^ +File ".*", line \d+)");
   // As in "    loss = 0.5 * error", wherever it stands.
-  static const boost::regex formula(
-      R"(^ +[\w.]+ = [-\d.e]+ *[-+*/] *(\(|[A-Za-z_][\w.]*+(?! *[=:])))");
+  static const Regex formula(R"(^ +[\w.]+ = [-\d.e]+ *[-+*/] *(\(|[A-Za-z_][\w.]*+(?! *[=:])))");
   const std::string start = line.text.substr(0, 1000);
-  if (boost::regex_search(start, header)) return expects_source_ = true;
+  if (header.is_in(start)) return expects_source_ = true;
   const bool is_indented = start.starts_with("  ");
   // A warning's text may take several lines before its source line comes.
   if (is_indented || line.has_metric()) {
     if (std::exchange(expects_source_, false) && is_indented) return true;
   }
-  return line.has_metric() && boost::regex_search(start, formula);
+  return line.has_metric() && formula.is_in(start);
 }
 
 }  // namespace tune

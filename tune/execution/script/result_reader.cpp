@@ -101,7 +101,12 @@ void ResultReader::take_line(std::size_t stream, ScannedLine line) {
 void ResultReader::take_counted(std::size_t stream, ScannedLine line) {
   CountedLines& counted = streams_.at(stream).counted;
   const bool is_settings = !counted_stream_ && line.text.find("Namespace(") != std::string::npos;
-  if (is_settings || counted.is_recap(line)) return;
+  const bool is_best = line.has_metric() && line.readings.front().label.is_best;
+  // The best so far is no score for an epoch that had no evaluation. A script that saves may have
+  // printed its real scores in an earlier run.
+  const bool is_old_best = is_best && !line.count && (has_counted_score_ || script_->has_until);
+  if (is_settings || is_old_best || counted.is_recap(line)) return;
+  has_counted_score_ |= line.has_metric() && !is_best;
   if (line.count) last_count_ = line.count;
   has_counted_zero_ |= line.count == 0 && line.metrics.size() > 1 && !tells_of_resuming(line.text);
   add_counted(stream, counted.take(line));

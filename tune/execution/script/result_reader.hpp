@@ -84,6 +84,7 @@ class ResultReader {
   std::optional<std::size_t> counted_stream_;
   std::optional<double> last_count_;
   bool has_counted_zero_ = false;
+  bool has_counted_score_ = false;
   // Lines with the metric that have come before any count in their stream: those since the last
   // call of `next`, and the latest. They are results if the counter is in a progress bar.
   std::vector<ScannedLine> before_count_;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/regex.hpp>
 #include <cctype>
 #include <cstdlib>
 #include <map>
@@ -12,12 +11,14 @@
 #include <vector>
 
 #include "tune/core/json_text.hpp"
+#include "tune/execution/script/regex.hpp"
 
 namespace tune {
 namespace {
 
 constexpr auto nowhere = std::string_view::npos;
 constexpr std::size_t most_metrics = 1000;
+constexpr std::size_t longest_bar = 10'000;
 
 bool is_in_name(char letter) {
   return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
@@ -77,52 +78,47 @@ bool ends_with_name(std::string_view text, std::string_view name) {
 
 // Blanks the bar's percentage, which "accuracy: 100%|##|" would otherwise give for a metric.
 std::optional<Bar> take_bar(std::string& text) {
-  static const boost::regex progress(
+  static const Regex progress(
       R"((?<![\w.])(\d+)(?:%\|[^|=:]*\| *[\d.]+\w?/|% [\d.]+\w?/[\d.]+\w? \[|[A-Za-z]+ \[\d+:\d\d))");
-  constexpr std::size_t longest = 10'000;
-  boost::smatch match;
-  if (text.size() > longest || !boost::regex_search(text, match, progress)) return std::nullopt;
-  const auto is_letter = [](char each) {
-    return std::isalpha(static_cast<unsigned char>(each)) != 0;
-  };
-  const auto name = std::find_if(text.cbegin(), match[0].first, is_letter);
-  Bar bar{.name = {name, std::find_if_not(name, match[0].first, is_letter)},
-          .progress = std::strtod(match.str(1).c_str(), nullptr)};
-  static const boost::regex total(R"(/[\d.]+\w? \[)");
-  if (boost::smatch found; bar.name.empty() && boost::regex_search(text, found, total))
-    bar.name = found.str();
-  const auto length = static_cast<std::size_t>(match.length(1));
-  text.replace(static_cast<std::size_t>(match.position(1)), length, length, '#');
+  static const Regex word("[A-Za-z]+");
+  static const Regex total(R"(/[\d.]+\w? \[)");
+  const auto match = text.size() <= longest_bar ? progress.search(text) : std::nullopt;
+  if (!match) return std::nullopt;
+  const std::string digits(match->groups.front());
+  const auto at = static_cast<std::size_t>(match->whole.data() - text.data());
+  auto name = word.search(std::string_view(text).substr(0, at));
+  if (!name) name = total.search(text);
+  Bar bar{.name = std::string(name ? name->whole : ""),
+          .progress = std::strtod(digits.c_str(), nullptr)};
+  text.replace(at, digits.size(), digits.size(), '#');
   return bar;
 }
 
 // "0.9 -> 0.5" tells of an improvement, to the second value.
 Reading reading_at(std::string_view text, std::size_t name, std::size_t value, SpeltNumber number,
                    const std::string& metric) {
-  static const boost::regex arrow(R"(\A *[-\w.]+ *(?:-+>|=>|\xE2\x86\x92))");
-  static const boost::regex average(R"(\A *[-+\d.e]+ +\( *[-+\d.e]+\))");
-  static const boost::regex batch(R"(\[ *\d+/\d+)");
+  static const Regex arrow(R"(\A *[-\w.]+ *(?:-+>|=>|\xE2\x86\x92))");
+  static const Regex average(R"(\A *[-+\d.e]+ +\( *[-+\d.e]+\))");
+  static const Regex batch(R"(\[ *\d+/\d+)");
   Reading reading{.number = std::move(number), .label = label_at(text, name, metric)};
-  const std::string rest(text.substr(value, 100));
-  if (boost::smatch found; boost::regex_search(rest, found, arrow)) {
-    reading.number = leading_number(found.suffix().str()).value_or(reading.number);
+  const std::string_view rest = text.substr(value, 100);
+  if (const auto found = arrow.search(rest)) {
+    reading.number = leading_number(rest.substr(found->whole.size())).value_or(reading.number);
     reading.label.is_final = true;
   }
-  reading.has_average = boost::regex_search(rest, average) &&
-                        boost::regex_search(std::string(text.substr(0, 100)), batch);
+  reading.has_average = average.is_in(rest) && batch.is_in(text.substr(0, 100));
   return reading;
 }
 
 }  // namespace
 
 std::size_t end_of_bar(std::string_view text) {
-  static const boost::regex times(R"((?:\d[kMG]?|it) \K\[\d+:\d\d[<,:])");
-  boost::cmatch found;
-  if (text.size() > 10'000 ||
-      !boost::regex_search(text.data(), text.data() + text.size(), found, times))
-    return nowhere;
+  static const Regex times(R"((?:\d[kMG]?|it) \K\[\d+:\d\d[<,:])");
+  const auto found = text.size() <= longest_bar ? times.search(text) : std::nullopt;
+  if (!found) return nowhere;
   int depth = 0;
-  for (auto at = static_cast<std::size_t>(found[0].first - text.data()); at < text.size(); ++at) {
+  for (auto at = static_cast<std::size_t>(found->whole.data() - text.data()); at < text.size();
+       ++at) {
     if (text[at] == '[') ++depth;
     if (text[at] == ']' && --depth == 0) return at + 1;
   }
@@ -131,17 +127,11 @@ std::size_t end_of_bar(std::string_view text) {
 
 class ResultScanner::Pattern {
  public:
-  Pattern(const std::string& text, const std::string& metric) {
-    try {
-      // Python's spelling of a named group is taken too.
-      expression_.assign(boost::regex_replace(text, boost::regex(R"((?<!\\)\(\?\KP(?=<))"), ""));
-    } catch (const boost::regex_error& error) {
-      throw Error(fmt::format("it is no regular expression: {}", error.what()));
-    }
-    const boost::regex opening(R"((?<!\\)\(\?P?<(\w+)>)");
-    names_.assign(boost::sregex_token_iterator(text.begin(), text.end(), opening, 1), {});
+  Pattern(const std::string& text, const std::string& metric)
+      : expression_(in_perls_spelling(text)),
+        names_(Regex(R"((?<!\\)\(\?P?<(\w+)>)").find_all(text, 1)) {
     if (std::ranges::count(names_, metric) > 0) return;
-    if (expression_.mark_count() <= names_.size()) {
+    if (expression_.group_count() <= names_.size()) {
       throw Error(fmt::format(
           "it has no group for the metric. Put its value in (…), or in (?<{}>…).", metric));
     }
@@ -150,25 +140,25 @@ class ResultScanner::Pattern {
 
   [[nodiscard]] std::map<std::string, SpeltNumber> values_in(const std::string& line) const {
     std::map<std::string, SpeltNumber> values;
-    boost::smatch match;
-    try {
-      if (!boost::regex_search(line, match, expression_)) return values;
-    } catch (const std::runtime_error&) {
-      return values;  // it backtracks beyond all measure on this line
-    }
-    const auto take = [&](const std::string& name, const boost::ssub_match& group) {
-      if (auto number = leading_number(group.str())) values.emplace(name, std::move(*number));
-    };
-    for (const std::string& name : names_) take(name, match[name]);
-    for (int index = 1; unnamed_ && std::cmp_less(index, match.size()); ++index) {
-      const auto is_this = [&](const std::string& name) { return &match[name] == &match[index]; };
-      if (std::ranges::none_of(names_, is_this)) take(*unnamed_, match[index]);
+    const auto match = expression_.search(line, names_);
+    for (std::size_t at = 0; match && at < (unnamed_ ? match->groups.size() : names_.size());
+         ++at) {
+      if (auto number = leading_number(match->groups[at]))
+        values.emplace(at < names_.size() ? names_[at] : *unnamed_, std::move(*number));
     }
     return values;
   }
 
  private:
-  boost::regex expression_;
+  // Python's spelling of a named group is taken too.
+  static std::string in_perls_spelling(std::string text) {
+    const Regex pythons(R"((?<!\\)\(\?\KP(?=<))");
+    while (const auto found = pythons.search(text))
+      text.erase(static_cast<std::size_t>(found->whole.data() - text.data()), 1);
+    return text;
+  }
+
+  Regex expression_;
   std::vector<std::string> names_;
   // The metric, where it is the first group without a name.
   std::optional<std::string> unnamed_;

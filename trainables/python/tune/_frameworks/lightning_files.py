@@ -20,7 +20,7 @@ def claim_log_folders(lightning: Any, trainer: Any) -> None:
                 os.makedirs(logger.log_dir)
                 break
             except FileExistsError:
-                logger._version += 1
+                logger._version = logger.version + 1
 
 
 def move_model_checkpoints(lightning: Any, trial: Trial, trainer: Any) -> None:

@@ -79,7 +79,7 @@ class Fit:
 
     @contextlib.contextmanager
     def _steering(self) -> Iterator[None]:
-        wrappers = [
+        wrappers: list[tuple[Any, str, Callable[..., None]]] = [
             (self._loop, "on_advance_start", self._start_epoch),
             (self._loop, "advance", self._train_epoch),
             (self._loop, "on_advance_end", self._end_epoch),
