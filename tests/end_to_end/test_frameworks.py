@@ -52,7 +52,6 @@ def test_a_clone_trains_at_its_mutated_rate_on_the_same_worker(lab, framework, f
     assert lab.status()["warnings"] == []
 
 
-@pytest.mark.full
 def test_a_lightning_fit_that_starts_over_is_warned_of(lab):
     promotion = {"type": "asha", "promotion": True, "grace_period": 3, "reduction_factor": 8}
     params = {"lr": 0.1, "starts_over": True}

@@ -9,7 +9,11 @@ from pytorch_checks import check_rates, population
 
 @pytest.mark.parametrize(
     "params",
-    [{}, {"schedule": "exponential", "adam": {"fused": True}}, {"schedule": "lambda"}],
+    [
+        pytest.param({}, marks=pytest.mark.full),
+        {"schedule": "exponential", "adam": {"fused": True}},
+        pytest.param({"schedule": "lambda"}, marks=pytest.mark.full),
+    ],
     ids=str,
 )
 def test_the_rate_in_use_is_the_logged_one_and_a_killed_run_resumes_bit_for_bit(new_lab, params):

@@ -135,7 +135,7 @@ TEST_CASE("a number's unit and comma are noted") {
   const auto unit = [](std::string_view text) {
     return leading_number(text).value().unit.value_or("none");
   };
-  for (const auto& [text, expected] :
+  for (const auto& spelling :
        std::vector<std::pair<std::string, std::string>>{{"950ms", "ms"},
                                                         {"950 ms, x=1", "ms"},
                                                         {"1.2M", "M"},
@@ -147,8 +147,8 @@ TEST_CASE("a number's unit and comma are noted") {
                                                         {"0.5 done", ""},
                                                         {"1e-3", ""},
                                                         {"95/100", ""}}) {
-    INFO(text);
-    CHECK(unit(text) == expected);
+    INFO(spelling.first);
+    CHECK(unit(spelling.first) == spelling.second);
   }
   CHECK(leading_number("1,234").value().comma == "thousands");
   CHECK(leading_number("0,987").value().comma == "decimal");

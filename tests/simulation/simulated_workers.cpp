@@ -138,9 +138,10 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
       const std::int64_t t = iteration_ * (1 + static_cast<std::int64_t>(3 * x_));
       protocol::Report report{.metrics = {{"score", score}, {"state", state_}, {"t", t}},
                               .endless = setting_.scenario.is_endless};
-      if (const std::int64_t every = setting_.scenario.brings_every; every > 0)
+      if (const std::int64_t every = setting_.scenario.brings_every; every > 0) {
         report.has_checkpoint = has_checkpoint_ =
             setting_.scenario.is_script ? iteration_ == until_ : iteration_ % every == 0;
+      }
       if (setting_.scenario.is_script) report.line = report.unit = "ms";
       send(report);
     } else if (setting_.scenario.tracks && setting_.scenario.brings_every == 0 &&

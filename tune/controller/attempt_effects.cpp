@@ -40,9 +40,10 @@ Answer TuneController::perform(RunningAttempt& running, attempt::RecordStart /*e
 Answer TuneController::perform(RunningAttempt& running, attempt::Send effect) {
   store_->flush();
   running.ordered_at = loop_->now();
-  if (experiment_->trainable.has_until())
+  if (experiment_->trainable.has_until()) {
     attempt::set_until(effect.order,
                        next_until(*experiment_, store_->state().trial(running.id.trial)));
+  }
   pool_->send(running.id, std::move(effect.order));
   return {};
 }

@@ -36,7 +36,7 @@ std::int64_t next_until(const Experiment& experiment, const TrialState& trial) {
   for (const Scheduler::Limit& end : experiment.ends()) consider(end);
   if (const auto decision = experiment.scheduler->next_decision(trial)) consider(*decision);
   if (const std::int64_t every = experiment.checkpoint.frequency.value_or(0); every > 0) {
-    const std::int64_t next = (trial.iteration() / every + 1) * every;
+    const std::int64_t next = ((trial.iteration() / every) + 1) * every;
     until = std::min(until, static_cast<double>(next));
   }
   return std::max(static_cast<std::int64_t>(std::ceil(until - 1e-6)), trial.iteration() + 1);

@@ -14,15 +14,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_within(const fs::path& path, const fs::path& folder) {
-  const fs::path relative = fs::weakly_canonical(path).lexically_relative(fs::canonical(folder));
+bool is_within(const fs::path& inner, const fs::path& outer) {
+  const fs::path relative = fs::weakly_canonical(inner).lexically_relative(fs::canonical(outer));
   return !relative.empty() && *relative.begin() != "..";
 }
 
 void check_is_free(const fs::path& path) {
-  if (fs::exists(path))
+  if (fs::exists(path)) {
     throw Error(fmt::format("\"{}\" is both in the checkpoint and in the tracked state.",
                             path.filename().string()));
+  }
 }
 
 void copy_one(const fs::path& from, const fs::path& to, Sharing sharing) {

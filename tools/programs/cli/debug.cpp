@@ -29,9 +29,10 @@ struct Subject {
 
 Subject from_config(const Arguments& arguments) {
   if (std::error_code gone;
-      std::filesystem::exists(ExperimentDir(arguments.config).description(), gone))
+      std::filesystem::exists(ExperimentDir(arguments.config).description(), gone)) {
     throw UsageError(fmt::format("which trial? Give its id, as in: tune debug {} 0",
                                  printable(shell_word(arguments.config), 1000)));
+  }
   Experiment experiment = prepare_experiment(spec_from_config(arguments), built_in_registry());
   const std::vector<Config> configs = first_configs(experiment, 1);
   if (configs.empty()) throw UsageError("the search gives no config to try.");

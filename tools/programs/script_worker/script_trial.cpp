@@ -244,9 +244,10 @@ void ScriptTrial::end_early() {
     const bool has_only_single_results =
         !script_->counter && stretch_.results == 1 && !has_run_longer_;
     const bool may_have_skipped = gap_ > 1 && age_ + gap_ > stretch_.until;
-    if (may_have_skipped || has_only_single_results)
+    if (may_have_skipped || has_only_single_results) {
       throw Error(
           fmt::format("{} tune cannot tell whether it has stopped early. Make it {}", seen, cure));
+    }
     if (age_ < 2 || (!script_->counter && !has_run_longer_)) {
       warn("script_ends_early",
            fmt::format("{} So trial {} counts as finished. If it did train that far, make it {}",
@@ -279,10 +280,11 @@ std::string ScriptTrial::describe_silence() const {
       script_->counter ? fmt::format(R"( together with the counter "{}", or after it)",
                                      printable(*script_->counter))
                        : "";
-  if (script_->pattern)
+  if (script_->pattern) {
     return fmt::format(
         R"(no line of the script's output matched "pattern" with a number for "{}"{}.)", name,
         with_counter);
+  }
   return fmt::format(
       R"(no line of the script's output held "{0}"{1}, as {0}=0.5, {0}: 0.5 or in a JSON object. )"
       R"(For any other form, give a "pattern".)",

@@ -232,9 +232,10 @@ class Group final : public Connection {
       *error_ += fmt::format("\nThe worker of rank {} {}.", rank, exit.description);
     }
     if (std::ranges::any_of(members_, &Member::is_alive)) return;
-    if (error_)
+    if (error_) {
       events_.on_message(attempt_.value(),
                          Finished{.error = error_, .needs_restart = true, .stops_run = stops_run_});
+    }
     const auto notify = events_.on_exit;  // the listener destroys this
     notify(cause_ ? Exit{.description = *cause_} : exit);
   }

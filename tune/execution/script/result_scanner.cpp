@@ -227,6 +227,18 @@ void ResultScanner::scan_spaced(ScannedLine& line, std::string_view text) const 
   line.is_spaced = true;
 }
 
+std::string_view ResultScanner::name_ending(std::string_view text) const {
+  if (ends_with_name(text, metric_)) return metric_;
+  if (counter_ && ends_with_name(text, *counter_)) return *counter_;
+  const auto length =
+      std::ranges::distance(text | std::views::reverse | std::views::take_while(is_in_name));
+  const std::string_view name = text.substr(text.size() - static_cast<std::size_t>(length));
+  // The hour of a time is no name, nor is the device in tensor(0.5, device='cuda:0').
+  const bool is_name = !name.empty() && name != "cuda" &&
+                       std::isalpha(static_cast<unsigned char>(name.front())) != 0;
+  return is_name ? name : "";
+}
+
 void ResultScanner::scan_pairs(ScannedLine& line, std::string_view text, bool by_spaces) const {
   line.metrics = Json::object();
   line.readings.clear();
@@ -236,26 +248,18 @@ void ResultScanner::scan_pairs(ScannedLine& line, std::string_view text, bool by
     if (is_space && (at == 0 || !is_in_name(text[at - 1]))) continue;
     std::string_view before = text.substr(0, at);
     before = before.substr(0, before.find_last_not_of(" \t\"'") + 1);
-    const auto length =
-        std::ranges::distance(before | std::views::reverse | std::views::take_while(is_in_name));
-    std::string_view name = before.substr(before.size() - static_cast<std::size_t>(length));
-    const bool is_counter = counter_ && ends_with_name(before, *counter_);
-    const bool is_metric = ends_with_name(before, metric_);
-    if (is_counter) name = *counter_;
-    if (is_metric) name = metric_;
-    // The hour of a time is no name, nor is the device in tensor(0.5, device='cuda:0').
-    const bool is_other = !name.empty() && name != "cuda" && line.metrics.size() < most_metrics &&
-                          std::isalpha(static_cast<unsigned char>(name.front())) != 0;
-    auto number =
-        is_metric || is_counter || is_other ? leading_number(text.substr(at + 1)) : std::nullopt;
+    const std::string_view name = name_ending(before);
+    const bool has_room =
+        (name == metric_ ? line.readings.size() : line.metrics.size()) < most_metrics;
+    auto number = !name.empty() && has_room ? leading_number(text.substr(at + 1)) : std::nullopt;
+    if (!number) continue;
     // "Time per epoch: 15.0s" is no count.
-    if (!number ||
-        (is_counter && !is_metric && (number->unit != "" || before.ends_with("per " + *counter_))))
-      continue;
+    if (name == counter_ && (number->unit != "" || before.ends_with("per " + *counter_))) continue;
     line.metrics.emplace(name, number->value);
-    if (is_metric && line.readings.size() < most_metrics)
+    if (name == metric_) {
       line.readings.push_back(
           reading_at(text, before.size() - name.size(), at + 1, std::move(*number), metric_));
+    }
   }
   // In "best loss: 0.2, loss: 0.3", the result is 0.3.
   const auto is_best = [](const Reading& reading) { return reading.label.is_best; };

@@ -68,6 +68,8 @@ class ResultScanner {
 
   void scan_without_pattern(ScannedLine& line, const std::string& text) const;
   void scan_spaced(ScannedLine& line, std::string_view text) const;
+  /// Empty if `text` does not end with a name.
+  [[nodiscard]] std::string_view name_ending(std::string_view text) const;
   void scan_pairs(ScannedLine& line, std::string_view text, bool by_spaces) const;
 
   std::string metric_;

@@ -148,6 +148,8 @@ class Book:
         if note is None and self._is_clone_setting_up():
             groups = map(options_of, state["param_groups"])
             note = {"declared": [plain({**each, "lr": options.base_rate(each)}) for each in groups]}
+        if note is not None:
+            self._declare_overwritten_groups(note)
         adapts = note is not None and self._adapts_to(note)
         if note is not None and adapts:
             _check_kind(note, optimizer)
@@ -215,6 +217,15 @@ class Book:
             optimizer.add_param_group(group)
             self.restored_groups.append(list(map(id, members)))
 
+    def _declare_overwritten_groups(self, note: Note) -> None:
+        """A group that came without `add_param_group` keeps its share of the first one's rate."""
+        for then in note["declared"][len(self.declared) : len(self.optimizer.param_groups)]:
+            rate = options.scale_rate(
+                self.declared[0], note["declared"][0], options.base_rate(then)
+            )
+            rates = dict.fromkeys(then.keys() & {"lr", "initial_lr"}, rate)
+            self.declared.append({**then, **rates})
+
     def _is_in_use(self) -> bool:
         has_begun = self._is_tracked or self._has_loaded or self.schedule.has_stepped
         return has_begun or _optim.current.has_reported
@@ -241,13 +252,6 @@ class Book:
                 f"it has {len(saved)} parameter groups in the checkpoint, but {len(live)} here. If "
                 "the trainable calls add_param_group in training, track the model and the "
                 "optimizer in one call, or add the group again before the load"
-            )
-        for then in note["declared"][len(self.declared) :]:  # see on_groups_about_to_be_restored
-            rate = options.scale_rate(
-                self.declared[0], note["declared"][0], options.base_rate(then)
-            )
-            self.declared.append(
-                {**then, **dict.fromkeys(then.keys() & {"lr", "initial_lr"}, rate)}
             )
         groups = []
         is_by_hand = change.pairs and note.get("log") and not StepLog(note["log"]).schedulers()
