@@ -173,3 +173,9 @@ def test_files_keep_their_times_and_a_linked_file_cannot_change_a_checkpoint(lab
     """
     saving(lab, {"rate": 1}, code, None, checkpoint={"frequency": 1}).run()
     assert (Path(lab.best()["checkpoint"]) / "model").read_text() == "1\n"
+
+
+def test_the_best_of_an_earlier_run_is_no_new_result(lab):
+    code = "[ -e $2/done ] || seq -f score=%g $3; touch $2/done; echo Best score: 3"
+    saving(lab, {"rate": 1}, code, None, checkpoint={"frequency": 3}).run()
+    assert lab.trials("training_iteration") == [3]

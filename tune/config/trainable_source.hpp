@@ -31,8 +31,7 @@ struct TrainableSource {
   bool is_pickled = false;
 
   [[nodiscard]] bool has_until() const { return script && script->has_until; }
-  /// Whether it is a script that exits for each checkpoint, and is then started again.
-  [[nodiscard]] bool saves_at_until() const { return has_until() && script->has_checkpoint_dir; }
+  [[nodiscard]] bool saves_at_until() const { return script && script->saves_at_until(); }
 };
 
 /// Reads "trainable": a built-in name, a command, Python in a file or pickled, or a script.

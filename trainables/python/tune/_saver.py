@@ -9,12 +9,14 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from tune import _brought
 from tune._generators import Generators
 from tune._loop_start import GENERATORS_FILE, LoopStart
 from tune._reuse.of_torch import has_persistent_loader
+
+if TYPE_CHECKING:
+    from tune._brought import Claims
 
 StateCallback = Callable[[Path], object]
 
@@ -37,7 +39,7 @@ class Saver:
         #: Whether this attempt, or the one that saved its checkpoint, has brought any.
         self.has_brought = loop.brought is not None and start["reason"] != "restored"
         self.has_read_checkpoint = False
-        self._claims: _brought.Claims | None = None
+        self._claims: Claims | None = None
         self._notes: dict[str, Any] = {}
 
     @property
@@ -57,6 +59,8 @@ class Saver:
                 "checkpoint is the path of a folder or file that you have saved, not "
                 f"{'an empty one' if checkpoint == '' else 'a ' + type(checkpoint).__name__}."
             )
+        from tune import _brought
+
         path = Path(checkpoint).absolute()
         _brought.check(path, Path(self._start["dir"]))
         if self.has_read_checkpoint and not self.needs_brought and not is_first_result:
@@ -107,7 +111,9 @@ class Saver:
         checkpoint.mkdir(parents=True, exist_ok=True)
         self._notes = self.save_state(checkpoint)
         if self.brought is not None:
-            _brought.copy_into(self.brought, checkpoint)
+            from tune._brought import copy_into
+
+            copy_into(self.brought, checkpoint)
             note = {} if self.brought.is_dir() else {"file": self.brought.name}
             self._notes = {**self._notes, "brought": note}
         self.save_notes(checkpoint)

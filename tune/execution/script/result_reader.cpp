@@ -55,6 +55,7 @@ bool ResultReader::take(const OutputLine& output) {
 }
 
 void ResultReader::finish(bool has_succeeded) {
+  is_finished_ = true;
   for (std::size_t at = 0; at < streams_.size(); ++at) {
     Stream& stream = streams_.at(at);
     if (stream.redraw && has_succeeded) take_line(at, *std::exchange(stream.redraw, {}));
@@ -104,7 +105,8 @@ void ResultReader::take_counted(std::size_t stream, ScannedLine line) {
   const bool is_best = line.has_metric() && line.readings.front().label.is_best;
   // The best so far is no score for an epoch that had no evaluation. A script that saves may have
   // printed its real scores in an earlier run.
-  const bool is_old_best = is_best && !line.count && (has_counted_score_ || script_->has_until);
+  const bool is_old_best =
+      is_best && !line.count && (has_counted_score_ || script_->saves_at_until());
   if (is_settings || is_old_best || counted.is_recap(line)) return;
   has_counted_score_ |= line.has_metric() && !is_best;
   if (line.count) last_count_ = line.count;
@@ -122,8 +124,10 @@ void ResultReader::take_counted(std::size_t stream, ScannedLine line) {
 }
 
 void ResultReader::take_uncounted(ScannedLine line) {
+  const Label& label = line.readings.front().label;
+  // A script that saves may be recalling a result of an earlier run.
+  if (script_->saves_at_until() && label.is_best && !tells_progress(line.text)) return;
   if (line.is_spaced) {
-    const Label& label = line.readings.front().label;
     if (label.split == "val" && !label.is_recap()) unread_validation_ = line.text;
     if (latest_) check_unread(*latest_);
   } else if (script_->pattern) {

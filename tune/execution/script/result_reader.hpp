@@ -45,6 +45,7 @@ class ResultReader {
   /// The next result. Call it only once both streams have been read as far as they go: a progress
   /// bar counts only if no line of its own gives the metric.
   std::optional<ScannedLine> next();
+  [[nodiscard]] bool is_finished() const { return is_finished_; }
   /// The counter's value on the latest line that has it, with the metric or without.
   [[nodiscard]] std::optional<double> last_count() const { return last_count_; }
 
@@ -79,6 +80,7 @@ class ResultReader {
   std::array<Stream, 2> streams_;
   std::deque<ScannedLine> ready_;
   bool has_plain_lines_ = false;
+  bool is_finished_ = false;
 
   // With a counter: the stream that has the results.
   std::optional<std::size_t> counted_stream_;

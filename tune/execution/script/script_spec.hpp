@@ -29,6 +29,9 @@ struct ScriptSpec {
   /// For `tune debug --under`: the words that come before the script's.
   std::vector<std::string> wrapper;
 
+  /// Whether it exits for each checkpoint, and is then started again.
+  [[nodiscard]] bool saves_at_until() const { return has_until && has_checkpoint_dir; }
+
   [[nodiscard]] std::string to_argument() const;
   static ScriptSpec from_argument(std::string_view argument);
 };
