@@ -97,9 +97,10 @@ void Stretches::check_early_end() {
                : R"(print a result for each iteration, or name its counter in "iteration".)";
   const bool is_unproven = !counter_ && !has_run_longer_;
   const bool may_have_skipped = gap_ > 1 && age_ + gap_ > until_;
-  if (may_have_skipped || (is_unproven && results_ == 1))
+  if (may_have_skipped || (is_unproven && results_ == 1)) {
     throw Error(
         fmt::format("{} tune cannot tell whether it has stopped early. Make it {}", seen, cure));
+  }
   if (age_ < 2 || is_unproven) {
     warning_ = {.topic = "script_ends_early",
                 .text = fmt::format(
