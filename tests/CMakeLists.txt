@@ -8,10 +8,11 @@ target_compile_options(doctest_main INTERFACE $<$<CXX_COMPILER_ID:Clang>:-Wno-c2
 
 if(TUNE_TORCH)
   tune_program(torch_tests tests SOURCES trainables/torch_state_test.cpp trainables/rl_test.cpp
-               gpu/torch_state_gpu_test.cpp LINKS tune::rl doctest_main)
+               trainables/stacked_test.cpp  gpu/torch_state_gpu_test.cpp LINKS tune::rl doctest_main)
   tune_program(rl_worker tests SOURCES end_to_end/programs/rl_worker.cpp LINKS tune::rl)
   tune_program(torch_worker tests SOURCES end_to_end/programs/torch_worker.cpp LINKS tune::torch)
-  tune_precompile(torch_worker torch_tests FROM torch)
+  tune_program(spirals_stacked tests SOURCES ../configs/programs/spirals_stacked.cpp LINKS tune::torch)
+  tune_precompile(torch_worker torch_tests spirals_stacked FROM torch)
 endif()
 
 add_subdirectory(simulated_cuda)
@@ -35,10 +36,11 @@ add_library(simulated_disk STATIC simulation/simulated_disk.cpp)
 target_link_libraries(simulated_disk PUBLIC tune::engine)
 tune_warnings(simulated_disk)
 tune_program(simulate tests SOURCES simulation/main.cpp simulation/auditor.cpp simulation/scenario.cpp
-             simulation/simulated_workers.cpp LINKS simulated_disk)
+             simulation/simulated_trial.cpp simulation/simulated_workers.cpp LINKS simulated_disk)
 
 tune_program(test_worker tests SOURCES end_to_end/programs/test_worker.cpp LINKS tune::worker)
 tune_program(loop_worker tests SOURCES end_to_end/programs/loop_worker.cpp LINKS tune::worker)
+tune_program(lane_worker tests SOURCES end_to_end/programs/lane_worker.cpp LINKS tune::worker)
 tune_program(embedded tests SOURCES end_to_end/programs/embedded.cpp LINKS tune::engine)
 tune_program(population_worker tests SOURCES end_to_end/programs/population_worker.cpp LINKS tune::worker)
 tune_program(fit_gaussian_process tests SOURCES end_to_end/programs/fit_gaussian_process.cpp LINKS tune_search)
@@ -46,7 +48,7 @@ tune_program(pb2_proposal tests SOURCES ../tools/benchmarks/pb2_proposal.cpp LIN
 tune_program(virtual_search tests SOURCES ../tools/benchmarks/virtual_search.cpp LINKS simulated_disk)
 tune_program(virtual_scale tests SOURCES ../tools/benchmarks/virtual_scale.cpp LINKS tune::engine)
 tune_program(proposal_time tests SOURCES ../tools/benchmarks/proposal_time.cpp LINKS tune::engine)
-tune_precompile(virtual_scale proposal_time virtual_search simulated_disk unit_tests simulate test_worker loop_worker embedded population_worker pb2_proposal fuzz_targets)
+tune_precompile(virtual_scale proposal_time virtual_search simulated_disk unit_tests simulate test_worker loop_worker lane_worker embedded population_worker pb2_proposal fuzz_targets)
 
 tune_program(timed_steps tests SOURCES ../tools/benchmarks/timed_steps.cpp LINKS tune::worker)
 tune_program(bare_echo tests SOURCES ../tools/benchmarks/bare_echo.cpp LINKS tune_core)

@@ -2,34 +2,20 @@
 
 #include <doctest/doctest.h>
 
-#include <cstdlib>
 #include <filesystem>
 #include <string>
 
+#include "tune/commands/solo/scratch_folder.hpp"
 #include "tune/core/error.hpp"
 
 namespace tune::test {
 
 /// A new folder, removed with this.
-class Scratch {
+class Scratch : public ScratchFolder {
  public:
-  Scratch() {
-    std::string pattern = std::filesystem::temp_directory_path() / "tune-test-XXXXXX";
-    REQUIRE(::mkdtemp(pattern.data()) != nullptr);
-    path_ = pattern;
-  }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
+  Scratch() : ScratchFolder("tune-test") {}
 
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
-
- private:
-  std::filesystem::path path_;
+  std::filesystem::path operator/(const std::string& name) const { return path() / name; }
 };
 
 /// The message of the tune::Error that `action` throws.

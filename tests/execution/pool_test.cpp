@@ -43,8 +43,8 @@ class Bench final : public Launcher, public Pool::Listener {
 
   // Returns the latest process.
   Puppet& acquire(std::int64_t trial) {
-    REQUIRE(pool.make_room(request));
-    if (pool.acquire(attempt_at(trial), request, "/run/log")) on_ready(attempt_at(trial));
+    REQUIRE(pool.make_room({request}));
+    if (pool.acquire(attempt_at(trial), {request}, {}, "/run/log")) on_ready(attempt_at(trial));
     return puppets.back();
   }
 
@@ -117,9 +117,9 @@ TEST_CASE("a killed worker holds its resources until its process is gone") {
   const Puppet& puppet = bench.start(0);
   CHECK(bench.pool.kill_worker({}, FailureKind::worker, "hung").error == "the worker hung");
   CHECK(puppet.is_killed);
-  CHECK_FALSE(bench.pool.make_room(bench.request));
+  CHECK_FALSE(bench.pool.make_room({bench.request}));
   puppet.exit();
-  CHECK(bench.pool.make_room(bench.request));
+  CHECK(bench.pool.make_room({bench.request}));
   CHECK(bench.failures.empty());
 }
 
@@ -147,7 +147,7 @@ TEST_CASE("the pool says whose a failure is") {
   SUBCASE("a reused worker that dies before its next start") {
     const Puppet& puppet = bench.start(0);
     puppet.say({}, protocol::Finished{});
-    bench.pool.acquire(attempt_at(1), bench.request, "/run/log");
+    bench.pool.acquire(attempt_at(1), {bench.request}, {}, "/run/log");
     puppet.exit();
     CHECK(bench.failures.at(0).kind == startup);
   }
@@ -201,10 +201,10 @@ TEST_CASE("a group speaks once all its ranks have, and one rank's error fails it
 TEST_CASE("a log stays under its cap over several attempts, and keeps its head and tail") {
   constexpr std::size_t cap = 6400;
   simulation::SimulatedDisk disk{Random(0)};
-  WorkerLog log(disk, cap);
+  WorkerLog log(disk, "/log", cap);
   std::string all;
   for (int line = 0; line < 5000; ++line) {
-    if (line % 300 == 0) log.switch_to("/log");
+    if (line % 300 == 0) log = WorkerLog(disk, "/log", cap);
     all += std::to_string(line) + '\n';
     log.write(std::to_string(line) + '\n');
     REQUIRE(disk.find("/log")->bytes.size() <= cap);

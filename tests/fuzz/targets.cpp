@@ -96,8 +96,9 @@ void messages(std::string_view bytes) {
     inbox.append(piece);
     has_greeted = has_greeted || inbox.take_hello();
     if (!has_greeted) continue;
-    for (const protocol::Message& message : inbox.take(protocol::AttemptId{})) {
-      const std::string line = protocol::encode({}, message);
+    const std::vector<protocol::AttemptId> lanes{{}, {.trial = TrialId{1}}};
+    for (const auto& message : inbox.take(lanes)) {
+      const std::string line = protocol::encode({}, message.body);
       expect(protocol::encode({}, protocol::decode_message(line).body) == line,
              "a message reads as itself");
     }

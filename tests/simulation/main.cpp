@@ -37,7 +37,12 @@ enum class Mishap : std::uint8_t {
 // Notices failures that change what the scheduler or searcher sees: a trial's second in one run,
 // after which others may go first, and one after a limit, which loses the trial's summary.
 struct FailureWatch final : Observer {
-  void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& /*state*/) override {
+  void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) override {
+    const bool is_charged =
+        fact.decision == RetryDecision::retry || fact.decision == RetryDecision::give_up;
+    require(!is_counting || !is_charged || faultless == nullptr ||
+                faultless->is_fatal(state.trial(fact.trial).config.get<double>("x")),
+            "no trial pays for a failure but its own");
     if (is_counting && !trials.insert(fact.trial).second) has_lasting_effect = true;
   }
 
@@ -45,6 +50,8 @@ struct FailureWatch final : Observer {
     if (fact.error) has_lasting_effect = true;
   }
 
+  // Set where no worker goes wrong by chance.
+  const Scenario* faultless = nullptr;
   bool is_counting = false;
   std::set<TrialId> trials;
   bool has_lasting_effect = false;
@@ -140,6 +147,7 @@ class Life {
     if (mishap == Mishap::full_disk) disk_.fill_in(moment);
     const std::int64_t errors_before = auditor_->state().count(TrialStatus::error);
     FailureWatch failures;
+    if (fault_rate == 0) failures.faultless = scenario_;
     try {
       if (const auto outcome =
               drive(experiment, loop, workers, failures, mishap, moment, retry_errored))
@@ -153,7 +161,8 @@ class Life {
     auditor_->after_run(loop.now(),
                         mishap == Mishap::power_cut || mishap == Mishap::power_cut_in_write);
     const std::int64_t errors = auditor_->state().count(TrialStatus::error);
-    require(fault_rate > 0 || errors <= errors_before, "no trial fails unless its worker does");
+    require(fault_rate > 0 || scenario_->has_fatal_configs || errors <= errors_before,
+            "no trial fails unless its worker does");
     const bool is_order_free =
         scenario_->config["scheduler"] == "fifo" && scenario_->config["search"] == "random";
     is_comparable_ =

@@ -77,6 +77,14 @@ Scenario::Scenario(Random random)
     config["resources_per_trial"] = {{"cpu", 0.25}};
     config["max_concurrent_trials"] = nullptr;
   }
+  if (!config["resources_per_trial"].contains("workers") && random.below(4) == 0) {
+    config["trials_per_worker"] = 2 + random.below(4);
+    config["param_space"]["shape"] = {{"choice", {1, 2}}};
+    is_endless = true;
+    has_summary = false;
+    has_fatal_configs = config["max_failures"] != -1 && random.below(2) == 0;
+    return;
+  }
   if (!tracks || random.below(3) > 0) return;
   brings_every = 1 + static_cast<std::int64_t>(random.below(3));
   if (random.below(8) == 0) {

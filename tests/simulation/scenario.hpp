@@ -24,12 +24,16 @@ struct Scenario {
   std::int64_t brings_every = 0;
   /// Whether it is a script that saves only at {until}, and prints its metric with a unit.
   bool is_script = false;
+  /// Whether a trial with a large `x` kills its worker at its second step, whoever else is on it.
+  bool has_fatal_configs = false;
   /// The chance that a worker goes wrong at each thing it does.
   double fault_rate;
   /// Whether every run of it must end with the same results.
   bool is_deterministic;
   /// If so, a damaged checkpoint can change the end.
   bool decides_on_checkpoints;
+
+  [[nodiscard]] bool is_fatal(double x) const { return has_fatal_configs && x > 0.7; }
 };
 
 /// A trial's state after one more step. It depends on every step before, and on the config.

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
+#include <map>
 #include <utility>
 
-#include "tune/core/descriptor.hpp"
-#include "tune/protocol/messages.hpp"
+#include "tests/simulation/simulated_trial.hpp"
 
 namespace tune::simulation {
 
@@ -22,12 +23,14 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
   [[nodiscard]] std::size_t node() const { return node_; }
   [[nodiscard]] const std::string& gpu() const { return gpu_; }
   [[nodiscard]] std::int64_t gpu_share() const { return gpu_share_; }
+  [[nodiscard]] std::int64_t lanes() const { return std::ssize(trials_); }
 
   void boot(bool leads_group) {
     if (leads_group) soon(0, [this] { events_.on_address("node", 1); });
     soon(0.05, [this] {
       if (!goes_wrong()) {
-        write(protocol::encode(protocol::Hello{.trainables = {"simulated"}}));
+        write(protocol::encode(protocol::Hello{.trainables = {"simulated"},
+                                               .stacks = Json{{"simulated", {"shape"}}}}));
       } else if (random_.below(2) == 0) {
         exit();
       }  // and otherwise it hangs in its import
@@ -41,34 +44,14 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
       return;
     }
     if (is_rogue_) return;
-    require(order.attempt == attempt_, "an order names the worker's attempt");
-    if (std::exchange(is_late_, false)) {
-      setting_.auditor.late_result_answered(attempt_.trial, iteration_);
-      require(std::holds_alternative<protocol::Halt>(order.body),
-              "a result past a limit stops its trial");
-    } else {
-      setting_.auditor.result_answered(attempt_.trial, iteration_);
-    }
-    if (std::exchange(has_saved_, false)) {
-      setting_.auditor.save_answered(attempt_.trial, iteration_);
-    }
-    if (const auto* save = std::get_if<protocol::Save>(&order.body)) {
-      require(has_checkpoint_ != false, "only a result that has a checkpoint is saved");
-      const bool is_last = save->pausing.value_or(false) && setting_.scenario.has_summary &&
-                           iteration_ == setting_.scenario.steps;
-      act(0.02, [this, dir = save->dir, is_last] { write_checkpoint(dir, is_last); });
-    } else if (std::holds_alternative<protocol::Halt>(order.body)) {
-      act(0.02, [this] { finish(std::nullopt); });
-    } else if (is_closing_) {
-      act(0.02, [this] { finish(std::nullopt, summary()); });
-    } else {
-      const auto& proceed = std::get<protocol::Proceed>(order.body);
-      is_pause_due_ |= setting_.scenario.config["scheduler"] == "turns" && iteration_ % 2 == 0;
-      const bool is_last = proceed.is_at_limit || iteration_ == setting_.scenario.steps;
-      require(!is_pause_due_ || has_checkpoint_ == false || is_last,
-              "a pause waits only for the next checkpoint");
-      take_until(proceed.until);
-      act(0.1, [this] { step(); });
+    require(trials_.contains(order.attempt.trial) &&
+                trials_.at(order.attempt.trial)->attempt() == order.attempt,
+            "an order names an attempt of the worker's");
+    const std::shared_ptr<SimulatedTrial> trial = trials_.at(order.attempt.trial);
+    if (std::holds_alternative<protocol::Step>(order.body)) {
+      step_lanes();
+    } else if (auto action = trial->take(order.body)) {
+      act({trial}, std::move(*action));
     }
   }
 
@@ -83,134 +66,99 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
   void vanish() { is_alive_ = false; }
 
  private:
+  using Trials = std::vector<std::shared_ptr<SimulatedTrial>>;
+
   void begin(protocol::AttemptId attempt, const protocol::Start& start) {
-    const TrialState& trial = setting_.auditor.state().trial(attempt.trial);
-    require(trial.status == TrialStatus::running && trial.attempts == attempt.number + 1,
-            "an attempt is in the journal before it begins");
+    const auto send = [this, attempt](const protocol::Message& message) {
+      this->send(attempt, message);
+    };
+    const auto trial =
+        std::make_shared<SimulatedTrial>(setting_, Random(random_.bits()), attempt, send);
+    require(trials_.emplace(attempt.trial, trial).second, "a trial has one lane");
+    const ExperimentState& state = setting_.auditor.state();
+    for (const auto& entry : trials_) {
+      require(std::ssize(trials_) <=
+                  state.trial(entry.first).most_lanes.value_or(setting_.experiment.resources.lanes),
+              "a worker has no more lanes than any of its trials allows");
+    }
     const std::int64_t asked = setting_.experiment.resources.gpu;
-    gpu_share_ = std::min(asked * (std::int64_t{1} << trial.enlargements), whole_share);
-    attempt_ = attempt;
-    state_ = start.seed;
-    iteration_ = first_iteration_ = start.iteration;
-    x_ = start.config.get<double>("x");
-    is_closing_ = has_saved_ = is_late_ = false;
-    until_ = 0;
-    is_pause_due_ = false;
-    take_until(start.until);
-    setting_.auditor.check_seeds(trial, start);
+    gpu_share_ =
+        std::min(asked * (std::int64_t{1} << state.trial(attempt.trial).enlargements), whole_share);
     setting_.auditor.check_worker(attempt, std::exchange(is_used_, true));
-    act(0.05, [this, checkpoint = start.checkpoint] {
-      if (checkpoint) {
-        const auto file = setting_.disk.find(*checkpoint + "/state");
-        require(file != nullptr || is_superseded(), "a checkpoint is there when it is loaded");
-        const TrialState& started = setting_.auditor.state().trial(attempt_.trial);
-        require(!started.is_at_limit || is_superseded() ||
-                    !setting_.disk.find(*checkpoint + "/closing"),
-                "the code after a loop does not start from its own outcome");
-        if (file) state_ = std::stoll(file->bytes);
-      }
-      if (setting_.scenario.tracks) send(protocol::Tracking{});
-      step();
+    act({trial}, trial->begin(start));
+  }
+
+  void step_lanes() {
+    Trials lanes;
+    for (const auto& entry : trials_) lanes.push_back(entry.second);
+    require(std::ranges::all_of(lanes, &SimulatedTrial::is_due), "a step waits for every lane");
+    act(lanes, {0.1, [this, lanes] {
+                  if (std::ranges::any_of(living(lanes), &SimulatedTrial::kills_its_worker)) {
+                    exit();
+                    return;
+                  }
+                  for (const auto& lane : living(lanes)) lane->step();
+                }});
+  }
+
+  [[nodiscard]] Trials living(Trials trials) const {
+    std::erase_if(trials, [this](const auto& trial) {
+      const auto found = trials_.find(trial->attempt().trial);
+      return found == trials_.end() || found->second != trial;
     });
-  }
-
-  // A script hears of a new {until} only when it is started again.
-  void take_until(std::optional<std::int64_t> until) {
-    require(
-        until.has_value() == setting_.scenario.is_script && until.value_or(countless) > iteration_,
-        "a script, and only a script, is told of an iteration ahead");
-    if (until && until_ <= iteration_) until_ = *until;
-  }
-
-  [[nodiscard]] bool is_superseded() const {
-    const TrialState& trial = setting_.auditor.state().trial(attempt_.trial);
-    return trial.status != TrialStatus::running || trial.attempts != attempt_.number + 1;
-  }
-
-  void step() {
-    if (iteration_ < setting_.scenario.steps) {
-      is_late_ = !is_superseded() && setting_.auditor.state().trial(attempt_.trial).is_at_limit;
-      ++iteration_;
-      state_ = next_state(state_, x_);
-      const Json score =
-          state_ % 23 == 0 ? Json("NaN") : Json(x_ + (static_cast<double>(state_ % 4) / 4));
-      // By "t", trials report at different times.
-      const std::int64_t t = iteration_ * (1 + static_cast<std::int64_t>(3 * x_));
-      protocol::Report report{.metrics = {{"score", score}, {"state", state_}, {"t", t}},
-                              .endless = setting_.scenario.is_endless};
-      if (const std::int64_t every = setting_.scenario.brings_every; every > 0) {
-        report.has_checkpoint = has_checkpoint_ =
-            setting_.scenario.is_script ? iteration_ == until_ : iteration_ % every == 0;
-      }
-      if (setting_.scenario.is_script) report.line = report.unit = "ms";
-      send(report);
-    } else if (setting_.scenario.tracks && setting_.scenario.brings_every == 0 &&
-               (iteration_ > first_iteration_ || summary())) {
-      is_closing_ = true;
-      send(protocol::Closing{.has_summary = summary().has_value()});
-    } else {
-      finish(std::nullopt, summary());
-    }
-  }
-
-  [[nodiscard]] std::optional<Json> summary() const {
-    if (!setting_.scenario.has_summary) return std::nullopt;
-    return std::make_optional<Json>(Json::object({{"score", x_}, {"state", state_}}));
-  }
-
-  void write_checkpoint(const std::string& dir, bool is_last) {
-    try {
-      setting_.disk.write(dir + "/state", std::to_string(state_));
-      setting_.disk.write(dir + "/more/weights", "weights");
-      if (is_closing_) setting_.disk.write(dir + "/closing", "");
-    } catch (const SystemError& error) {
-      // Half of the trainables never look at whether a write worked.
-      if (random_.below(2) == 0) {
-        finish(error.what());
-        return;
-      }
-    }
-    has_saved_ = true;
-    send(protocol::Saved{.is_last = is_last});
-  }
-
-  void finish(std::optional<std::string> error, std::optional<Json> summary = {}) {
-    send(protocol::Finished{
-        .error = std::move(error), .needs_restart = goes_wrong(), .summary = std::move(summary)});
+    return trials;
   }
 
   bool goes_wrong() { return random_.uniform() < setting_.fault_rate; }
 
-  void act(double longest_s, Loop::Task action) {
-    soon(longest_s, [this, action = std::move(action)] {
-      if (!goes_wrong() || misbehave()) action();
+  // A worker does one thing at a time. One that hangs does nothing more.
+  void act(Trials trials, SimulatedTrial::Action action) {
+    actions_.emplace_back(std::move(trials), std::move(action));
+    if (actions_.size() == 1) act_next();
+  }
+
+  void act_next() {
+    soon(actions_.front().second.longest_s, [this] {
+      const Trials trials = living(actions_.front().first);
+      if (!trials.empty() && (!goes_wrong() || misbehave(trials))) {
+        actions_.front().second.perform();
+      } else if (!living(trials).empty()) {
+        return;
+      }
+      actions_.pop_front();
+      if (!actions_.empty()) act_next();
     });
   }
 
   // Returns whether the worker goes on all the same.
-  bool misbehave() {
+  bool misbehave(const Trials& trials) {
+    const protocol::AttemptId attempt = trials.front()->attempt();
     switch (random_.below(9)) {
       case 0:
         exit();
         return false;
       case 1:  // hangs
         return false;
-      case 2:
-        finish(
-            std::array{"an exception", "CUDA out of memory", "CUDA error: an illegal memory access"}
-                .at(random_.below(3)));
+      case 2: {
+        const protocol::Finished failed{.error = std::array{"an exception", "CUDA out of memory",
+                                                            "CUDA error: an illegal memory access"}
+                                                     .at(random_.below(3)),
+                                        .needs_restart = goes_wrong(),
+                                        .lanes = std::ssize(trials)};
+        for (const auto& trial : trials) send(trial->attempt(), failed);
         return false;
+      }
       case 3:
         is_rogue_ = true;
         write("nonsense\n");
         return false;
       case 4:
         is_rogue_ = true;
-        write(protocol::encode(attempt_, protocol::Closing{}) +
-              protocol::encode(attempt_, protocol::Closing{}));
+        write(protocol::encode(attempt, protocol::Closing{}) +
+              protocol::encode(attempt, protocol::Closing{}));
         return false;
       case 5:
-        write(protocol::encode({.trial = attempt_.trial, .number = attempt_.number + 1},
+        write(protocol::encode({.trial = attempt.trial, .number = attempt.number + 1},
                                protocol::Report{.metrics = {{"score", 9}, {"state", 0}}}));
         return true;
       case 6:
@@ -226,7 +174,10 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     }
   }
 
-  void send(const protocol::Message& message) { write(protocol::encode(attempt_, message)); }
+  void send(protocol::AttemptId attempt, const protocol::Message& message) {
+    if (std::holds_alternative<protocol::Finished>(message)) trials_.erase(attempt.trial);
+    write(protocol::encode(attempt, message));
+  }
 
   void write(std::string_view bytes) {
     const std::size_t cut = random_.below(4) == 0 ? 1 + random_.below(bytes.size() - 1) : 0;
@@ -256,18 +207,9 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
   bool is_used_ = false;
   std::int64_t gpu_share_ = setting_.experiment.resources.gpu;
 
-  protocol::AttemptId attempt_;
-
-  std::int64_t state_ = 0;
-  std::int64_t iteration_ = 0;
-  std::int64_t first_iteration_ = 0;
-  std::int64_t until_ = 0;
-  bool is_pause_due_ = false;
-  std::optional<bool> has_checkpoint_;
-  double x_ = 0;
-  bool is_closing_ = false;
-  bool has_saved_ = false;
-  bool is_late_ = false;
+  std::map<TrialId, std::shared_ptr<SimulatedTrial>> trials_;
+  // Each with the trials that it is for. The first is in hand.
+  std::deque<std::pair<Trials, SimulatedTrial::Action>> actions_;
 };
 
 class SimulatedWorkers::Handle final : public Process {
@@ -309,6 +251,13 @@ void SimulatedWorkers::check_load() {
   require((std::ssize(workers_) + request.workers - 1) / request.workers <=
               setting_.experiment.max_concurrent_trials,
           "max_concurrent_trials holds");
+  require(std::ranges::all_of(workers_,
+                              [&](const auto& worker) {
+                                return worker->lanes() <=
+                                       std::min(request.lanes,
+                                                setting_.experiment.max_concurrent_trials);
+                              }),
+          "trials_per_worker holds");
   for (std::size_t index = 0; const Node& node : setting_.scenario.nodes) {
     std::vector<const Worker*> here;
     for (const auto& worker : workers_) {

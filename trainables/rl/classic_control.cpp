@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "trainables/rl/tensor_rules.hpp"
 #include "tune/rl.hpp"
 
 namespace tune::rl {
@@ -126,6 +127,12 @@ std::unique_ptr<Environment> make(const Config& env_config) {
 }
 
 }  // namespace
+
+std::unique_ptr<TensorRules> tensor_rules_of(const Environment& environment, torch::Device device) {
+  if (dynamic_cast<const Pendulum*>(&environment) != nullptr) return pendulum_rules(device);
+  if (dynamic_cast<const CartPole*>(&environment) != nullptr) return cart_pole_rules(device);
+  return nullptr;
+}
 
 Environments classic_control() {
   return {{"Pendulum-v1", make<Pendulum>}, {"CartPole-v1", make<CartPole>}};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "tune/core/descriptor.hpp"
@@ -21,16 +22,6 @@ void check(const ActionSpace& actions) {
     throw Error("the environment's Box needs a finite low bound below each high one.");
   }
   if (std::get<Discrete>(actions).count < 1) throw Error("the environment has no action.");
-}
-
-torch::Tensor as_matrix(std::vector<float>& values, std::int64_t rows) {
-  return torch::from_blob(values.data(), {rows, std::ssize(values) / rows}).clone();
-}
-
-template <class Number>
-std::span<const Number> row_of(const torch::Tensor& matrix, std::int64_t row) {
-  return {matrix.const_data_ptr<Number>() + (row * matrix.size(1)),
-          static_cast<std::size_t>(matrix.size(1))};
 }
 
 template <class Number>
@@ -54,60 +45,53 @@ EnvRunner::EnvRunner(const EnvironmentSpec& spec, std::int64_t copies, std::uint
     reset(slot);
   }
   actions_ = slots_.front().environment->actions();
-  observation_size_ = std::ssize(slots_.front().environment->observe());
   check(actions_);
+  const auto* box = std::get_if<Box>(&actions_);
+  sizes_ = {.observation = std::ssize(slots_.front().environment->observe()),
+            .action = box != nullptr ? std::ssize(box->low) : 1};
 }
 
-Transitions EnvRunner::collect(std::int64_t count, const Policy& policy) {
-  const torch::NoGradGuard no_grad;
-  std::vector<float> rows;
-  for (std::int64_t done = 0; done < count; done += copies()) {
-    const auto slots =
-        std::span(slots_).first(static_cast<std::size_t>(std::min(copies(), count - done)));
-    std::vector<float> seen;
-    for (const Slot& slot : slots) {
-      std::vector<float> observation = observe(slot);
-      if (filter_ && !is_evaluating_ && is_finite<float>(observation)) filter_->learn(observation);
-      append_filtered(std::move(observation), seen);
-    }
-    const torch::Tensor observations = as_matrix(seen, std::ssize(slots));
-    const Actions chosen = policy(observations);
-    const torch::Tensor learnt = chosen.learnt.to(torch::kCPU, torch::kFloat).contiguous();
-    const torch::Tensor applied = chosen.applied.to(torch::kCPU, torch::kDouble).contiguous();
-
-    for (std::int64_t i = 0; Slot& slot : slots) {
-      std::ranges::copy(row_of<float>(observations, i), std::back_inserter(rows));
-      std::ranges::copy(row_of<float>(learnt, i), std::back_inserter(rows));
-      const Step step =
-          take_step(slot, row_of<float>(observations, i), row_of<double>(applied, i), rows);
-      if (slot.episode.steps == 0) slot.episode.began = timesteps_ + done + i;
-      ++i;
-      const bool has_ended = step.terminated || step.truncated;
-      rows.insert(rows.end(), {static_cast<float>(step.reward), step.terminated ? 0.F : 1.F,
-                               has_ended ? 0.F : 1.F});
-      slot.episode.reward += step.reward;
-      ++slot.episode.steps;
-      if (!has_ended) continue;
-      scores_.add(std::exchange(slot.episode, {}));
-      reset(slot);
-    }
-  }
-  timesteps_ += count;
-  return {as_matrix(rows, count), observation_size_};
+void EnvRunner::observe(std::int64_t index, std::span<float> observation) {
+  const std::vector<float> raw = raw_observation(slots_[index]);
+  if (filter_ && !is_filter_frozen_ && is_finite<float>(raw)) filter_->learn(raw);
+  write_filtered(raw, observation);
 }
 
-// Taking the first episodes to end, whichever copies they are of, would favour short ones.
-Metrics EnvRunner::evaluate(const Policy& policy) && {
-  is_evaluating_ = true;
-  while (!slots_.empty()) {
-    const torch::Tensor goes_on = collect(copies(), policy).goes_on();
-    std::vector<Slot> unfinished;
-    for (std::int64_t i = 0; Slot& slot : slots_) {
-      if (goes_on.accessor<float, 1>()[i++] != 0) unfinished.push_back(std::move(slot));
-    }
-    slots_ = std::move(unfinished);
+void EnvRunner::step(std::int64_t index, std::span<float> row) {
+  Slot& slot = slots_[index];
+  const std::span<const float> action = row.subspan(sizes_.observation, sizes_.action);
+  applied_.assign(action.begin(), action.end());
+  if (const auto* box = std::get_if<Box>(&actions_)) {
+    for (std::size_t i = 0; i < applied_.size(); ++i)
+      applied_[i] =
+          std::lerp(box->low[i], box->high[i], (std::clamp(applied_[i], -1.0, 1.0) + 1) / 2);
   }
-  return summarise(0);
+  const Step step = slot.environment->step(applied_, generator_);
+  const std::vector<float> next = raw_observation(slot);
+  // A diverged agent's NaN is its own, and only makes its score NaN.
+  if (is_finite<float>(row.first(sizes_.observation)) && is_finite<double>(applied_)) {
+    if (!std::isfinite(step.reward)) reject_non_finite("a reward", "step");
+    if (!is_finite<float>(next)) reject_non_finite("an observation", "step");
+  }
+  write_filtered(next, row.subspan(sizes_.observation + sizes_.action, sizes_.observation));
+  const bool has_ended = step.terminated || step.truncated;
+  std::ranges::copy(std::array{static_cast<float>(step.reward), step.terminated ? 0.F : 1.F,
+                               has_ended ? 0.F : 1.F},
+                    row.last(Sizes::scalars).begin());
+  count_step(index, step.reward, has_ended);
+  if (has_ended) reset(slot);
+}
+
+void EnvRunner::count_step(std::int64_t index, double reward, bool has_ended) {
+  Episode& episode = slots_[index].episode;
+  if (episode.steps++ == 0) episode.began = timesteps_;
+  ++timesteps_;
+  episode.reward += reward;
+  if (has_ended) scores_.add(std::exchange(episode, {}));
+}
+
+void EnvRunner::drop_fresh_copies() {
+  std::erase_if(slots_, [](const Slot& slot) { return slot.episode.steps == 0; });
 }
 
 Metrics EnvRunner::summarise(std::size_t least) {
@@ -162,37 +146,23 @@ void EnvRunner::load(const std::filesystem::path& dir, bool is_foreign) {
   }
 }
 
-std::vector<float> EnvRunner::observe(const Slot& slot) const {
+std::vector<float> EnvRunner::raw_observation(const Slot& slot) const {
   std::vector<float> observation = slot.environment->observe();
-  if (std::ssize(observation) != observation_size_) {
+  if (std::ssize(observation) != sizes_.observation) {
     throw Error(fmt::format("the environment observes {} numbers, but at first {}.",
-                            observation.size(), observation_size_));
+                            observation.size(), sizes_.observation));
   }
   return observation;
 }
 
-void EnvRunner::append_filtered(std::vector<float> observation, std::vector<float>& to) const {
-  if (filter_) filter_->apply(observation);
-  to.insert(to.end(), observation.begin(), observation.end());
+void EnvRunner::write_filtered(const std::vector<float>& observation, std::span<float> to) const {
+  std::ranges::copy(observation, to.begin());
+  if (filter_) filter_->apply(to);
 }
 
 void EnvRunner::reset(Slot& slot) {
   slot.environment->reset(generator_);
   if (!is_finite<float>(slot.environment->observe())) reject_non_finite("an observation", "reset");
-}
-
-// Appends the next observation to `rows`.
-Step EnvRunner::take_step(Slot& slot, std::span<const float> seen, std::span<const double> action,
-                          std::vector<float>& rows) {
-  const Step step = slot.environment->step(action, generator_);
-  std::vector<float> next = observe(slot);
-  // A diverged agent's NaN is its own, and only makes its score NaN.
-  if (is_finite(seen) && is_finite(action)) {
-    if (!std::isfinite(step.reward)) reject_non_finite("a reward", "step");
-    if (!is_finite<float>(next)) reject_non_finite("an observation", "step");
-  }
-  append_filtered(std::move(next), rows);
-  return step;
 }
 
 void EnvRunner::reject_non_finite(std::string_view what, std::string_view when) const {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -13,15 +14,6 @@
 #include "tune/rl.hpp"
 
 namespace tune::rl {
-
-/// A batch of actions, as the learner is to see them and as the environments take them.
-struct Actions {
-  torch::Tensor learnt;
-  torch::Tensor applied;
-};
-
-/// From a batch of observations on the host.
-using Policy = std::function<Actions(const torch::Tensor& observations)>;
 
 /// An environment as a config names it.
 struct EnvironmentSpec {
@@ -37,18 +29,26 @@ class EnvRunner {
             std::optional<ObservationFilter> filter = {});
 
   [[nodiscard]] const ActionSpace& actions() const { return actions_; }
-  [[nodiscard]] std::int64_t observation_size() const { return observation_size_; }
+  [[nodiscard]] Sizes sizes() const { return sizes_; }
   [[nodiscard]] std::int64_t copies() const { return std::ssize(slots_); }
   [[nodiscard]] std::int64_t timesteps() const { return timesteps_; }
 
   [[nodiscard]] const std::optional<ObservationFilter>& filter() const { return filter_; }
 
-  /// Exactly `count` steps, from each copy in turn.
-  Transitions collect(std::int64_t count, const Policy& policy);
+  [[nodiscard]] Environment& copy(std::int64_t index) { return *slots_.at(index).environment; }
 
-  /// Steps until each copy has ended one episode, and returns the means of those. The filter
-  /// learns nothing from them.
-  Metrics evaluate(const Policy& policy) &&;
+  /// Writes what a copy observes, filtered.
+  void observe(std::int64_t index, std::span<float> observation);
+  /// Steps a copy. `row` is a transition that has its observation and action, and gets the rest. A
+  /// Box's action is from -1 to 1.
+  void step(std::int64_t index, std::span<float> row);
+  /// Keeps the score of a step that was taken elsewhere.
+  void count_step(std::int64_t index, double reward, bool has_ended);
+
+  /// From now on the filter learns nothing.
+  void freeze_filter() { is_filter_frozen_ = true; }
+  /// Drops the copies that are at the start of an episode.
+  void drop_fresh_copies();
 
   /// As in EpisodeScores.
   Metrics summarise(std::size_t least);
@@ -64,20 +64,20 @@ class EnvRunner {
     Episode episode;
   };
 
-  [[nodiscard]] std::vector<float> observe(const Slot& slot) const;
-  void append_filtered(std::vector<float> observation, std::vector<float>& to) const;
+  [[nodiscard]] std::vector<float> raw_observation(const Slot& slot) const;
+  void write_filtered(const std::vector<float>& observation, std::span<float> to) const;
   void reset(Slot& slot);
-  Step take_step(Slot& slot, std::span<const float> seen, std::span<const double> action,
-                 std::vector<float>& rows);
   [[noreturn]] void reject_non_finite(std::string_view what, std::string_view when) const;
 
   Json identity_;
   std::optional<ObservationFilter> filter_;
-  bool is_evaluating_ = false;
+  bool is_filter_frozen_ = false;
   Generator generator_;
   std::vector<Slot> slots_;
   ActionSpace actions_;
-  std::int64_t observation_size_ = 0;
+  Sizes sizes_;
+  // The action in hand, in the environment's units.
+  std::vector<double> applied_;
   std::int64_t timesteps_ = 0;
   EpisodeScores scores_;
 };

@@ -1,50 +1,19 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <string>
 #include <vector>
 
-#include "trainables/rl/networks.hpp"
-#include "trainables/rl/training.hpp"
+#include "trainables/rl/agent.hpp"
+#include "trainables/rl/critics.hpp"
+#include "trainables/rl/replay_buffer.hpp"
 #include "tune/torch.hpp"
 
 // What DDPG and SAC share.
 
 namespace tune::rl {
 
-/// The values of an action in a state, by one network or several.
-class Critics : public torch::nn::Module {
- public:
-  Critics(int count, std::int64_t inputs, const Shape& shape);
-
-  /// The lowest of the values.
-  torch::Tensor operator()(const torch::Tensor& observations, const torch::Tensor& actions) const;
-  /// The networks' mean squared errors, summed.
-  [[nodiscard]] torch::Tensor loss(const Transitions& batch, const torch::Tensor& targets) const;
-
- private:
-  std::vector<std::shared_ptr<Mlp>> nets_;
-};
-
-/// What an off-policy learner is made from.
-struct Task {
-  const Config& config;
-  torch::Device device;
-  std::int64_t observation_size;
-  Box actions;
-  double gamma;
-  double tau = config.get<double>("tau", 0.005, 0, 1);
-  Shape shape{config, 256, "relu"};
-
-  [[nodiscard]] std::int64_t action_size() const { return std::ssize(actions.low); }
-  /// A rate such as "actor_lr", which is "lr" unless it is given.
-  [[nodiscard]] double rate(const char* name) const {
-    return config.get<double>(name, config.get<double>("lr", 1e-3, 0, plenty), 0, plenty);
-  }
-};
-
-/// Learns from one batch of old experience for each step that it takes.
+/// A stack's learning: from one batch of old experience for each step that it takes.
 class OffPolicyLearner {
  public:
   OffPolicyLearner() = default;
@@ -52,16 +21,72 @@ class OffPolicyLearner {
   OffPolicyLearner& operator=(const OffPolicyLearner&) = delete;
   virtual ~OffPolicyLearner() = default;
 
-  virtual TorchState state() = 0;
-  /// Between -1 and 1.
-  virtual torch::Tensor act(const torch::Tensor& observations, bool explores) = 0;
-  /// Returns the actor's loss and the critics'.
-  virtual std::pair<torch::Tensor, torch::Tensor> learn(const Transitions& batch) = 0;
-  [[nodiscard]] virtual Metrics metrics() const = 0;
+  /// A Policy, with actions between -1 and 1.
+  virtual torch::Tensor explore(const torch::Tensor& inputs) = 0;
+  virtual void learn(const Transitions& batch) = 0;
+  /// The actors' and the critics' loss in the last `learn`: [lanes, 2].
+  [[nodiscard]] virtual torch::Tensor losses() const = 0;
 };
 
-TrainFunction off_policy(
-    Environments environments, std::vector<std::string> own_parameters,
-    std::function<std::unique_ptr<OffPolicyLearner>(const Task&)> make_learner);
+class OffPolicyAgent : public Agent {
+ public:
+  static std::vector<std::string> shared() {
+    return shared_with({"min_sample_timesteps_per_iteration"});
+  }
+
+  /// The random steps that it has yet to take in this iteration.
+  [[nodiscard]] std::int64_t phase() const final;
+  [[nodiscard]] std::size_t most_at_once() const final;
+
+  [[nodiscard]] double tau() const { return tau_; }
+  [[nodiscard]] std::int64_t batch_size() const { return batch_size_; }
+  [[nodiscard]] Sizes sizes() const { return runner().sizes(); }
+  [[nodiscard]] MlpShape critic_shape() const {
+    return hidden_.between(sizes().observation + sizes().action, 1);
+  }
+
+  /// One iteration of the stack. Returns each lane's losses, which are absent before it learns.
+  static std::vector<Metrics> train(const std::vector<OffPolicyAgent*>& agents,
+                                    OffPolicyLearner& learner, LaneRandom& random);
+
+ protected:
+  OffPolicyAgent(Trial& trial, const Environments& environments,
+                 const std::vector<std::string>& own_parameters);
+
+  [[nodiscard]] MlpShape actor_shape(std::int64_t outputs) const {
+    return hidden_.between(sizes().observation, outputs);
+  }
+  /// Adam at a rate such as "actor_lr", which is "lr" unless it is given.
+  [[nodiscard]] torch::optim::Adam adam(torch::nn::Module& module, const char* rate) const;
+  /// Tracks the state as "model", with the actions' scale.
+  Tracked track_model(Trial& trial, TorchState state);
+
+ private:
+  [[nodiscard]] const Box& box() const;
+
+  double tau_ = config().get<double>("tau", 0.005, 0, 1);
+  std::int64_t batch_size_ = config().get<std::int64_t>("train_batch_size", 256, 1, plenty);
+  std::int64_t steps_ =
+      config().get<std::int64_t>("min_sample_timesteps_per_iteration", 1000, 1, plenty);
+  std::int64_t warm_up_ =
+      config().get<std::int64_t>("num_steps_sampled_before_learning_starts", 500, 0, plenty);
+  HiddenLayers hidden_{config(), 256, "relu"};
+  ActionScale scale_{box()};
+  ReplayBuffer buffer_{
+      config().get<std::int64_t>("replay_buffer_config/capacity", 100'000, 1, plenty), sizes()};
+  Tracked tracked_buffer_;
+};
+
+inline double rate_of(const torch::optim::Optimizer& optimizer) {
+  return optimizer.param_groups().front().options().get_lr();
+}
+
+/// That member of each agent.
+template <class Kind>
+std::vector<torch::optim::Optimizer*> optimizers_of(std::span<Kind* const> agents,
+                                                    torch::optim::Adam Kind::* member) {
+  return each_of(agents,
+                 [&](Kind* agent) -> torch::optim::Optimizer* { return &(agent->*member); });
+}
 
 }  // namespace tune::rl

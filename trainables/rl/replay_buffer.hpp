@@ -1,57 +1,68 @@
 #pragma once
 
-#include <algorithm>
+#include <cstdint>
 #include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
 
 #include "trainables/rl/transitions.hpp"
-#include "tune/torch.hpp"
+#include "tune/core/random.hpp"
 
 namespace tune::rl {
 
-/// The latest transitions, in a ring on the host.
+/// One agent's latest transitions, in a ring on the host.
 class ReplayBuffer {
  public:
-  ReplayBuffer(std::int64_t capacity, std::int64_t observation_size, std::int64_t action_size)
-      : ring_(torch::empty({capacity, (2 * observation_size) + action_size + Transitions::scalars}),
-              observation_size) {}
+  ReplayBuffer(std::int64_t capacity, Sizes sizes);
 
-  /// There may be no more rows than it has capacity for.
-  void add(const torch::Tensor& rows) {
-    ring_.rows().index_copy_(0, places_of(torch::arange(size_, size_ + rows.size(0))), rows);
-    const std::int64_t overflow = std::max<std::int64_t>(size_ + rows.size(0) - capacity(), 0);
-    oldest_ = (oldest_ + overflow) % capacity();
-    size_ += rows.size(0) - overflow;
-  }
+  [[nodiscard]] std::int64_t size() const { return size_; }
+  [[nodiscard]] std::int64_t capacity() const { return ring_.size(0); }
+  [[nodiscard]] std::int64_t row_size() const { return ring_.size(1); }
+  /// Counting from the oldest, so where the ring begins does not matter.
+  [[nodiscard]] std::span<float> row(std::int64_t index) const;
+  /// Copies all rows, oldest first.
+  void copy_to(const torch::Tensor& rows) const;
 
-  /// Rows are drawn by their age, so where the ring begins does not matter.
-  [[nodiscard]] Transitions sample(std::int64_t count, torch::Device device) const {
-    return ring_.with_rows(rows_at(torch::randint(size_, {count}, torch::kLong)).to(device));
-  }
+  /// Takes a matrix on the host.
+  void add(const torch::Tensor& rows);
 
-  void save(const std::filesystem::path& dir) const {
-    TorchState().add("transitions", rows_at(torch::arange(size_))).save(dir);
-  }
-
+  void save(const std::filesystem::path& dir) const;
   /// Takes the latest of the saved transitions, as many as fit.
-  void load(const std::filesystem::path& dir) {
-    torch::Tensor saved;
-    TorchState().add("transitions", saved).load(dir);
-    size_ = oldest_ = 0;
-    add(saved.slice(0, -capacity()));
-  }
+  void load(const std::filesystem::path& dir);
 
  private:
-  [[nodiscard]] std::int64_t capacity() const { return ring_.rows().size(0); }
-  [[nodiscard]] torch::Tensor places_of(const torch::Tensor& ages) const {
-    return (ages + oldest_).remainder_(capacity());
-  }
-  [[nodiscard]] torch::Tensor rows_at(const torch::Tensor& ages) const {
-    return ring_.rows().index_select(0, places_of(ages));
-  }
-
-  Transitions ring_;
+  torch::Tensor ring_;
   std::int64_t oldest_ = 0;
   std::int64_t size_ = 0;
 };
+
+/// The replay buffers of a stack, for one iteration. Tensors have the shape [lanes, steps, row].
+class Replay {
+ public:
+  struct Lane {
+    ReplayBuffer* buffer;
+    Random random;
+  };
+
+  Replay() = default;
+  Replay(const Replay&) = delete;
+  Replay& operator=(const Replay&) = delete;
+  virtual ~Replay() = default;
+
+  /// Takes one step of each lane.
+  virtual void add(const torch::Tensor& rows) = 0;
+  /// On the device.
+  virtual torch::Tensor sample(std::int64_t count) = 0;
+  /// Brings the buffers up to date. Call it last.
+  virtual void finish() = 0;
+};
+
+/// Takes steps on the host, and sends each batch to the device.
+std::unique_ptr<Replay> host_replay(std::vector<Replay::Lane> lanes, torch::Device device);
+/// Takes `total` steps on the device, where it keeps a copy of the buffers. Null if that is over 1
+/// GB.
+std::unique_ptr<Replay> device_replay(std::vector<Replay::Lane> lanes, torch::Device device,
+                                      std::int64_t total);
 
 }  // namespace tune::rl

@@ -1,5 +1,6 @@
 #include <torch/torch.h>
 
+#include <cmath>
 #include <numbers>
 
 #include "trainables/rl/off_policy.hpp"
@@ -9,124 +10,182 @@ namespace {
 
 using torch::Tensor;
 
-// `initial_alpha` times a learned factor, so that a perturbed value still acts on a clone.
-class Temperature : public torch::nn::Module {
- public:
-  explicit Temperature(const Config& config)
-      : initial_(config.get<double>("initial_alpha", 1, 0, plenty)),
-        log_factor_(register_parameter("log_factor", torch::zeros({}))) {}
-
-  [[nodiscard]] Tensor value() const { return log_factor_.detach().exp() * initial_; }
-  /// Descending this cools a policy that has more entropy than it should.
-  [[nodiscard]] Tensor loss(const Tensor& excess_entropy) const {
-    return log_factor_ * excess_entropy;
-  }
-
- private:
-  double initial_;
-  Tensor log_factor_;
+// The temperature is `initial_alpha` times a learned factor, so that a perturbed value still acts
+// on a clone.
+struct Temperature : torch::nn::Module {
+  Temperature() { register_parameter("log_factor", torch::zeros({})); }
 };
 
-double read_target_entropy(const Task& task) {
-  const bool is_automatic = task.config.get<Json>("target_entropy", "auto") == "auto";
-  return is_automatic ? -static_cast<double>(task.action_size())
-                      : task.config.get<double>("target_entropy");
-}
+struct SacAgent final : OffPolicyAgent {
+  static void step(std::span<SacAgent* const> agents);
 
-class Sac final : public OffPolicyLearner {
- public:
-  explicit Sac(const Task& task)
-      : task_(&task),
-        target_entropy_(read_target_entropy(task)),
-        actor_(task.observation_size, task.shape, 2 * task.action_size()),
-        critics_(2, task.observation_size + task.action_size(), task.shape),
-        target_critics_(2, task.observation_size + task.action_size(), task.shape),
-        temperature_(task.config),
-        actor_optimizer_(parameters_on(task.device, {&actor_}), task.rate("actor_lr")),
-        critic_optimizer_(parameters_on(task.device, {&critics_}), task.rate("critic_lr")),
-        alpha_optimizer_(parameters_on(task.device, {&temperature_}), task.rate("alpha_lr")) {
-    target_critics_.to(task.device);
-    follow(target_critics_, critics_, 1);
-  }
+  SacAgent(Trial& trial, const Environments& environments)
+      : OffPolicyAgent(trial, environments, {"initial_alpha", "alpha_lr", "target_entropy"}),
+        tracked(track_model(trial, fresh_state())) {}
 
-  TorchState state() override {
+  TorchState fresh_state() {
+    target_critics.to(torch_device());
+    copy_parameters(critics, target_critics);
     return TorchState()
-        .add("actor", actor_)
-        .add("critic", critics_)
-        .add("target_critic", target_critics_)
-        .add("temperature", temperature_)
-        .add("actor_optimizer", actor_optimizer_)
-        .add("critic_optimizer", critic_optimizer_)
-        .add("alpha_optimizer", alpha_optimizer_);
+        .add("actor", actor)
+        .add("critic", critics)
+        .add("target_critic", target_critics)
+        .add("temperature", temperature)
+        .add("actor_optimizer", actor_optimizer)
+        .add("critic_optimizer", critic_optimizer)
+        .add("alpha_optimizer", alpha_optimizer);
   }
 
-  Tensor act(const Tensor& observations, bool explores) override {
-    return explores ? sample(observations).actions : actor_(observations).chunk(2, 1)[0].tanh();
+  double initial_alpha = config().get<double>("initial_alpha", 1, 0, plenty);
+  double target_entropy = config().get<Json>("target_entropy", "auto") == "auto"
+                              ? -static_cast<double>(sizes().action)
+                              : config().get<double>("target_entropy");
+  // An action's mean, and the log of its deviation.
+  MlpShape shape = actor_shape(2 * sizes().action);
+  Mlp actor{shape};
+  Critics critics{2, critic_shape()};
+  Critics target_critics{2, critic_shape()};
+  Temperature temperature;
+  torch::optim::Adam actor_optimizer = adam(actor, "actor_lr");
+  torch::optim::Adam critic_optimizer = adam(critics, "critic_lr");
+  torch::optim::Adam alpha_optimizer = adam(temperature, "alpha_lr");
+  Tracked tracked;
+};
+
+// Draws from a Gaussian, squashed by tanh.
+struct Draw {
+  static constexpr double least_log = -20;
+  static constexpr double most_log = 2;
+
+  Draw(const Tensor& outputs, LaneRandom& random)
+      : unbounded_log(outputs.chunk(2, 1)[1]),
+        log_deviation(unbounded_log.clamp(least_log, most_log)),
+        noise(random.normal(log_deviation.sizes().slice(1))),
+        offsets(log_deviation.exp().mul_(noise)),
+        actions((outputs.chunk(2, 1)[0] + offsets).tanh_()) {}
+
+  Tensor unbounded_log;
+  Tensor log_deviation;
+  Tensor noise;
+  Tensor offsets;
+  Tensor actions;
+};
+
+class SacStack final : public OffPolicyLearner {
+ public:
+  explicit SacStack(std::span<SacAgent* const> agents) : agents_(agents), first_(agents.front()) {}
+
+  void iterate() {
+    std::vector<Metrics> metrics =
+        OffPolicyAgent::train({agents_.begin(), agents_.end()}, *this, random_);
+    const Tensor alphas = alpha().cpu();
+    for (std::int64_t lane = 0; lane < std::ssize(agents_); ++lane) {
+      SacAgent& agent = *agents_[lane];
+      metrics[lane].set("alpha", alphas[lane]);
+      metrics[lane].set("actor_lr", rate_of(agent.actor_optimizer));
+      metrics[lane].set("critic_lr", rate_of(agent.critic_optimizer));
+      metrics[lane].set("alpha_lr", rate_of(agent.alpha_optimizer));
+      StackedMlp actor(agent.shape, optimizer_.values().narrow(0, lane, 1));
+      agent.conclude(metrics[lane], [&](const Tensor& inputs) {
+        return actor.forward(inputs).chunk(2, 1)[0].tanh();
+      });
+    }
   }
 
-  std::pair<Tensor, Tensor> learn(const Transitions& batch) override {
-    const Tensor alpha = temperature_.value();
-    const Tensor critic_loss = critics_.loss(batch, targets(batch, alpha));
-    critic_optimizer_.descend(critic_loss);
-
-    const Sample now = sample(batch.observations());
-    const Tensor entropy = -now.log_probabilities.mean();
-    const Tensor actor_loss =
-        -critics_(batch.observations(), now.actions).mean() - (alpha * entropy);
-    actor_optimizer_.descend(actor_loss);
-    alpha_optimizer_.descend(temperature_.loss(entropy.detach() - target_entropy_));
-    follow(target_critics_, critics_, task_->tau);
-    return {actor_loss.detach(), critic_loss.detach()};
+  Tensor explore(const Tensor& inputs) override {
+    return Draw(actors_.forward(inputs), random_).actions;
   }
 
-  [[nodiscard]] Metrics metrics() const override {
-    return {{"alpha", temperature_.value()},
-            {"actor_lr", actor_optimizer_.lr()},
-            {"critic_lr", critic_optimizer_.lr()},
-            {"alpha_lr", alpha_optimizer_.lr()}};
+  // The critics' step leaves the actors as they were, so one pass of those serves both losses.
+  void learn(const Transitions& batch) override {
+    const std::int64_t samples = first_->batch_size();
+    const auto now = [&](const Tensor& both) { return both.narrow(2, 0, samples); };
+    const auto next = [&](const Tensor& both) { return both.narrow(2, samples, samples); };
+    alpha_ = alpha();
+    critics_.take(batch);
+    const Draw draw(actors_.forward(critics_.both_observations()), random_);
+    // tanh's slope, times the Gaussian's constant; and each action's negative log-probability.
+    const Tensor squeeze =
+        torch::addcmul(squeeze_at_zero_, draw.actions, draw.actions, -root_two_pi);
+    const Tensor surprise =
+        squeeze.log().add_(draw.log_deviation).addcmul_(draw.noise, draw.noise, 0.5).sum(1, true);
+    const Tensor next_values =
+        critics_.next_values(next(draw.actions)).addcmul_(next(surprise), alpha_);
+    errors_ = critics_.learn(batch.bootstrap(next_values, gamma_));
+
+    // The actors climb the value plus alpha times the surprise.
+    const Tensor actions = now(draw.actions);
+    const auto [values, slopes] = critics_.appraise(actions);
+    values_ = values;
+    slopes.addcmul_(actions / now(squeeze), alpha_, -2 * root_two_pi);
+    torch::tanh_backward_out(flow_of_means_, slopes, actions);
+    torch::hardtanh_backward_out(flow_of_logs_,
+                                 torch::addcmul(alpha_, flow_of_means_, now(draw.offsets)),
+                                 now(draw.unbounded_log), Draw::least_log, Draw::most_log);
+    actors_.backward(flow_, -1.0 / static_cast<double>(samples));
+    optimizer_.step();
+
+    // A policy with more entropy than it should have is cooled.
+    entropy_ = now(surprise).mean(2, true);
+    torch::sub_out(log_factor_gradient_, entropy_, target_entropy_);
+    alpha_optimizer_.step();
+    critics_.move_targets(tau_);
+  }
+
+  [[nodiscard]] Tensor losses() const override {
+    return torch::cat(
+        {-values_.mean(2) - (alpha_ * entropy_).squeeze(2), errors_.square().mean(2).sum(1, true)},
+        1);
   }
 
  private:
-  struct Sample {
-    Tensor actions;
-    Tensor log_probabilities;
-  };
+  static constexpr double root_two_pi = std::numbers::sqrt2 / std::numbers::inv_sqrtpi;
 
-  // A Gaussian, squashed by tanh.
-  [[nodiscard]] Sample sample(const Tensor& observations) const {
-    const auto halves = actor_(observations).chunk(2, 1);
-    const Tensor log_deviation = halves[1].clamp(-20, 2);
-    const Tensor noise = torch::randn_like(log_deviation);
-    const Tensor actions = torch::addcmul(halves[0], log_deviation.exp(), noise).tanh();
-    const Tensor of_noise = (noise.square() + std::log(2 * std::numbers::pi)) * -0.5;
-    const Tensor squeezing = torch::log((1 + 1e-6) - actions.square());
-    return {.actions = actions, .log_probabilities = (of_noise - log_deviation - squeezing).sum(1)};
-  }
+  [[nodiscard]] Tensor alpha() const { return log_factor_.exp().mul_(initial_alpha_); }
 
-  [[nodiscard]] Tensor targets(const Transitions& batch, const Tensor& alpha) const {
-    const torch::NoGradGuard no_grad;
-    const Tensor next = batch.next_observations();
-    const Sample then = sample(next);
-    return batch.bootstrap(target_critics_(next, then.actions) - (alpha * then.log_probabilities),
-                           task_->gamma);
-  }
+  std::span<SacAgent* const> agents_;
+  SacAgent* first_;
+  LaneRandom random_ = random_of(agents_);
+  Tensor gamma_ = lane_factor(agents_, &Agent::gamma);
+  Tensor initial_alpha_ = lane_factor(agents_, &SacAgent::initial_alpha);
+  Tensor target_entropy_ = lane_factor(agents_, &SacAgent::target_entropy);
+  Tensor tau_ = lane_factor(agents_, &OffPolicyAgent::tau).squeeze(2);
+  // A little more than it is, so that the logarithm is finite where tanh has saturated.
+  Tensor squeeze_at_zero_ = gamma_.new_full({}, root_two_pi * (1 + 1e-6));
 
-  const Task* task_;
-  double target_entropy_;
-  Mlp actor_;
-  Critics critics_;
-  Critics target_critics_;
-  Temperature temperature_;
-  FusedAdam actor_optimizer_;
-  FusedAdam critic_optimizer_;
-  FusedAdam alpha_optimizer_;
+  StackedOptimizer optimizer_{optimizers_of(agents_, &SacAgent::actor_optimizer),
+                              first_->shape.layout()};
+  StackedMlp actors_{first_->shape, optimizer_.values(), optimizer_.gradient()};
+  StackedOptimizer alpha_optimizer_{optimizers_of(agents_, &SacAgent::alpha_optimizer)};
+  Tensor log_factor_ = alpha_optimizer_.values().narrow(1, 0, 1).unsqueeze(2);
+  Tensor log_factor_gradient_ = alpha_optimizer_.gradient().narrow(1, 0, 1).unsqueeze(2);
+  StackedCritics critics_{each_of(agents_,
+                                  [](SacAgent* agent) {
+                                    return StackedCritics::Lane{
+                                        .optimizer = &agent->critic_optimizer,
+                                        .target = &agent->target_critics};
+                                  }),
+                          first_->critic_shape(), 2, first_->sizes(), first_->batch_size()};
+
+  // At the actors' outputs.
+  Tensor flow_ =
+      gamma_.new_empty({std::ssize(agents_), first_->shape.sizes.back(), first_->batch_size()});
+  Tensor flow_of_means_ = flow_.chunk(2, 1)[0];
+  Tensor flow_of_logs_ = flow_.chunk(2, 1)[1];
+  // Of the last batch.
+  Tensor alpha_;
+  Tensor errors_;
+  Tensor values_;
+  Tensor entropy_;
 };
+
+void SacAgent::step(std::span<SacAgent* const> agents) {
+  const at::AutoDispatchBelowADInplaceOrView no_autograd;
+  SacStack(agents).iterate();
+}
 
 }  // namespace
 
-TrainFunction sac(Environments environments) {
-  return off_policy(std::move(environments), {"initial_alpha", "alpha_lr", "target_entropy"},
-                    [](const Task& task) { return std::make_unique<Sac>(task); });
-}
+TrainFunction sac(Environments environments) { return stacked<SacAgent>(std::move(environments)); }
 
 }  // namespace tune::rl

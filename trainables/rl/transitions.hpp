@@ -7,59 +7,71 @@
 
 namespace tune::rl {
 
-/// Steps of experience as one matrix of floats, a row each, so that they move and are sampled in
-/// one piece.
-class Transitions {
- public:
+/// How many numbers an observation has, and an action.
+struct Sizes {
   static constexpr std::int64_t scalars = 3;
 
-  /// A row is the observation, the action, the next observation, and then the scalars below.
-  Transitions(torch::Tensor rows, std::int64_t observation_size)
-      : rows_(std::move(rows)), observation_size_(observation_size) {}
+  std::int64_t observation = 0;
+  std::int64_t action = 0;
 
-  [[nodiscard]] const torch::Tensor& rows() const { return rows_; }
-  [[nodiscard]] Transitions with_rows(torch::Tensor rows) const {
-    return {std::move(rows), observation_size_};
+  /// Of a transition: the observation, the action, the next observation, and the three scalars of
+  /// Transitions.
+  [[nodiscard]] std::int64_t row() const { return (2 * observation) + action + scalars; }
+};
+
+/// Steps of experience as one tensor of floats, so that they move and are sampled in one piece. It
+/// is made from [lanes, steps, row], and each part has the shape [lanes, size, steps].
+class Transitions {
+ public:
+  Transitions(const torch::Tensor& rows, Sizes sizes) : columns_(rows.mT()), sizes_(sizes) {}
+
+  [[nodiscard]] torch::Tensor observations() const {
+    return columns_.narrow(1, 0, sizes_.observation);
   }
-
-  [[nodiscard]] torch::Tensor observations() const { return rows_.slice(1, 0, observation_size_); }
   [[nodiscard]] torch::Tensor actions() const {
-    return rows_.slice(1, observation_size_, -scalars - observation_size_);
+    return columns_.narrow(1, sizes_.observation, sizes_.action);
   }
   /// At an episode's end it is that episode's last, not the next one's first.
   [[nodiscard]] torch::Tensor next_observations() const {
-    return rows_.slice(1, -scalars - observation_size_, -scalars);
+    return columns_.narrow(1, sizes_.observation + sizes_.action, sizes_.observation);
   }
-  [[nodiscard]] torch::Tensor rewards() const { return rows_.select(1, -3); }
+  /// The observations and the next ones: [lanes, size, 2, steps].
+  [[nodiscard]] torch::Tensor both_observations() const {
+    return columns_.unfold(1, sizes_.observation, sizes_.observation + sizes_.action)
+        .narrow(1, 0, 2)
+        .permute({0, 3, 1, 2});
+  }
+  [[nodiscard]] torch::Tensor rewards() const { return columns_.narrow(1, -3, 1); }
   /// 0 where the episode terminated, and otherwise 1: a truncated one's next state has a value.
-  [[nodiscard]] torch::Tensor has_future() const { return rows_.select(1, -2); }
+  [[nodiscard]] torch::Tensor has_future() const { return columns_.narrow(1, -2, 1); }
   /// 0 where the episode ended in either way, and otherwise 1.
-  [[nodiscard]] torch::Tensor goes_on() const { return rows_.select(1, -1); }
+  [[nodiscard]] torch::Tensor goes_on() const { return columns_.narrow(1, -1, 1); }
 
-  /// The reward, and the discounted value of the next state.
-  [[nodiscard]] torch::Tensor bootstrap(const torch::Tensor& next_values, double gamma) const {
-    return torch::addcmul(rewards(), has_future(), next_values, gamma);
+  /// The reward, and the discounted value of the next state. `gamma` has a number for each lane.
+  [[nodiscard]] torch::Tensor bootstrap(const torch::Tensor& next_values,
+                                        const torch::Tensor& gamma) const {
+    return torch::addcmul(rewards(), next_values * gamma, has_future());
   }
 
  private:
-  torch::Tensor rows_;
-  std::int64_t observation_size_;
+  torch::Tensor columns_;
+  Sizes sizes_;
 };
 
-/// Generalised advantage estimates (Schulman et al. 2016) from the one-step `errors` of
-/// transitions, of which every `stride`th is of the same environment.
-inline torch::Tensor estimate_advantages(const Transitions& transitions,
-                                         const torch::Tensor& errors, std::int64_t stride,
-                                         double decay) {
-  const torch::Tensor advantages =
-      errors.to(torch::kCPU, torch::kFloat, /*non_blocking=*/false, /*copy=*/true);
-  const torch::Tensor goes_on = transitions.goes_on().to(torch::kCPU);
-  auto sums = advantages.accessor<float, 1>();
-  const auto links = goes_on.accessor<float, 1>();
-  for (std::int64_t i = advantages.size(0) - 1 - stride; i >= 0; --i) {
-    sums[i] += static_cast<float>(decay) * links[i] * sums[i + stride];
+/// Generalised advantage estimates (Schulman et al. 2016) from one-step `errors`, of which every
+/// `stride`th along the last dimension is of the same environment. `links` weighs each next
+/// estimate.
+inline torch::Tensor estimate_advantages(const torch::Tensor& errors, torch::Tensor links,
+                                         std::int64_t stride) {
+  // Each round doubles the steps that a sum covers, so 500 steps take 9 rounds.
+  torch::Tensor sums = errors.clone();
+  for (std::int64_t shift = stride; shift < sums.size(-1); shift *= 2) {
+    const std::int64_t count = sums.size(-1) - shift;
+    sums.narrow(-1, 0, count).add_(links.narrow(-1, 0, count) * sums.narrow(-1, shift, count));
+    if (count > shift)
+      links = links.narrow(-1, 0, count - shift) * links.narrow(-1, shift, count - shift);
   }
-  return advantages.to(errors.device());
+  return sums;
 }
 
 }  // namespace tune::rl

@@ -7,9 +7,14 @@
 #include <algorithm>
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
 
+#include "trainables/torch/freed_memory.hpp"
+#include "trainables/torch/lane_tensors.hpp"
+#include "trainables/torch/stacked_mlp.hpp"
 #include "trainables/vision/idx.hpp"
+#include "tune/core/random.hpp"
 #include "tune/torch.hpp"
 
 namespace {
@@ -17,9 +22,11 @@ namespace {
 namespace fs = std::filesystem;
 namespace nn = torch::nn;
 namespace optim = torch::optim;
+using torch::Tensor;
 
 struct Split {
-  torch::Tensor pixels;  // bytes: a quarter of the memory, on a GPU that trials share
+  // Bytes, which take a quarter of the memory. Each row begins with 255, for the biases.
+  torch::Tensor pixels;
   torch::Tensor labels;
 };
 
@@ -36,9 +43,9 @@ fs::path installed_data() {
 // The last sixth of the training set is held out: 10,000 images of Fashion-MNIST's.
 Data load_data(const fs::path& folder, torch::Device device) {
   tune::vision::Images images = tune::vision::read_training_set(folder.lexically_normal());
-  const torch::Tensor pixels =
-      torch::from_blob(images.pixels.data(), {images.count, images.pixels_each}, torch::kUInt8)
-          .to(device, torch::kUInt8, /*non_blocking=*/false, /*copy=*/true);
+  const torch::Tensor read =
+      torch::from_blob(images.pixels.data(), {images.count, images.pixels_each}, torch::kUInt8);
+  const torch::Tensor pixels = torch::constant_pad_nd(read, {1, 0}, 255).to(device);
   const torch::Tensor labels = torch::from_blob(images.labels.data(), {images.count}, torch::kUInt8)
                                    .to(device, torch::kLong);
   const std::int64_t cut = images.count - std::max<std::int64_t>(images.count / 6, 1);
@@ -47,18 +54,25 @@ Data load_data(const fs::path& folder, torch::Device device) {
           .classes = std::ranges::max(images.labels) + 1};
 }
 
-nn::Sequential make_net(const tune::Config& config, const Data& data) {
-  const int width = config.get("model/width", 128, 1, 65536);
-  const int depth = config.get("model/depth", 1, 0, 1000);
-  const double dropout = config.get("model/dropout", 0.0, 0.0, 1.0);
+tune::MlpShape shape_of(const tune::Config& config, const Data& data) {
+  std::vector<std::int64_t> sizes(config.get("model/depth", 1, 0, 1000) + 2,
+                                  config.get("model/width", 128, 1, 65536));
+  sizes.front() = data.training.pixels.size(1) - 1;
+  sizes.back() = data.classes;
+  return {.sizes = sizes};
+}
+
+// It holds the weights, under the names that a checkpoint has. A StackedMlp does the arithmetic.
+nn::Sequential make_net(const tune::MlpShape& shape, double dropout, torch::Device device) {
   nn::Sequential net;
-  std::int64_t inputs = data.training.pixels.size(1);
-  for (int layer = 0; layer < depth; ++layer) {
-    net->push_back(nn::Linear(std::exchange(inputs, width), width));
-    net->push_back(nn::ReLU());
-    net->push_back(nn::Dropout(dropout));
+  for (std::size_t layer = 1; layer < shape.sizes.size(); ++layer) {
+    if (layer > 1) {
+      net->push_back(nn::ReLU());
+      net->push_back(nn::Dropout(dropout));
+    }
+    net->push_back(nn::Linear(shape.sizes[layer - 1], shape.sizes[layer]));
   }
-  net->push_back(nn::Linear(inputs, data.classes));
+  net->to(device);
   return net;
 }
 
@@ -84,69 +98,152 @@ std::unique_ptr<optim::Optimizer> make_optimizer(const tune::Config& config,
       R"(parameter "optimizer/kind" is "{}", but must be "adam", "adamw" or "sgd".)", kind));
 }
 
-torch::Tensor scaled(const torch::Tensor& pixels) { return pixels.to(torch::kFloat).div_(255); }
+const Data& data_for(tune::Trial& trial) {
+  trial.config().allow_only({"lr", "lr_decay", "weight_decay", "batch_size", "epochs", "data_dir",
+                             "model/width", "model/depth", "model/dropout", "optimizer/kind",
+                             "optimizer/momentum"});
+  const auto folder = trial.config().get<std::string>("data_dir", installed_data());
+  return trial.cached(folder, [&] { return load_data(folder, torch::Device(trial.device())); });
+}
 
-torch::Tensor train_one_epoch(nn::Sequential& net, optim::Optimizer& optimizer, const Split& split,
-                              std::int64_t batch_size) {
-  net->train();
-  const std::int64_t count = split.labels.size(0);
-  // Shuffled on the host, so that the order is the same on every device.
-  const torch::Tensor order = torch::randperm(count, torch::kLong).to(split.labels.device());
-  torch::Tensor total = torch::zeros({}, split.labels.device());
-  for (const torch::Tensor& batch : order.split(batch_size)) {
-    const torch::Tensor logits = net->forward(scaled(split.pixels.index_select(0, batch)));
-    const torch::Tensor loss =
-        torch::cross_entropy_loss(logits, split.labels.index_select(0, batch));
-    optimizer.zero_grad();
-    loss.backward();
-    optimizer.step();
-    total.add_(loss.detach(), batch.size(0));
+// From [..., samples, pixels] of bytes to the inputs of a StackedMlp.
+Tensor inputs_of(const Tensor& pixels) { return pixels.to(torch::kFloat).mul_(1.0 / 255).mT(); }
+
+// Each lane's masks, from its own stream of random numbers.
+class Dropout {
+ public:
+  Dropout(std::vector<double> rates, std::vector<tune::Random> streams)
+      : rates_(std::move(rates)), streams_(std::move(streams)) {}
+
+  std::vector<Tensor> masks(const tune::MlpShape& shape, std::int64_t samples,
+                            torch::Device device) {
+    if (std::ranges::max(rates_) == 0) return {};
+    const Tensor all = tune::staging_for(
+        device, {std::ssize(rates_), std::ssize(shape.sizes) - 2, shape.sizes[1], samples});
+    const auto each = static_cast<std::size_t>(all[0].numel());
+    for (std::size_t lane = 0; lane < rates_.size(); ++lane)
+      fill({all.data_ptr<float>() + (lane * each), each}, rates_[lane], streams_[lane]);
+    return tune::send_to(device, all).unbind(1);
   }
-  return total / count;
-}
 
-tune::Metrics evaluate(nn::Sequential& net, const Split& split) {
-  const torch::NoGradGuard no_grad;
-  net->eval();
-  const torch::Tensor logits = net->forward(scaled(split.pixels));
-  return {{"accuracy", logits.argmax(1).eq(split.labels).to(torch::kDouble).mean()},
-          {"loss", torch::cross_entropy_loss(logits, split.labels)}};
-}
-
-void train(tune::Trial& trial) {
-  const tune::Config& config = trial.config();
-  config.allow_only({"lr", "lr_decay", "weight_decay", "batch_size", "epochs", "data_dir",
-                     "model/width", "model/depth", "model/dropout", "optimizer/kind",
-                     "optimizer/momentum"});
-  // Nothing follows its loop, so it gains nothing by going on past a limit.
-  tune::detail::mark_endless(trial);
-  const torch::Device device(trial.device());
-  const auto folder = config.get<std::string>("data_dir", installed_data());
-  const Data& data = trial.cached(folder, [&] { return load_data(folder, device); });
-  const int batch_size = config.get("batch_size", 128, 1, 1 << 30);
-  const int epochs = config.get("epochs", 100, 1, 1 << 30);
-  const double lr_decay = config.get("lr_decay", 1.0, 0.0, 1.0);
-
-  nn::Sequential net = make_net(config, data);
-  net->to(device);
-  const auto optimizer = make_optimizer(config, net->parameters());
-  const auto tracked = trial.track("model", tune::TorchState(net, *optimizer));
-
-  while (trial.iteration() < epochs) {
-    optim::OptimizerOptions& options = optimizer->param_groups().front().options();
-    const torch::Tensor train_loss = train_one_epoch(net, *optimizer, data.training, batch_size);
-    tune::Metrics metrics = evaluate(net, data.validation);
-    metrics.set("train_loss", train_loss);
-    metrics.set("lr", options.get_lr());
-    options.set_lr(options.get_lr() * lr_decay);
-    trial.report(metrics);
+ private:
+  // One draw of 64 bits decides four units.
+  static void fill(std::span<float> mask, double rate, tune::Random& stream) {
+    const auto least_kept = static_cast<std::uint64_t>(rate * 65536);
+    const float factor = rate < 1 ? static_cast<float>(1 / (1 - rate)) : 0;
+    std::uint64_t bits = 0;
+    for (std::size_t unit = 0; unit < mask.size(); ++unit, bits >>= 16U) {
+      if (unit % 4 == 0) bits = stream.bits();
+      mask[unit] = factor * static_cast<float>((bits & 65535U) >= least_kept);
+    }
   }
-}
+
+  std::vector<double> rates_;
+  std::vector<tune::Random> streams_;
+};
+
+class Classifier final : public tune::Lane {
+ public:
+  static std::vector<std::string> shared() {
+    return {"data_dir", "batch_size", "model/width", "model/depth", "optimizer/kind"};
+  }
+
+  explicit Classifier(tune::Trial& trial)
+      : Lane(trial),
+        data_(&data_for(trial)),
+        tracked_(trial.track("model", tune::TorchState(net_, *optimizer_))) {}
+
+  [[nodiscard]] bool is_done() const override { return iteration() >= epochs_; }
+  [[nodiscard]] std::size_t most_at_once() const override {
+    return shape_.best_stack(device_, 1, batch_size_);
+  }
+
+  static void step(std::span<Classifier* const> lanes) {
+    const at::AutoDispatchBelowADInplaceOrView no_autograd;
+    const Classifier& first = *lanes.front();
+    tune::StackedOptimizer optimizer(
+        tune::each_of(lanes, [](Classifier* lane) { return lane->optimizer_.get(); }),
+        first.shape_.layout());
+    tune::StackedMlp net(first.shape_, optimizer.values(), optimizer.gradient());
+    const Tensor train_loss = train_one_epoch(lanes, net, optimizer);
+    const auto [loss, right] = first.evaluate(net, std::ssize(lanes));
+    const Tensor figures = torch::cat({train_loss, loss, right}, 1).cpu();
+
+    for (std::int64_t row = 0; Classifier* lane : lanes) {
+      const Tensor own = figures[row++];
+      optim::OptimizerOptions& options = lane->optimizer_->param_groups().front().options();
+      lane->report({{"train_loss", own[0]},
+                    {"loss", own[1]},
+                    {"accuracy", own[2].item<double>() /
+                                     static_cast<double>(first.data_->validation.labels.size(0))},
+                    {"lr", options.get_lr()}});
+      options.set_lr(options.get_lr() * lane->lr_decay_);
+    }
+  }
+
+ private:
+  // Returns each lane's mean loss.
+  static Tensor train_one_epoch(std::span<Classifier* const> lanes, tune::StackedMlp& net,
+                                tune::StackedOptimizer& optimizer) {
+    const Classifier& first = *lanes.front();
+    const Split& split = first.data_->training;
+    const auto generator = [](Classifier* lane) { return tune::step_generator(*lane); };
+    const auto stream = [](Classifier* lane) { return tune::Random(lane->step_seed()); };
+    const Tensor order = tune::LaneRandom(tune::each_of(lanes, generator), first.device_)
+                             .permutation(split.labels.size(0));
+    Dropout dropout(tune::each_of(lanes, &Classifier::dropout_), tune::each_of(lanes, stream));
+    const std::vector<Tensor> labels =
+        split.labels.take(order).unsqueeze(1).split(first.batch_size_, 2);
+    const Tensor minus_ones = torch::full({1}, -1.F, first.device_);
+
+    std::vector<Tensor> likelihoods;
+    for (const Tensor& batch : order.split(first.batch_size_, 1)) {
+      const std::int64_t samples = batch.size(1);
+      const Tensor& wanted = labels[likelihoods.size()];
+      const Tensor pixels =
+          split.pixels.index_select(0, batch.flatten()).unflatten(0, batch.sizes());
+      const Tensor logs =
+          net.forward(inputs_of(pixels), dropout.masks(first.shape_, samples, first.device_))
+              .log_softmax(1);
+      likelihoods.push_back(logs.gather(1, wanted));
+      // The cross-entropy's gradient: the probabilities, less 1 at the label.
+      net.backward(logs.exp_().scatter_add_(1, wanted, minus_ones.expand_as(wanted)),
+                   1.0 / static_cast<double>(samples));
+      optimizer.step();
+    }
+    return -torch::cat(likelihoods, 2).mean(2);
+  }
+
+  // Returns each lane's mean loss, and how many images it gets right.
+  [[nodiscard]] std::pair<Tensor, Tensor> evaluate(tune::StackedMlp& net,
+                                                   std::int64_t lanes) const {
+    const Split& split = data_->validation;
+    std::vector<Tensor> parts;
+    for (const Tensor& pixels : split.pixels.split(device_.is_cpu() ? 250 : 2500))
+      parts.push_back(net.forward(inputs_of(pixels).expand({lanes, -1, -1})).log_softmax(1));
+    const Tensor logs = torch::cat(parts, 2);
+    const Tensor labels = split.labels.expand({lanes, 1, -1});
+    return {-logs.gather(1, labels).mean(2),
+            logs.argmax(1, true).eq(labels).sum(2, false, torch::kFloat)};
+  }
+
+  const Data* data_;
+  torch::Device device_{device()};
+  std::int64_t batch_size_ = config().get("batch_size", 128, 1, 1 << 30);
+  std::int64_t epochs_ = config().get("epochs", 100, 1, 1 << 30);
+  double lr_decay_ = config().get("lr_decay", 1.0, 0.0, 1.0);
+  double dropout_ = config().get("model/dropout", 0.0, 0.0, 1.0);
+  tune::MlpShape shape_ = shape_of(config(), *data_);
+  nn::Sequential net_ = make_net(shape_, dropout_, device_);
+  std::unique_ptr<optim::Optimizer> optimizer_ = make_optimizer(config(), net_->parameters());
+  tune::Tracked tracked_;
+};
 
 }  // namespace
 
 int main(int argc, char** argv) {
   // The moments of dead units decay into denormal numbers, which are slow on a CPU.
   at::Context::setFlushDenormal(true);
-  return tune::serve(argc, argv, {{"fashion_mlp", train}});
+  tune::keep_freed_memory();
+  return tune::serve(argc, argv, {{"fashion_mlp", tune::stacked<Classifier>()}});
 }

@@ -149,7 +149,14 @@ Resources read_resources(Options& config) {
                             .gpu = read_amount(options, "gpu", 0),
                             .gpu_bytes = read_amount(options, "gpu_memory_gb", 0),
                             .workers = options.integer("workers", at_least(1)).value_or(1),
-                            .is_group = options.raw("workers") != nullptr};
+                            .is_group = options.raw("workers") != nullptr,
+                            .lanes = config.integer("trials_per_worker", at_least(1), 1)};
+  if (resources.lanes > 1024) reject_value("trials_per_worker", "at most 1,024", resources.lanes);
+  if (resources.lanes > 1 && resources.is_group) {
+    options.fail(
+        "workers",
+        "a trial cannot both span workers and share one. Remove this or trials_per_worker.");
+  }
   if (resources.workers > 10'000)
     reject_value(options.place_of("workers"), "at most 10,000", resources.workers);
   if (resources.gpu > whole_share && resources.gpu % whole_share != 0) {
@@ -209,6 +216,11 @@ void check_script(const ScriptSpec& script, const Experiment& experiment) {
   if (script.has_until && !has_end) {
     reject_config("trainable.script",
                   R"({until} needs an end. Set one, as in "stop": {"training_iteration": 20}.)");
+  }
+  if (experiment.resources.lanes > 1) {
+    reject_config("trials_per_worker",
+                  "a script trains one model in each process. To run more at a time, lower "
+                  "resources_per_trial.");
   }
   if (experiment.resources.workers > 1) {
     reject_config("resources_per_trial.workers",

@@ -61,6 +61,7 @@ Answer TuneController::perform(RunningAttempt& running, attempt::JudgeResult eff
                                   now - std::exchange(running.reported_at, now));
   if (auto complaint = recorder_.record_result(running, std::move(effect.report.metrics), seconds))
     return attempt::Rejected{std::move(*complaint)};
+  if (!store_->state().trial(running.id.trial).most_lanes) pool_->allow_all_lanes(running.id);
   attempt::Verdict verdict =
       judge_.after_result(running, phase_ != Phase::running, effect.report.is_last);
   // Before its checkpoint: resumed from that, the trial must run the code after its loop.
@@ -198,6 +199,9 @@ void TuneController::charge(const RunningAttempt& running, const attempt::Fail& 
     recorder_.record_late_error(trial.id, error, judge_.reason_to_end(running));
   } else if (cost == larger_share) {
     recorder_.record_failure(trial.id, error, RetryDecision::retry_larger);
+  } else if (cost == smaller_stack) {
+    recorder_.record_failure(trial.id, error, RetryDecision::retry_split, fail.failure.lanes);
+    guards_.on_stack_failed(fail.failure);
   } else if (cost == new_worker) {
     pool_->dismiss_worker_of(running.id);
     fresh_retries_.note_retry(trial, fail.failure);

@@ -32,6 +32,8 @@ struct FailureRule {
     larger_share,
     /// The worker is replaced, and the trial is tried on a new one.
     new_worker,
+    /// The trial is tried again beside half as many others.
+    smaller_stack,
     /// One of the trial's `max_failures`.
     one_retry,
     /// The trial is an ERROR.
@@ -57,6 +59,7 @@ constexpr FailureRule rule_for(FailureKind kind, const Circumstances& now) {
   if (kind == FailureKind::startup) return {.cost = nothing,      .turn = Turn::after_pause};
   if (kind == FailureKind::node)    return {.cost = nothing,      .turn = Turn::first};
   if (now.is_paused)                return {.cost = nothing,      .turn = Turn::last};
+  if (kind == FailureKind::stack)   return {.cost = now.has_ended ? nothing : smaller_stack, .turn = Turn::first};
   if (now.is_past_limit)            return {.cost = error_shown,  .turn = Turn::never};
   if (now.has_ended)                return {.cost = the_trial,    .turn = Turn::never};
   if (kind == FailureKind::device)  return {.cost = larger_share, .turn = Turn::first};

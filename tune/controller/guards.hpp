@@ -31,6 +31,7 @@ class Guards {
   void on_attempt_ended(TrialId trial) { shared_files_.on_attempt_ended(trial, {}); }
   /// `error` is the one that a retry on a new worker has cured.
   void on_leak(TrialId trial, const std::string& error);
+  void on_stack_failed(const Failure& failure);
   /// For a run that has nothing left to do.
   void on_run_over();
 

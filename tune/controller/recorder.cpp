@@ -78,8 +78,10 @@ void Recorder::record_pause(TrialId trial) {
     store_->record(TrialPaused{trial});
 }
 
-void Recorder::record_failure(TrialId trial, const std::string& error, RetryDecision decision) {
-  store_->record(AttemptFailed{.trial = trial, .error = shortened(error), .decision = decision});
+void Recorder::record_failure(TrialId trial, const std::string& error, RetryDecision decision,
+                              std::optional<std::int64_t> lanes) {
+  store_->record(AttemptFailed{
+      .trial = trial, .error = shortened(error), .decision = decision, .lanes = lanes});
   drop_surplus_checkpoints(trial);
 }
 

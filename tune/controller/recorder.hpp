@@ -32,7 +32,8 @@ class Recorder {
   void record_end(const TrialEnded& fact);
   /// For an attempt that was cut short through no fault of its trial.
   void record_pause(TrialId trial);
-  void record_failure(TrialId trial, const std::string& error, RetryDecision decision);
+  void record_failure(TrialId trial, const std::string& error, RetryDecision decision,
+                      std::optional<std::int64_t> lanes = {});
   /// For an error in the code after a loop. The trial ends with its results.
   void record_late_error(TrialId trial, const std::string& error, EndReason reason);
 

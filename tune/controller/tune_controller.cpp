@@ -109,6 +109,7 @@ void TuneController::after_event() {
     fill_slots();
     if (auto outcome = outcome_if_idle()) stop(std::move(*outcome));
   }
+  step_lanes();
   if (phase_ == Phase::stopping && attempts_.empty()) {
     pool_->dismiss_idle();
     if (pool_->is_empty()) close();
@@ -120,9 +121,8 @@ void TuneController::after_event() {
 void TuneController::fill_slots() {
   queue_.advance_to(loop_->now());
   planner_.consult_scheduler();
-  while (planner_.has_trials_left() && !queue_.is_paused() &&
-         pool_->make_room(next_request(), next_needs_new_worker()) && !is_slot_reserved() &&
-         !reason_to_give_up()) {
+  while (planner_.has_trials_left() && !queue_.is_paused() && pool_->make_room(next_request()) &&
+         !is_slot_reserved() && !reason_to_give_up()) {
     if (queue_.next()) {
       launch_next();
     } else if (!planner_.create_trial()) {
@@ -132,15 +132,22 @@ void TuneController::fill_slots() {
 }
 
 void TuneController::launch_next() {
-  const Resources request = next_request();
+  const Pool::Request request = next_request();
   const TrialState& trial = store_->state().trial(queue_.take());
   RunningAttempt& running = attempts_[trial.id];
   running.id = {.trial = trial.id, .number = trial.attempts};
   running.launched_at = running.ordered_at = loop_->now();
   guards_.on_attempt_launched(trial.id);
   running.has_new_worker =
-      !pool_->acquire(running.id, request, store_->dir().log(trial.id), trial.needs_new_worker);
+      !pool_->acquire(running.id, request, trial.config, store_->dir().log(trial.id));
   if (!running.has_new_worker) feed(running, attempt::WorkerReady{});
+}
+
+// After the slots are filled, so that a new trial takes a stopped one's lane with no step lost.
+void TuneController::step_lanes() {
+  if (experiment_->resources.lanes == 1) return;
+  for (const AttemptId id : pool_->step_lanes(planner_.is_computing()))
+    attempts_.at(id.trial).ordered_at = loop_->now();
 }
 
 void TuneController::enforce_deadlines() {
@@ -155,7 +162,7 @@ void TuneController::enforce_deadlines() {
       grace_s = std::min(grace_s, grace_without_state_s);
     if (phase_ == Phase::stopping && now - stopping_since_ >= grace_s) {
       feed(running, attempt::Cancelled{});
-    } else if (now - running.ordered_at > timeout_s) {
+    } else if (now - running.ordered_at > timeout_s && !pool_->awaits_step(running.id)) {
       feed(running, attempt::TimedOut{fmt::format("iteration_timeout_s ({} s)", timeout_s)});
     }
   }
@@ -169,25 +176,25 @@ void TuneController::announce_concurrency() {
 }
 
 // An attempt whose failure is held has lost its worker. It keeps its slot for the retry, so that
-// the order of the trials stays the same.
+// the order of the trials stays the same. So do the lanes of a lost worker, which fail one by one.
 bool TuneController::is_slot_reserved() const {
   const auto holds_failure = [](const auto& entry) {
     return entry.second.state.held_failure.has_value();
   };
-  return std::ranges::any_of(attempts_, holds_failure) &&
+  return (experiment_->resources.lanes > 1 || std::ranges::any_of(attempts_, holds_failure)) &&
          std::ssize(attempts_) >= pool_->slots(experiment_->resources);
 }
 
-Resources TuneController::next_request() const {
-  const auto trial = queue_.next();
-  if (!trial) return experiment_->resources;
-  return pool_->allocator().enlarged(experiment_->resources,
-                                     store_->state().trial(*trial).enlargements);
-}
-
-bool TuneController::next_needs_new_worker() const {
-  const auto trial = queue_.next();
-  return trial && store_->state().trial(*trial).needs_new_worker;
+Pool::Request TuneController::next_request() const {
+  const auto next = queue_.next();
+  if (!next) return {.resources = experiment_->resources};
+  const TrialState& trial = store_->state().trial(*next);
+  Pool::Request request{
+      .resources = pool_->allocator().enlarged(experiment_->resources, trial.enlargements),
+      .needs_new = trial.needs_new_worker};
+  if (trial.most_lanes || trial.needs_new_worker)
+    request.most_lanes = std::min(trial.most_lanes.value_or(1), request.resources.lanes);
+  return request;
 }
 
 std::optional<std::string> TuneController::reason_to_give_up() const {
@@ -203,7 +210,7 @@ std::optional<Outcome> TuneController::outcome_if_idle() const {
     return error ? failed(std::move(*error)) : Outcome{.ending = Ending::completed};
   }
   if (auto error = reason_to_give_up()) return failed(std::move(*error));
-  if (pool_->slots(next_request()) == 0)
+  if (pool_->slots(next_request().resources) == 0)
     return failed("the nodes that are left cannot hold a trial.");
   return std::nullopt;
 }

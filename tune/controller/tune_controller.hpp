@@ -84,11 +84,11 @@ class TuneController final : private Pool::Listener {
 
   void fill_slots();
   void launch_next();
+  void step_lanes();
   void enforce_deadlines();
   void announce_concurrency();
   [[nodiscard]] bool is_slot_reserved() const;
-  [[nodiscard]] Resources next_request() const;
-  [[nodiscard]] bool next_needs_new_worker() const;
+  [[nodiscard]] Pool::Request next_request() const;
   [[nodiscard]] std::optional<std::string> reason_to_give_up() const;
   [[nodiscard]] std::optional<Outcome> outcome_if_idle() const;
 

@@ -14,6 +14,14 @@ bool Config::contains(std::string_view path) const {
   return find_path(values_, path) != nullptr;
 }
 
+bool Config::agrees_with(const Config& other, const std::vector<std::string>& paths) const {
+  return std::ranges::all_of(paths, [&](const std::string& path) {
+    const Json* own = find_path(values_, path);
+    const Json* theirs = find_path(other.values_, path);
+    return own != nullptr && theirs != nullptr ? *own == *theirs : own == theirs;
+  });
+}
+
 void Config::allow_only(const std::vector<std::string>& known) const {
   for (const auto& leaf : leaves(values_)) {
     const std::string& path = leaf.first;

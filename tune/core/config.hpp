@@ -52,6 +52,9 @@ class Config {
   /// Throws if the config has a parameter outside `known`, which catches a typo in param_space.
   void allow_only(const std::vector<std::string>& known) const;
 
+  /// Whether both have the same value at each of `paths`, or both lack it.
+  [[nodiscard]] bool agrees_with(const Config& other, const std::vector<std::string>& paths) const;
+
   [[nodiscard]] const Json& json() const {
     note_read("");
     return values_;

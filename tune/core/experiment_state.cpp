@@ -204,6 +204,7 @@ void ExperimentState::take(const ResultReported& fact) {
   progress.last = std::make_shared<const Result>(fact.result);
   // A comparison with NaN is false, so a result with no finite score beats none.
   const auto score = objective_.score(fact.result);
+  if (trial.iteration() > trial.split_at) trial.most_lanes.reset();
   trial.has_lacked_checkpoint |= fact.result.lacks_checkpoint;
   if (score) {
     if (trial.first_saveable == 0 && !fact.result.lacks_checkpoint)
@@ -314,8 +315,12 @@ void ExperimentState::take(const TrialEnded& fact) {
 void ExperimentState::take(const AttemptFailed& fact) {
   TrialState& trial = edit(fact.trial, {pending, running, paused, terminated});
   trial.needs_new_worker = fact.decision == RetryDecision::retry_fresh;
-  if (!trial.needs_new_worker)
+  if (fact.decision == RetryDecision::retry_split) {
+    trial.most_lanes = std::max<std::int64_t>((fact.lanes.value_or(1) + 1) / 2, 1);
+    trial.split_at = std::max(trial.split_at, trial.result_count());
+  } else if (!trial.needs_new_worker) {
     ++(fact.decision == RetryDecision::retry_larger ? trial.enlargements : trial.failures);
+  }
   if (fact.decision == RetryDecision::give_up) trial.error = fact.error;
   trial.is_at_limit = false;
   set_status(trial, fact.decision == RetryDecision::give_up ? error : pending);

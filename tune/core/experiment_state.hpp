@@ -89,6 +89,10 @@ struct TrialState {
   std::int64_t failures = 0;
   /// How often its share of a GPU has been doubled.
   std::int64_t enlargements = 0;
+  /// Set once it has failed together with other trials: the most lanes that its worker may now
+  /// fill. That holds until it has more results than the `split_at` that it had then.
+  std::optional<std::int64_t> most_lanes;
+  std::int64_t split_at = 0;
   /// Set once its training has ended, even if its clean-up then fails.
   std::optional<EndReason> end_reason;
   /// The cause, while the status is `error`.

@@ -117,14 +117,16 @@ struct TrialEnded {
   std::optional<std::string> error;
 };
 
-/// What follows a failure. A retry with a larger share of a GPU does not count to `max_failures`,
-/// nor does one on a new worker, after a failure on one that had run other trials.
-enum class RetryDecision : std::uint8_t { retry, retry_larger, give_up, retry_fresh };
+/// What follows a failure. Only `retry` and `give_up` count to `max_failures`. The others retry
+/// with a larger share of a GPU, on a new worker, or beside fewer trials.
+enum class RetryDecision : std::uint8_t { retry, retry_larger, give_up, retry_fresh, retry_split };
 
 struct AttemptFailed {
   TrialId trial;
   std::string error;
   RetryDecision decision = RetryDecision::give_up;
+  /// For `retry_split`: how many trials failed together.
+  std::optional<std::int64_t> lanes;
 };
 
 /// A trial that had ended or failed is to run again.

@@ -27,6 +27,8 @@ struct Resources {
   std::int64_t workers = 1;
   /// Whether the processes get RANK, WORLD_SIZE and so on. A group may have one process.
   bool is_group = false;
+  /// How many trials share these resources, as lanes of one process: `trials_per_worker`.
+  std::int64_t lanes = 1;
 
   [[nodiscard]] bool wants_gpu() const { return gpu > 0 || gpu_bytes > 0; }
   bool operator==(const Resources&) const = default;

@@ -19,6 +19,7 @@ struct Layout<protocol::Hello> {
     field("protocol", hello.protocol);
     field("trainables", hello.trainables);
     field("error", hello.error);
+    field("stacks", hello.stacks);
   }
 };
 
@@ -79,6 +80,7 @@ struct Layout<protocol::Finished> {
     field("warning_topic", finished.warning_topic);
     field.flag("stops_run", finished.stops_run);
     field("changed_files", finished.changed_files);
+    field("lanes", finished.lanes);
   }
 };
 
@@ -100,6 +102,7 @@ struct Layout<protocol::Start> {
     field("master_port", start.master_port);
     field.flag("at_limit", start.is_at_limit);
     field("until", start.until);
+    field.flag("lane", start.is_lane);
   }
 };
 
@@ -124,6 +127,11 @@ struct Layout<protocol::Proceed> {
 template <>
 struct Layout<protocol::Halt> : NoFields {
   static constexpr std::string_view name = "halt";
+};
+
+template <>
+struct Layout<protocol::Step> : NoFields {
+  static constexpr std::string_view name = "step";
 };
 
 namespace protocol {

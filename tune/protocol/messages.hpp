@@ -39,6 +39,8 @@ struct Hello {
   std::vector<std::string> trainables;
   /// Why it can run no trial at all.
   std::optional<std::string> error;
+  /// The trainables that can run in lanes, each with the parameters that one stack must share.
+  std::optional<Json> stacks;
 };
 
 /// The trial has state that it can save. Not answered.
@@ -95,6 +97,8 @@ struct Finished {
   bool stops_run = false;
   /// For a script: the files in its working directory that changed while it ran.
   std::optional<std::vector<std::string>> changed_files;
+  /// If the error came from a step that several lanes took together: how many.
+  std::optional<std::int64_t> lanes;
 };
 
 using Message = std::variant<Tracking, Report, Closing, Saved, Finished>;
@@ -121,6 +125,8 @@ struct Start {
   /// As in Proceed.
   bool is_at_limit = false;
   std::optional<std::int64_t> until;
+  /// True if the trial is one of several on this worker, and trains only at each Step.
+  bool is_lane = false;
 };
 
 struct Save {
@@ -139,7 +145,10 @@ struct Proceed {
 
 struct Halt {};
 
-using Order = std::variant<Start, Save, Proceed, Halt>;
+/// Every lane of the worker trains for one iteration, and reports. It names any one of them.
+struct Step {};
+
+using Order = std::variant<Start, Save, Proceed, Halt, Step>;
 
 template <class Body>
 struct Envelope {

@@ -18,7 +18,8 @@ struct Layout<EndReason> {
 
 template <>
 struct Layout<RetryDecision> {
-  static constexpr std::array names{"retry", "retry_larger", "give_up", "retry_fresh"};
+  static constexpr std::array names{"retry", "retry_larger", "give_up", "retry_fresh",
+                                    "retry_split"};
 };
 
 template <>
@@ -132,6 +133,7 @@ struct Layout<AttemptFailed> {
     field("trial", fact.trial);
     field("error", fact.error);
     field("sequel", fact.decision);
+    field("lanes", fact.lanes);
   }
 };
 

@@ -44,6 +44,8 @@ fs::path folder_for(const fs::path& checkpoint, const std::string& name) {
   return folder.empty() ? checkpoint : checkpoint / folder;
 }
 
+}  // namespace
+
 protocol::Finished describe(const std::exception_ptr& thrown) {
   constexpr std::size_t longest = 65536;
   protocol::Finished finished;
@@ -65,8 +67,6 @@ protocol::Finished describe(const std::exception_ptr& thrown) {
   return finished;
 }
 
-}  // namespace
-
 Attempt::Attempt(Channel& channel, Cache& cache, protocol::AttemptId id, protocol::Start start)
     : channel_(&channel),
       cache_(&cache),
@@ -79,12 +79,7 @@ bool Attempt::run(const TrainFunction& train) {
   const DeferredTerm deferred_term;
   protocol::Finished finished;
   try {
-    current_generator_load().emplace();
-    all_runtimes().prepare(start_.device);
-    loop_.emplace(start_);
-    has_brought_ =
-        find_path(loop().saved(), "brought") != nullptr && start_.reason != StartReason::restored;
-    seed_generators();
+    prepare();
     Trial trial(shared_from_this());
     train(trial);
     finished = farewell_;
@@ -98,8 +93,17 @@ bool Attempt::run(const TrainFunction& train) {
   }
   if (DeferredTerm::is_pending()) finished.needs_restart = true;
   const bool needs_restart = finished.needs_restart.value_or(false);
-  finish(std::move(finished));
+  finish(std::move(finished), true);
   return !needs_restart;
+}
+
+void Attempt::prepare() {
+  current_generator_load().emplace();
+  all_runtimes().prepare(start_.device);
+  loop_.emplace(start_);
+  has_brought_ =
+      find_path(loop().saved(), "brought") != nullptr && start_.reason != StartReason::restored;
+  seed_generators();
 }
 
 void Attempt::seed_generators() const {
@@ -128,7 +132,7 @@ void Attempt::check_can_report() {
     // The trainable caught our Halted exception, and would catch another. So finish here and exit.
     protocol::Finished finished;
     finished.needs_restart = true;
-    finish(std::move(finished));
+    finish(std::move(finished), false);
     std::_Exit(0);
   }
   if (stage_ == Stage::untracked) {
@@ -148,6 +152,18 @@ void Attempt::check_can_report() {
 
 void Attempt::report(protocol::Report report, std::optional<Brought> checkpoint) {
   if (stage_ == Stage::halted && std::uncaught_exceptions() > 0) return;
+  post(std::move(report), std::move(checkpoint));
+  if (!await_proceed()) halt();
+  iteration_began_ = Clock::now();
+  is_time_adjusted_ = false;
+  if (watch_ && !watch_->is_done()) {
+    untimed([this] { watch_->on_report(); });
+    if (watch_->is_done()) watched_trainables().insert(start_.trainable);
+  }
+  DeferredTerm::deliver_if_overdue();
+}
+
+void Attempt::post(protocol::Report report, std::optional<Brought> checkpoint) {
   check_can_report();
   loop().on_report();
   if (!release_save()) halt();
@@ -155,7 +171,7 @@ void Attempt::report(protocol::Report report, std::optional<Brought> checkpoint)
   if (checkpoint) bring(std::move(*checkpoint));
   if (brings_checkpoints()) report.has_checkpoint = brought_.has_value();
   if (is_endless_ && !std::exchange(has_sent_endless_, true)) report.endless = true;
-  if (is_time_adjusted_)
+  if (is_time_adjusted_ && !report.seconds)
     report.seconds = std::chrono::duration<double>(Clock::now() - iteration_began_).count();
   const std::string line = protocol::encode(id_, report);
   if (line.size() > protocol::max_metrics_bytes) {
@@ -165,14 +181,11 @@ void Attempt::report(protocol::Report report, std::optional<Brought> checkpoint)
   }
   channel_->send(line);
   ++iteration_;
-  if (!await_proceed()) halt();
-  iteration_began_ = Clock::now();
-  is_time_adjusted_ = false;
-  if (watch_ && !watch_->is_done()) {
-    untimed([this] { watch_->on_report(); });
-    if (watch_->is_done()) watched_trainables().insert(start_.trainable);
-  }
-  DeferredTerm::deliver_if_overdue();
+}
+
+void Attempt::answer(const protocol::Save& order) {
+  if (!try_to_save(order.dir)) throw Error(failure_.value());
+  send(protocol::Saved{});
 }
 
 void Attempt::bring(Brought checkpoint) {
@@ -202,14 +215,16 @@ std::optional<fs::path> Attempt::read_checkpoint() {
   }
   if (!start_.checkpoint) return std::nullopt;
   fs::path folder = *start_.checkpoint;
-  Json saved = loop().saved();
+  const auto file_in = [&](const Json& saved) {
+    const Json* file = find_path(saved, "brought/file");
+    return file != nullptr ? folder / file->get<std::string>() : folder;
+  };
+  if (find_path(loop().saved(), "brought") != nullptr ||
+      !folder.filename().string().starts_with(".rank_"))
+    return file_in(loop().saved());
   // A rank that brought nothing, as under `if (rank == 0)`, gets rank 0's.
-  if (find_path(saved, "brought") == nullptr && folder.filename().string().starts_with(".rank_")) {
-    folder = folder.parent_path();
-    saved = read_generators(folder);
-  }
-  const Json* file = find_path(saved, "brought/file");
-  return file != nullptr ? folder / file->get<std::string>() : folder;
+  folder = folder.parent_path();
+  return file_in(read_generators(folder));
 }
 
 Json Attempt::brought_notes() const {
@@ -309,13 +324,7 @@ bool Attempt::await_proceed() {
       if (proceed != nullptr) outlook_ = *proceed;
       return proceed != nullptr;
     }
-    try {
-      save(save_order->dir);
-    } catch (...) {
-      failure_ =
-          "saving a checkpoint failed: " + describe(std::current_exception()).error.value_or("");
-      return false;
-    }
+    if (!try_to_save(save_order->dir)) return false;
     // Not in a group: some ranks might hold their save while others do not, and they would
     // deadlock.
     if (loop().is_undecided() && stage_ == Stage::training && is_alone()) {
@@ -342,6 +351,17 @@ bool Attempt::release_save() {
 void Attempt::halt() {
   stage_ = Stage::halted;
   throw Halted{};
+}
+
+bool Attempt::try_to_save(const fs::path& dir) {
+  try {
+    save(dir);
+  } catch (...) {
+    failure_ =
+        "saving a checkpoint failed: " + describe(std::current_exception()).error.value_or("");
+    return false;
+  }
+  return true;
 }
 
 void Attempt::save(const fs::path& dir) {
@@ -374,7 +394,7 @@ void Attempt::call_savers(const fs::path& dir) {
   put_back_generators(generators);
 }
 
-void Attempt::finish(protocol::Finished finished) {
+void Attempt::finish(protocol::Finished finished, bool measures_memory) {
   stage_ = Stage::over;
   savers_.clear();
   claims_ = {};
@@ -382,9 +402,11 @@ void Attempt::finish(protocol::Finished finished) {
   if (loop_) loop_->forget_tracked();
   if (failure_) finished.error = failure_;
   try {
-    const Memory held = cache_->memory_outside();
-    finished.host_bytes = held.host;
-    finished.device_bytes = held.device;
+    if (measures_memory) {
+      const Memory held = cache_->memory_outside();
+      finished.host_bytes = held.host;
+      finished.device_bytes = held.device;
+    }
   } catch (const std::exception&) {
     finished.needs_restart = true;  // a device that has failed cannot even be asked
   }

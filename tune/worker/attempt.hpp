@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <exception>
 #include <map>
 #include <memory>
 #include <optional>
@@ -36,6 +37,9 @@ struct Brought {
   Json notes;
 };
 
+/// The last message of an attempt that has thrown.
+protocol::Finished describe(const std::exception_ptr& thrown);
+
 /// The worker's side of one attempt at a trial. It implements Trial.
 class Attempt : public std::enable_shared_from_this<Attempt> {
  public:
@@ -43,6 +47,18 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
 
   /// Runs `train` and tells the pool how it went. Returns whether the worker can take another.
   bool run(const TrainFunction& train);
+
+  // The parts of `run` and `report`, for a LaneWorker, which reads the orders itself.
+
+  /// Prepares the device and seeds the set-up.
+  void prepare();
+  /// Sends a result, and does not wait for the answer.
+  void post(protocol::Report report, std::optional<Brought> checkpoint = std::nullopt);
+  /// Throws an Error if the save fails.
+  void answer(const protocol::Save& order);
+  /// From now on, destroying a Tracked guard saves nothing.
+  void forgo_last_save() { stage_ = Stage::over; }
+  void finish(protocol::Finished finished, bool measures_memory);
 
   [[nodiscard]] protocol::AttemptId id() const { return id_; }
   [[nodiscard]] const protocol::Start& start() const { return start_; }
@@ -93,10 +109,11 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   bool await_proceed();
   bool release_save();
   [[noreturn]] void halt();
+  /// Sets `failure_` if it returns false.
+  bool try_to_save(const std::filesystem::path& dir);
   void save(const std::filesystem::path& dir);
   void call_savers(const std::filesystem::path& dir);
   [[nodiscard]] std::filesystem::path saved_folder(const std::string& name) const;
-  void finish(protocol::Finished finished);
 
   Channel* channel_;
   Cache* cache_;

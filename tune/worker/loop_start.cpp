@@ -31,6 +31,11 @@ LoopStart::LoopStart(const protocol::Start& start)
   if (start.reason == StartReason::restored) earlier_ = Json::object();
 }
 
+std::int64_t LoopStart::stream() const {
+  if (new_seed_) return static_cast<std::int64_t>(*new_seed_);
+  return is_resuming_ ? earlier_.value("stream", seed_) : seed_;
+}
+
 GeneratorLoad LoopStart::generator_load(bool may_defer) {
   return {.restores = is_resuming_,
           .new_seed = new_seed_,
@@ -101,6 +106,7 @@ void LoopStart::on_first_step() {
 Json LoopStart::record() const {
   const Json& set_up = begins_ == at_read ? set_up_at_read_ : set_up_at_track_;
   return {{"seed", seed_},
+          {"stream", stream()},
           {"begins", begins_ ? Json(*begins_) : Json()},
           {"tracks", tracks_},
           {"set_up", Random(0).split(to_text(set_up)).below(1U << 31U)}};

@@ -25,6 +25,9 @@ class LoopStart {
   /// The set-up's seed: that of the trial that first trained these weights.
   [[nodiscard]] std::int64_t seed() const { return seed_; }
 
+  /// Seeds a lane's steps. It is the set-up's seed, until the trial is cloned.
+  [[nodiscard]] std::int64_t stream() const;
+
   /// How `track` loads generators. With `may_defer`, restoring them can wait until the loop begins.
   GeneratorLoad generator_load(bool may_defer);
   /// `generators` gives the states of those that were tracked, and may be empty.

@@ -6,10 +6,12 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <optional>
 #include <utility>
 
 #include "tune/core/text.hpp"
 #include "tune/worker/attempt.hpp"
+#include "tune/worker/lane_worker.hpp"
 
 namespace tune {
 namespace {
@@ -29,8 +31,15 @@ void run_trials(Descriptor socket, const protocol::Hello& hello,
   // Destroyed before the cache, which a class trainable's destructor may still use.
   const auto trainables = std::move(lent);
   channel.send(protocol::encode(hello));
+  std::optional<worker::LaneWorker> lanes;
   while (auto order = channel.receive()) {
     auto* start = std::get_if<protocol::Start>(&order->body);
+    if (start != nullptr && start->is_lane && !lanes)
+      lanes.emplace(channel, cache, *trainables.at(start->trainable).stackable());
+    if (lanes) {
+      lanes->obey(std::move(*order));
+      continue;
+    }
     if (start == nullptr) continue;
     const TrainFunction& train = trainables.at(start->trainable);
     const auto attempt =
@@ -46,7 +55,12 @@ bool is_worker() { return std::getenv(protocol::descriptor_variable) != nullptr;
 
 int serve(int argc, char** argv, std::map<std::string, TrainFunction> trainables) {
   const char* program = argc > 0 ? argv[0] : "PROGRAM";
-  const protocol::Hello hello{.protocol = protocol::version, .trainables = keys_of(trainables)};
+  protocol::Hello hello{.protocol = protocol::version, .trainables = keys_of(trainables)};
+  for (const auto& [name, train] : trainables) {
+    if (train.stackable() == nullptr) continue;
+    if (!hello.stacks) hello.stacks = Json::object();
+    (*hello.stacks)[name] = train.stackable()->shared();
+  }
 
   const char* socket = std::getenv(protocol::descriptor_variable);
   if (socket == nullptr) {

@@ -51,7 +51,7 @@ void Trial::run_returning(const std::function<Metrics()>& train) {
 
 void detail::mark_endless(Trial& trial) { trial.attempt_->mark_endless(); }
 
-worker::Attempt& detail::attempt_of(Trial& trial) { return *trial.attempt_; }
+worker::Attempt& detail::attempt_of(const Trial& trial) { return *trial.attempt_; }
 
 const void* Trial::find_or_make(const std::string& key, const detail::Recipe& recipe) {
   const void* value = nullptr;

@@ -26,9 +26,10 @@ class Attempt;
 class Trial;
 namespace detail {
 class ClassRunner;
+class Stackable;
 /// For a function that has nothing to do after its loop: it is halted at a limit, as a class is.
 void mark_endless(Trial& trial);
-worker::Attempt& attempt_of(Trial& trial);
+worker::Attempt& attempt_of(const Trial& trial);
 
 /// Counts the writes to a tensor, or to those in a container, a pair or a tuple.
 template <class T>
@@ -161,7 +162,7 @@ class Trial {
  private:
   friend class detail::ClassRunner;
   friend void detail::mark_endless(Trial& trial);
-  friend worker::Attempt& detail::attempt_of(Trial& trial);
+  friend worker::Attempt& detail::attempt_of(const Trial& trial);
   friend class TrainFunction;
 
   Tracked track_state(const std::string& name, StateCallback save, const StateCallback& load,
@@ -189,6 +190,13 @@ class TrainFunction : public std::function<void(Trial&)> {
             train(trial);
           }
         }) {}
+
+  /// Null unless it comes from `tune::stacked`.
+  [[nodiscard]] const detail::Stackable* stackable() const { return stackable_.get(); }
+
+ private:
+  friend class detail::Stackable;
+  std::shared_ptr<const detail::Stackable> stackable_;
 };
 
 }  // namespace tune

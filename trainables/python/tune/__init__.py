@@ -25,15 +25,19 @@ if TYPE_CHECKING:
     from tune._driver.results import Result, Results, TrialResult
     from tune._driver.results import open as open
     from tune._driver.run import run
+    from tune._stacked.stack import Stack as Stack
+    from tune._stacked.stacked import Stacked
     from tune._state import load
     from tune._trainable import Trainable
     from tune._trial import Trial
 
-# Without `open`, so that `from tune import *` does not hide the built-in one.
+# Without `open`, so that `from tune import *` does not hide the built-in one, and without `Stack`,
+# which needs torch.
 __all__ = [
     "Error",
     "Result",
     "Results",
+    "Stacked",
     "Trainable",
     "Trial",
     "TrialResult",
@@ -60,6 +64,8 @@ _MODULES = {
     "Error": "_driver.error",
     "run": "_driver.run",
     "load": "_state",
+    "Stack": "_stacked.stack",
+    "Stacked": "_stacked.stacked",
     "Trainable": "_trainable",
     "Trial": "_trial",
 }

@@ -45,6 +45,15 @@ def describe(error: BaseException) -> str:
     return cause[:_LONGEST_ERROR] + (f"\n{story[-_LONGEST_ERROR:].rstrip()}" if has_more else "")
 
 
+def _encode_result(message: dict[str, Any]) -> bytes:
+    if len(line := encode(message)) > _LONGEST_RESULT:
+        raise ValueError(
+            f"the result takes {len(line)} bytes, and the limit is 1 MiB. Write large data to "
+            "trial.dir."
+        )
+    return line
+
+
 class Attempt:
     def __init__(self, worker: Worker, start: dict[str, Any]) -> None:
         self.worker = worker
@@ -82,13 +91,9 @@ class Attempt:
 
     def run(self, train: Callable[[Attempt], object]) -> bool:
         """Runs `train` and tells tune how it went. Returns whether the worker can take another."""
-        self.worker.term.begin()
-        self.worker.process_group.begin(self.start)
-        self.worker.generators.device = self.start["device"]
-        _optim.current = self._occasion
         error, needs_restart = None, False
         try:
-            self.seed_generators()
+            self.begin()
             try:
                 train(self)
             except SystemExit as request:
@@ -110,7 +115,18 @@ class Attempt:
             os._exit(0 if error is None else 1)  # a child that the trainable forked
         self.worker.term.end()
         needs_restart = needs_restart or self.worker.term.received_at is not None
-        return self._finish(error, needs_restart)
+        return self.finish(error, needs_restart)
+
+    def begin(self) -> None:
+        self.worker.term.begin()
+        self.worker.process_group.begin(self.start)
+        self.worker.generators.device = self.start["device"]
+        self.enter()
+        self.seed_generators()
+
+    def enter(self) -> None:
+        """Tells optimizers whose they are. Among lanes, that changes all the time."""
+        _optim.current = self._occasion
 
     def seed_generators(self) -> None:
         self.worker.generators.seed(self.loop.seed + self.start.get("rank", 0))
@@ -159,7 +175,7 @@ class Attempt:
             if is_halt(sys.exc_info()[1]) and self._late_reports < 10:
                 return  # from a `finally` on the way out
             # The trainable swallowed its stop, and would swallow another.
-            self._finish(None, needs_restart=True)
+            self.finish(None, needs_restart=True)
             os._exit(0)
         saver = self._saver
         if self.start.get("checkpoint") and saver.has_ignored_checkpoint:
@@ -189,12 +205,7 @@ class Attempt:
             message["is_last"] = True
         if self.is_endless and not self._has_reported():
             message["endless"] = True
-        line = encode(message)
-        if len(line) > _LONGEST_RESULT:
-            raise ValueError(
-                f"the result takes {len(line)} bytes, and the limit is 1 MiB. Write large data to "
-                "trial.dir."
-            )
+        line = _encode_result(message)
         self.iteration += 1
         check = self._first_check() if "checkpoint" in self.start else None
         if self._is_time_adjusted:
@@ -209,6 +220,20 @@ class Attempt:
         if check is not None:
             self.worker.has_checked |= bool(self.start.get("checkpoint"))
             self._watch = TopWatch(lambda: self._on_loop_top(check), self._on_loop_body)
+
+    def post(self, metrics: Mapping[str, Any], seconds: float) -> None:
+        """A lane's `report`, which does not wait for the answer."""
+        message = {"type": "report", **self._name, "metrics": plain(metrics)}
+        self.worker.channel.send(_encode_result({**message, "seconds": seconds, "endless": True}))
+        self.iteration += 1
+        self._occasion.on_report()
+
+    def answer_save(self, order: Mapping[str, Any]) -> bool:
+        """For a lane. If it returns False, the attempt has failed."""
+        self.enter()
+        if is_saved := self._try_to_save(Path(order["dir"])):
+            self._send("saved")
+        return is_saved
 
     def take_returned(self, returned: Mapping[str, Any]) -> None:
         """What its function returned: its summary, or its one result if it has reported none."""
@@ -263,16 +288,21 @@ class Attempt:
                 self.is_at_limit |= "at_limit" in order
                 return bool(order["type"] == "proceed")
             folder = Path(order["dir"])
-            try:
-                self._saver.save(folder)
-            except BaseException as thrown:
-                self._failure = f"saving a checkpoint failed: {describe(thrown)}"
+            if not self._try_to_save(folder):
                 return False
             # The ranks of a group might not all hold a save, and would then block each other.
             if holds_save(order.get("pausing", False)) and self._is_alone():
                 self._held_save = folder
                 return True
             self._send("saved")
+
+    def _try_to_save(self, folder: Path) -> bool:
+        try:
+            self._saver.save(folder)
+        except BaseException as thrown:
+            self._failure = f"saving a checkpoint failed: {describe(thrown)}"
+            return False
+        return True
 
     def _holds_save(self, is_pausing: bool) -> bool:
         """A pause waits for the top of the loop, so that a function in its last round can end."""
@@ -327,21 +357,23 @@ class Attempt:
             self._watch.stop()
             self._watch = None
 
-    def _finish(self, error: str | None, needs_restart: bool) -> bool:
+    def finish(self, error: str | None, needs_restart: bool, is_last_lane: bool = True) -> bool:
+        """Only a worker's last lane cleans the process up, and measures its memory."""
         self._is_over = True
         self._saver.close()
         self.loop.forget_tracked()
         self.parts.clear()
         self.after_last_save()
         error = self._failure or error
-        needs_restart |= not self.worker.end_attempt(error is not None, self.keeps_object)
         host = device = port = None
-        try:
-            # After an error the others may be stuck, and the whole group is replaced anyway.
-            port = self.worker.process_group.end() if error is None else None
-            host, device = self.worker.memory.held()
-        except Exception:
-            needs_restart = True  # a device that has failed cannot even be asked
+        if is_last_lane:
+            needs_restart |= not self.worker.end_attempt(error is not None, self.keeps_object)
+            try:
+                # After an error the others may be stuck, and the whole group is replaced anyway.
+                port = self.worker.process_group.end() if error is None else None
+                host, device = self.worker.memory.held()
+            except Exception:
+                needs_restart = True  # a device that has failed cannot even be asked
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(Exception):
                 stream.flush()

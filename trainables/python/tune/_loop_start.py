@@ -51,6 +51,10 @@ class LoopStart:
         loop_seed = start.get("loop_seed", start["seed"])
         is_reseeded = not self._is_resuming and loop_seed != self.seed
         self._new_seed: int | None = loop_seed + start.get("rank", 0) if is_reseeded else None
+        #: Seeds a lane's steps. It is the set-up's seed, until the trial is cloned.
+        self.stream: int = (
+            self._earlier.get("stream", self.seed) if self._is_resuming else loop_seed
+        )
         self._loop: str | None = self._earlier.get("name")
         if start["reason"] == "restored":  # another program may have saved it
             self._earlier = {}
@@ -163,6 +167,7 @@ class LoopStart:
         set_up = self._set_up.get(self._loop or self._begins or _AT_TRACK)
         return {
             "seed": self.seed,
+            "stream": self.stream,
             "name": self._loop,
             "begins": self._begins,
             "tracks": self._tracks,

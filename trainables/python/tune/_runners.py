@@ -9,6 +9,8 @@ from typing import Any, Protocol
 from tune._attempt import Attempt
 from tune._objects import Objects
 from tune._pickled import PickledTrainable
+from tune._stacked.runner import StackedRunner
+from tune._stacked.stacked import Stacked
 from tune._trainable import ClassRunner
 from tune._trial import Trial
 
@@ -21,7 +23,9 @@ class Runner(Protocol):
 
 
 def runner_for(trainable: Any) -> Runner:
-    return ClassRunner(trainable) if isinstance(trainable, type) else _FunctionRunner(trainable)
+    if not isinstance(trainable, type):
+        return _FunctionRunner(trainable)
+    return StackedRunner(trainable) if issubclass(trainable, Stacked) else ClassRunner(trainable)
 
 
 class _FunctionRunner:
@@ -50,26 +54,36 @@ class _FunctionRunner:
 class PickledRunner:
     """Unpickles the trainable for each attempt, so that none finds what an earlier one has changed.
 
-    Only a class whose `reset_config` promises as much is kept.
+    Only a class whose `reset_config` promises as much is kept, and a `Stacked`.
     """
 
     def __init__(self, folder: Path) -> None:
         self._stored = PickledTrainable(folder)
         self._kept: tuple[Runner, Objects] | None = None
-        runner_for(self._stored.load("cpu")[0])  # so that a fault is one error, at the start
+        runner = runner_for(self._stored.load("cpu")[0])  # so a fault is one error, at the start
+        #: As in StackedRunner, if it is one.
+        self.shared = runner.shared if isinstance(runner, StackedRunner) else None
 
     def __call__(self, attempt: Attempt) -> None:
+        self._runner_for(attempt)(attempt)
+
+    def stacking(self, attempt: Attempt) -> StackedRunner:
+        runner = self._runner_for(attempt)
+        assert isinstance(runner, StackedRunner)
+        return runner
+
+    def _runner_for(self, attempt: Attempt) -> Runner:
         with attempt.untimed():
             runner, objects = self._kept or self._load(attempt.start["device"])
         attempt.start["config"] = objects.restore(attempt.start["config"])
         if self._kept is None:
             attempt.after_last_save = self._stored.unload
-        runner(attempt)
+        return runner
 
     def _load(self, device: str) -> tuple[Runner, Objects]:
         trainable, objects = self._stored.load(device)
         runner = runner_for(trainable)
-        if isinstance(runner, ClassRunner) and runner.can_reset():
+        if self.shared is not None or (isinstance(runner, ClassRunner) and runner.can_reset()):
             self._kept = runner, objects
         return runner, objects
 

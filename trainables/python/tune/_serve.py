@@ -19,6 +19,8 @@ from tune._channel import PROTOCOL, encode
 from tune._pickled import NotLoadableError
 from tune._reuse.of_python import live_children
 from tune._runners import PickledRunner, Runner, runner_for
+from tune._stacked.lane_worker import LaneWorker
+from tune._stacked.runner import StackedRunner
 from tune._worker import Worker
 
 #: While this is set, a call of `tune.run` would start workers without end.
@@ -101,11 +103,16 @@ def serve(arguments: list[str]) -> int:
         worker.channel.send(encode({**hello, "error": cause}))
         worker.channel.receive()
         return 1
+    lanes = None
+    if isinstance(train, (StackedRunner, PickledRunner)) and train.shared is not None:
+        hello["stacks"], lanes = {name: train.shared}, LaneWorker(worker, train.stacking)
     worker.channel.send(encode(hello))
 
     worker.clean.begin()
     while (order := worker.channel.receive()) is not None:
-        if order["type"] == "start" and not Attempt(worker, order).run(train):
+        if lanes is not None and (order["type"] != "start" or order.get("lane")):
+            lanes.obey(order)
+        elif order["type"] == "start" and not Attempt(worker, order).run(train):
             break
     train.close()
     _bound_exit()

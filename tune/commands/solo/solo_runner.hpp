@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <iostream>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -81,6 +82,11 @@ class SoloRunner final : private Pool::Listener {
   /// Runs the segment in the process of the one before, where the pool would reuse that.
   Trace run(Segment segment);
 
+  /// Runs segments of different trials as the lanes of one worker. They ask for the same resources.
+  std::vector<Trace> run_as_lanes(std::vector<Segment> segments);
+  /// As in Pool.
+  [[nodiscard]] const auto& shared() const { return pool_.shared(); }
+
   /// Whether the user has pressed Ctrl-C, in the foreground.
   [[nodiscard]] bool was_interrupted() const { return was_interrupted_; }
 
@@ -90,19 +96,35 @@ class SoloRunner final : private Pool::Listener {
  private:
   using AttemptId = protocol::AttemptId;
 
-  void on_ready(AttemptId /*id*/) override { feed(attempt::WorkerReady{}); }
+  /// A segment in hand, and its attempt.
+  struct Running {
+    Segment segment;
+    AttemptId id;
+    attempt::State state;
+    double began_at = 0;
+    double ordered_at = 0;
+    Trace trace;
+    std::optional<Failure> failure;
+
+    [[nodiscard]] std::int64_t iteration() const {
+      return segment.start.iteration + std::ssize(trace.results);
+    }
+    [[nodiscard]] bool has_ended() const { return state.phase == attempt::Phase::ended; }
+  };
+
+  std::vector<Trace> run_all(const std::vector<Segment>& segments);
+  void on_ready(AttemptId id) override { on_event(id, attempt::WorkerReady{}); }
   void on_message(AttemptId id, protocol::Message message) override;
   void on_failure(AttemptId id, Failure failure) override;
   void on_warning(const std::string& warning) override { std::cerr << "tune: " << warning << '\n'; }
   void on_room() override { host_->stop(); }
 
-  void feed(attempt::Event event);
-  attempt::Verdict judge_result(protocol::Report report);
-  [[nodiscard]] attempt::Verdict judge_return(bool has_summary) const;
-  [[nodiscard]] std::int64_t iteration() const {
-    return segment_.start.iteration + std::ssize(trace_.results);
-  }
-  [[nodiscard]] std::int64_t until() const;
+  void on_event(AttemptId id, attempt::Event event);
+  void feed(Running& running, attempt::Event event);
+  attempt::Verdict judge_result(Running& running, protocol::Report report);
+  [[nodiscard]] static attempt::Verdict judge_return(const Running& running, bool has_summary);
+  [[nodiscard]] std::int64_t until(const Running& running) const;
+  void step_lanes();
   void enforce_deadline();
   void run_until(const std::function<bool()>& is_reached);
 
@@ -113,15 +135,9 @@ class SoloRunner final : private Pool::Listener {
   Pool pool_;
   std::int64_t attempts_ = 0;
   bool was_interrupted_ = false;
-
-  // The segment in hand, and its attempt.
-  Segment segment_;
-  AttemptId id_;
-  attempt::State state_{.phase = attempt::Phase::ended};
-  double began_at_ = 0;
-  double ordered_at_ = 0;
-  Trace trace_;
-  std::optional<Failure> failure_;
+  std::map<TrialId, Running> running_;
+  // No lane steps while this is above 0.
+  std::size_t unplaced_ = 0;
 };
 
 }  // namespace tune

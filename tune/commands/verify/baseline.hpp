@@ -41,6 +41,7 @@ class Baseline {
   Baseline(std::vector<Curve> runs, std::string objective);
 
   [[nodiscard]] const Curve& reference() const { return runs_.front(); }
+  [[nodiscard]] const std::string& objective() const { return objective_; }
   /// Whether the objective is the same in all the runs. If so, a metric that is not, such as a
   /// time, is left out of every comparison.
   [[nodiscard]] bool is_exact() const;

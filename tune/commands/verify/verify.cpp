@@ -10,6 +10,7 @@
 #include "tune/commands/solo/solo_runner.hpp"
 #include "tune/commands/verify/across_devices.hpp"
 #include "tune/commands/verify/baseline.hpp"
+#include "tune/commands/verify/lanes.hpp"
 #include "tune/commands/verify/parameters.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
@@ -89,6 +90,8 @@ class Verifier {
           check("a reused worker equals a fresh one", [this] { return check_reuse(); });
       const bool restores = check("a restored trial equals an uninterrupted one",
                                   [this] { return check_restoring(); });
+      if (worker_.shared() || experiment_->resources.lanes > 1)
+        check("a lane equals a lone trial", [this] { return check_lanes(); });
       if (experiment_->resources.wants_gpu()) {
         check("a checkpoint moves from the GPU to the CPU and back",
               [&] { return check_devices(restores); });
@@ -205,6 +208,17 @@ class Verifier {
         experiment_->problem, configs_, baseline(), [&](const Config& config) {
           return (reuses ? worker_.run(fresh(config)) : run_alone(fresh(config))).results;
         });
+  }
+
+  CheckOutcome check_lanes() {
+    const auto segment = [this](TrialId trial, const Config& config) {
+      return fresh(config, trial);
+    };
+    return tune::check_lanes({.baseline = baseline(),
+                              .config = configs_.front(),
+                              .other = another_config(),
+                              .fresh = segment},
+                             worker_);
   }
 
   CheckOutcome check_devices(bool restores) {
@@ -373,8 +387,8 @@ class Verifier {
     return worker_.run(segment);
   }
 
-  Segment fresh(const Config& config) {
-    Segment segment = first_segment(*experiment_, TrialId{0}, config, new_folder());
+  Segment fresh(const Config& config, TrialId trial = {}) {
+    Segment segment = first_segment(*experiment_, trial, config, new_folder());
     segment.last_iteration = steps_;
     return segment;
   }

@@ -15,6 +15,7 @@
 #include <boost/asio/write.hpp>
 #include <csignal>
 #include <cstring>
+#include <deque>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -112,17 +113,27 @@ class Child : public std::enable_shared_from_this<Child> {
   [[nodiscard]] pid_t pid() const { return pid_; }
 
   bool send(std::string line) {
-    if (!unsent_.empty()) return false;
-    error_code error;
-    const std::size_t sent = socket_.write_some(asio::buffer(line), error);
-    // Any other error means that it is dying, and its exit will say so.
-    if (sent == line.size() || (error && error != asio::error::would_block)) return true;
-    unsent_ = std::move(line);
-    asio::async_write(socket_, asio::buffer(unsent_) + sent,
-                      [self = shared_from_this()](error_code /*error*/, std::size_t /*count*/) {
-                        self->unsent_.clear();
-                      });
+    // A worker has an order for each of its lanes at a time, and at most 1,024 lanes.
+    constexpr std::size_t most_unsent = 4096;
+    if (unsent_.empty()) {
+      error_code error;
+      const std::size_t sent = socket_.write_some(asio::buffer(line), error);
+      // Any other error means that it is dying, and its exit will say so.
+      if (sent == line.size() || (error && error != asio::error::would_block)) return true;
+      line.erase(0, sent);
+    }
+    if (unsent_.size() == most_unsent) return false;
+    unsent_.push_back(std::move(line));
+    if (unsent_.size() == 1) write_unsent();
     return true;
+  }
+
+  void write_unsent() {
+    asio::async_write(socket_, asio::buffer(unsent_.front()),
+                      [self = shared_from_this()](error_code /*error*/, std::size_t /*count*/) {
+                        self->unsent_.pop_front();
+                        if (!self->unsent_.empty()) self->write_unsent();
+                      });
   }
 
   void drain_output() { drain(output_.native_handle(), events_.on_output); }
@@ -215,7 +226,7 @@ class Child : public std::enable_shared_from_this<Child> {
   asio::posix::stream_descriptor output_;
   std::optional<ReservedPort> port_;
   pid_t pid_ = 0;
-  std::string unsent_;
+  std::deque<std::string> unsent_;
   bool has_exited_ = false;
   bool is_abandoned_ = false;
 };

@@ -114,7 +114,7 @@ std::int64_t Allocator::slots_for(const Resources& request, std::int64_t limit) 
                     .is_given_up = has_given_up(node)};
     processes = saturating_sum(processes, room(node, idle, request));
   }
-  return std::min(processes / request.workers, limit);
+  return std::min(saturating_product(processes / request.workers, request.lanes), limit);
 }
 
 std::vector<std::string> Allocator::visible_devices(const std::vector<Placement>& placements,

@@ -34,7 +34,7 @@ class Allocator {
   void give_up(std::size_t node) { loads_[node].is_given_up = true; }
   [[nodiscard]] bool has_given_up(std::size_t node) const { return loads_[node].is_given_up; }
 
-  /// How many of `request` fit at once when nothing else runs, up to `limit`.
+  /// How many trials with `request` fit at once when nothing else runs, up to `limit`.
   [[nodiscard]] std::int64_t slots_for(const Resources& request, std::int64_t limit) const;
 
   /// The ids of the GPUs that a rank sees: those of all the ranks on its node, in their order.

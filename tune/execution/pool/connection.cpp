@@ -21,7 +21,7 @@ class ProcessConnection final : public Connection {
 
   [[nodiscard]] std::int64_t pid() const override { return process_->pid(); }
   bool send(protocol::AttemptId attempt, const protocol::Order& order) override {
-    attempt_ = attempt;
+    if (std::holds_alternative<protocol::Start>(order)) attempts_.push_back(attempt);
     return process_->send(protocol::encode(attempt, order));
   }
   void drain_output() override { process_->drain_output(); }
@@ -36,28 +36,28 @@ class ProcessConnection final : public Connection {
       return;
     }
     std::optional<protocol::Hello> hello;
-    std::vector<protocol::Message> messages;
+    std::vector<protocol::Envelope<protocol::Message>> messages;
     try {
       inbox_.append(bytes);
       if (!has_greeted_) hello = inbox_.take_hello();
       has_greeted_ = has_greeted_ || hello;
-      if (has_greeted_) messages = inbox_.take(attempt_);
+      if (has_greeted_) messages = inbox_.take(attempts_);
     } catch (const Error& error) {
       is_broken_ = true;
       events_.on_protocol_error(error.what());
       return;
     }
     if (hello) events_.on_hello(*hello);
-    for (protocol::Message& message : messages) {
-      const protocol::AttemptId attempt = attempt_.value();
-      if (std::holds_alternative<protocol::Finished>(message)) attempt_.reset();
+    for (auto& [attempt, message] : messages) {
+      if (std::holds_alternative<protocol::Finished>(message)) std::erase(attempts_, attempt);
       events_.on_message(attempt, std::move(message));
     }
   }
 
   Events events_;
   Inbox inbox_;
-  std::optional<protocol::AttemptId> attempt_;
+  // Those that have started here, and not finished.
+  std::vector<protocol::AttemptId> attempts_;
   bool has_greeted_ = false;
   bool is_broken_ = false;
   std::unique_ptr<Process> process_;

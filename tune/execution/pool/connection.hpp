@@ -17,7 +17,7 @@ class Connection {
  public:
   struct Events {
     std::function<void(const protocol::Hello&)> on_hello;
-    /// Only for the attempt that the latest order was for.
+    /// Only for an attempt that has been sent its Start, and has not finished.
     std::function<void(protocol::AttemptId, protocol::Message)> on_message;
     /// `violation` completes "the worker …".
     std::function<void(const std::string& violation)> on_protocol_error;

@@ -12,6 +12,8 @@ enum class FailureKind : std::uint8_t {
   trial,
   /// Its process crashed, timed out or broke the protocol.
   worker,
+  /// Several trials failed together, as lanes of one worker, and any of them may be the cause.
+  stack,
   /// The process failed before it began this trial.
   startup,
   /// The trial's share of a GPU may have been too small, and there is a larger one.
@@ -34,6 +36,8 @@ struct Failure {
   bool may_be_leak = false;
   /// From `likeness_of`.
   std::array<std::string, 2> likeness;
+  /// For the kind `stack`: how many trials failed.
+  std::int64_t lanes = 1;
 
   [[nodiscard]] std::string with_output() const {
     return output.empty() ? error : error + "\nThe end of its output:\n" + output;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "tune/core/text.hpp"
@@ -27,18 +28,23 @@ std::optional<protocol::Hello> Inbox::take_hello() {
   return decode_or_blame(*line, protocol::decode_hello);
 }
 
-std::vector<protocol::Message> Inbox::take(std::optional<protocol::AttemptId> attempt) {
-  constexpr int most_idle_lines = 1000;
-  std::vector<protocol::Message> messages;
-  bool awaits_answer = false;
+std::vector<protocol::Envelope<protocol::Message>> Inbox::take(
+    std::span<const protocol::AttemptId> attempts) {
+  const std::size_t most_idle_lines = 1000 + attempts.size();
+  const auto awaits_answer = [](const auto& envelope) {
+    return !std::holds_alternative<protocol::Tracking>(envelope.body);
+  };
+  std::vector<protocol::Envelope<protocol::Message>> messages;
   while (const auto line = next_line()) {
     if (++idle_lines_ > most_idle_lines) throw Error("flooded its socket");
     auto envelope = decode_or_blame(*line, protocol::decode_message);
-    if (envelope.attempt != attempt) continue;
-    if (awaits_answer) throw Error("went on sending without waiting for an answer");
-    awaits_answer = !std::holds_alternative<protocol::Tracking>(envelope.body);
-    if (awaits_answer) idle_lines_ = 0;
-    messages.push_back(std::move(envelope.body));
+    if (std::ranges::find(attempts, envelope.attempt) == attempts.end()) continue;
+    for (const auto& earlier : messages) {
+      if (earlier.attempt == envelope.attempt && awaits_answer(earlier))
+        throw Error("went on sending without waiting for an answer");
+    }
+    if (awaits_answer(envelope)) idle_lines_ = 0;
+    messages.push_back(std::move(envelope));
   }
   return messages;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -18,15 +19,16 @@ class Inbox {
   /// The worker's first line, once it is whole.
   std::optional<protocol::Hello> take_hello();
 
-  /// The whole messages that belong to `attempt`. Late ones, of other attempts, are dropped.
-  std::vector<protocol::Message> take(std::optional<protocol::AttemptId> attempt);
+  /// The whole messages that belong to `attempts`. Late ones, of other attempts, are dropped.
+  std::vector<protocol::Envelope<protocol::Message>> take(
+      std::span<const protocol::AttemptId> attempts);
 
  private:
   std::optional<std::string_view> next_line();
 
   LineBuffer lines_;
   // Lines since the last one that made progress.
-  int idle_lines_ = 0;
+  std::size_t idle_lines_ = 0;
 };
 
 }  // namespace tune

@@ -4,33 +4,35 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "tune/core/descriptor.hpp"
 #include "tune/core/text.hpp"
 #include "tune/execution/pool/leak_watch.hpp"
-#include "tune/execution/pool/worker_log.hpp"
 #include "tune/store/experiment_dir.hpp"
 
 namespace tune {
 
 struct Pool::Worker {
-  explicit Worker(Disk& disk) : log(disk) {}
-
   WorkerId id;
   Resources request;
   // One for each rank.
   std::vector<Placement> placements;
   // Rank 0's. A group tells each of the others its own.
   std::string device;
-  std::optional<protocol::AttemptId> attempt;
-  std::optional<protocol::AttemptId> last_attempt;
+  Lanes lanes;
   std::int64_t attempts = 0;
   bool has_greeted = false;
-  // Whether its current attempt has been sent its Start.
-  bool has_begun_attempt = false;
+  bool has_failed_to_start = false;
+  // It takes no more attempts, and is dismissed after those that it has.
+  bool is_retiring = false;
   bool is_leaving = false;
-  WorkerLog log;
+  // When its lanes were first found ready for their next Step.
+  std::optional<double> due_since;
+  // Once it is killed: why, and how many lanes it had.
+  std::optional<std::string> kill_reason;
+  std::int64_t lanes_lost = 0;
   LeakWatch host_memory;
   LeakWatch device_memory{0};
   std::unique_ptr<Connection> connection;
@@ -60,6 +62,20 @@ std::string choose_trainable(const PoolSettings& settings, const protocol::Hello
                                suggestion(settings.trainable, offered)));
 }
 
+std::optional<std::vector<std::string>> read_shared(const std::string& trainable,
+                                                    const protocol::Hello& hello,
+                                                    std::int64_t lanes) {
+  const Json shared = hello.stacks ? hello.stacks->value(trainable, Json()) : Json();
+  if (shared.is_array() && std::ranges::all_of(shared, &Json::is_string))
+    return shared.get<std::vector<std::string>>();
+  if (lanes == 1) return std::nullopt;
+  throw UsageError(
+      "trials_per_worker: this trainable has a training loop of its own, so it takes one trial at "
+      "a "
+      "time. To stack its trials, make it a tune.Stacked in Python or a tune::Lane in C++. To run "
+      "more processes instead, remove this key and lower resources_per_trial.");
+}
+
 }  // namespace
 
 Pool::Pool(Launcher& launcher, Loop& loop, Disk& disk, PoolSettings settings)
@@ -71,25 +87,57 @@ Pool::Pool(Launcher& launcher, Loop& loop, Disk& disk, PoolSettings settings)
 
 Pool::~Pool() = default;
 
-bool Pool::make_room(const Resources& request, bool needs_new) {
-  if (!needs_new && find_idle(request) != nullptr) return true;
-  if (std::ssize(workers_) < settings_.max_workers && allocator_.find(request)) return true;
+bool Pool::make_room(const Request& request) {
+  const bool needs_new = request.needs_new;
+  if (!needs_new && find_idle(request.resources) != nullptr) return true;
+  if (can_launch(request.resources) || find_free_lane(request, nullptr) != nullptr) return true;
   // The worker that a new one replaces is on its way out, and the others may stay.
   const auto is_leaving = [](const auto& entry) { return entry.second->is_leaving; };
   if (!needs_new || std::ranges::none_of(workers_, is_leaving)) dismiss_idle();
   return false;
 }
 
-bool Pool::acquire(AttemptId attempt, const Resources& request, std::filesystem::path log,
-                   bool needs_new) {
-  Worker* worker = needs_new ? nullptr : find_idle(request);
-  if (worker == nullptr) worker = &launch(request);
+bool Pool::acquire(AttemptId attempt, const Request& request, const Config& config,
+                   std::filesystem::path log) {
+  const Resources& resources = request.resources;
+  Worker* worker = request.needs_new ? nullptr : find_idle(resources);
+  if (worker == nullptr)
+    worker = can_launch(resources) ? &launch(resources) : find_free_lane(request, &config);
   std::erase(idle_, worker);
-  worker->attempt = worker->last_attempt = attempt;
-  worker->has_begun_attempt = false;
-  worker->log.switch_to(std::move(log));
+  worker->lanes.add({.attempt = attempt,
+                     .log = WorkerLog(*disk_, std::move(log)),
+                     .most_lanes = request.most_lanes.value_or(resources.lanes),
+                     .config = resources.lanes > 1 ? std::optional(config) : std::nullopt});
   lent_[attempt.trial] = worker;
   return worker->has_greeted;
+}
+
+std::vector<protocol::AttemptId> Pool::step_lanes(bool expects_more) {
+  std::vector<AttemptId> stepped;
+  if (!shared_) return stepped;
+  for (const auto& [id, worker] : workers_) {
+    const std::int64_t lanes = worker->request.lanes;
+    if (lanes == 1 || worker->is_leaving || !worker->lanes.are_due()) continue;
+    const double due_since = worker->due_since.value_or(loop_->now());
+    worker->due_since = due_since;
+    if (expects_more && worker->lanes.admits(lanes) && loop_->now() < due_since + moment_s)
+      continue;
+    worker->due_since.reset();
+    worker->lanes.note_step();
+    std::ranges::copy(worker->lanes.attempts(), std::back_inserter(stepped));
+    send(stepped.back(), protocol::Step{});
+  }
+  return stepped;
+}
+
+bool Pool::awaits_step(AttemptId attempt) const {
+  Worker& worker = *lent_.at(attempt.trial);
+  return worker.request.lanes > 1 && worker.lanes.find(attempt)->stage == Seat::Stage::due;
+}
+
+void Pool::allow_all_lanes(AttemptId attempt) {
+  Worker& worker = *lent_.at(attempt.trial);
+  worker.lanes.find(attempt)->most_lanes = worker.request.lanes;
 }
 
 Pool::Location Pool::location(AttemptId attempt) const {
@@ -109,36 +157,41 @@ void Pool::send(AttemptId attempt, protocol::Order order) {
   if (auto* start = std::get_if<protocol::Start>(&order)) {
     start->trainable = settings_.trainable;
     start->device = worker.device;
-    worker.has_begun_attempt = true;
+    start->is_lane = worker.request.lanes > 1;
     ++worker.attempts;
   }
+  worker.lanes.find(attempt)->note(order);
   if (worker.connection->send(attempt, order)) return;
   later(0, worker,
         [this](Worker& stuck) { kill_and_report(stuck, "sent messages but read no answers"); });
 }
 
 void Pool::release(AttemptId attempt, const protocol::Finished& finished) {
-  Worker& worker = take_back(attempt);
-  const bool leaks = worker.host_memory.is_leaking(finished.host_bytes.value_or(0)) ||
-                     worker.device_memory.is_leaking(finished.device_bytes.value_or(0));
+  Worker& worker = *lent_.at(attempt.trial);
+  take_back(worker, attempt);
+  // A worker measures its memory only when its last lane has left.
+  const bool leaks =
+      (finished.host_bytes && worker.host_memory.is_leaking(*finished.host_bytes)) ||
+      (finished.device_bytes && worker.device_memory.is_leaking(*finished.device_bytes));
   if (leaks && settings_.reuse && !std::exchange(has_warned_of_leak_, true)) {
     warn(
         fmt::format("a worker is replaced because it held ever more memory, last after trial {}. "
                     "What should outlive a trial belongs in trial.cached().",
                     attempt.trial));
   }
-  if (settings_.reuse && !leaks && !finished.needs_restart.value_or(false) && !worker.is_leaving &&
-      !has_lost_node(worker)) {
-    idle_.push_back(&worker);
-  } else {
-    dismiss(worker);
-  }
+  worker.is_retiring |= !settings_.reuse || leaks || finished.needs_restart.value_or(false);
+  keep_or_dismiss(worker);
 }
 
 Failure Pool::kill_worker(AttemptId attempt, FailureKind blamed, const std::string& reason) {
-  Worker& worker = take_back(attempt);
-  kill(worker);
-  return classify(worker, blamed, "the worker " + reason, Symptom::none);
+  Worker& worker = *lent_.at(attempt.trial);
+  // The worker has not heard of such a lane, and its neighbours can go on.
+  const bool is_unknown = worker.lanes.find(attempt)->stage == Seat::Stage::reserved &&
+                          worker.lanes.size() > 1 && blamed != FailureKind::worker;
+  if (!is_unknown) kill(worker, reason);
+  const std::int64_t suspects = blamed == FailureKind::worker ? worker.lanes_lost : 1;
+  return classify(worker, take_back(worker, attempt), blamed, "the worker " + reason, Symptom::none,
+                  suspects);
 }
 
 void Pool::give_up_node(std::size_t node) {
@@ -149,7 +202,8 @@ void Pool::give_up_node(std::size_t node) {
 }
 
 void Pool::dismiss_worker_of(AttemptId attempt) {
-  const auto found = std::ranges::find(idle_, attempt, &Worker::last_attempt);
+  const auto found = std::ranges::find(
+      idle_, attempt, [](const Worker* worker) { return worker->lanes.last()->attempt; });
   if (found != idle_.end()) dismiss(**found);
 }
 
@@ -158,7 +212,7 @@ void Pool::dismiss_idle() {
 }
 
 Pool::Worker& Pool::launch(const Resources& request) {
-  auto owner = std::make_unique<Worker>(*disk_);
+  auto owner = std::make_unique<Worker>();
   Worker& worker = *owner;
   worker.id = std::exchange(next_id_, {next_id_.value + 1});
   worker.request = request;
@@ -175,7 +229,7 @@ Pool::Worker& Pool::launch(const Resources& request) {
       .on_protocol_error =
           [this, &worker](const std::string& violation) { kill_and_report(worker, violation); },
       .on_closed = [this, &worker] { on_closed(worker); },
-      .on_output = [&worker](std::string_view bytes) { worker.log.write(bytes); },
+      .on_output = [&worker](std::string_view bytes) { worker.lanes.write(bytes); },
       .on_exit = [this, &worker](const Exit& exit) { on_exit(worker, exit); },
       .on_warning = [this](const std::string& warning) { listener_->on_warning(warning); }};
   worker.connection = request.is_group
@@ -216,16 +270,46 @@ Pool::Worker* Pool::find_idle(const Resources& request) {
   return found == idle_.end() ? nullptr : *found;
 }
 
-Pool::Worker& Pool::take_back(AttemptId attempt) {
-  Worker& worker = *lent_.at(attempt.trial);
+bool Pool::can_launch(const Resources& request) const {
+  return std::ssize(workers_) < settings_.max_workers && allocator_.find(request);
+}
+
+// The emptiest of the workers that have a lane which stacks with `config`, or else of all.
+Pool::Worker* Pool::find_free_lane(const Request& request, const Config* config) {
+  if (!shared_ || request.needs_new) return nullptr;
+  Worker* best = nullptr;
+  std::pair<bool, std::int64_t> best_rank;
+  for (const auto& [id, worker] : workers_) {
+    if (worker->is_leaving || worker->is_retiring || worker->request != request.resources ||
+        !worker->lanes.admits(request.most_lanes.value_or(request.resources.lanes)) ||
+        has_lost_node(*worker))
+      continue;
+    if (config == nullptr) return worker.get();
+    const std::pair rank(!worker->lanes.has_match(*config, *shared_), worker->lanes.size());
+    if (best != nullptr && rank >= best_rank) continue;
+    best = worker.get();
+    best_rank = rank;
+  }
+  return best;
+}
+
+const Seat& Pool::take_back(Worker& worker, AttemptId attempt) {
   lent_.erase(attempt.trial);
-  worker.attempt.reset();
   worker.connection->drain_output();
-  return worker;
+  return worker.lanes.remove(attempt);
+}
+
+void Pool::keep_or_dismiss(Worker& worker) {
+  if (!worker.lanes.empty()) return;
+  if (worker.is_retiring || worker.is_leaving || has_lost_node(worker)) {
+    dismiss(worker);
+  } else {
+    idle_.push_back(&worker);
+  }
 }
 
 void Pool::on_hello(Worker& worker, const protocol::Hello& hello) {
-  if (!worker.attempt) return;
+  if (worker.lanes.empty() || worker.kill_reason) return;
   if (hello.error) {
     // Once a worker has run, it is no fault of the config, but of an edit or of the machine.
     if (!has_ever_started_ && !can_spare_node_of(worker))
@@ -234,14 +318,17 @@ void Pool::on_hello(Worker& worker, const protocol::Hello& hello) {
     return;
   }
   settings_.trainable = choose_trainable(settings_, hello);
+  shared_ = read_shared(settings_.trainable, hello, worker.request.lanes);
   worker.has_greeted = has_ever_started_ = true;
   failed_starts_.erase(worker.placements.front().node);
-  listener_->on_ready(*worker.attempt);
+  for (const AttemptId attempt : worker.lanes.attempts()) listener_->on_ready(attempt);
 }
 
 void Pool::on_message(Worker& worker, AttemptId attempt, protocol::Message message) {
-  if (worker.attempt != attempt) return;
-  worker.log.mark();
+  Seat* lane = worker.lanes.find(attempt);
+  if (lane == nullptr) return;
+  lane->note(message);
+  lane->log.mark();
   auto* finished = std::get_if<protocol::Finished>(&message);
   if (finished == nullptr || !finished->error) {
     listener_->on_message(attempt, std::move(message));
@@ -250,14 +337,19 @@ void Pool::on_message(Worker& worker, AttemptId attempt, protocol::Message messa
   const Symptom symptom = classify_error(*finished->error);
   // After most CUDA errors, every later call in that process fails too.
   if (symptom >= Symptom::gpu_error) finished->needs_restart = true;
+  // A GPU's memory or fault may be any lane's.
+  const bool is_of_gpu = symptom == Symptom::gpu_error || symptom == Symptom::gpu_out_of_memory;
+  const std::int64_t suspects =
+      std::max(finished->lanes.value_or(1), is_of_gpu ? worker.lanes.size() : 1);
   release(attempt, *finished);
   const FailureKind blamed = finished->stops_run ? FailureKind::config : FailureKind::trial;
-  listener_->on_failure(attempt, classify(worker, blamed, *finished->error, symptom));
+  listener_->on_failure(
+      attempt, classify(worker, *worker.lanes.last(), blamed, *finished->error, symptom, suspects));
 }
 
 // It is most likely dying, and its exit will say more than this does.
 void Pool::on_closed(Worker& worker) {
-  if (worker.is_leaving && !worker.attempt) return;
+  if (worker.is_leaving && worker.lanes.empty()) return;
   worker.is_leaving = true;
   std::erase(idle_, &worker);
   later(moment_s, worker, [this](Worker& mute) { kill_and_report(mute, "closed its socket"); });
@@ -267,34 +359,37 @@ void Pool::on_exit(Worker& worker, const Exit& exit) {
   const auto owner = std::move(workers_.extract(worker.id).mapped());
   std::erase(idle_, &worker);
   allocator_.give_back(worker.placements);
-  report_loss(worker, exit.description);
+  report_loss(worker, worker.kill_reason.value_or(exit.description));
   listener_->on_room();
 }
 
 void Pool::kill_and_report(Worker& worker, const std::string& reason) {
-  kill(worker);
+  kill(worker, reason);
   report_loss(worker, reason);
 }
 
 void Pool::report_loss(Worker& worker, const std::string& reason) {
-  if (!worker.attempt) return;
-  const AttemptId attempt = *worker.attempt;
-  take_back(attempt);
-  // A library that aborts, or throws in a thread of its own, gives the cause only in the output.
-  // An error that was printed before the worker's last message is one that it survived.
-  const Symptom symptom =
-      std::max(classify_error(reason), classify_error(worker.log.tail_since_mark()));
-  Failure failure = classify(worker, FailureKind::worker, "the worker " + reason, symptom);
-  if (failure.kind == FailureKind::startup && !has_ever_started_) {
-    failure.error = fmt::format("{} {} before it took a trial. Does its main call tune::serve?",
-                                settings_.launch.command.front(), reason);
+  worker.is_leaving = true;
+  const std::int64_t suspects = std::max(worker.lanes_lost, worker.lanes.size());
+  for (const AttemptId attempt : worker.lanes.attempts()) {
+    const Seat& lane = take_back(worker, attempt);
+    // A library that aborts, or throws in a thread of its own, gives the cause only in the output.
+    // An error that was printed before the worker's last message is one that it survived.
+    const Symptom symptom =
+        std::max(classify_error(reason), classify_error(lane.log.tail_since_mark()));
+    Failure failure =
+        classify(worker, lane, FailureKind::worker, "the worker " + reason, symptom, suspects);
+    if (failure.kind == FailureKind::startup && !has_ever_started_) {
+      failure.error = fmt::format("{} {} before it took a trial. Does its main call tune::serve?",
+                                  settings_.launch.command.front(), reason);
+    }
+    listener_->on_failure(attempt, std::move(failure));
   }
-  listener_->on_failure(attempt, std::move(failure));
 }
 
 // The widest cause that fits gets the blame.
-Failure Pool::classify(const Worker& worker, FailureKind blamed, std::string error,
-                       Symptom symptom) {
+Failure Pool::classify(Worker& worker, const Seat& lane, FailureKind blamed, std::string error,
+                       Symptom symptom, std::int64_t suspects) {
   FailureKind kind = blamed;
   if (blamed == FailureKind::run || is_out_of_space(symptom)) {
     kind = FailureKind::run;
@@ -302,21 +397,26 @@ Failure Pool::classify(const Worker& worker, FailureKind blamed, std::string err
     kind = FailureKind::node;
   } else if (!worker.has_greeted) {
     kind = can_spare_node_of(worker) ? FailureKind::node : FailureKind::startup;
-    if (kind == FailureKind::node) count_failed_start(worker.placements.front().node, error);
-  } else if (!worker.has_begun_attempt && blamed == FailureKind::worker) {
+    if (kind == FailureKind::node && !std::exchange(worker.has_failed_to_start, true))
+      count_failed_start(worker.placements.front().node, error);
+  } else if (suspects > 1 && blamed != FailureKind::config) {
+    kind = FailureKind::stack;
+  } else if (lane.stage == Seat::Stage::reserved && blamed == FailureKind::worker) {
     kind = FailureKind::startup;  // it has run none of this trial's code
   } else if (may_need_larger_share(worker, symptom)) {
     // After a fault, an MPS server takes no new client until all the old ones have exited.
     if (symptom == Symptom::gpu_error) dismiss_idle();
     if (allocator_.enlarged(worker.request, 1) != worker.request) kind = FailureKind::device;
   }
-  const bool is_used = worker.attempts > 1 && !settings_.isolates_attempts;
+  // Waiting for a new worker would empty a whole stack, so only a lane that was kept alone does.
+  const bool is_used = worker.attempts > 1 && !settings_.isolates_attempts && lane.most_lanes == 1;
   auto likeness = likeness_of(error);
   return {.kind = kind,
           .error = std::move(error),
-          .output = worker.log.tail(),
+          .output = lane.log.tail(),
           .may_be_leak = is_used && symptom != Symptom::found_by_check,
-          .likeness = std::move(likeness)};
+          .likeness = std::move(likeness),
+          .lanes = suspects};
 }
 
 bool Pool::is_out_of_space(Symptom symptom) const {
@@ -376,10 +476,14 @@ void Pool::dismiss(Worker& worker) {
   worker.is_leaving = true;
   std::erase(idle_, &worker);
   worker.connection->hang_up();
-  later(settings_.exit_grace_s, worker, [this](Worker& slow) { kill(slow); });
+  later(settings_.exit_grace_s, worker, [this](Worker& slow) { kill(slow, "did not exit"); });
 }
 
-void Pool::kill(Worker& worker) {
+void Pool::kill(Worker& worker, const std::string& reason) {
+  if (!worker.kill_reason) {
+    worker.kill_reason = reason;
+    worker.lanes_lost = worker.lanes.size();
+  }
   worker.is_leaving = true;
   std::erase(idle_, &worker);
   worker.connection->kill(false);

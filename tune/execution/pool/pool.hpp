@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tune/core/ids.hpp"
 #include "tune/core/loop.hpp"
@@ -13,6 +14,7 @@
 #include "tune/execution/pool/error_text.hpp"
 #include "tune/execution/pool/failure.hpp"
 #include "tune/execution/pool/group.hpp"
+#include "tune/execution/pool/lanes.hpp"
 #include "tune/execution/pool/launcher.hpp"
 #include "tune/protocol/messages.hpp"
 #include "tune/store/disk.hpp"
@@ -24,6 +26,7 @@ struct PoolSettings {
   /// Empty for the only one that the program serves.
   std::string trainable;
   Capacity capacity;
+  /// The most trials at a time, and so the most workers.
   std::int64_t max_workers = 1;
   bool reuse = true;
   /// True if a worker starts a process for each attempt, so that none leaves anything behind.
@@ -36,7 +39,8 @@ struct PoolSettings {
 
 /// Lends workers to attempts: launches, places, reuses and replaces them. A worker holds its
 /// resources until its process is gone, so nothing is oversubscribed even for a moment. A group of
-/// processes counts as one worker here.
+/// processes counts as one worker here. Under `trials_per_worker`, a worker has a lane for each of
+/// several attempts.
 class Pool {
  public:
   using AttemptId = protocol::AttemptId;
@@ -56,6 +60,15 @@ class Pool {
 
    protected:
     ~Listener() = default;
+  };
+
+  /// What an attempt needs.
+  struct Request {
+    Resources resources;
+    /// Whether its worker must have run no trial.
+    bool needs_new = false;
+    /// The most lanes that its worker may fill, if that is fewer than it has.
+    std::optional<std::int64_t> most_lanes;
   };
 
   /// Where an attempt runs, as TrialStarted records it.
@@ -79,21 +92,32 @@ class Pool {
   }
 
   /// Whether `acquire` would succeed. If not, idle workers that are in the way start to leave.
-  bool make_room(const Resources& request, bool needs_new = false);
+  bool make_room(const Request& request);
 
   /// Gives the attempt a worker, whose output goes to `log`. Returns whether that is ready now.
-  bool acquire(AttemptId attempt, const Resources& request, std::filesystem::path log,
-               bool needs_new = false);
+  /// Attempts share a worker only once no other fits, and then those that can be stacked.
+  bool acquire(AttemptId attempt, const Request& request, const Config& config,
+               std::filesystem::path log);
 
-  // The next four need the attempt to have a worker.
+  /// Sends a Step to each worker whose lanes are all ready for one, and returns their attempts.
+  /// With `expects_more`, one that has a free lane waits for up to a second.
+  std::vector<AttemptId> step_lanes(bool expects_more);
+  /// The parameters that one stack must share. It is set once a worker has said that it can stack.
+  [[nodiscard]] const std::optional<std::vector<std::string>>& shared() const { return shared_; }
 
+  // The next six need the attempt to have a worker.
+
+  /// Whether it is a lane that only waits for its neighbours.
+  [[nodiscard]] bool awaits_step(AttemptId attempt) const;
+  /// Ends the limit `most_lanes` of its request.
+  void allow_all_lanes(AttemptId attempt);
   [[nodiscard]] Location location(AttemptId attempt) const;
   /// It fills in the trainable and the device of a Start.
   void send(AttemptId attempt, protocol::Order order);
   /// Takes back a worker that has finished, and keeps it for reuse if it is sound.
   void release(AttemptId attempt, const protocol::Finished& finished);
   /// Takes back a worker by killing it. `reason` completes "the worker …". The failure is of the
-  /// kind `blamed`, unless the pool knows of a cause outside the trial.
+  /// kind `blamed`, unless the pool knows of a cause outside the trial. Its other lanes fail later.
   Failure kill_worker(AttemptId attempt, FailureKind blamed, const std::string& reason);
 
   /// Places nothing more there, and blames no trial for what becomes of its workers there.
@@ -111,7 +135,10 @@ class Pool {
   Worker& launch(const Resources& request);
   [[nodiscard]] std::vector<Rank> ranks_for(const Worker& worker) const;
   Worker* find_idle(const Resources& request);
-  Worker& take_back(AttemptId attempt);
+  [[nodiscard]] bool can_launch(const Resources& request) const;
+  Worker* find_free_lane(const Request& request, const Config* config);
+  const Seat& take_back(Worker& worker, AttemptId attempt);
+  void keep_or_dismiss(Worker& worker);
 
   void on_hello(Worker& worker, const protocol::Hello& hello);
   void on_message(Worker& worker, AttemptId attempt, protocol::Message message);
@@ -120,7 +147,9 @@ class Pool {
   void kill_and_report(Worker& worker, const std::string& reason);
   void report_loss(Worker& worker, const std::string& reason);
 
-  Failure classify(const Worker& worker, FailureKind blamed, std::string error, Symptom symptom);
+  /// `suspects` is how many lanes may have caused it.
+  Failure classify(Worker& worker, const Seat& lane, FailureKind blamed, std::string error,
+                   Symptom symptom, std::int64_t suspects);
   [[nodiscard]] bool is_out_of_space(Symptom symptom) const;
   [[nodiscard]] bool may_need_larger_share(const Worker& worker, Symptom symptom) const;
   [[nodiscard]] bool has_lost_node(const Worker& worker) const;
@@ -128,7 +157,7 @@ class Pool {
   void count_failed_start(std::size_t node, const std::string& error);
 
   void dismiss(Worker& worker);
-  void kill(Worker& worker);
+  void kill(Worker& worker, const std::string& reason);
   void warn(std::string warning);
   void later(double seconds, const Worker& worker, std::function<void(Worker&)> task);
 
@@ -143,6 +172,7 @@ class Pool {
   std::map<TrialId, Worker*> lent_;
   std::vector<Worker*> idle_;
   WorkerId next_id_;
+  std::optional<std::vector<std::string>> shared_;
   bool has_ever_started_ = false;
   bool has_warned_of_leak_ = false;
   // For each node, the workers in a row that have not come up there.

@@ -3,18 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "tune/core/descriptor.hpp"
 
 namespace tune {
-
-void WorkerLog::switch_to(std::filesystem::path path) {
-  path_ = std::move(path);
-  file_.reset();
-  tail_.clear();
-  mark();
-}
 
 void WorkerLog::write(std::string_view bytes) {
   constexpr std::size_t tail_size = 4096;

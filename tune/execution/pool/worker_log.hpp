@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "tune/store/disk.hpp"
 
@@ -15,10 +16,8 @@ namespace tune {
 /// between.
 class WorkerLog {
  public:
-  explicit WorkerLog(Disk& disk, std::uint64_t max_bytes = 64U << 20U)
-      : disk_(&disk), max_bytes_(max_bytes) {}
-
-  void switch_to(std::filesystem::path path);
+  WorkerLog(Disk& disk, std::filesystem::path path, std::uint64_t max_bytes = 64U << 20U)
+      : disk_(&disk), max_bytes_(max_bytes), path_(std::move(path)) {}
 
   /// Throws only if the disk is full. A log that the trainable has made unwritable is skipped.
   void write(std::string_view bytes);

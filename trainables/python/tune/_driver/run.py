@@ -36,6 +36,7 @@ def run(
     time_budget_s: float | None = None,
     patience: int | None = None,
     max_concurrent_trials: int | None = None,
+    trials_per_worker: int | None = None,
     max_failures: int | None = None,
     iteration_timeout_s: float | None = None,
     shutdown_grace_s: float | None = None,
@@ -60,8 +61,9 @@ def run(
     argument that is not listed here is the config key of that name, and None is its default.
 
     Args:
-        trainable: A function that takes a `tune.Trial`, or a `tune.Trainable` class. It may also be
-            what a config's "trainable" can be, such as {"script": ["./train.sh", "{lr}"]}.
+        trainable: A function that takes a `tune.Trial`, or a `tune.Trainable` or
+            `tune.Stacked` class. It may also be what a config's "trainable" can be, such as
+            {"script": ["./train.sh", "{lr}"]}.
         param_space: The trial's config, with a domain such as `tune.loguniform(1e-5, 1e-1)` for
             each value to search.
         metric: The reported value to optimise. Required.
@@ -71,6 +73,7 @@ def run(
         scheduler: Stops or changes trials as they train, as in {"type": "asha", "max_t": 27}.
         stop: Ends each trial, as in {"training_iteration": 27}.
         resources_per_trial: As in {"cpu": 2, "gpu": 0.5}. By default one CPU and no GPU.
+        trials_per_worker: How many trials of a `tune.Stacked` train together in one process.
         name: Results go to tune_results/NAME. If that holds the experiment already, it resumes.
         dir: The same, for any directory. With neither, each call makes a new one.
         cpus: How many CPUs to use, in place of those detected.

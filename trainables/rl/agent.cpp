@@ -1,4 +1,4 @@
-#include "trainables/rl/training.hpp"
+#include "trainables/rl/agent.hpp"
 
 #include <fmt/format.h>
 
@@ -36,41 +36,53 @@ std::optional<ObservationFilter> choose_filter(const Config& config) {
 
 }  // namespace
 
-Training::Training(Trial& trial, const Environments& environments,
-                   std::vector<std::string> own_parameters, std::int64_t copies)
-    : trial_(&trial),
+Agent::Agent(Trial& trial, const Environments& environments,
+             std::vector<std::string> own_parameters, std::int64_t copies)
+    : Lane(trial),
       environment_(choose(environments, trial.config(), std::move(own_parameters))),
       runner_(environment_, copies, trial.seed(), choose_filter(trial.config())),
-      gamma_(trial.config().get<double>("gamma", 0.99, 0, 1)) {
+      tracked_(trial.track(
+          "environments", [this](const auto& dir) { runner_.save(dir); },
+          [&](const auto& dir) {
+            runner_.load(dir, trial.start_reason() == StartReason::restored);
+          })) {
   // The moments of dead units decay into denormal numbers, which are slow on a CPU.
   at::Context::setFlushDenormal(true);
-  detail::mark_endless(trial);
 }
 
-void Training::run(const Policy& greedy, const std::function<Metrics()>& iterate) {
-  const auto smoothing =
-      config().get<std::size_t>("metrics_num_episodes_for_smoothing", 10, 1, plenty);
-  const auto interval = config().get<std::int64_t>("evaluation_interval", 0, 0, plenty);
-  const auto episodes = config().get<std::int64_t>("evaluation_duration", 10, 1, 100'000);
-  const auto tracked = trial_->track(
-      "environments", [this](const auto& dir) { runner_.save(dir); },
-      [this](const auto& dir) {
-        runner_.load(dir, trial_->start_reason() == StartReason::restored);
-      });
-  for (std::int64_t iteration = trial_->iteration() + 1;; ++iteration) {
-    Metrics metrics{{"learner", iterate()},
-                    {"env_runners", runner_.summarise(smoothing)},
-                    {"timesteps_total", runner_.timesteps()}};
-    if (interval > 0 && iteration % interval == 0) {
-      // Every trial meets the same episodes, under a seed that none trains with.
-      constexpr std::uint64_t seed = std::uint64_t{1} << 32U;
-      metrics.set(
-          "evaluation",
-          Metrics{{"env_runners",
-                   EnvRunner(environment_, episodes, seed, runner_.filter()).evaluate(greedy)}});
+std::vector<std::string> Agent::shared_with(std::vector<std::string> own) {
+  own.insert(own.end(), {"env", "env_config", "observation_filter", "train_batch_size",
+                         "model/fcnet_hiddens", "model/fcnet_activation"});
+  return own;
+}
+
+void Agent::conclude(const Metrics& learner, const Policy& greedy) {
+  Metrics metrics{{"learner", learner},
+                  {"env_runners", runner_.summarise(smoothing_)},
+                  {"timesteps_total", runner_.timesteps()}};
+  if (evaluation_interval_ > 0 && (iteration() + 1) % evaluation_interval_ == 0) {
+    try {
+      metrics.set("evaluation", Metrics{{"env_runners", evaluate(greedy)}});
+    } catch (const Error& error) {
+      fail(error.what());
     }
-    trial_->report(metrics);
   }
+  report(metrics);
+}
+
+// Each copy plays one episode. Taking the first to end, of whichever copies, would favour short
+// ones.
+Metrics Agent::evaluate(const Policy& greedy) {
+  // Every trial meets the same episodes, under a seed that none trains with.
+  constexpr std::uint64_t seed = std::uint64_t{1} << 32U;
+  EnvRunner runner(environment_, evaluation_episodes_, seed, runner_.filter());
+  runner.freeze_filter();
+  const auto rollout = host_rollout({{.lane = this, .runner = &runner}}, torch_device());
+  while (runner.copies() > 0 && !has_failed()) {
+    rollout->collect(runner.copies(), greedy);
+    runner.drop_fresh_copies();
+  }
+  return runner.summarise(0);
 }
 
 }  // namespace tune::rl
