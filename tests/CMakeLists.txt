@@ -8,7 +8,7 @@ target_compile_options(doctest_main INTERFACE $<$<CXX_COMPILER_ID:Clang>:-Wno-c2
 
 if(TUNE_TORCH)
   tune_program(torch_tests tests SOURCES trainables/torch_state_test.cpp trainables/rl_test.cpp
-               trainables/stacked_test.cpp  gpu/torch_state_gpu_test.cpp LINKS tune::rl doctest_main)
+               trainables/stacked_test.cpp gpu/torch_state_gpu_test.cpp LINKS tune::rl doctest_main)
   tune_program(rl_worker tests SOURCES end_to_end/programs/rl_worker.cpp LINKS tune::rl)
   tune_program(torch_worker tests SOURCES end_to_end/programs/torch_worker.cpp LINKS tune::torch)
   tune_program(spirals_stacked tests SOURCES ../configs/programs/spirals_stacked.cpp LINKS tune::torch)

@@ -102,6 +102,8 @@ TEST_CASE("a failure costs what its kind and circumstances say") {
   }
   CHECK(cost(FailureKind::node, {.is_past_limit = true}) == nothing);
   CHECK(cost(FailureKind::run, {.is_run_interrupted = true}) == the_run);
+  CHECK(cost(FailureKind::stack, {}) == smaller_stack);
+  CHECK(cost(FailureKind::stack, {.has_ended = true}) == nothing);
   CHECK(rule_for(FailureKind::startup, {}) ==
         FailureRule{.cost = nothing, .turn = Turn::after_pause});
 }

@@ -6,6 +6,7 @@ import time
 
 import pytest
 from harness import wait_for
+from stacking import BUILT_INS, built_in, synchronous_pbt
 
 FULL = pytest.mark.full
 
@@ -66,6 +67,30 @@ def test_a_synchronous_population_on_two_slots_ends_the_same(new_lab, kind, key,
     }
     settings = {"scheduler": scheduler, "num_samples": 6, "checkpoint": {"frequency": 2}}
     check(new_lab, lambda lab: lab.configure("walk", params, **settings), kills, 2, 0.05)
+
+
+@pytest.mark.parametrize("kills", [4, pytest.param(60, marks=FULL)])
+def test_a_synchronous_population_in_lanes_ends_the_same(new_lab, kills):
+    params = {"sleep_us": 5000, "steps": 15 * kills, "quiet": True}
+    mutations = {"x": {"uniform": [0, 1]}, "shape": [1, 2]}
+    settings = {"num_samples": 7, "trials_per_worker": 3, "checkpoint": {"frequency": 2}}
+    settings["scheduler"] = synchronous_pbt(mutations, 3)
+    check(
+        new_lab, lambda lab: lab.configure("walker", params, "lane_worker", **settings), kills, 2, 0.05
+    )
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if name == "ppo_discrete" else FULL) for name in BUILT_INS]
+)
+def test_a_built_in_in_lanes_under_synchronous_pbt_ends_the_same(new_lab, name):
+    def configure(lab):
+        scheduler = synchronous_pbt({"lr": {"loguniform": [1e-4, 1e-2]}}, 2)
+        steps = 9 if name == "fashion_mlp" else 40
+        return built_in(lab, name, steps, num_samples=5, trials_per_worker=3, scheduler=scheduler)
+
+    check(new_lab, configure, 4, 2, 0.03)
 
 
 @pytest.mark.parametrize("kills", [2, pytest.param(20, marks=[FULL, pytest.mark.unsanitized])])

@@ -12,7 +12,7 @@ from manual import PAGES, examples
 pytestmark = pytest.mark.unsanitized
 
 # These open with a copy of an example in configs/, which test_examples.py or test_trainers.py runs.
-FROM_CONFIGS = ["scripts", "boosting", "lightning", "own-checkpoints", "transformers"]
+FROM_CONFIGS = ["scripts", "boosting", "lightning", "own-checkpoints", "stacking", "transformers"]
 
 # Those that are not run here: the tutorial is in test_torch.py, FetchContent in test_install.py,
 # `tune submit` in test_slurm.py, the README's Python in test_wheel.py, and the Python tutorial and

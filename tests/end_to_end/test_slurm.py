@@ -115,6 +115,15 @@ def expect_nothing_lost(lab, new_lab):
     assert not lab.facts("attempt_failed")
 
 
+def test_each_node_trains_stacks_and_only_a_guilty_lane_pays(lab, slurm):
+    params = {"x": UNIT, "steps": 5, "fault": {"grid_search": ["crash"] + [""] * 39}}
+    lab.configure("walker", params, "lane_worker", trials_per_worker=4)
+    slurm.run(*BOTH_NODES, status=1)
+    assert set(nodes_of(lab).values()) == {"n1", "n2"}
+    assert lab.trials("status") == ["ERROR"] + ["TERMINATED"] * 39
+    assert max(lab.metric("lanes")) == 4
+
+
 def test_asha_uses_every_node_cpu_and_gpu_with_the_config_unchanged(lab, slurm):
     params = {"x": UNIT, "steps": 9, "step_s": 0.01, "fault": "boom", "fault_trials": [30]}
     lab.configure(

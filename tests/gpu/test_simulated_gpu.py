@@ -62,4 +62,15 @@ def test_the_benchmark_counts_one_iteration_without_the_start_up():
     counts = launches.counts_of_iteration("ddpg", SMALL["ddpg"])
     steps = SMALL["ddpg"]["min_sample_timesteps_per_iteration"]
     assert counts["launch", "aten::_fused_adam_"] == 2 * steps  # the actor's and the critic's
-    assert counts["copy", "host to device"] == 2 * steps  # an observation and a batch
+    assert launches.total(counts, "copy") < 10  # so none is in an update
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if name == "ppo" else pytest.mark.full) for name in SMALL]
+)
+def test_a_stack_takes_hardly_more_launches_than_a_lone_trial(name):
+    alone, stacked = (
+        launches.total(launches.counts_of_iteration(name.split("_")[0], SMALL[name], n), "launch")
+        for n in (1, 32)
+    )
+    assert alone <= stacked <= 1.5 * alone

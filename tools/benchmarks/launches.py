@@ -25,21 +25,24 @@ Counts = Counter[tuple[str, str]]
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--by-op", action="store_true", help="list each op's count too")
+    parser.add_argument("--lanes", type=int, default=32, help="the size of the stack")
 
 
-def counts_of_run(trainable: str, params: dict[str, Any], iterations: int) -> Counts:
+def counts_of_run(trainable: str, params: dict[str, Any], iterations: int, lanes: int) -> Counts:
     config = {
         "trainable": trainable,
         "param_space": params,
         "metric": "accuracy" if trainable == "fashion_mlp" else "timesteps_total",
         "mode": "max",
         "stop": {"training_iteration": iterations},
+        "num_samples": lanes,
+        "trials_per_worker": lanes,
         "resources_per_trial": {"gpu": 1},
         "checkpoint": {"frequency": 0, "at_end": False, "keep_best": 0},
     }
     with scratch() as folder:
         variables = ["--unset=CUDA_VISIBLE_DEVICES", f"SIMULATED_CUDA_COUNTS={folder}/counts"]
-        seconds_to_run(["env", *variables, SIMULATED, *run_command(folder, config)])
+        seconds_to_run(["env", *variables, SIMULATED, *run_command(folder, config, 1)])
         lines = (folder / "counts").read_text().splitlines()
     counts: Counts = Counter()
     for kind, count, name in (line.split(" ", 2) for line in lines):
@@ -47,22 +50,22 @@ def counts_of_run(trainable: str, params: dict[str, Any], iterations: int) -> Co
     return counts
 
 
-def counts_of_iteration(trainable: str, params: dict[str, Any]) -> Counts:
+def counts_of_iteration(trainable: str, params: dict[str, Any], lanes: int = 1) -> Counts:
     """A run of two iterations less a run of one, so that start-up cancels out."""
-    return counts_of_run(trainable, params, 2) - counts_of_run(trainable, params, 1)
+    return counts_of_run(trainable, params, 2, lanes) - counts_of_run(trainable, params, 1, lanes)
 
 
 def total(counts: Counts, kind: str) -> int:
     return sum(count for (each, _), count in counts.items() if each == kind)
 
 
-def run(runs: int, by_op: bool) -> None:
+def run(runs: int, by_op: bool, lanes: int) -> None:
     """The counts are the same in every run."""
-    rows = [["trainable", "for each", "launches", "blocking copies"]]
+    rows = [["trainable", "for each", "launches", f"with {lanes} lanes", "blocking copies"]]
     for label, trainable, params, unit, units in CASES:
-        counts = counts_of_iteration(trainable, params)
-        launches, copies = (total(counts, kind) / units for kind in ("launch", "copy"))
-        rows.append([label, unit, f"{launches:,.0f}", f"{round(copies, 2):,g}"])
-        for (kind, name), count in counts.most_common() if by_op else ():
-            print(f"{label:18}{count / units:10.2f} {kind:7}{name}")
+        alone, stacked = (counts_of_iteration(trainable, params, size) for size in (1, lanes))
+        launches = (f"{total(counts, 'launch') / units:,.0f}" for counts in (alone, stacked))
+        rows.append([label, unit, *launches, f"{total(alone, 'copy')} an iteration"])
+        for key, _ in (alone | stacked).most_common() if by_op else ():
+            print(f"{label:18}{alone[key] / units:10.2f}{stacked[key] / units:10.2f}", *key)
     print_table(rows)

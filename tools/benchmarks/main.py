@@ -3,10 +3,12 @@
 import argparse
 
 from tools.benchmarks import (
+    batch,
     cluster,
     driver,
     fashion,
     gpu,
+    gpu_batch,
     launches,
     overhead,
     perturb,
@@ -24,6 +26,7 @@ BENCHMARKS = {
     "python": driver,
     "scale": scale,
     "fashion": fashion,
+    "batch": batch,
     "resume": resume,
     "perturb": perturb,
     "population": population,
@@ -33,6 +36,7 @@ BENCHMARKS = {
     "proposals": proposals,
     "cluster": cluster,
     "gpu": gpu,
+    "gpu-batch": gpu_batch,
     "launches": launches,
 }
 

@@ -60,8 +60,8 @@ class Replay {
 
 /// Takes steps on the host, and sends each batch to the device.
 std::unique_ptr<Replay> host_replay(std::vector<Replay::Lane> lanes, torch::Device device);
-/// Takes `total` steps on the device, where it keeps a copy of the buffers. Null if that is over 1
-/// GB.
+/// Takes `total` steps on the device, where it keeps a copy of the buffers. Null if they take over
+/// 1 GB.
 std::unique_ptr<Replay> device_replay(std::vector<Replay::Lane> lanes, torch::Device device,
                                       std::int64_t total);
 

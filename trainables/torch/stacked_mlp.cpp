@@ -3,7 +3,6 @@
 #include <torch/torch.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 #include <utility>
 
@@ -21,6 +20,17 @@ Tensor spaced(const Tensor& like, std::int64_t features, std::int64_t samples) {
   return like.new_empty({like.size(0), padded((features * samples) + 1)})
       .narrow(1, 0, features * samples)
       .view({-1, features, samples});
+}
+
+// MKL rounds by where in a cache line an operand begins, so every network's must begin alike.
+Tensor aligned(const Tensor& data) {
+  if (!data.is_cpu() || data.size(0) == 1 || data.stride(0) == padded(data.stride(0))) return data;
+  const std::int64_t offset = data.storage_offset() % 16;
+  const std::int64_t each = padded(offset + 1 + ((data.size(1) - 1) * data.stride(1)) +
+                                   ((data.size(2) - 1) * data.stride(2)));
+  return data.new_empty({data.size(0) * each})
+      .as_strided(data.sizes(), {each, data.stride(1), data.stride(2)}, offset)
+      .copy_(data);
 }
 
 Tensor first_samples(const Tensor& data, std::int64_t count) {
@@ -66,7 +76,6 @@ StackedOptimizer::Layout MlpShape::layout(std::int64_t count) const {
 std::size_t MlpShape::best_stack(torch::Device device, std::int64_t count,
                                  std::int64_t samples) const {
   if (!device.is_cpu()) return std::numeric_limits<std::size_t>::max();
-  if (const char* forced = std::getenv("TILE")) return std::stoul(forced);
   constexpr std::int64_t cached_floats = 1 << 20;
   // Values, gradient and two moments; each layer's activations and their gradient.
   std::int64_t floats = 4 * size();
@@ -85,13 +94,13 @@ StackedMlp::StackedMlp(MlpShape shape, const Tensor& values, const Tensor& gradi
 }
 
 const Tensor& StackedMlp::forward(const Tensor& inputs, Tensors masks) {
-  inputs_ = inputs;
+  inputs_ = aligned(inputs);
   masks_ = std::move(masks);
   std::vector<Activations>& all = activations_for(inputs.size(2));
   for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
     const bool is_hidden = layer + 1 < layers_.size();
     Tensor& values = all[layer].values;
-    values.baddbmm_(layers_[layer].matrix, layer == 0 ? inputs : all[layer - 1].whole, 0,
+    values.baddbmm_(layers_[layer].matrix, layer == 0 ? inputs_ : all[layer - 1].whole, 0,
                     is_hidden && uses_sigmoid_ ? 2 : 1);
     if (is_hidden) activate(values);
     if (is_hidden && !masks_.empty()) values.mul_(masks_[layer]);
@@ -101,7 +110,8 @@ const Tensor& StackedMlp::forward(const Tensor& inputs, Tensors masks) {
 
 void StackedMlp::backward(const Tensor& flow, double scale) {
   const std::vector<Activations>& all = activations_for(inputs_.size(2));
-  const Tensor* above = &flow;
+  const Tensor top = aligned(flow);
+  const Tensor* above = &top;
   for (std::size_t layer = layers_.size(); layer-- > 0;) {
     const Tensor& inputs = layer == 0 ? inputs_ : all[layer - 1].whole;
     layers_[layer].gradient.baddbmm_(*above, first_samples(inputs, flow.size(2)).mT(), 0, scale);
@@ -110,7 +120,8 @@ void StackedMlp::backward(const Tensor& flow, double scale) {
 }
 
 Tensor StackedMlp::input_gradient(const Tensor& flow, std::int64_t count) {
-  const Tensor* above = &flow;
+  const Tensor top = aligned(flow);
+  const Tensor* above = &top;
   for (std::size_t layer = layers_.size(); layer-- > 1;) above = &flow_below(layer, *above);
   return spaced(flow, count, flow.size(2))
       .baddbmm_(layers_.front().back.slice(1, -count), *above, 0);

@@ -250,8 +250,7 @@ const Lanes& checked(const Lanes& lanes) {
         !std::ranges::equal(parameters_of(lane), parameters_of(&first), is_alike)) {
       throw Error(
           "the lanes of one stack differ in their optimizer's kind or their parameters' shapes. "
-          "Add "
-          "the hyperparameters that decide those to shared().");
+          "Add the hyperparameters that decide those to shared().");
     }
     for (const Tensor& parameter : parameters_of(lane)) {
       if (parameter.scalar_type() != torch::kFloat || !parameter.requires_grad())

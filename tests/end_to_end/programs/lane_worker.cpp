@@ -41,11 +41,13 @@ class Walker final : public tune::Lane {
     // With "leaks", a lane takes its stack's first "x".
     const Walker* source = config().get("leaks", false) ? lanes.front() : this;
     sum_ += source->config().get("x", 0.0) + (static_cast<double>(step_seed() % 1000) / 1e4);
-    report({{"score", fault == "text" ? tune::Json("good") : tune::Json(sum_)},
-            {"beside",
-             {{"lanes", lanes.size()},
-              {"shape", lanes.front()->config().get("shape", 0)},
-              {"pid", ::getpid()}}}});
+    tune::Metrics metrics{{"score", fault == "text" ? tune::Json("good") : tune::Json(sum_)}};
+    if (!config().get("quiet", false)) {
+      metrics.set("lanes", lanes.size());
+      metrics.set("stack_shape", lanes.front()->config().get("shape", 0));
+      metrics.set("pid", ::getpid());
+    }
+    report(metrics);
   }
 
   std::string fault_ = config().get("fault", "");

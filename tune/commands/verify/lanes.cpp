@@ -47,8 +47,7 @@ CheckOutcome check_lanes(const LoneRun& lone, SoloRunner& worker) {
 
   const char* advice =
       "Something passes between lanes: look for random numbers that are not the lane's own, such "
-      "as "
-      "a shuffling DataLoader's, for a mean over lanes, or for a parameter that is missing from "
+      "as a shuffling DataLoader's, for a mean over lanes, or for a parameter that is missing from "
       "`shared`.";
   // Rounding is the same whatever the neighbours hold, so any difference here is their doing.
   if (lone.baseline.is_exact()) {

@@ -71,9 +71,8 @@ std::optional<std::vector<std::string>> read_shared(const std::string& trainable
   if (lanes == 1) return std::nullopt;
   throw UsageError(
       "trials_per_worker: this trainable has a training loop of its own, so it takes one trial at "
-      "a "
-      "time. To stack its trials, make it a tune.Stacked in Python or a tune::Lane in C++. To run "
-      "more processes instead, remove this key and lower resources_per_trial.");
+      "a time. To stack its trials, make it a tune.Stacked in Python or a tune::Lane in C++. To "
+      "run more processes instead, remove this key and lower resources_per_trial.");
 }
 
 }  // namespace

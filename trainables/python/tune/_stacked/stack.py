@@ -25,8 +25,8 @@ class PerLane:
 
         def __getattr__(self, name):
             raise AttributeError(
-                f"this holds a tensor for each lane, and has no .{name}. Pass it to stack.update or "
-                "stack.evaluate, and use it in the function, which gets one lane's."
+                f"this holds a tensor for each lane, and has no .{name}. Pass it to stack.update "
+                "or stack.evaluate, and use it in the function, which gets one lane's."
             )
 
 

@@ -36,8 +36,8 @@ class Stacked:
     def __setattr__(self, name: str, value: object) -> None:
         if self._is_set_up:
             raise AttributeError(
-                f"self.{name} would be shared by all trials of a stack, so only setup() may set it. "
-                'For a parameter use stack.values("name") or stack.config, and for a count of '
+                f"self.{name} would be shared by all trials of a stack, so only setup() may set "
+                'it. For a parameter use stack.values("name") or stack.config, and for a count of '
                 "epochs stack.iterations."
             )
         super().__setattr__(name, value)
