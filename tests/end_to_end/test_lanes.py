@@ -80,9 +80,9 @@ def test_lanes_are_spread_over_the_workers_and_each_log_has_the_output(lab):
     [
         ("set-up", "a bad config", False),
         ("fail", "a bad lane", False),
-        ("text", "good", False),
+        ("text", "good", True),
         ("throw", "a bad step", True),
-        ("crash", "SIGKILL", True),
+        ("crash", "signal 9", True),
         ("hang", "iteration_timeout_s", True),
     ],
 )

@@ -150,7 +150,7 @@ Resources read_resources(Options& config) {
                             .gpu_bytes = read_amount(options, "gpu_memory_gb", 0),
                             .workers = options.integer("workers", at_least(1)).value_or(1),
                             .is_group = options.raw("workers") != nullptr,
-                            .lanes = config.integer("trials_per_worker", at_least(1), 1)};
+                            .lanes = config.integer("trials_per_worker", at_least(1)).value_or(1)};
   if (resources.lanes > 1024) reject_value("trials_per_worker", "at most 1,024", resources.lanes);
   if (resources.lanes > 1 && resources.is_group) {
     options.fail(

@@ -3,12 +3,26 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "tune/core/text.hpp"
 
 namespace tune {
+namespace {
+
+// Null for a stack's failure, which has one warning in place of a line for each innocent lane.
+const char* wording_of(RetryDecision decision) {
+  switch (decision) {
+    case RetryDecision::retry: return "failed, and will be retried";
+    case RetryDecision::retry_larger: return "failed, and will be retried with more of its GPU";
+    case RetryDecision::retry_fresh: return "failed, and will be retried on a new worker";
+    case RetryDecision::give_up: return "failed";
+    case RetryDecision::retry_split: break;
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 std::vector<double> Standings::outline(TrialId trial) const {
   const auto found = outlines_.find(trial);
@@ -67,10 +81,7 @@ void Standings::on_trial_reopened(const TrialReopened& fact, const ExperimentSta
 }
 
 void Standings::on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) {
-  constexpr std::array wordings{"failed, and will be retried",
-                                "failed, and will be retried with more of its GPU", "failed",
-                                "failed, and will be retried on a new worker"};
-  note_failure(fact.trial, wordings.at(static_cast<std::size_t>(fact.decision)), fact.error, state);
+  if (const char* what = wording_of(fact.decision)) note_failure(fact.trial, what, fact.error, state);
   running_.erase(fact.trial);
   forget_if_idle(state.trial(fact.trial));
 }

@@ -17,13 +17,21 @@ _OTHERS = {
 
 
 class OwnDraws(TorchDispatchMode):
-    def __init__(self, next_seeds: Sequence[Callable[[], int]], device: torch.device) -> None:
+    def __init__(self, next_seeds: Sequence[Callable[[str], int]], device: torch.device) -> None:
         super().__init__()
         self._next_seeds = next_seeds
         self._generators = [torch.default_generator]
         if device.type == "cuda":
             self._generators.append(torch.cuda.default_generators[device.index or 0])
         self.has_drawn = False
+        self._stream = ""
+
+    def dropout(self, stream: str, rate: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
+        """A lane with a rate of 0 draws only for its neighbours' sake, so in a stream apart."""
+        self._stream = stream
+        kept = torch.rand_like(inputs) >= rate
+        self._stream = ""
+        return inputs * (kept / (1 - rate).clamp_min(1e-9))
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = op.overloadpacket.__name__
@@ -32,7 +40,7 @@ class OwnDraws(TorchDispatchMode):
         self.has_drawn = True
         results = []
         for lane, next_seed in enumerate(self._next_seeds):
-            seed = next_seed()
+            seed = next_seed(self._stream)
             for generator in self._generators:
                 generator.manual_seed(seed)
             results.append(op(*(_of_lane(each, lane) for each in args), **kwargs or {}))

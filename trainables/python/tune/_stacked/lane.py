@@ -43,11 +43,14 @@ class Lane:
         self.modes = [each.training for each in self.model.modules()]
         scheduler = {} if self.scheduler is None else {"scheduler": self.scheduler}
         trial.track(model=self.model, optimizer=self.optimizer, **scheduler)
-        self.random = random.Random()
+        self._streams: dict[str, random.Random] = {}
 
     def begin_step(self) -> None:
-        """Its draws depend on its own seed and iteration alone."""
-        self.random.seed(f"{self.attempt.loop.stream} {self.attempt.iteration}")
+        self._streams.clear()
 
-    def next_seed(self) -> int:
-        return self.random.getrandbits(31)
+    def next_seed(self, stream: str = "") -> int:
+        """It depends on the trial's seed and iteration, and on this stream's earlier seeds in it."""
+        if stream not in self._streams:
+            origin = f"{self.attempt.loop.stream} {self.attempt.iteration} {stream}"
+            self._streams[stream] = random.Random(origin)
+        return self._streams[stream].getrandbits(31)

@@ -28,10 +28,6 @@ class _Caller(torch.nn.Module):
         return function(self.model, *arguments)
 
 
-def _dropout(rate: Tensor, inputs: Tensor) -> Tensor:
-    return inputs * ((torch.rand_like(inputs) >= rate) / (1 - rate).clamp_min(1e-9))
-
-
 class StackedModel:
     """The first lane's module does the computing. Every lane's tensors become views of stacks."""
 
@@ -59,12 +55,14 @@ class StackedModel:
             for named in (self._caller.named_parameters, self._caller.named_buffers)
             for name, each in named(remove_duplicate=False)
         }
-        layers = zip(*(filter(has_rate_by_lane, lane.model.modules()) for lane in lanes))
-        dropouts = [each for each in layers if any(layer.p for layer in each)]
-        self._dropouts = [each[0] for each in dropouts]
-        self._rates = [
-            torch.tensor([layer.p for layer in each], device=device) for each in dropouts
-        ]
+        # The first lane's dropout layers that any lane uses, by their places, and all lanes' rates.
+        self._dropouts: dict[str, torch.nn.Module] = {}
+        self._rates: dict[str, Tensor] = {}
+        for place, layers in enumerate(zip(*(lane.model.modules() for lane in lanes))):
+            if has_rate_by_lane(layers[0]) and any(rates := [layer.p for layer in layers]):
+                self._dropouts[str(place)] = layers[0]
+                self._rates[str(place)] = torch.tensor(rates, device=device)
+        self._draws = OwnDraws([lane.next_seed for lane in lanes], device)
         # The functions that have been seen to draw no random numbers, in training or not.
         self._drawless: set[tuple[object, bool]] = set()
 
@@ -79,11 +77,12 @@ class StackedModel:
         for module, mode in zip(self._modules, self._lanes[0].modes):
             vars(module)["training"] = trains and mode
 
-        def of_one_lane(stacks: list[Tensor], rates: list[Tensor], *own: Any) -> Any:
+        def of_one_lane(stacks: list[Tensor], rates: dict[str, Tensor], *own: Any) -> Any:
             tensors = {name: stacks[place] for name, place in self._places.items()}
-            for layer, rate in zip(self._dropouts, rates):
+            for stream, layer in self._dropouts.items():
                 if layer.training:
-                    layer.forward = functools.partial(_dropout, rate)  # type: ignore[method-assign]
+                    forward = functools.partial(self._draws.dropout, stream, rates[stream])
+                    vars(layer)["forward"] = forward
             result = functional_call(self._caller, tensors, (function, *own), tie_weights=False)
             for name, place in self._places.items():
                 if tensors[name] is not stacks[place]:  # the module has assigned to a buffer
@@ -92,20 +91,16 @@ class StackedModel:
 
         # Watching for draws slows every operation, so it stops where there are none.
         key = getattr(function, "__code__", None), trains
-        draws = (
-            None
-            if key in self._drawless
-            else OwnDraws([lane.next_seed for lane in self._lanes], self._device)
-        )
+        self._draws.has_drawn = False
         try:
-            with draws or contextlib.nullcontext():
+            with contextlib.nullcontext() if key in self._drawless else self._draws:
                 result = vmap(of_one_lane, (0, 0, *dims), randomness="different")(
                     self._stacks, self._rates, *arguments
                 )
         finally:
-            for layer in self._dropouts:
+            for layer in self._dropouts.values():
                 vars(layer).pop("forward", None)
-        if draws is not None and not draws.has_drawn and key[0] is not None:
+        if not self._draws.has_drawn and key[0] is not None:
             self._drawless.add(key)
         return result
 

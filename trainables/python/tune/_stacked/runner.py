@@ -81,7 +81,7 @@ class StackedRunner:
         for lane in lanes:
             lane.begin_step()
         # So a lone trial resumes exactly even if its step draws from the process's generators.
-        lanes[0].attempt.worker.generators.seed(hash(lanes[0].random.getstate()[1]) % 2**31)
+        lanes[0].attempt.worker.generators.seed(lanes[0].next_seed("process"))
         metrics = lanes[0].trainable.step(stack)
         if not isinstance(metrics, Mapping):
             raise TypeError('step() returns a dict, such as {"loss": stack.evaluate(loss, x, y)}.')
