@@ -76,7 +76,11 @@ def test_a_synchronous_population_in_lanes_ends_the_same(new_lab, kills):
     settings = {"num_samples": 7, "trials_per_worker": 3, "checkpoint": {"frequency": 2}}
     settings["scheduler"] = synchronous_pbt(mutations, 3)
     check(
-        new_lab, lambda lab: lab.configure("walker", params, "lane_worker", **settings), kills, 2, 0.05
+        new_lab,
+        lambda lab: lab.configure("walker", params, "lane_worker", **settings),
+        kills,
+        2,
+        0.05,
     )
 
 

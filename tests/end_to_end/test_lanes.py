@@ -104,6 +104,34 @@ def test_only_the_guilty_lane_pays(new_lab, fault, error, is_the_stacks):
     assert ("failed together" in lab.tune("status", lab.dir).stdout) == is_the_stacks
 
 
+@pytest.mark.parametrize("guilty", [0, 7])
+@pytest.mark.parametrize(("fault", "shapes"), [("crash", 1), ("throw", 1), ("throw", 2)])
+def test_no_lane_waits_for_the_end_of_another_after_a_stack_has_failed(lab, fault, shapes, guilty):
+    points = [{"fault": fault if i == guilty else "", "shape": i % shapes} for i in range(8)]
+    params = {"fault": {"choice": ["", fault]}, "shape": {"choice": [0, 1]}, "steps": 10**6}
+    walkers(lab, params, 8, num_samples=8, search={"points_to_evaluate": points})
+    process = lab.start(cpus=1)
+    wait_for(
+        lambda: sum(fact["iteration"] == 20 for fact in lab.facts("result_reported")) >= 7,
+        patience_s=60,
+    )
+    process.send_signal(signal.SIGINT)
+    lab.finish(process, 130)
+    assert [i for i, error in enumerate(lab.trials("error")) if error] == [guilty]
+    assert list(lab.dir.glob("trials/*/error.txt")) == [lab.trial_dir(guilty) / "error.txt"]
+
+
+def test_a_stop_lets_a_stack_end_its_step_though_a_lane_has_yet_to_be_set_up(lab):
+    params = {"sleep_us": 3_000_000, "fault": {"grid_search": ["", "set-up"]}}
+    walkers(lab, params, 2, max_failures=-1)
+    process = lab.start(cpus=1)
+    wait_for(lambda: len(lab.facts("result_reported")) == 1)
+    process.send_signal(signal.SIGINT)
+    lab.finish(process, 130)
+    assert lab.trials("training_iteration")[0] == 2
+    assert lab.trials("checkpoint")[0]
+
+
 def test_the_count_of_lanes_may_change_on_resume(new_lab):
     params = {"steps": 60, "sleep_us": 5000}
     whole, lab = (walkers(new_lab(), params, 4, num_samples=4) for _ in range(2))

@@ -6,6 +6,7 @@ import tarfile
 
 import pytest
 from harness import ROOT, lines_of
+from stacking import BUILT_INS
 
 EACH_RUN = pytest.mark.parametrize("name", ["fifo", "asha", "promotion", "median", "pbt", "pb2"])
 
@@ -82,3 +83,27 @@ def test_a_run_of_a_built_in_trainable_opens_whole_and_goes_on(lab, request):
     results = lab.results()
     assert all(row in results for row in expected[:-1])  # the last came after its checkpoint
     assert lab.trials("training_iteration")[3] == 8
+
+
+@pytest.mark.parametrize("name", BUILT_INS)
+def test_a_checkpoint_of_a_built_in_has_its_score_in_a_lane_and_trains_on(lab, name):
+    def scores():
+        metrics = lab.trials("metrics")
+        if name == "fashion_mlp":
+            return [each["loss"] for each in metrics]
+        return [each["evaluation"]["env_runners"]["episode_return_mean"] for each in metrics]
+
+    with tarfile.open(ROOT / "tests/end_to_end/format_1_built_ins.tar.xz") as archive:
+        archive.extractall(lab.folder, filter="data")
+    lab.config = lab.folder / f"project/{name}.json"
+    lab.dir = old_dir = lab.folder / "project/tune_results" / name
+    recorded_scores, (checkpoint,) = scores(), lab.trials("checkpoint")
+    lab.dir = lab.folder / "restored"
+    changes = [f"restore={checkpoint}", "param_space.lr=0", "num_samples=2", "trials_per_worker=2"]
+    lab.run(*(word for change in changes for word in ("--set", change)), cpus=1)
+    assert scores() == pytest.approx(recorded_scores * 2, rel=1e-4)
+
+    lab.dir = old_dir
+    lab.resume("--set", "stop.training_iteration=2", "--set", "trials_per_worker=2")
+    assert len(lab.facts("result_reported")) == 2
+    assert scores() != recorded_scores

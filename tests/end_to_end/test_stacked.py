@@ -12,7 +12,13 @@ BESIDE_PYTORCH = """
 import copy
 
 def smoothed(model, x, y, weight):
-    return loss(model, x, y) + weight * model[0].weight.square().sum()
+    labels = (y[:, 0] > 0).long()
+    logits = model.table((x > 0).long()).sum(1)
+    entropy = nn.functional.cross_entropy(logits, labels, label_smoothing=weight)
+    return loss(model.net, x, y) + entropy
+
+def size(model):
+    return sum(each.abs().sum() for each in model.parameters())
 
 def optimizer_for(model, config):
     options = {"lr": config["lr"], "weight_decay": config["decay"]}
@@ -24,10 +30,14 @@ def optimizer_for(model, config):
     return optimizer, torch.optim.lr_scheduler.ExponentialLR(optimizer, config["beta"])
 
 class Sweep(Line):
-    shared = ["kind"]
+    shared = ["kind", "has_unused"]
 
     def build(self, config):
-        model = nn.Sequential(nn.Linear(3, 5, bias=False), nn.BatchNorm1d(5), nn.Tanh(), nn.Linear(5, 1))
+        hidden = nn.Linear(3, 5, bias=False), nn.BatchNorm1d(5), nn.Tanh()
+        net = nn.Sequential(*hidden, nn.Linear(5, 1))
+        model = nn.ModuleDict({"net": net, "table": nn.Embedding(2, 2, padding_idx=0)})
+        if config["has_unused"]:
+            model["unused"] = nn.Linear(4, 4)
         return model, *optimizer_for(model, config)
 
     def step(self, stack):
@@ -42,8 +52,10 @@ class Sweep(Line):
         stack.step_schedulers()
         for *_, scheduler in twins:
             scheduler.step()
-        plain = [loss(model.eval(), self.x, self.y).item() for model, *_ in twins]
-        return {"loss": stack.evaluate(loss, self.x, self.y), "plain": plain, "lanes": len(stack)}
+        def score(model):
+            return smoothed(model, self.x, self.y, 0.0) + size(model)
+        plain = [score(model.eval()).item() for model, *_ in twins]
+        return {"loss": stack.evaluate(score), "plain": plain, "lanes": len(stack)}
 
 TWINS = {}
 
@@ -56,12 +68,17 @@ def twin_of(lane):
 def test_each_lane_trains_as_plain_pytorch_does_with_its_own_options(lab):
     params = {
         "kind": {"grid_search": ["Adam", "AdamW", "SGD"]},
-        "nesterov": {"grid_search": [False, True]},
+        "has_unused": {"grid_search": [False, True]},
+        "nesterov": {"choice": [False, True]},
         "lr": RATE,
         "beta": {"uniform": [0.5, 0.95]},
         **{name: {"uniform": [0.01, 1]} for name in ("decay", "weight", "clip")},
     }
-    settings = {"num_samples": 3, "trials_per_worker": 9, "scheduler": {"type": "asha", "max_t": 4}}
+    settings = {
+        "num_samples": 4,
+        "trials_per_worker": 18,
+        "scheduler": {"type": "asha", "max_t": 4},
+    }
     stacked_source(lab, BESIDE_PYTORCH, params, **settings).run(cpus=1)
     rows = [row["metrics"] for row in lab.results()]
     assert [row["loss"] for row in rows] == pytest.approx([row["plain"] for row in rows], rel=1e-3)
@@ -69,8 +86,11 @@ def test_each_lane_trains_as_plain_pytorch_does_with_its_own_options(lab):
 
 
 NOISY = """
-def noisy(model, x, y):
-    return loss(model, x + 0.1 * torch.randn_like(x), y)
+def noisy(model, x, y, mixes):
+    if mixes:
+        share = torch.distributions.Gamma(2.0, 2.0).sample().tanh()
+        x = share * x + (1 - share) * x[torch.randperm(len(x))] + 0.1 * torch.randn_like(x)
+    return loss(model, nn.functional.dropout(x, model[1].p), y)
 
 class Sweep(Line):
     def build(self, config):
@@ -78,8 +98,10 @@ class Sweep(Line):
         return model, {"lr": config["lr"]}
 
     def step(self, stack):
+        for x, y in torch.utils.data.DataLoader(list(zip(self.x, self.y)), 8, shuffle=True):
+            stack.update(noisy, x, y, False)
         for x, y in stack.batches(self.x, self.y, size=8):
-            stack.update(noisy, x, y)
+            stack.update(noisy, x, y, True)
         rates = [lane.optimizer.param_groups[0]["lr"] for lane in stack.lanes]
         return {"loss": stack.evaluate(loss, self.x, self.y), "lr": rates}
 """
@@ -112,25 +134,73 @@ class Sweep(Line):
     assert lab.metric("loss") == [-0.25, -0.5, -0.25]
 
 
-def test_what_would_mix_the_lanes_up_is_an_error(lab):
-    source = """
+SLIPS = {
+    "self.best = losses": "only setup() may set it",
+    "stack.config.get('lr', 0.1)": "Add it to `shared`",
+    "metrics['loss'] = losses.mean()": "needs a value for each lane",
+    "model.in_features = 5": "step() changes model.in_features",
+    "model.bias.data = model.bias.data * 2": "step() changes model.bias.data",
+    "model.bias.requires_grad_(False)": "step() changes model.bias.requires_grad",
+    "built.bias = BIAS": "model.bias is another trial's too",
+    "built.bias.register_hook(abs)": "has a gradient hook",
+    "built, self.criterion.label_smoothing = built, 0.1": "changes self.criterion.label_smoothing",
+}
+SLIPPING = """
+BIAS = nn.Parameter(torch.zeros(1))
+
 class Sweep(Line):
     shared = ["slip"]
 
+    def setup(self, config):
+        super().setup(config)
+        self.criterion = nn.CrossEntropyLoss()
+
+    def build(self, config):
+        built, options = super().build(config)
+        if config["slip"].startswith("built"):
+            exec(config["slip"])
+        return built, options
+
     def step(self, stack):
-        losses = super().step(stack)["loss"]
-        if stack.config["slip"] == "state":
-            self.best = losses
-        if stack.config["slip"] == "config":
-            stack.config.get("lr", 0.1)
-        return {"loss": losses.mean()}
+        metrics = super().step(stack)
+        losses, model = metrics["loss"], stack.lanes[-1].model
+        if not stack.config["slip"].startswith("built"):
+            exec(stack.config["slip"])
+        return metrics
 """
-    params = {"lr": 0.1, "slip": {"grid_search": ["state", "config", "mean"]}}
-    stacked_source(lab, source, params, trials_per_worker=3, stop={"training_iteration": 1})
+
+
+def test_what_would_mix_the_lanes_up_is_an_error(lab):
+    params = {"lr": 0.1, "slip": {"grid_search": ["built.bias = BIAS", *SLIPS]}}
+    stacked_source(lab, SLIPPING, params, trials_per_worker=10, stop={"training_iteration": 1})
     lab.run(cpus=1, status=1)
-    causes = ["only setup() may set it", "Add it to `shared`", "needs a value for each lane"]
-    for cause, error in zip(causes, lab.trials("error"), strict=True):
+    for cause, error in zip(SLIPS.values(), lab.trials("error")[1:], strict=True):
         assert cause in error
+
+
+def test_a_clone_has_its_own_value_in_a_buffer_and_a_plateau_lowers_each_lanes_rate(lab):
+    source = """
+class Sweep(Line):
+    def build(self, config):
+        model = nn.Linear(3, 1)
+        model.register_buffer("k", torch.tensor(config["k"]))
+        model.register_buffer("count", torch.tensor(0))
+        sgd = torch.optim.SGD(model.parameters(), 1)
+        return model, sgd, torch.optim.lr_scheduler.ReduceLROnPlateau(sgd, factor=0.5, patience=0)
+
+    def step(self, stack):
+        metrics = stack.evaluate(lambda model: {"loss": model.k, "count": model.count.add_(1)})
+        stack.step_schedulers(torch.ones(len(stack)))
+        return {**metrics, "lr": [lane.optimizer.param_groups[0]["lr"] for lane in stack.lanes]}
+"""
+    scheduler = synchronous_pbt({"k": {"uniform": [1, 2]}}, 1)
+    settings = {"num_samples": 4, "trials_per_worker": 4, "stop": {"training_iteration": 4}}
+    stacked_source(lab, source, {}, scheduler=scheduler, **settings).run(cpus=1)
+    assert lab.facts("trial_exploited")
+    for row in lab.results():
+        count = row["training_iteration"]
+        expected = {"loss": row["config"]["k"], "count": count, "lr": 0.5 ** (count - 1)}
+        assert row["metrics"] == pytest.approx(expected)
 
 
 def test_a_class_of_a_script_is_stacked_and_its_checkpoint_loads(lab):
@@ -154,3 +224,21 @@ def test_the_example_passes_verify_and_learns(lab):
     assert "ok      a lane equals a lone trial" in lab.tune("verify", lab.config).stdout
     lab.run()
     assert lab.best()["metrics"]["accuracy"] > 0.97
+
+
+def test_a_draw_that_comes_late_is_still_the_lanes_own(new_lab):
+    source = """
+class Sweep(Line):
+    def step(self, stack):
+        def draw(model, is_due):
+            return model.bias[0] + (torch.randn(()) if is_due else 0)
+        return {"loss": [stack.evaluate(draw, is_due) for is_due in (False, True)][-1]}
+"""
+    settings = {"num_samples": 3, "stop": {"training_iteration": 2}}
+    alone, lab = (
+        stacked_source(new_lab(), source, {"lr": 1}, trials_per_worker=n, **settings)
+        for n in (1, 3)
+    )
+    for process in [alone.start(cpus=1), lab.start(cpus=1)]:
+        lab.finish(process)
+    assert lab.outcome() == alone.outcome()

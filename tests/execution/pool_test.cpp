@@ -36,7 +36,7 @@ class Bench final : public Launcher, public Pool::Listener {
         pool(*this, loop, disk,
              {.launch = {.command = {"/a"}},
               .capacity = std::move(capacity),
-              .max_workers = 8,
+              .max_trials = 8,
               .dir = "/run"}) {
     pool.set_listener(*this);
   }

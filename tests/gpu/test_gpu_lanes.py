@@ -7,7 +7,8 @@ ON_GPU = {"resources_per_trial": {"gpu": 1}, "num_samples": 3}
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[] if name == "sac" else pytest.mark.full) for name in BUILT_INS]
+    "name",
+    [pytest.param(name, marks=[] if name == "sac" else pytest.mark.full) for name in BUILT_INS],
 )
 def test_a_lane_of_a_built_in_equals_a_lone_trial(new_lab, name):
     alone, lab = (built_in(new_lab(), name, 1, trials_per_worker=n, **ON_GPU) for n in (1, 3))

@@ -10,14 +10,17 @@ from typing import Any
 from tools.benchmarks.measuring import BUILD, print_table, run_command, scratch, seconds_to_run
 
 SIMULATED = BUILD.parent / "tests/simulated_cuda/run"
-PENDULUM = {"env": "Pendulum-v1"}
+# Sizes change no count, and the simulated GPU computes on the CPU.
+NARROW = {"model": {"fcnet_hiddens": [16, 16]}}
+PENDULUM = {"env": "Pendulum-v1", **NARROW}
+OFF_POLICY = {**PENDULUM, "train_batch_size": 8}
 # The label, the trainable, its parameters, a unit of work, and how many of those an iteration has.
 CASES: list[tuple[str, str, dict[str, Any], str, int]] = [
-    ("`fashion_mlp`", "fashion_mlp", {}, "minibatch", math.ceil(50_000 / 128)),
-    ("`ppo`, CartPole", "ppo", {"env": "CartPole-v1"}, "iteration", 1),
+    ("`fashion_mlp`", "fashion_mlp", {"model": {"width": 8}}, "minibatch", math.ceil(50_000 / 128)),
+    ("`ppo`, CartPole", "ppo", {"env": "CartPole-v1", **NARROW}, "iteration", 1),
     ("`ppo`, Pendulum", "ppo", PENDULUM, "iteration", 1),
-    ("`ddpg`, Pendulum", "ddpg", PENDULUM, "step", 1000),
-    ("`sac`, Pendulum", "sac", PENDULUM, "step", 1000),
+    ("`ddpg`, Pendulum", "ddpg", OFF_POLICY, "step", 1000),
+    ("`sac`, Pendulum", "sac", OFF_POLICY, "step", 1000),
 ]
 #: By kind, which is "launch" or "copy", and by op or cause.
 Counts = Counter[tuple[str, str]]

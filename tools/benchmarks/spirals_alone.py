@@ -26,7 +26,7 @@ def train(trial: Any) -> None:
     while True:
         for rows in torch.randperm(len(x)).split(16):
             adam.zero_grad()
-            nn.functional.cross_entropy(model(x[rows]), y[rows]).backward()  # type: ignore[no-untyped-call]
+            nn.functional.cross_entropy(model(x[rows]), y[rows]).backward()
             adam.step()
         with torch.no_grad():
             outputs = model(test_x)

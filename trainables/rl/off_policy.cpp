@@ -31,10 +31,19 @@ OffPolicyAgent::OffPolicyAgent(Trial& trial, const Environments& environments,
 }
 
 std::int64_t OffPolicyAgent::phase() const {
+  return (2 * random_steps()) + (may_stay_on_device() ? 1 : 0);
+}
+
+std::int64_t OffPolicyAgent::random_steps() const {
   return std::clamp<std::int64_t>(warm_up_ - runner().timesteps(), 0, steps_);
 }
 
+bool OffPolicyAgent::may_stay_on_device() const {
+  return !torch_device().is_cpu() && buffer_.most_on_device() > 0;
+}
+
 std::size_t OffPolicyAgent::most_at_once() const {
+  if (may_stay_on_device()) return buffer_.most_on_device();
   return critic_shape().best_stack(torch_device(), 4, batch_size_);
 }
 
@@ -47,19 +56,18 @@ std::vector<Metrics> OffPolicyAgent::train(const std::vector<OffPolicyAgent*>& a
     return Replay::Lane{.buffer = &agent->buffer_, .random = Random(agent->step_seed())};
   });
   // The steps are kept where they are taken.
-  auto rollout =
-      device.is_cpu() ? nullptr : device_rollout(environments, device, first.steps_, random);
-  auto replay = rollout ? device_replay(buffers, device, first.steps_) : nullptr;
-  if (!replay) {
-    rollout = host_rollout(environments, device);
-    replay = host_replay(buffers, device);
-  }
+  auto rollout = first.may_stay_on_device()
+                     ? device_rollout(environments, device, first.steps_, random)
+                     : nullptr;
+  const auto replay =
+      rollout ? device_replay(buffers, device, first.steps_) : host_replay(buffers, device);
+  if (!rollout) rollout = host_rollout(environments, device);
 
   const Policy at_random = [&](const Tensor& /*inputs*/) {
     return random.uniform({first.sizes().action, 1}, -1, 1);
   };
   const Policy exploring = [&](const Tensor& inputs) { return learner.explore(inputs); };
-  const std::int64_t random_steps = first.phase();
+  const std::int64_t random_steps = first.random_steps();
   for (std::int64_t step = 0; step < first.steps_; ++step) {
     replay->add(rollout->collect(1, step < random_steps ? at_random : exploring));
     if (step >= random_steps) learner.learn({replay->sample(first.batch_size_), first.sizes()});

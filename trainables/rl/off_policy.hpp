@@ -34,7 +34,7 @@ class OffPolicyAgent : public Agent {
     return shared_with({"min_sample_timesteps_per_iteration"});
   }
 
-  /// The random steps that it has yet to take in this iteration.
+  /// One stack agrees on `random_steps` and `may_stay_on_device`.
   [[nodiscard]] std::int64_t phase() const final;
   [[nodiscard]] std::size_t most_at_once() const final;
 
@@ -63,6 +63,10 @@ class OffPolicyAgent : public Agent {
 
  private:
   [[nodiscard]] const Box& box() const;
+  /// Those that it has yet to take in this iteration.
+  [[nodiscard]] std::int64_t random_steps() const;
+  /// Whether it trains on a GPU that has room for its replay buffer.
+  [[nodiscard]] bool may_stay_on_device() const;
 
   double tau_ = config().get<double>("tau", 0.005, 0, 1);
   std::int64_t batch_size_ = config().get<std::int64_t>("train_batch_size", 256, 1, plenty);

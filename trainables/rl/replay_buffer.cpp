@@ -88,6 +88,11 @@ class DeviceReplay final : public Replay {
 ReplayBuffer::ReplayBuffer(std::int64_t capacity, Sizes sizes)
     : ring_(torch::empty({capacity, sizes.row()})) {}
 
+std::size_t ReplayBuffer::most_on_device() const {
+  constexpr std::int64_t most_floats = 250'000'000;
+  return static_cast<std::size_t>(most_floats / ring_.numel());
+}
+
 std::span<float> ReplayBuffer::row(std::int64_t index) const {
   return {
       static_cast<float*>(ring_.mutable_data_ptr()) + ((oldest_ + index) % capacity() * row_size()),
@@ -134,11 +139,8 @@ std::unique_ptr<Replay> host_replay(std::vector<Replay::Lane> lanes, torch::Devi
 
 std::unique_ptr<Replay> device_replay(std::vector<Replay::Lane> lanes, torch::Device device,
                                       std::int64_t total) {
-  constexpr std::int64_t most_floats = 250'000'000;
   const std::int64_t old =
       std::ranges::max(each_of(lanes, [](const auto& lane) { return lane.buffer->size(); }));
-  if ((old + total) * lanes.front().buffer->row_size() * std::ssize(lanes) > most_floats)
-    return nullptr;
   return std::make_unique<DeviceReplay>(std::move(lanes), device, old, total);
 }
 

@@ -19,6 +19,8 @@ class ReplayBuffer {
   [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] std::int64_t capacity() const { return ring_.size(0); }
   [[nodiscard]] std::int64_t row_size() const { return ring_.size(1); }
+  /// How many full buffers like this one take 1 GB at most. It may be 0.
+  [[nodiscard]] std::size_t most_on_device() const;
   /// Counting from the oldest, so where the ring begins does not matter.
   [[nodiscard]] std::span<float> row(std::int64_t index) const;
   /// Copies all rows, oldest first.
@@ -60,8 +62,7 @@ class Replay {
 
 /// Takes steps on the host, and sends each batch to the device.
 std::unique_ptr<Replay> host_replay(std::vector<Replay::Lane> lanes, torch::Device device);
-/// Takes `total` steps on the device, where it keeps a copy of the buffers. Null if they take over
-/// 1 GB.
+/// Takes `total` steps on the device, where it keeps a copy of the buffers.
 std::unique_ptr<Replay> device_replay(std::vector<Replay::Lane> lanes, torch::Device device,
                                       std::int64_t total);
 

@@ -104,6 +104,10 @@ class CartPoleRules final : public TensorRules {
                  {.to = speed, .from = push, .factor = tick_s},
                  {.to = speed, .from = recoil, .factor = -tick_s * turning_unit * lever},
                  {.to = angle, .from = spin, .factor = tick_s},
+                 {.to = ahead, .from = ahead, .factor = 0},
+                 {.to = ahead, .from = angle, .factor = 1},
+                 {.to = ahead, .from = spin, .factor = tick_s},
+                 {.to = ahead, .from = one, .factor = pi / 2},
                  {.to = spin, .from = turning, .factor = tick_s * turning_unit},
                  {.to = steps, .from = one, .factor = 1}},
                 device),
@@ -118,7 +122,10 @@ class CartPoleRules final : public TensorRules {
   }
 
   [[nodiscard]] Tensor from_saved(const Tensor& saved) const override {
-    return torch::constant_pad_nd(saved, {0, 0, 1, size - push}, 1);
+    Tensor states = torch::constant_pad_nd(saved, {0, 0, 1, size - push}, pi / 2);
+    row(states, one).fill_(1);
+    row(states, ahead).add_(row(states, angle));
+    return states;
   }
 
   [[nodiscard]] Tensor to_saved(const Tensor& states) const override {
@@ -126,8 +133,9 @@ class CartPoleRules final : public TensorRules {
   }
 
   [[nodiscard]] Tensor advance(const Tensor& states, const Tensor& actions) const override {
-    const Tensor sine = row(states, angle).sin();
-    const Tensor cosine = row(states, angle).cos();
+    const Tensor sines = states.slice(1, angle, size, ahead - angle).sin();
+    const Tensor sine = row(sines, 0);
+    const Tensor cosine = row(sines, 1);
     Tensor pushed = row(states, push);
     Tensor turned = row(states, turning);
     Tensor recoiled = row(states, recoil);
@@ -150,9 +158,21 @@ class CartPoleRules final : public TensorRules {
   [[nodiscard]] Tensor rewards(const Tensor& states) const override { return row(states, one); }
 
  private:
-  // The last three are spare: the push for each kilogram, the pole's angular acceleration in
-  // `turning_unit`s, and that times the angle's cosine.
-  enum Row : std::uint8_t { one, place, speed, angle, spin, steps, push, turning, recoil, size };
+  // After `steps`: the push for each kilogram; the pole's angular acceleration in `turning_unit`s;
+  // that times the angle's cosine; and the angle plus a quarter turn, whose sine is that cosine.
+  enum Row : std::uint8_t {
+    one,
+    place,
+    speed,
+    angle,
+    spin,
+    steps,
+    push,
+    turning,
+    recoil,
+    ahead,
+    size
+  };
   static constexpr double gravity = 9.8;
   static constexpr double pole_kg = 0.1;
   static constexpr double total_kg = 1.1;

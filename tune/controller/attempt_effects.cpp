@@ -61,9 +61,8 @@ Answer TuneController::perform(RunningAttempt& running, attempt::JudgeResult eff
                                   now - std::exchange(running.reported_at, now));
   if (auto complaint = recorder_.record_result(running, std::move(effect.report.metrics), seconds))
     return attempt::Rejected{std::move(*complaint)};
-  if (!store_->state().trial(running.id.trial).most_lanes) pool_->allow_all_lanes(running.id);
-  attempt::Verdict verdict =
-      judge_.after_result(running, phase_ != Phase::running, effect.report.is_last);
+  const bool must_pause = settle_lane(running) || phase_ != Phase::running;
+  attempt::Verdict verdict = judge_.after_result(running, must_pause, effect.report.is_last);
   // Before its checkpoint: resumed from that, the trial must run the code after its loop.
   if (verdict.next == Next::finish) store_->record(LimitReached{running.id.trial});
   return verdict;
@@ -194,7 +193,7 @@ void TuneController::charge(const RunningAttempt& running, const attempt::Fail& 
     recorder_.record_pause(trial.id);
     return;
   }
-  recorder_.write_error_file(running, fail);
+  if (cost != smaller_stack) recorder_.write_error_file(running, fail);
   if (cost == error_shown) {
     recorder_.record_late_error(trial.id, error, judge_.reason_to_end(running));
   } else if (cost == larger_share) {

@@ -71,12 +71,13 @@ void Guards::on_attempt_completed(const RunningAttempt& running,
 }
 
 void Guards::on_stack_failed(const Failure& failure) {
-  raise({.topic = "stack_failed",
-         .text = fmt::format(
-             "{} trials on one worker failed together: {}\nThey are retried in smaller stacks, and "
-             "only one that fails alone is charged for it. If memory or time ran out, lower "
-             "trials_per_worker.",
-             failure.lanes, headline(failure.error))});
+  raise(
+      {.topic = "stack_failed",
+       .text = fmt::format(
+           "{} trials on one worker failed together. They are retried in smaller stacks, and only "
+           "one that fails alone is charged. If memory or time ran out, lower trials_per_worker. "
+           "The error was: {}",
+           failure.lanes, headline(failure.error))});
 }
 
 void Guards::on_leak(TrialId trial, const std::string& error) {

@@ -23,7 +23,7 @@ bool shares_a_name(const Json& metrics, const Json& other) {
 
 }  // namespace
 
-Verdict Judge::after_result(RunningAttempt& running, bool is_stopping, bool is_last) {
+Verdict Judge::after_result(RunningAttempt& running, bool must_pause, bool is_last) {
   const TrialState& trial = trial_of(running);
   const auto end = [&](Next next, EndReason reason) {
     return with_save(running, ending(running, next, reason), Occasion::ending);
@@ -38,7 +38,7 @@ Verdict Judge::after_result(RunningAttempt& running, bool is_stopping, bool is_l
   const bool is_continue = std::holds_alternative<Continue>(decision);
   has_found_missing_state_ |=
       !running.state.can_save && (experiment_->problem.scheduler.needs_checkpoints || !is_continue);
-  if (is_stopping || has_found_missing_state_)
+  if (must_pause || has_found_missing_state_)
     return with_save(running, {.next = Next::pause}, Occasion::needed);
 
   const auto* pause = std::get_if<Pause>(&decision);

@@ -18,9 +18,9 @@ class Judge {
   Judge(const Experiment& experiment, const CheckpointPolicy& policy, const Store& store, Warn warn)
       : experiment_(&experiment), policy_(&policy), store_(&store), warn_(std::move(warn)) {}
 
-  /// For the attempt's latest result, which is already recorded. While the run `is_stopping`, a
+  /// For the attempt's latest result, which is already recorded. With `must_pause`, a
   /// trial that would train on is paused instead. `is_last` is the report's.
-  attempt::Verdict after_result(RunningAttempt& running, bool is_stopping, bool is_last);
+  attempt::Verdict after_result(RunningAttempt& running, bool must_pause, bool is_last);
   /// For a result beyond the trial's limit. It is dropped, and the trial is stopped.
   attempt::Verdict after_late_result(const RunningAttempt& running, const Json& metrics);
   /// For a function that is returning, which is the last chance to save it.

@@ -122,7 +122,7 @@ void TuneController::fill_slots() {
   queue_.advance_to(loop_->now());
   planner_.consult_scheduler();
   while (planner_.has_trials_left() && !queue_.is_paused() && pool_->make_room(next_request()) &&
-         !is_slot_reserved() && !reason_to_give_up()) {
+         !are_slots_taken() && !reason_to_give_up()) {
     if (queue_.next()) {
       launch_next();
     } else if (!planner_.create_trial()) {
@@ -145,9 +145,16 @@ void TuneController::launch_next() {
 
 // After the slots are filled, so that a new trial takes a stopped one's lane with no step lost.
 void TuneController::step_lanes() {
-  if (experiment_->resources.lanes == 1) return;
+  if (!has_lanes()) return;
   for (const AttemptId id : pool_->step_lanes(planner_.is_computing()))
     attempts_.at(id.trial).ordered_at = loop_->now();
+}
+
+// A trial that is retried in a small stack would otherwise wait until its neighbours have ended.
+bool TuneController::settle_lane(const RunningAttempt& running) {
+  if (!has_lanes() || store_->state().trial(running.id.trial).most_lanes) return false;
+  pool_->allow_all_lanes(running.id);
+  return running.state.can_save && pool_->is_in_the_way(running.id, next_request());
 }
 
 void TuneController::enforce_deadlines() {
@@ -158,7 +165,8 @@ void TuneController::enforce_deadlines() {
     const attempt::State& state = running.state;
     if (attempt::awaits_driver(state.phase)) continue;
     double grace_s = state.phase == attempt::Phase::launching ? 0 : experiment_->shutdown_grace_s;
-    if (state.phase == attempt::Phase::training && !state.can_save)
+    // To give up a lane is to kill its neighbours too.
+    if (state.phase == attempt::Phase::training && !state.can_save && !has_lanes())
       grace_s = std::min(grace_s, grace_without_state_s);
     if (phase_ == Phase::stopping && now - stopping_since_ >= grace_s) {
       feed(running, attempt::Cancelled{});
@@ -175,13 +183,13 @@ void TuneController::announce_concurrency() {
        .slots = std::max<std::int64_t>(pool_->slots(experiment_->resources), 1)});
 }
 
-// An attempt whose failure is held has lost its worker. It keeps its slot for the retry, so that
-// the order of the trials stays the same. So do the lanes of a lost worker, which fail one by one.
-bool TuneController::is_slot_reserved() const {
+// The pool may have room all the same. It limits workers, and not their lanes. And an attempt whose
+// failure is held has lost its worker, but keeps its slot, so that the trials stay in order.
+bool TuneController::are_slots_taken() const {
   const auto holds_failure = [](const auto& entry) {
     return entry.second.state.held_failure.has_value();
   };
-  return (experiment_->resources.lanes > 1 || std::ranges::any_of(attempts_, holds_failure)) &&
+  return (has_lanes() || std::ranges::any_of(attempts_, holds_failure)) &&
          std::ssize(attempts_) >= pool_->slots(experiment_->resources);
 }
 

@@ -84,10 +84,13 @@ class TuneController final : private Pool::Listener {
 
   void fill_slots();
   void launch_next();
+  [[nodiscard]] bool has_lanes() const { return experiment_->resources.lanes > 1; }
   void step_lanes();
+  /// After a result. Returns whether the attempt has to leave its lane to another trial.
+  bool settle_lane(const RunningAttempt& running);
   void enforce_deadlines();
   void announce_concurrency();
-  [[nodiscard]] bool is_slot_reserved() const;
+  [[nodiscard]] bool are_slots_taken() const;
   [[nodiscard]] Pool::Request next_request() const;
   [[nodiscard]] std::optional<std::string> reason_to_give_up() const;
   [[nodiscard]] std::optional<Outcome> outcome_if_idle() const;

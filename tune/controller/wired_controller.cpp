@@ -20,7 +20,7 @@ PoolSettings pool_settings(const Experiment& experiment, const Capacity& capacit
                      .environment = {}},
           .trainable = experiment.trainable.name,
           .capacity = capacity,
-          .max_workers = experiment.max_concurrent_trials,
+          .max_trials = experiment.max_concurrent_trials,
           .reuse = experiment.reuse_actors,
           .isolates_attempts = experiment.trainable.script.has_value(),
           .exit_grace_s = std::min(experiment.shutdown_grace_s, experiment.iteration_timeout_s),

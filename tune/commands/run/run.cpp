@@ -116,8 +116,10 @@ class Run {
     const std::int64_t needed = std::clamp<std::int64_t>(experiment_->max_trials, 1, slots);
     // A log and a checkpoint's file for each trial, and a socket, a pipe and a port for each
     // process.
-    const std::int64_t allowed = allow_open_files_for(
-        slots, 2 + (cluster_ ? 0 : (2 * request.workers) + (request.is_group ? 1 : 0)));
+    const std::int64_t of_worker =
+        cluster_ ? 0 : (2 * request.workers) + (request.is_group ? 1 : 0);
+    const std::int64_t allowed =
+        allow_open_files_for(slots, 2 + ((of_worker + request.lanes - 1) / request.lanes));
     if (allowed < needed) {
       view_.warn(
           fmt::format("the limit on open files allows only {} of {} trials at a time. Raise it "

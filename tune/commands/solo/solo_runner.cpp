@@ -20,7 +20,7 @@ namespace {
 PoolSettings solo_settings(const Experiment& experiment, const Capacity& capacity,
                            bool is_foreground) {
   PoolSettings settings = pool_settings(experiment, capacity);
-  settings.max_workers = 1;
+  settings.max_trials = 1;
   settings.launch.is_foreground = is_foreground;
   // A debugger stays until the user leaves it.
   if (is_foreground) settings.exit_grace_s = HUGE_VAL;

@@ -64,7 +64,8 @@ CheckOutcome check_lanes(const LoneRun& lone, SoloRunner& worker) {
   if (!lone.baseline.is_exact())
     return {failed, fmt::format("in a stack, {}. {}", early.description, advice)};
   return {unclear, fmt::format("in a stack, {}, whatever its neighbours. Training may have "
-                               "magnified a difference in rounding.",
+                               "magnified a difference in rounding, or an operation may act "
+                               "differently on a stack.",
                                early.description)};
 }
 

@@ -13,7 +13,7 @@
 namespace tune {
 
 /// One attempt's lane on a worker, as the pool sees it.
-struct Seat {
+struct LaneState {
   enum class Stage : std::uint8_t {
     /// It has not been sent its Start.
     reserved,
@@ -45,13 +45,13 @@ class Lanes {
   [[nodiscard]] std::int64_t size() const { return std::ssize(lanes_); }
   [[nodiscard]] std::vector<protocol::AttemptId> attempts() const;
   /// Null if the attempt is not here.
-  [[nodiscard]] Seat* find(protocol::AttemptId attempt);
+  [[nodiscard]] LaneState* find(protocol::AttemptId attempt);
   /// The one that left last, or null.
-  [[nodiscard]] const Seat* last() const { return last_ ? &*last_ : nullptr; }
+  [[nodiscard]] const LaneState* last() const { return last_ ? &*last_ : nullptr; }
 
-  void add(Seat lane) { lanes_.push_back(std::move(lane)); }
+  void add(LaneState lane) { lanes_.push_back(std::move(lane)); }
   /// Returns `last`.
-  const Seat& remove(protocol::AttemptId attempt);
+  const LaneState& remove(protocol::AttemptId attempt);
 
   /// Whether there is room for one more that allows a worker `most_lanes`.
   [[nodiscard]] bool admits(std::int64_t most_lanes) const;
@@ -66,8 +66,8 @@ class Lanes {
   void write(std::string_view bytes);
 
  private:
-  std::list<Seat> lanes_;
-  std::optional<Seat> last_;
+  std::list<LaneState> lanes_;
+  std::optional<LaneState> last_;
 };
 
 }  // namespace tune

@@ -42,6 +42,8 @@ namespace {
 
 // From TERM to KILL, and from closing the socket to exiting.
 constexpr double moment_s = 1;
+// How long a stack with a free lane waits for the searcher's next trial.
+constexpr double longest_wait_s = 1;
 
 std::string choose_trainable(const PoolSettings& settings, const protocol::Hello& hello) {
   const std::string& program = settings.launch.command.front();
@@ -119,7 +121,7 @@ std::vector<protocol::AttemptId> Pool::step_lanes(bool expects_more) {
     if (lanes == 1 || worker->is_leaving || !worker->lanes.are_due()) continue;
     const double due_since = worker->due_since.value_or(loop_->now());
     worker->due_since = due_since;
-    if (expects_more && worker->lanes.admits(lanes) && loop_->now() < due_since + moment_s)
+    if (expects_more && worker->lanes.admits(lanes) && loop_->now() < due_since + longest_wait_s)
       continue;
     worker->due_since.reset();
     worker->lanes.note_step();
@@ -131,12 +133,21 @@ std::vector<protocol::AttemptId> Pool::step_lanes(bool expects_more) {
 
 bool Pool::awaits_step(AttemptId attempt) const {
   Worker& worker = *lent_.at(attempt.trial);
-  return worker.request.lanes > 1 && worker.lanes.find(attempt)->stage == Seat::Stage::due;
+  return worker.request.lanes > 1 && worker.lanes.find(attempt)->stage == LaneState::Stage::due;
 }
 
 void Pool::allow_all_lanes(AttemptId attempt) {
   Worker& worker = *lent_.at(attempt.trial);
   worker.lanes.find(attempt)->most_lanes = worker.request.lanes;
+}
+
+bool Pool::is_in_the_way(AttemptId attempt, const Request& request) const {
+  const Worker& own = *lent_.at(attempt.trial);
+  if (own.request.lanes == 1 || !request.most_lanes) return false;
+  const auto is_emptier = [&](const auto& entry) {
+    return std::pair(entry.second->lanes.size(), entry.first) < std::pair(own.lanes.size(), own.id);
+  };
+  return std::ranges::none_of(workers_, is_emptier);
 }
 
 Pool::Location Pool::location(AttemptId attempt) const {
@@ -185,7 +196,7 @@ void Pool::release(AttemptId attempt, const protocol::Finished& finished) {
 Failure Pool::kill_worker(AttemptId attempt, FailureKind blamed, const std::string& reason) {
   Worker& worker = *lent_.at(attempt.trial);
   // The worker has not heard of such a lane, and its neighbours can go on.
-  const bool is_unknown = worker.lanes.find(attempt)->stage == Seat::Stage::reserved &&
+  const bool is_unknown = worker.lanes.find(attempt)->stage == LaneState::Stage::reserved &&
                           worker.lanes.size() > 1 && blamed != FailureKind::worker;
   if (!is_unknown) kill(worker, reason);
   const std::int64_t suspects = blamed == FailureKind::worker ? worker.lanes_lost : 1;
@@ -270,7 +281,7 @@ Pool::Worker* Pool::find_idle(const Resources& request) {
 }
 
 bool Pool::can_launch(const Resources& request) const {
-  return std::ssize(workers_) < settings_.max_workers && allocator_.find(request);
+  return std::ssize(workers_) < settings_.max_trials && allocator_.find(request);
 }
 
 // The emptiest of the workers that have a lane which stacks with `config`, or else of all.
@@ -292,7 +303,7 @@ Pool::Worker* Pool::find_free_lane(const Request& request, const Config* config)
   return best;
 }
 
-const Seat& Pool::take_back(Worker& worker, AttemptId attempt) {
+const LaneState& Pool::take_back(Worker& worker, AttemptId attempt) {
   lent_.erase(attempt.trial);
   worker.connection->drain_output();
   return worker.lanes.remove(attempt);
@@ -324,7 +335,7 @@ void Pool::on_hello(Worker& worker, const protocol::Hello& hello) {
 }
 
 void Pool::on_message(Worker& worker, AttemptId attempt, protocol::Message message) {
-  Seat* lane = worker.lanes.find(attempt);
+  LaneState* lane = worker.lanes.find(attempt);
   if (lane == nullptr) return;
   lane->note(message);
   lane->log.mark();
@@ -371,7 +382,7 @@ void Pool::report_loss(Worker& worker, const std::string& reason) {
   worker.is_leaving = true;
   const std::int64_t suspects = std::max(worker.lanes_lost, worker.lanes.size());
   for (const AttemptId attempt : worker.lanes.attempts()) {
-    const Seat& lane = take_back(worker, attempt);
+    const LaneState& lane = take_back(worker, attempt);
     // A library that aborts, or throws in a thread of its own, gives the cause only in the output.
     // An error that was printed before the worker's last message is one that it survived.
     const Symptom symptom =
@@ -387,7 +398,7 @@ void Pool::report_loss(Worker& worker, const std::string& reason) {
 }
 
 // The widest cause that fits gets the blame.
-Failure Pool::classify(Worker& worker, const Seat& lane, FailureKind blamed, std::string error,
+Failure Pool::classify(Worker& worker, const LaneState& lane, FailureKind blamed, std::string error,
                        Symptom symptom, std::int64_t suspects) {
   FailureKind kind = blamed;
   if (blamed == FailureKind::run || is_out_of_space(symptom)) {
@@ -400,7 +411,7 @@ Failure Pool::classify(Worker& worker, const Seat& lane, FailureKind blamed, std
       count_failed_start(worker.placements.front().node, error);
   } else if (suspects > 1 && blamed != FailureKind::config) {
     kind = FailureKind::stack;
-  } else if (lane.stage == Seat::Stage::reserved && blamed == FailureKind::worker) {
+  } else if (lane.stage == LaneState::Stage::reserved && blamed == FailureKind::worker) {
     kind = FailureKind::startup;  // it has run none of this trial's code
   } else if (may_need_larger_share(worker, symptom)) {
     // After a fault, an MPS server takes no new client until all the old ones have exited.

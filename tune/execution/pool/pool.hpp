@@ -27,7 +27,7 @@ struct PoolSettings {
   std::string trainable;
   Capacity capacity;
   /// The most trials at a time, and so the most workers.
-  std::int64_t max_workers = 1;
+  std::int64_t max_trials = 1;
   bool reuse = true;
   /// True if a worker starts a process for each attempt, so that none leaves anything behind.
   bool isolates_attempts = false;
@@ -88,7 +88,7 @@ class Pool {
   [[nodiscard]] bool is_empty() const { return workers_.empty(); }
   /// How many trials with this request can run at a time.
   [[nodiscard]] std::int64_t slots(const Resources& request) const {
-    return allocator_.slots_for(request, settings_.max_workers);
+    return allocator_.slots_for(request, settings_.max_trials);
   }
 
   /// Whether `acquire` would succeed. If not, idle workers that are in the way start to leave.
@@ -105,12 +105,15 @@ class Pool {
   /// The parameters that one stack must share. It is set once a worker has said that it can stack.
   [[nodiscard]] const std::optional<std::vector<std::string>>& shared() const { return shared_; }
 
-  // The next six need the attempt to have a worker.
+  // The next seven need the attempt to have a worker.
 
   /// Whether it is a lane that only waits for its neighbours.
   [[nodiscard]] bool awaits_step(AttemptId attempt) const;
   /// Ends the limit `most_lanes` of its request.
   void allow_all_lanes(AttemptId attempt);
+  /// Whether it should leave its lane for a waiting `request` that allows only a small stack. That
+  /// is so on the emptiest worker.
+  [[nodiscard]] bool is_in_the_way(AttemptId attempt, const Request& request) const;
   [[nodiscard]] Location location(AttemptId attempt) const;
   /// It fills in the trainable and the device of a Start.
   void send(AttemptId attempt, protocol::Order order);
@@ -137,7 +140,7 @@ class Pool {
   Worker* find_idle(const Resources& request);
   [[nodiscard]] bool can_launch(const Resources& request) const;
   Worker* find_free_lane(const Request& request, const Config* config);
-  const Seat& take_back(Worker& worker, AttemptId attempt);
+  const LaneState& take_back(Worker& worker, AttemptId attempt);
   void keep_or_dismiss(Worker& worker);
 
   void on_hello(Worker& worker, const protocol::Hello& hello);
@@ -148,7 +151,7 @@ class Pool {
   void report_loss(Worker& worker, const std::string& reason);
 
   /// `suspects` is how many lanes may have caused it.
-  Failure classify(Worker& worker, const Seat& lane, FailureKind blamed, std::string error,
+  Failure classify(Worker& worker, const LaneState& lane, FailureKind blamed, std::string error,
                    Symptom symptom, std::int64_t suspects);
   [[nodiscard]] bool is_out_of_space(Symptom symptom) const;
   [[nodiscard]] bool may_need_larger_share(const Worker& worker, Symptom symptom) const;

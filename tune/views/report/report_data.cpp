@@ -58,7 +58,8 @@ class Timeline final : public History<TimedValue> {
           state);
   }
   void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) override {
-    close(fact.trial, "failed", state);
+    const bool is_shared = fact.decision == RetryDecision::retry_split;
+    close(fact.trial, is_shared ? "stack failed" : "failed", state);
   }
 
   [[nodiscard]] const Json& attempts() const { return attempts_; }

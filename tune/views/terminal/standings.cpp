@@ -13,11 +13,16 @@ namespace {
 // Null for a stack's failure, which has one warning in place of a line for each innocent lane.
 const char* wording_of(RetryDecision decision) {
   switch (decision) {
-    case RetryDecision::retry: return "failed, and will be retried";
-    case RetryDecision::retry_larger: return "failed, and will be retried with more of its GPU";
-    case RetryDecision::retry_fresh: return "failed, and will be retried on a new worker";
-    case RetryDecision::give_up: return "failed";
-    case RetryDecision::retry_split: break;
+    case RetryDecision::retry:
+      return "failed, and will be retried";
+    case RetryDecision::retry_larger:
+      return "failed, and will be retried with more of its GPU";
+    case RetryDecision::retry_fresh:
+      return "failed, and will be retried on a new worker";
+    case RetryDecision::give_up:
+      return "failed";
+    case RetryDecision::retry_split:
+      break;
   }
   return nullptr;
 }
@@ -81,7 +86,8 @@ void Standings::on_trial_reopened(const TrialReopened& fact, const ExperimentSta
 }
 
 void Standings::on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) {
-  if (const char* what = wording_of(fact.decision)) note_failure(fact.trial, what, fact.error, state);
+  if (const char* what = wording_of(fact.decision))
+    note_failure(fact.trial, what, fact.error, state);
   running_.erase(fact.trial);
   forget_if_idle(state.trial(fact.trial));
 }

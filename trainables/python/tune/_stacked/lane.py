@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import random
+import hashlib
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 
 from tune._attempt import Attempt
+from tune._stacked.built_buffers import BuiltBuffers
+from tune._stacked.guards import expect_unchanged_by_build, settings_of, take_tensors
 from tune._stacked.likeness import likeness_of
 from tune._stacked.optimizer import check_optimizer
 from tune._stacked.stacked import Stacked
@@ -22,7 +24,9 @@ class Lane:
         self.trainable, self.attempt = trainable, attempt
         trial = Trial(attempt)
         self.config: dict[str, Any] = trial.config
+        before = dict(settings_of(trainable))
         built = trainable.build(trial.config)
+        expect_unchanged_by_build(trainable, before)
         if not (
             isinstance(built, tuple)
             and 2 <= len(built) <= 3
@@ -33,6 +37,7 @@ class Lane:
                 '`return Net(), {"lr": config["lr"]}`. An LR scheduler may follow.'
             )
         self.model: torch.nn.Module = built[0].to(trial.device)
+        take_tensors(self.model)
         self.optimizer: Any = built[1]
         if isinstance(self.optimizer, Mapping):
             self.optimizer = torch.optim.Adam(self.model.parameters(), **self.optimizer)
@@ -41,16 +46,17 @@ class Lane:
         self.likeness = likeness_of(self.model, self.optimizer, self.scheduler)
         #: Whether each submodule trains in training mode, as `build` left it.
         self.modes = [each.training for each in self.model.modules()]
-        scheduler = {} if self.scheduler is None else {"scheduler": self.scheduler}
-        trial.track(model=self.model, optimizer=self.optimizer, **scheduler)
-        self._streams: dict[str, random.Random] = {}
+        buffers = BuiltBuffers(self.model)
+        others: dict[str, Any] = {"scheduler": self.scheduler, "built_buffers": buffers}
+        others = {name: each for name, each in others.items() if each}
+        trial.track(model=self.model, optimizer=self.optimizer, **others)
+        if attempt.start["reason"] == "cloned":
+            buffers.follow_config()
+        #: How many seeds it has used in this iteration.
+        self.draws = 0
 
-    def begin_step(self) -> None:
-        self._streams.clear()
-
-    def next_seed(self, stream: str = "") -> int:
-        """It depends on the trial's seed and iteration, and on this stream's earlier seeds in it."""
-        if stream not in self._streams:
-            origin = f"{self.attempt.loop.stream} {self.attempt.iteration} {stream}"
-            self._streams[stream] = random.Random(origin)
-        return self._streams[stream].getrandbits(31)
+    def next_seed(self) -> int:
+        """It depends on the trial's own seed, its iteration and `draws`."""
+        self.draws += 1
+        origin = f"{self.attempt.loop.stream} {self.attempt.iteration} {self.draws}"
+        return int.from_bytes(hashlib.blake2s(origin.encode(), digest_size=4).digest(), "little")

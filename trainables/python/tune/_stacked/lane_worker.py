@@ -57,7 +57,7 @@ class LaneWorker:
         for attempt, metrics in results:
             try:
                 attempt.post(metrics, seconds)
-            except (TypeError, ValueError) as error:
+            except Exception as error:
                 self._finish(attempt, error)
 
     def _finish(self, attempt: Attempt, error: BaseException | None) -> None:

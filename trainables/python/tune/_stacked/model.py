@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -15,9 +14,10 @@ from tune._stacked.draws import OwnDraws
 from tune._stacked.lane import Lane
 from tune._stacked.likeness import has_rate_by_lane
 from tune._stacked.optimizer import StackedOptimizer
+from tune._stacked.rewrites import Rewrites
 
 
-class _Caller(torch.nn.Module):
+class _Caller(torch.nn.Module):  # type: ignore[misc]
     """Under `functional_call`, the whole function sees the lane's tensors, not only `forward`."""
 
     def __init__(self, model: torch.nn.Module) -> None:
@@ -32,7 +32,7 @@ class StackedModel:
     """The first lane's module does the computing. Every lane's tensors become views of stacks."""
 
     def __init__(self, lanes: Sequence[Lane], device: torch.device) -> None:
-        self._lanes, self._device = lanes, device
+        self._lanes = lanes
         self._caller = _Caller(lanes[0].model)
         self._modules = list(lanes[0].model.modules())
         tensors = [[*lane.model.parameters(), *lane.model.buffers()] for lane in lanes]
@@ -55,16 +55,16 @@ class StackedModel:
             for named in (self._caller.named_parameters, self._caller.named_buffers)
             for name, each in named(remove_duplicate=False)
         }
-        # The first lane's dropout layers that any lane uses, by their places, and all lanes' rates.
-        self._dropouts: dict[str, torch.nn.Module] = {}
-        self._rates: dict[str, Tensor] = {}
+        # The rates of the dropout layers in which lanes differ, by their places in `_modules`.
+        self._rates: dict[int, Tensor] = {}
         for place, layers in enumerate(zip(*(lane.model.modules() for lane in lanes))):
-            if has_rate_by_lane(layers[0]) and any(rates := [layer.p for layer in layers]):
-                self._dropouts[str(place)] = layers[0]
-                self._rates[str(place)] = torch.tensor(rates, device=device)
+            if has_rate_by_lane(layers[0]) and len({layer.p for layer in layers}) > 1:
+                self._rates[place] = torch.tensor([layer.p for layer in layers], device=device)
         self._draws = OwnDraws([lane.next_seed for lane in lanes], device)
+        self._rewrites = Rewrites(self._draws.skip)
         # The functions that have been seen to draw no random numbers, in training or not.
         self._drawless: set[tuple[object, bool]] = set()
+        self._has_buffers = any(True for _ in lanes[0].model.buffers())
 
     def call(
         self,
@@ -74,35 +74,53 @@ class StackedModel:
         trains: bool,
     ) -> Any:
         """`dims` has 0 for each argument with a value for each lane, and otherwise None."""
-        for module, mode in zip(self._modules, self._lanes[0].modes):
-            vars(module)["training"] = trains and mode
 
-        def of_one_lane(stacks: list[Tensor], rates: dict[str, Tensor], *own: Any) -> Any:
+        def of_one_lane(stacks: list[Tensor], rates: dict[int, Tensor], *own: Any) -> Any:
             tensors = {name: stacks[place] for name, place in self._places.items()}
-            for stream, layer in self._dropouts.items():
-                if layer.training:
-                    forward = functools.partial(self._draws.dropout, stream, rates[stream])
-                    vars(layer)["forward"] = forward
-            result = functional_call(self._caller, tensors, (function, *own), tie_weights=False)
+            for place, rate in rates.items():
+                vars(self._modules[place])["p"] = rate
+            with self._rewrites:
+                result = functional_call(self._caller, tensors, (function, *own), tie_weights=False)
             for name, place in self._places.items():
                 if tensors[name] is not stacks[place]:  # the module has assigned to a buffer
                     stacks[place].copy_(tensors[name].detach())
             return result
 
-        # Watching for draws slows every operation, so it stops where there are none.
+        def of_all_lanes(randomness: str) -> Any:
+            with self._borrowing_modules(trains):
+                stacked = vmap(of_one_lane, (0, 0, *dims), randomness=randomness)
+                return stacked(self._stacks, self._rates, *arguments)
+
+        # Watching for draws slows every operation, so it stops where there have been none. A call
+        # that then draws after all is repeated, which only a buffer would notice.
         key = getattr(function, "__code__", None), trains
+        if key in self._drawless:
+            positions = [lane.draws for lane in self._lanes]
+            try:
+                return of_all_lanes("error")
+            except RuntimeError:
+                self._drawless.remove(key)
+                for lane, position in zip(self._lanes, positions):
+                    lane.draws = position
         self._draws.has_drawn = False
-        try:
-            with contextlib.nullcontext() if key in self._drawless else self._draws:
-                result = vmap(of_one_lane, (0, 0, *dims), randomness="different")(
-                    self._stacks, self._rates, *arguments
-                )
-        finally:
-            for layer in self._dropouts.values():
-                vars(layer).pop("forward", None)
-        if not self._draws.has_drawn and key[0] is not None:
+        with self._draws:
+            result = of_all_lanes("different")
+        if not self._draws.has_drawn and not self._has_buffers:
             self._drawless.add(key)
         return result
+
+    @contextlib.contextmanager
+    def _borrowing_modules(self, trains: bool) -> Iterator[None]:
+        own_rates = {place: self._modules[place].p for place in self._rates}
+        for module, mode in zip(self._modules, self._lanes[0].modes):
+            vars(module)["training"] = trains and mode
+        try:
+            yield
+        finally:
+            for place, rate in own_rates.items():
+                vars(self._modules[place])["p"] = rate
+            for module, mode in zip(self._modules, self._lanes[0].modes):
+                vars(module)["training"] = mode
 
 
 def _stack_in_place(lanes: Sequence[Tensor]) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -42,10 +43,12 @@ class StackedOptimizer:
     def __init__(self, optimizers: Sequence[Any], parameters: Sequence[Sequence[Tensor]]) -> None:
         self._optimizers, self._lanes = optimizers, parameters
         self._sizes = [each.numel() for each in parameters[0]]
+        # Whether all of a lane's parameters have taken equally many steps.
+        self._is_even = True
         with torch.no_grad():
             self._values = self._join(lambda _, parameter: parameter, _set_data)
             if type(optimizers[0]) is torch.optim.SGD:
-                self._move: Callable[[Tensor], None] = self._move_by_sgd
+                self._move: Callable[[Tensor, slice, slice], None] = self._move_by_sgd
                 self._velocity = self._moment("momentum_buffer")
             else:
                 self._move = self._move_by_adam
@@ -59,13 +62,25 @@ class StackedOptimizer:
 
     def descend(self, losses: Tensor, greatest_norms: Tensor | float | None) -> None:
         """A greatest norm of 0 means no limit."""
-        found = torch.autograd.grad(losses.sum(), self.parameters, materialize_grads=True)
-        gradient = torch.cat([each.reshape(len(losses), -1) for each in found], 1)
+        found = torch.autograd.grad(losses.sum(), self.parameters, allow_unused=True)
+        parts = (
+            torch.zeros_like(like) if each is None else each
+            for each, like in zip(found, self.parameters)
+        )
+        gradient = torch.cat([each.reshape(len(losses), -1) for each in parts], 1)
         if greatest_norms is not None:
             factors = greatest_norms / (torch.linalg.vector_norm(gradient, dim=1) + 1e-6)
             gradient.mul_(torch.where(factors == 0, 1, factors.clamp_max(1)).unsqueeze(1))
         self._read_options()
-        self._move(gradient)
+        self._is_even &= all(each is not None for each in found)
+        if self._is_even:
+            self._move(gradient, slice(None), slice(None))
+            return
+        # As in PyTorch, a parameter that the loss does not use is left alone.
+        for index, end in enumerate(itertools.accumulate(self._sizes)):
+            if found[index] is not None:
+                columns = slice(end - self._sizes[index], end)
+                self._move(gradient[:, columns], columns, slice(index, index + 1))
 
     def _read_options(self) -> None:
         options = [
@@ -87,25 +102,27 @@ class StackedOptimizer:
         self._decays = bool(self._table[1].any())
 
     def _on_device(self, *columns: Tensor) -> Sequence[Tensor]:
-        return send_to(self._values.device, torch.stack(columns).to(self._values.dtype)).unbind()
+        return list(send_to(self._values.device, torch.stack(columns).to(self._values.dtype)))
 
-    def _move_by_sgd(self, gradient: Tensor) -> None:
+    def _move_by_sgd(self, gradient: Tensor, columns: slice, parameters: slice) -> None:
+        values, velocity = self._values[:, columns], self._velocity[:, columns]
         rate, decay, momentum, _, _, is_nesterov = self._table
         along = torch.where(is_nesterov > 0, momentum, 1)
         decay, momentum, of_velocity, of_gradient = self._on_device(
             decay, momentum, rate * along, rate * is_nesterov
         )
         if self._decays:
-            gradient.addcmul_(self._values, decay)
-        torch.addcmul(gradient, self._velocity, momentum, out=self._velocity)
-        self._values.addcmul_(self._velocity, of_velocity, value=-1)
-        self._values.addcmul_(gradient, of_gradient, value=-1)
+            gradient.addcmul_(values, decay)
+        torch.addcmul(gradient, velocity, momentum, out=velocity)
+        values.addcmul_(velocity, of_velocity, value=-1)
+        values.addcmul_(gradient, of_gradient, value=-1)
 
-    def _move_by_adam(self, gradient: Tensor) -> None:
+    def _move_by_adam(self, gradient: Tensor, columns: slice, parameters: slice) -> None:
+        values, mean, square = (m[:, columns] for m in (self._values, self._mean, self._square))
         rate, decay, beta1, beta2, eps, is_decoupled = self._table
-        steps = self._steps.add_(1)[:, :1]
+        steps = self._steps[:, parameters].add_(1)[:, :1]
         root = (1 - beta2**steps).sqrt_()
-        kept, added, *columns = self._on_device(
+        kept, added, *factors = self._on_device(
             1 - rate * decay * is_decoupled,
             decay * (1 - is_decoupled),
             1 - beta1,
@@ -114,15 +131,13 @@ class StackedOptimizer:
             rate * root / (1 - beta1**steps),
         )
         if self._decays:
-            gradient.addcmul_(self._values, added)
-            self._values.mul_(kept)
-        to_mean, to_square, floor, size = columns
-        self._mean.lerp_(gradient, to_mean)
-        self._square.lerp_(gradient.square_(), to_square)
-        ratio = torch.div(
-            self._mean, torch.sqrt(self._square, out=gradient).add_(floor), out=gradient
-        )
-        self._values.addcmul_(ratio, size, value=-1)
+            gradient.addcmul_(values, added)
+            values.mul_(kept)
+        to_mean, to_square, floor, size = factors
+        mean.lerp_(gradient, to_mean)
+        square.lerp_(gradient.square_(), to_square)
+        ratio = torch.div(mean, torch.sqrt(square, out=gradient).add_(floor), out=gradient)
+        values.addcmul_(ratio, size, value=-1)
 
     def _views(self, matrix: Tensor) -> list[Tensor]:
         parts = zip(matrix.split(self._sizes, 1), self._lanes[0])
@@ -155,7 +170,8 @@ class StackedOptimizer:
             [optimizer.state[each] for each in own]
             for optimizer, own in zip(self._optimizers, self._lanes)
         ]
-        steps = torch.tensor([[float(own[0].get("step", 0))] * len(own) for own in states])
+        steps = torch.tensor([[float(state.get("step", 0)) for state in own] for own in states])
+        self._is_even = bool((steps == steps[:, :1]).all())
         for own, row in zip(states, steps.unbind()):
             for state, count in zip(own, row.unbind()):
                 state["step"] = count

@@ -28,6 +28,8 @@ class StackedRunner:
         self._kept: list[Stacked] = []
         # The last step's, by their lanes. Most are used again.
         self._stacks: dict[tuple[Lane, ...], Stack] = {}
+        # Whether a step has drawn from the process's generators. None before the first.
+        self._draws_in_common: bool | None = None
 
     def __call__(self, attempt: Attempt) -> None:
         """A lone trial is a stack of one."""
@@ -61,9 +63,13 @@ class StackedRunner:
         groups: list[list[Lane]] = []
         for lane in lanes:
             alike = [each for each in groups if each[0].trainable is lane.trainable]
-            if (
-                own := next((each for each in alike if each[0].likeness == lane.likeness), None)
-            ) is not None:
+            if self._draws_in_common is not False:
+                in_step = [e for e in alike if e[0].attempt.iteration == lane.attempt.iteration]
+                if self._draws_in_common and alike and not in_step:
+                    _warn_of_common_draws(lane)
+                alike = in_step
+            own = next((each for each in alike if each[0].likeness == lane.likeness), None)
+            if own is not None:
                 own.append(lane)
                 continue
             if alike:
@@ -79,16 +85,17 @@ class StackedRunner:
         if (stack := self._stacks.get(tuple(lanes))) is None:
             stack = self._stacks[tuple(lanes)] = Stack(lanes)
         for lane in lanes:
-            lane.begin_step()
-        # So a lone trial resumes exactly even if its step draws from the process's generators.
-        lanes[0].attempt.worker.generators.seed(lanes[0].next_seed("process"))
+            lane.draws = 0
+        # What the step draws from the process's generators, as a DataLoader does, is common to all
+        # lanes. So it may depend only on their iteration.
+        generators = lanes[0].attempt.worker.generators
+        generators.seed(lanes[0].attempt.iteration + 1)
+        before = generators.save()
         metrics = lanes[0].trainable.step(stack)
+        self._draws_in_common = bool(self._draws_in_common) or generators.save() != before
         if not isinstance(metrics, Mapping):
             raise TypeError('step() returns a dict, such as {"loss": stack.evaluate(loss, x, y)}.')
-        if lanes[0].scheduler is not None and not stack.has_stepped_schedulers:
-            raise RuntimeError(
-                "build() returns a scheduler, but step() calls no stack.step_schedulers()."
-            )
+        stack._check_step()
         return _split(metrics, "", len(lanes))
 
     def _trainable_for(self, attempt: Attempt) -> Stacked:
@@ -107,6 +114,15 @@ class StackedRunner:
             self._trainables.append((config, weakref.ref(trainable)))
         self._kept = [*(each for each in self._kept if each is not trainable), trainable]
         return trainable
+
+
+def _warn_of_common_draws(lane: Lane) -> None:
+    lane.attempt.farewell.update(
+        warning_topic="common_draws",
+        warning="step() draws from a global random generator, as a shuffling DataLoader does. So "
+        "only trials at the same iteration are stacked, which is slower. Use stack.batches(), and "
+        "draw with torch inside the loss.",
+    )
 
 
 def _warn_of_difference(lane: Lane, other: Lane) -> None:

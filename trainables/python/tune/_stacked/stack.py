@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from tune._stacked.guards import ModuleWatch
 from tune._stacked.lane import Lane
 from tune._stacked.model import StackedModel
 from tune._stacked.optimizer import send_to
@@ -41,7 +42,8 @@ class Stack:
         self.config: Mapping[str, Any] = SharedConfig(lanes[0].config, trainable.shared)
         self._device = torch.device(trainable.device)
         self._model = StackedModel(lanes, self._device)
-        self.has_stepped_schedulers = False
+        self._watches = [ModuleWatch(lane.model) for lane in lanes]
+        self._has_stepped_schedulers = False
 
     def __len__(self) -> int:
         return len(self.lanes)
@@ -106,14 +108,27 @@ class Stack:
         with torch.no_grad():
             return self._call(function, arguments, trains=False)
 
-    def step_schedulers(self) -> None:
-        """Call it where a lone trial would call `scheduler.step()`."""
-        self.has_stepped_schedulers = True
-        for lane in self.lanes:
+    def step_schedulers(self, metric: Tensor | None = None) -> None:
+        """Call it where a lone trial would call `scheduler.step()`.
+
+        `metric` is for `ReduceLROnPlateau`, and has a value for each lane.
+        """
+        self._has_stepped_schedulers = True
+        values = [] if metric is None else self.per_lane(metric).rows.tolist()
+        for index, lane in enumerate(self.lanes):
             if lane.scheduler is None:
                 raise ValueError("there is no scheduler to step. Return it third from build().")
             lane.attempt.enter()
-            lane.scheduler.step()
+            lane.scheduler.step(*values[index : index + 1])
+
+    def _check_step(self) -> None:
+        """For the runner, after `Stacked.step`."""
+        for watch in self._watches:
+            watch.expect_unchanged()
+        if self.lanes[0].scheduler is not None and not self._has_stepped_schedulers:
+            raise RuntimeError(
+                "build() returns a scheduler, but step() calls no stack.step_schedulers()."
+            )
 
     def _call(self, function: Callable[..., Any], arguments: Sequence[Any], trains: bool) -> Any:
         dims = [0 if isinstance(each, PerLane) else None for each in arguments]

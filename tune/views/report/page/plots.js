@@ -140,7 +140,7 @@ function timeline() {
     covered.set(kind, to);
     return [{ ending: attempt.ending, line: [[attempt.from, lane, text], [to, lane, text]] }];
   }), (each) => each.ending);
-  const inks = { finished: colours.good, "ended by the scheduler": colours.main, paused: "#a78bfa", failed: colours.bad, unfinished: colours.faint };
+  const inks = { finished: colours.good, "ended by the scheduler": colours.main, paused: "#a78bfa", failed: colours.bad, "stack failed": "#f59e0b", unfinished: colours.faint };
   const width = Math.max(1, Math.min(28, 170 / lanes.length));
   // Plotly would simplify a bar of about a pixel to a point, which draws nothing.
   const bars = (each, name) => bundle(each.map(({ line }) => line), inks[name], width, { name }, { simplify: false });
