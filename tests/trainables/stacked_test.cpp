@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "tests/fixtures.hpp"
+#include "trainables/torch/batched_product.hpp"
 #include "trainables/torch/lane_tensors.hpp"
 #include "trainables/torch/stacked_mlp.hpp"
 
@@ -133,5 +134,29 @@ TEST_CASE("a stacked MLP has the values and gradients of libtorch's own layers")
     CHECK((gradient * 2).allclose(values.grad(), 1e-4, 1e-4));
     CHECK(net.input_gradient(flow, 2).allclose(inputs.grad().slice(1, 1).narrow(2, 0, 6), 1e-4,
                                                1e-4));
+  }
+}
+
+TEST_CASE("a batched product equals libtorch's in every layout, and writes nothing else") {
+  torch::manual_seed(0);
+  const auto size = [](std::int64_t most) {
+    return torch::randint(1, most, {}).item<std::int64_t>();
+  };
+  // Transposed or not, and part of a larger tensor.
+  const auto matrices = [&](std::int64_t rows, std::int64_t columns) {
+    const torch::Tensor whole = torch::randn({3, 310, 310});
+    return (size(3) == 1 ? whole : whole.mT()).narrow(1, 1, rows).narrow(2, size(4), columns);
+  };
+  for (int round = 0; round < 100; ++round) {
+    const std::int64_t rows = size(20);
+    const std::int64_t terms = size(round % 2 == 0 ? 20 : 300);
+    const std::int64_t columns = size(150);
+    const torch::Tensor left = matrices(rows, terms);
+    const torch::Tensor right = matrices(terms, columns);
+    const torch::Tensor whole = torch::full({3, rows, columns + 1}, NAN);
+    const torch::Tensor result = whole.narrow(2, 0, columns);
+    tune::multiply_into(result, left, right, 0.5);
+    REQUIRE(result.allclose(left.bmm(right) / 2, 1e-4, 1e-4));
+    REQUIRE(whole.select(2, columns).isnan().all().item<bool>());
   }
 }

@@ -53,7 +53,7 @@ SEARCHES = {
         in_python(BUILD.parent / "configs/programs/spirals_stacked.py", "Sweep"),
         {"width": 32, "weight_decay": 1e-5},
         "accuracy",
-        trials=128,
+        trials=256,
         iterations=16,
     ),
     "ddpg-wide": _agent("ddpg", 256, trials=4, iterations=1),

@@ -6,6 +6,8 @@
 #include <limits>
 #include <utility>
 
+#include "trainables/torch/batched_product.hpp"
+
 namespace tune {
 namespace {
 
@@ -20,17 +22,6 @@ Tensor spaced(const Tensor& like, std::int64_t features, std::int64_t samples) {
   return like.new_empty({like.size(0), padded((features * samples) + 1)})
       .narrow(1, 0, features * samples)
       .view({-1, features, samples});
-}
-
-// MKL rounds by where in a cache line an operand begins, so every network's must begin alike.
-Tensor aligned(const Tensor& data) {
-  if (!data.is_cpu() || data.size(0) == 1 || data.stride(0) == padded(data.stride(0))) return data;
-  const std::int64_t offset = data.storage_offset() % 16;
-  const std::int64_t each = padded(offset + 1 + ((data.size(1) - 1) * data.stride(1)) +
-                                   ((data.size(2) - 1) * data.stride(2)));
-  return data.new_empty({data.size(0) * each})
-      .as_strided(data.sizes(), {each, data.stride(1), data.stride(2)}, offset)
-      .copy_(data);
 }
 
 Tensor first_samples(const Tensor& data, std::int64_t count) {
@@ -76,7 +67,7 @@ StackedOptimizer::Layout MlpShape::layout(std::int64_t count) const {
 std::size_t MlpShape::best_stack(torch::Device device, std::int64_t count,
                                  std::int64_t samples) const {
   if (!device.is_cpu()) return std::numeric_limits<std::size_t>::max();
-  constexpr std::int64_t cached_floats = 1 << 20;
+  constexpr std::int64_t cached_floats = 1 << 19;
   // Values, gradient and two moments; each layer's activations and their gradient.
   std::int64_t floats = 4 * size();
   for (const std::int64_t features : sizes) floats += 2 * features * samples;
@@ -94,14 +85,14 @@ StackedMlp::StackedMlp(MlpShape shape, const Tensor& values, const Tensor& gradi
 }
 
 const Tensor& StackedMlp::forward(const Tensor& inputs, Tensors masks) {
-  inputs_ = aligned(inputs);
+  inputs_ = inputs;
   masks_ = std::move(masks);
   std::vector<Activations>& all = activations_for(inputs.size(2));
   for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
     const bool is_hidden = layer + 1 < layers_.size();
     Tensor& values = all[layer].values;
-    values.baddbmm_(layers_[layer].matrix, layer == 0 ? inputs_ : all[layer - 1].whole, 0,
-                    is_hidden && uses_sigmoid_ ? 2 : 1);
+    multiply_into(values, layers_[layer].matrix, layer == 0 ? inputs_ : all[layer - 1].whole,
+                  is_hidden && uses_sigmoid_ ? 2 : 1);
     if (is_hidden) activate(values);
     if (is_hidden && !masks_.empty()) values.mul_(masks_[layer]);
   }
@@ -110,21 +101,20 @@ const Tensor& StackedMlp::forward(const Tensor& inputs, Tensors masks) {
 
 void StackedMlp::backward(const Tensor& flow, double scale) {
   const std::vector<Activations>& all = activations_for(inputs_.size(2));
-  const Tensor top = aligned(flow);
-  const Tensor* above = &top;
+  const Tensor* above = &flow;
   for (std::size_t layer = layers_.size(); layer-- > 0;) {
     const Tensor& inputs = layer == 0 ? inputs_ : all[layer - 1].whole;
-    layers_[layer].gradient.baddbmm_(*above, first_samples(inputs, flow.size(2)).mT(), 0, scale);
+    multiply_into(layers_[layer].gradient, *above, first_samples(inputs, flow.size(2)).mT(), scale);
     if (layer > 0) above = &flow_below(layer, *above);
   }
 }
 
 Tensor StackedMlp::input_gradient(const Tensor& flow, std::int64_t count) {
-  const Tensor top = aligned(flow);
-  const Tensor* above = &top;
+  const Tensor* above = &flow;
   for (std::size_t layer = layers_.size(); layer-- > 1;) above = &flow_below(layer, *above);
-  return spaced(flow, count, flow.size(2))
-      .baddbmm_(layers_.front().back.slice(1, -count), *above, 0);
+  Tensor below = spaced(flow, count, flow.size(2));
+  multiply_into(below, layers_.front().back.slice(1, -count), *above);
+  return below;
 }
 
 std::vector<StackedMlp::Activations>& StackedMlp::activations_for(std::int64_t samples) {
@@ -153,7 +143,7 @@ const Tensor& StackedMlp::flow_below(std::size_t layer, const Tensor& flow) {
   const std::int64_t samples = flow.size(2);
   const Tensor values = first_samples(activations_for(inputs_.size(2))[layer - 1].values, samples);
   Tensor& below = activations_for(samples)[layer - 1].flow;
-  below.baddbmm_(layers_[layer].back, flow, 0);
+  multiply_into(below, layers_[layer].back, flow);
   if (!masks_.empty()) below.mul_(first_samples(masks_[layer - 1], samples));
   return shape_.is_tanh ? torch::tanh_backward_out(below, below, values)
                         : torch::threshold_backward_out(below, below, values, 0);

@@ -192,26 +192,28 @@ class Classifier final : public tune::Lane {
     const Tensor order = tune::LaneRandom(tune::each_of(lanes, generator), first.device_)
                              .permutation(split.labels.size(0));
     Dropout dropout(tune::each_of(lanes, &Classifier::dropout_), tune::each_of(lanes, stream));
-    const std::vector<Tensor> labels =
-        split.labels.take(order).unsqueeze(1).split(first.batch_size_, 2);
+    const Tensor labels = split.labels.take(order).unsqueeze(1);
+    // Made once: small tensors that stay would scatter each minibatch's large ones over the heap.
+    const Tensor likelihoods = torch::empty_like(labels, torch::kFloat);
     const Tensor minus_ones = torch::full({1}, -1.F, first.device_);
 
-    std::vector<Tensor> likelihoods;
-    for (const Tensor& batch : order.split(first.batch_size_, 1)) {
+    for (std::int64_t done = 0; const Tensor& batch : order.split(first.batch_size_, 1)) {
       const std::int64_t samples = batch.size(1);
-      const Tensor& wanted = labels[likelihoods.size()];
+      const Tensor wanted = labels.narrow(2, done, samples);
+      Tensor found = likelihoods.narrow(2, done, samples);
+      done += samples;
       const Tensor pixels =
           split.pixels.index_select(0, batch.flatten()).unflatten(0, batch.sizes());
       const Tensor logs =
           net.forward(inputs_of(pixels), dropout.masks(first.shape_, samples, first.device_))
               .log_softmax(1);
-      likelihoods.push_back(logs.gather(1, wanted));
+      torch::gather_out(found, logs, 1, wanted);
       // The cross-entropy's gradient: the probabilities, less 1 at the label.
       net.backward(logs.exp_().scatter_add_(1, wanted, minus_ones.expand_as(wanted)),
                    1.0 / static_cast<double>(samples));
       optimizer.step();
     }
-    return -torch::cat(likelihoods, 2).mean(2);
+    return -likelihoods.mean(2);
   }
 
   // Returns each lane's mean loss, and how many images it gets right.
