@@ -43,8 +43,9 @@ class Bench final : public Launcher, public Pool::Listener {
 
   // Returns the latest process.
   Puppet& acquire(std::int64_t trial) {
-    REQUIRE(pool.make_room({request}));
-    if (pool.acquire(attempt_at(trial), {request}, {}, "/run/log")) on_ready(attempt_at(trial));
+    REQUIRE(pool.make_room({.resources = request}));
+    if (pool.acquire(attempt_at(trial), {.resources = request}, {}, "/run/log"))
+      on_ready(attempt_at(trial));
     return puppets.back();
   }
 
@@ -117,9 +118,9 @@ TEST_CASE("a killed worker holds its resources until its process is gone") {
   const Puppet& puppet = bench.start(0);
   CHECK(bench.pool.kill_worker({}, FailureKind::worker, "hung").error == "the worker hung");
   CHECK(puppet.is_killed);
-  CHECK_FALSE(bench.pool.make_room({bench.request}));
+  CHECK_FALSE(bench.pool.make_room({.resources = bench.request}));
   puppet.exit();
-  CHECK(bench.pool.make_room({bench.request}));
+  CHECK(bench.pool.make_room({.resources = bench.request}));
   CHECK(bench.failures.empty());
 }
 
@@ -147,7 +148,7 @@ TEST_CASE("the pool says whose a failure is") {
   SUBCASE("a reused worker that dies before its next start") {
     const Puppet& puppet = bench.start(0);
     puppet.say({}, protocol::Finished{});
-    bench.pool.acquire(attempt_at(1), {bench.request}, {}, "/run/log");
+    bench.pool.acquire(attempt_at(1), {.resources = bench.request}, {}, "/run/log");
     puppet.exit();
     CHECK(bench.failures.at(0).kind == startup);
   }

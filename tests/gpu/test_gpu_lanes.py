@@ -1,6 +1,9 @@
 """`trials_per_worker` on a GPU."""
 
+import sys
+
 import pytest
+from harness import ROOT
 from stacking import BUILT_INS, built_in, expect_alike, stacked_source
 
 ON_GPU = {"resources_per_trial": {"gpu": 1}, "num_samples": 3}
@@ -27,3 +30,13 @@ def test_a_python_stack_learns_on_a_gpu_as_on_the_cpu(new_lab):
     lab.run(cpus=1)
     expect_alike(lab, on_cpu, 1e-3)
     assert all(fact["gpus"] for fact in lab.facts("trial_started"))
+
+
+@pytest.mark.full
+@pytest.mark.unsanitized
+def test_the_benchmark_prints_a_rate_for_each_way_to_share_a_card(lab):
+    options = ["gpu-batch", "--runs=1", "--only=ppo", "--processes=2", "--lanes=2"]
+    bench = lab.spawn(sys.executable, "-m", "tools.benchmarks.main", *options, cwd=ROOT)
+    rows = [line.split(" | ") for line in lab.finish(bench).stdout.splitlines() if " | " in line]
+    assert rows[0][3] == "2 lanes"
+    assert all(float(cell.replace(",", "")) > 0 for cell in rows[1][1:4])

@@ -4,16 +4,14 @@
 #include <vector>
 
 namespace tune::simulation {
+namespace {
 
-Scenario::Scenario(Random random)
-    : tracks(random.below(4) > 0),
-      steps(2 + static_cast<std::int64_t>(random.below(8))),
-      is_endless(random.below(4) == 0),
-      has_summary(random.below(3) == 0),
-      fault_rate(0.03 * static_cast<double>(random.below(3))) {
-  const auto one_of = [&](const std::vector<Json>& values) {
-    return values[random.below(values.size())];
-  };
+Json draw_one(Random& random, const std::vector<Json>& values) {
+  return values[random.below(values.size())];
+}
+
+// One of each kind that can run a trainable which `tracks` its state, or does not.
+std::vector<Json> draw_schedulers(Random& random, bool tracks) {
   std::vector<Json> schedulers{"fifo",
                                {{"type", "asha"}, {"max_t", 6}, {"reduction_factor", 2}},
                                {{"type", "asha"}, {"time_attr", "t"}, {"reduction_factor", 2}},
@@ -28,11 +26,24 @@ Scenario::Scenario(Random random)
       schedulers.push_back({{"type", type},
                             {key, {{"x", {{"uniform", {0, 1}}}}}},
                             {"perturbation_interval", 1 + random.below(3)},
-                            {"quantile_fraction", one_of({0.25, 0.5})},
-                            {"burn_in_period", one_of({0, 0, 3})},
+                            {"quantile_fraction", draw_one(random, {0.25, 0.5})},
+                            {"burn_in_period", draw_one(random, {0, 0, 3})},
                             {"synch", random.below(2) == 0}});
     }
   }
+  return schedulers;
+}
+
+}  // namespace
+
+Scenario::Scenario(Random random)
+    : tracks(random.below(4) > 0),
+      steps(2 + static_cast<std::int64_t>(random.below(8))),
+      is_endless(random.below(4) == 0),
+      has_summary(random.below(3) == 0),
+      fault_rate(0.03 * static_cast<double>(random.below(3))) {
+  const auto one_of = [&](const std::vector<Json>& values) { return draw_one(random, values); };
+  const std::vector<Json> schedulers = draw_schedulers(random, tracks);
   config = {{"trainable", {{"command", {"/simulated"}}}},
             {"metric", "score"},
             {"mode", one_of({"max", "min"})},

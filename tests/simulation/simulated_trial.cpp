@@ -14,7 +14,7 @@ SimulatedTrial::Action SimulatedTrial::begin(const protocol::Start& start) {
   is_due_ = is_lane_ = start.is_lane;
   take_until(start.until);
   setting_.auditor.check_seeds(trial, start);
-  return {0.05, [this, checkpoint = start.checkpoint] {
+  return {.longest_s = 0.05, .perform = [this, checkpoint = start.checkpoint] {
             if (checkpoint) {
               const auto file = setting_.disk.find(*checkpoint + "/state");
               require(file != nullptr || is_superseded(),
@@ -44,11 +44,13 @@ std::optional<SimulatedTrial::Action> SimulatedTrial::take(const protocol::Order
     require(has_checkpoint_ != false, "only a result that has a checkpoint is saved");
     const bool is_last = save->pausing.value_or(false) && setting_.scenario.has_summary &&
                          iteration_ == setting_.scenario.steps;
-    return Action{0.02, [this, dir = save->dir, is_last] { write_checkpoint(dir, is_last); }};
+    return Action{.longest_s = 0.02,
+                  .perform = [this, dir = save->dir, is_last] { write_checkpoint(dir, is_last); }};
   }
   if (std::holds_alternative<protocol::Halt>(order))
-    return Action{0.02, [this] { finish(std::nullopt); }};
-  if (is_closing_) return Action{0.02, [this] { finish(std::nullopt, summary()); }};
+    return Action{.longest_s = 0.02, .perform = [this] { finish(std::nullopt); }};
+  if (is_closing_)
+    return Action{.longest_s = 0.02, .perform = [this] { finish(std::nullopt, summary()); }};
   const auto& proceed = std::get<protocol::Proceed>(order);
   is_pause_due_ |= setting_.scenario.config["scheduler"] == "turns" && iteration_ % 2 == 0;
   const bool is_last = proceed.is_at_limit || iteration_ == setting_.scenario.steps;
@@ -57,7 +59,7 @@ std::optional<SimulatedTrial::Action> SimulatedTrial::take(const protocol::Order
   take_until(proceed.until);
   is_due_ = is_lane_;
   if (is_lane_) return std::nullopt;
-  return Action{0.1, [this] { step(); }};
+  return Action{.longest_s = 0.1, .perform = [this] { step(); }};
 }
 
 // A script hears of a new {until} only when it is started again.

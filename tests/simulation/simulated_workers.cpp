@@ -92,7 +92,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     Trials lanes;
     for (const auto& entry : trials_) lanes.push_back(entry.second);
     require(std::ranges::all_of(lanes, &SimulatedTrial::is_due), "a step waits for every lane");
-    act(lanes, {0.1, [this, lanes] {
+    act(lanes, {.longest_s = 0.1, .perform = [this, lanes] {
                   if (std::ranges::any_of(living(lanes), &SimulatedTrial::kills_its_worker)) {
                     exit();
                     return;

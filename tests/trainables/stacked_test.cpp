@@ -20,12 +20,14 @@ std::unique_ptr<optim::Optimizer> optimizer_of(const std::string& kind,
   const double lr = 0.01 * (1 + lane);
   const double decay = 0.1 * lane;
   const std::tuple betas(lane == 2 ? 0.5 : 0.9, 0.99);
-  if (kind == "adam")
+  if (kind == "adam") {
     return std::make_unique<optim::Adam>(parameters,
                                          optim::AdamOptions(lr).betas(betas).weight_decay(decay));
-  if (kind == "adamw")
+  }
+  if (kind == "adamw") {
     return std::make_unique<optim::AdamW>(parameters,
                                           optim::AdamWOptions(lr).betas(betas).weight_decay(decay));
+  }
   return std::make_unique<optim::SGD>(
       parameters,
       optim::SGDOptions(lr).momentum(0.4 * lane).nesterov(lane == 2).weight_decay(decay));
@@ -78,10 +80,11 @@ void check_stacked_steps(torch::Device device) {
     for (std::size_t lane = 0; lane < 3; ++lane) {
       stacked[lane].step(0);
       alone[lane].step(0);
-      for (std::size_t index = 0; index < 2; ++index)
+      for (std::size_t index = 0; index < 2; ++index) {
         CHECK_MESSAGE(
             stacked[lane].parameters[index].allclose(alone[lane].parameters[index], 1e-4, 1e-5),
             kind, lane);
+      }
     }
   }
 }

@@ -115,8 +115,6 @@ void DdpgAgent::step(std::span<DdpgAgent* const> agents) {
 
 }  // namespace
 
-TrainFunction ddpg(Environments environments) {
-  return stacked<DdpgAgent>(std::move(environments));
-}
+TrainFunction ddpg(const Environments& environments) { return stacked<DdpgAgent>(environments); }
 
 }  // namespace tune::rl

@@ -62,9 +62,10 @@ void EnvRunner::step(std::int64_t index, std::span<float> row) {
   const std::span<const float> action = row.subspan(sizes_.observation, sizes_.action);
   applied_.assign(action.begin(), action.end());
   if (const auto* box = std::get_if<Box>(&actions_)) {
-    for (std::size_t i = 0; i < applied_.size(); ++i)
+    for (std::size_t i = 0; i < applied_.size(); ++i) {
       applied_[i] =
           std::lerp(box->low[i], box->high[i], (std::clamp(applied_[i], -1.0, 1.0) + 1) / 2);
+    }
   }
   const Step step = slot.environment->step(applied_, generator_);
   const std::vector<float> next = raw_observation(slot);

@@ -35,9 +35,10 @@ MlpShape HiddenLayers::between(std::int64_t inputs, std::int64_t outputs) const 
 }
 
 Mlp::Mlp(const MlpShape& shape) {
-  for (std::size_t layer = 0; layer + 1 < shape.sizes.size(); ++layer)
+  for (std::size_t layer = 0; layer + 1 < shape.sizes.size(); ++layer) {
     register_module(std::to_string(layer),
                     torch::nn::Linear(shape.sizes[layer], shape.sizes[layer + 1]));
+  }
 }
 
 void Mlp::make_orthogonal(double output_gain) {

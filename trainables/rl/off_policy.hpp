@@ -1,5 +1,7 @@
 #pragma once
 
+#include <torch/optim/adam.h>
+
 #include <functional>
 #include <string>
 #include <vector>

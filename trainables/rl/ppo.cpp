@@ -302,6 +302,6 @@ void PpoAgent::step(std::span<PpoAgent* const> agents) {
 
 }  // namespace
 
-TrainFunction ppo(Environments environments) { return stacked<PpoAgent>(std::move(environments)); }
+TrainFunction ppo(const Environments& environments) { return stacked<PpoAgent>(environments); }
 
 }  // namespace tune::rl

@@ -186,6 +186,6 @@ void SacAgent::step(std::span<SacAgent* const> agents) {
 
 }  // namespace
 
-TrainFunction sac(Environments environments) { return stacked<SacAgent>(std::move(environments)); }
+TrainFunction sac(const Environments& environments) { return stacked<SacAgent>(environments); }
 
 }  // namespace tune::rl

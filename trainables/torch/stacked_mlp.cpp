@@ -79,9 +79,10 @@ StackedMlp::StackedMlp(MlpShape shape, const Tensor& values, const Tensor& gradi
     : shape_(std::move(shape)), uses_sigmoid_(shape_.is_tanh && values.is_cpu()) {
   const Tensors gradients =
       gradient.defined() ? shape_.layers(gradient) : Tensors(shape_.sizes.size());
-  for (const Tensor& matrix : shape_.layers(values))
+  for (const Tensor& matrix : shape_.layers(values)) {
     layers_.push_back(
         {.matrix = matrix, .back = matrix.slice(2, 1).mT(), .gradient = gradients[layers_.size()]});
+  }
 }
 
 const Tensor& StackedMlp::forward(const Tensor& inputs, Tensors masks) {

@@ -229,15 +229,17 @@ std::unique_ptr<StackedOptimizer::Rule> rule_for(Stack stack) {
   optim::Optimizer* first = stack.lanes.front();
   if (dynamic_cast<optim::Adam*>(first) != nullptr)
     return std::make_unique<AdamRule<optim::AdamOptions, optim::AdamParamState>>(std::move(stack));
-  if (dynamic_cast<optim::AdamW*>(first) != nullptr)
+  if (dynamic_cast<optim::AdamW*>(first) != nullptr) {
     return std::make_unique<AdamRule<optim::AdamWOptions, optim::AdamWParamState>>(
         std::move(stack));
+  }
   if (dynamic_cast<optim::SGD*>(first) != nullptr)
     return std::make_unique<SgdRule>(std::move(stack));
   throw Error("a StackedOptimizer steps Adam, AdamW and SGD, and no other optimizer.");
 }
 
-const Lanes& checked(const Lanes& lanes) {
+// Those of the first lane, which every other one's must match.
+const Tensors& checked_parameters(const Lanes& lanes) {
   if (lanes.empty()) throw Error("a StackedOptimizer needs at least one lane.");
   const optim::Optimizer& first = *lanes.front();
   for (const optim::Optimizer* lane : lanes) {
@@ -257,7 +259,7 @@ const Lanes& checked(const Lanes& lanes) {
         throw Error("a StackedOptimizer takes float32 parameters that are not frozen.");
     }
   }
-  return lanes;
+  return parameters_of(&first);
 }
 
 StackedOptimizer::Layout one_after_another(const Tensors& parameters) {
@@ -279,12 +281,12 @@ StackedOptimizer::Layout one_after_another(const Tensors& parameters) {
 }  // namespace
 
 StackedOptimizer::StackedOptimizer(const Lanes& lanes)
-    : StackedOptimizer(lanes, one_after_another(parameters_of(checked(lanes).front()))) {}
+    : StackedOptimizer(lanes, one_after_another(checked_parameters(lanes))) {}
 
 StackedOptimizer::StackedOptimizer(const Lanes& lanes, const Layout& layout)
     // Each row begins on a cache line.
-    : values_(torch::zeros({std::ssize(checked(lanes)), (layout.size + 15) / 16 * 16},
-                           parameters_of(lanes.front()).front().options())),
+    : values_(torch::zeros({std::ssize(lanes), (layout.size + 15) / 16 * 16},
+                           checked_parameters(lanes).front().options())),
       gradient_(torch::zeros_like(values_)),
       gradients_(layout.views(gradient_)) {
   for (const Tensor& view : layout.views(values_)) {
@@ -320,10 +322,11 @@ void StackedOptimizer::descend(const Tensor& losses) {
 void StackedOptimizer::step() {
   const torch::NoGradGuard no_grad;
   Tensor divisors;
-  if (greatest_norms_.defined())
+  if (greatest_norms_.defined()) {
     divisors = torch::linalg_vector_norm(gradient_, 2, 1, /*keepdim=*/true)
                    .div_(greatest_norms_)
                    .clamp_min_(1);
+  }
   rule_->step(divisors);
 }
 

@@ -93,7 +93,7 @@ class Stackable {
 
 /// Each lane's constructor gets `arguments` after its trial.
 template <std::derived_from<Lane> Class, class... Arguments>
-TrainFunction stacked(Arguments... arguments) {
+TrainFunction stacked(const Arguments&... arguments) {
   const auto make = [=](Trial& trial) { return std::make_unique<Class>(trial, arguments...); };
   const auto step = [](std::span<Lane* const> lanes) {
     std::vector<Class*> own;

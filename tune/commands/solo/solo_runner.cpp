@@ -189,9 +189,10 @@ attempt::Verdict SoloRunner::judge_result(Running& running, protocol::Report rep
   if (is_save_due && running.state.can_save_now()) verdict.save = {.dir = running.segment.save_to};
   const bool waits =
       running.segment.awaits_save && is_save_due && !verdict.save && running.state.can_save;
-  if (result.iteration >= running.segment.last_iteration && !waits)
+  if (result.iteration >= running.segment.last_iteration && !waits) {
     verdict.next =
         running.segment.lets_finish && !running.state.is_endless ? Next::finish : Next::stop;
+  }
   if (result.is_done()) verdict.next = Next::stop;
   return verdict;
 }

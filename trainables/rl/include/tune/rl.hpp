@@ -69,10 +69,10 @@ using Environments = std::map<std::string, MakeEnvironment>;
 Environments classic_control();
 
 /// Proximal policy optimisation (Schulman et al. 2017), for either kind of action.
-TrainFunction ppo(Environments environments);
+TrainFunction ppo(const Environments& environments);
 /// Deep deterministic policy gradient (Lillicrap et al. 2016), for a Box.
-TrainFunction ddpg(Environments environments);
+TrainFunction ddpg(const Environments& environments);
 /// Soft actor-critic with a learned temperature (Haarnoja et al. 2018), for a Box.
-TrainFunction sac(Environments environments);
+TrainFunction sac(const Environments& environments);
 
 }  // namespace tune::rl

@@ -3,6 +3,7 @@
 // Training the models of several lanes as one, with libtorch. Link tune::torch.
 
 #include <torch/optim/optimizer.h>
+#include <torch/types.h>
 
 #include <cstdint>
 #include <functional>
