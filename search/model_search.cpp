@@ -60,8 +60,12 @@ class ModelSearch final : public Searcher {
 
   // A trial that was promoted or is tried again stands by what it has shown, until it shows more.
   void on_trial_paused(const TrialPaused& fact, const ExperimentState& state) override {
-    if (state.ranked_result(state.trial(fact.trial)) != nullptr)
+    if (state.ranked_result(state.trial(fact.trial)) != nullptr) {
       settle(state.trial(fact.trial), state);
+    } else if (model_.propose && pending_.insert(fact.trial).second) {
+      // Under scope "last" it has lost its score, which only an earlier pause had shown.
+      ranking_.erase({-outcome_of(fact.trial).score, fact.trial});
+    }
   }
   void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override {
     if (!is_provisional(fact.reason)) settle(state.trial(fact.trial), state);
