@@ -147,6 +147,22 @@ def test_a_trainable_may_use_processes_of_its_own(lab):
     assert lab.metric("score") == [14] * 3
 
 
+def test_a_child_that_is_told_to_end_as_it_is_forked_does_end(lab):
+    source = """
+        import os, signal, time
+        def train(trial):
+            for _ in range(50):
+                if (child := os.fork()) == 0:
+                    time.sleep(5)
+                    os._exit(0)
+                os.kill(child, signal.SIGTERM)
+                assert os.waitpid(child, 0)[1] == signal.SIGTERM
+            return {"score": len(signal.pthread_sigmask(signal.SIG_BLOCK, []))}
+    """
+    program(lab, source).run(cpus=1)
+    assert lab.metric("score") == [0]
+
+
 def test_a_generator_is_refused_not_taken_for_a_trial_without_results(lab):
     program(lab, "def train(trial): yield {'score': 1}")
     assert "Make it a plain function" in lab.run(status=1).stderr

@@ -149,7 +149,7 @@ function timeline() {
     [...lines].map(([ending, each]) => bars(each, ending)),
     {
       xaxis: titled("seconds"), yaxis: { ...titled("slot"), range: [lanes.length - 0.5, -0.5], dtick: Math.ceil(lanes.length / 10) },
-      showlegend: true, legend: { orientation: "h", y: 1.15 },
+      showlegend: true, legend: { orientation: "h", y: 1, yanchor: "bottom" },
     },
   );
 }
