@@ -18,12 +18,23 @@ def _cuda() -> Any:
     return torch.cuda if torch is not None and torch.cuda.is_initialized() else None
 
 
-def _give_back_free_memory() -> None:
-    gc.collect()
-    with contextlib.suppress(ImportError, AttributeError):  # only glibc has it
+def _call_allocator(name: str, *arguments: int) -> None:
+    with contextlib.suppress(ImportError, AttributeError):  # only glibc has these
         import ctypes
 
-        ctypes.CDLL(None).malloc_trim(0)
+        getattr(ctypes.CDLL(None), name)(*arguments)
+
+
+def keep_freed_memory() -> None:
+    """Otherwise each step hands its tensors back to the system, and faults them in again."""
+    trim_threshold, mmap_threshold = -1, -3
+    _call_allocator("mallopt", mmap_threshold, 32 << 20)
+    _call_allocator("mallopt", trim_threshold, 64 << 20)
+
+
+def _give_back_free_memory() -> None:
+    gc.collect()
+    _call_allocator("malloc_trim", 0)
 
 
 class Memory:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tune._attempt import Attempt
+from tune._memory import keep_freed_memory
 from tune._stacked.stacked import SharedConfig, Stacked
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ class StackedRunner:
     def __init__(self, kind: type[Stacked]) -> None:
         if isinstance(kind.shared, str) or not all(isinstance(each, str) for each in kind.shared):
             raise TypeError(f'{kind.__name__}.shared is a list of names, such as ["width"].')
+        keep_freed_memory()
         self._kind = kind
         self.shared = list(kind.shared)
         # With their shared parameters. The one that was used last comes last.
