@@ -1,6 +1,7 @@
 #include "tune/schedulers.hpp"
 
 #include "schedulers/asha.hpp"
+#include "schedulers/auto.hpp"
 #include "schedulers/median.hpp"
 #include "schedulers/pb2.hpp"
 #include "schedulers/pbt.hpp"
@@ -10,6 +11,7 @@ namespace tune {
 void add_schedulers(Registry& registry) {
   registry.schedulers.add("fifo",
                           [](Options&, const Problem&) { return std::make_unique<Scheduler>(); });
+  registry.schedulers.add("auto", make_auto_scheduler);
   registry.schedulers.add("asha", make_asha, {"AsyncHyperBand"});
   registry.schedulers.add("median", make_median_stopping, {"MedianStopping", "MedianStoppingRule"});
   registry.schedulers.add("pbt", make_pbt, {"PopulationBasedTraining"});

@@ -127,6 +127,14 @@ Point Encoding::draw(Random& random) const {
   return from_cube(std::move(places));
 }
 
+Point Encoding::completed(Point point, Random& random) const {
+  const Point drawn = draw(random);
+  for (std::size_t i = 0; i < point.size(); ++i) {
+    if (std::isnan(point[i])) point[i] = drawn[i];
+  }
+  return point;
+}
+
 Point Encoding::snapped(Point point) const {
   for (std::size_t i = 0; i < point.size(); ++i) {
     const auto& [domain, values, parent, option] = dimensions_[i];

@@ -32,6 +32,8 @@ class Encoding {
   /// The point at a place in the unit cube. Even places give what the space's own draws give.
   [[nodiscard]] Point from_cube(Point places) const;
   [[nodiscard]] Point draw(Random& random) const;
+  /// With a random value for each coordinate that is NaN.
+  [[nodiscard]] Point completed(Point point, Random& random) const;
   /// The nearest point that stands for a config. No coordinate that is active in it may be NaN.
   [[nodiscard]] Point snapped(Point point) const;
 

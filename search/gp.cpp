@@ -1,145 +1,170 @@
 #include "search/gp.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <functional>
 #include <numbers>
+#include <optional>
 #include <span>
-#include <utility>
 
-#include "search/gp_input.hpp"
+#include "search/gp_sample.hpp"
+#include "search/maximise.hpp"
 
 namespace tune {
 namespace {
 
 using Point = Encoding::Point;
 using Input = GaussianProcess::Input;
-using Candidates = std::vector<std::pair<double, Point>>;
+using Kernel = GaussianProcess::Kernel;
+using Prediction = GaussianProcess::Prediction;
 
-// Standardised, with the worst drawn in: one diverged loss would otherwise flatten all the rest.
-std::vector<double> targets_for(const std::vector<Evidence::Outcome>& outcomes) {
-  std::vector<double> finite;
-  for (const auto& outcome : outcomes) {
-    if (std::isfinite(outcome.score)) finite.push_back(outcome.score / 2);
+// One way to read the scores. The fit takes the one that explains them better.
+struct Reading {
+  // Scores that are more than so many median gaps below the best are log-warped.
+  double knee;
+  // The guess for the kernel's.
+  double noise;
+  // Added to its log likelihood, for each trial. Trials crowd near the best, which alone makes a
+  // warp look likelier.
+  double favour;
+};
+constexpr Reading smooth{.knee = 100, .noise = 1e-5, .favour = 0.3};
+constexpr Reading rough{.knee = 1, .noise = 3e-3, .favour = 0};
+
+struct WarpedScores {
+  Sample sample;
+  // The mean logarithm of the warp's slope, which makes two warps' likelihoods comparable.
+  double log_slope = 0;
+};
+
+// Of the trials that have not failed.
+WarpedScores scores_of(const Encoding& encoding, const Evidence& evidence, double knee) {
+  WarpedScores scores;
+  std::vector<double> gaps;
+  for (const auto& outcome : evidence.outcomes) {
+    if (outcome.has_failed()) break;
+    scores.sample.inputs.push_back(input_for(encoding, outcome.point));
+    gaps.push_back((evidence.outcomes.front().score / 2) - (outcome.score / 2));
   }
-  if (finite.empty()) finite.push_back(0);
-  const double best = finite.front();
-  const double typical = best - finite[finite.size() / 2] > 0 ? best - finite[finite.size() / 2]
-                                                              : best - finite.back();
-  const auto warp = [&](double half) {
-    return typical > 0 ? -std::log1p(std::min((best - half) / typical, 1e6)) : 0;
-  };
-  std::vector<double> targets;
-  targets.reserve(outcomes.size());
-  for (const auto& outcome : outcomes) {
-    targets.push_back(outcome.score > -HUGE_VAL ? warp(std::min(outcome.score / 2, best))
-                                                : warp(finite.back()) - 0.5);
+  if (gaps.empty()) return scores;
+  const double typical = gaps[gaps.size() / 2] > 0 ? gaps[gaps.size() / 2] : gaps.back();
+  for (const double gap : gaps) {
+    const double target = typical > 0 ? -std::log1p(std::min(gap / typical, 1e6) / knee) : 0;
+    scores.sample.targets.push_back(target);
+    scores.log_slope += target / static_cast<double>(gaps.size());
   }
-  targets = standardised(std::move(targets));
-  // The trials lean towards good ground, so ground far from all of them is taken to be worse.
-  constexpr double lean = 0.7;
-  if (targets.front() == targets.back()) return targets;
-  for (double& target : targets) target += lean;
-  return targets;
+  if (const double deviation = scores.sample.standardise(); deviation > 0) {
+    scores.log_slope -= std::log(knee * deviation);
+    // The trials lean towards good ground, so ground far from all of them is taken to be worse.
+    for (double& target : scores.sample.targets) target += 0.7;
+  }
+  return scores;
 }
 
-// Far below the best, the improvement itself is 0 to a double, and would give the search no slope.
-double log_expected_improvement(GaussianProcess::Prediction prediction, double best) {
+// 1 for a score and -1 for a failure. It is empty if no trial has failed.
+Sample successes_of(const Encoding& encoding, const Evidence& evidence) {
+  Sample sample;
+  for (const auto* outcomes : {&evidence.outcomes, &evidence.recalled}) {
+    for (const auto& outcome : *outcomes) {
+      sample.inputs.push_back(input_for(encoding, outcome.point));
+      sample.targets.push_back(outcome.has_failed() ? -1 : 1);
+    }
+  }
+  return std::ranges::count(sample.targets, -1) > 0 ? sample : Sample();
+}
+
+double log_density(double z) { return -((z * z) + std::log(2 * std::numbers::pi)) / 2; }
+double normal_cdf(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
+
+// Far out, these two would be 0 to a double, and give the search no slope.
+
+double log_expected_improvement(Prediction prediction, double best) {
   const double deviation = std::max(prediction.deviation, 1e-12);
   const double z = (prediction.mean - best) / deviation;
-  const double log_density = (-z * z / 2) - (std::log(2 * std::numbers::pi) / 2);
-  if (z < -10) return std::log(deviation) + log_density - std::log((z * z) + 3);
-  return std::log(deviation *
-                  (std::exp(log_density) + (z * std::erfc(-z / std::numbers::sqrt2) / 2)));
+  if (z < -10) return std::log(deviation) + log_density(z) - std::log((z * z) + 3);
+  return std::log(deviation * (std::exp(log_density(z)) + (z * normal_cdf(z))));
 }
 
-// A normal step on about half of the numbers; a choice is drawn anew now and then.
-Point near(const Encoding& encoding, Point point, double radius, Random& random) {
-  const double share = std::max(0.5, 2 / static_cast<double>(point.size()));
-  for (std::size_t i = 0; i < point.size(); ++i) {
-    const Encoding::Dimension& dimension = encoding.dimensions()[i];
-    if (!dimension.domain) {
-      if (std::isnan(point[i]) || random.uniform() < 0.15)
-        point[i] = static_cast<double>(random.below(dimension.values));
-    } else if (std::isnan(point[i])) {
-      point[i] = random.uniform();
-    } else if (random.uniform() < share) {
-      const double step = std::max(radius, 0.4 / static_cast<double>(dimension.values));
-      point[i] = std::clamp(point[i] + (step * random.normal()), 0.0, 1.0);
+double log_chance_above_zero(Prediction prediction) {
+  const double z = prediction.mean / std::max(prediction.deviation, 1e-3);
+  return z < -10 ? log_density(z) - std::log(-z) : std::log(normal_cdf(z));
+}
+
+struct Fit {
+  double knee = rough.knee;
+  Kernel of_scores;
+  Kernel of_successes;
+};
+
+Fit fit_to(const Encoding& encoding, const Evidence& evidence) {
+  const auto guess = [axes = encoding.dimensions().size()](double length, double noise) {
+    return Kernel{.length_scales = std::vector(axes, length * std::sqrt(axes)), .noise = noise};
+  };
+  Fit fit{.of_scores = guess(0.5, rough.noise), .of_successes = guess(0.25, 0.02)};
+  if (const Sample some = successes_of(encoding, evidence).thinned(64); !some.targets.empty())
+    fit.of_successes = GaussianProcess::fit(fit.of_successes, 1, 10, some.inputs, some.targets);
+  double best = -HUGE_VAL;
+  for (const Reading& reading : {smooth, rough}) {
+    const WarpedScores scores = scores_of(encoding, evidence, reading.knee);
+    const auto [inputs, targets] = scores.sample.thinned(80);
+    if (targets.empty()) break;
+    const Kernel kernel = GaussianProcess::fit(guess(0.5, reading.noise), 2.5, 20, inputs, targets);
+    const double likelihood = GaussianProcess(kernel, inputs, targets).log_likelihood();
+    const double merit =
+        (likelihood / static_cast<double>(targets.size())) + scores.log_slope + reading.favour;
+    if (merit <= best) continue;
+    best = merit;
+    fit.knee = reading.knee;
+    fit.of_scores = kernel;
+  }
+  return fit;
+}
+
+std::vector<Point> propose(const Fit& fit, const Encoding& encoding, const Evidence& evidence,
+                           Random random) {
+  const Sample scores = scores_of(encoding, evidence, fit.knee).sample;
+  if (scores.targets.empty()) return {};
+  // Nothing more is to be learnt where trials are running, or have failed.
+  std::vector<Input> taken;
+  taken.reserve(evidence.pending.size());
+  for (const auto& each : evidence.pending) taken.push_back(input_for(encoding, each.point));
+  std::vector<Input> contenders = taken;
+  std::vector<Point> leaders;
+  for (std::size_t rank = 0; const auto& outcome : evidence.outcomes) {
+    if (outcome.has_failed()) {
+      taken.push_back(input_for(encoding, outcome.point));
+    } else if (rank < 10) {
+      contenders.push_back(scores.inputs[rank]);
+      if (rank++ < 3) leaders.push_back(outcome.point);
     }
   }
-  return point;
-}
-
-GaussianProcess fit_to(const Encoding& encoding, const Evidence& evidence,
-                       std::vector<Input>& inputs) {
-  constexpr std::size_t most_fitted = 100;
-  const std::vector<double> targets = targets_for(evidence.outcomes);
-  std::vector<Input> some_inputs;
-  std::vector<double> some_targets;
-  const std::size_t stride = (targets.size() + most_fitted - 1) / most_fitted;
-  for (std::size_t i = 0; i < targets.size(); ++i) {
-    inputs.push_back(input_for(encoding, evidence.outcomes[i].point));
-    if (i % stride != 0) continue;
-    some_inputs.push_back(inputs.back());
-    some_targets.push_back(targets[i]);
-  }
-  const auto axes = encoding.dimensions().size();
-  const GaussianProcess::Kernel guess{.length_scales = std::vector(axes, 0.25 * std::sqrt(axes)),
-                                      .time_scale = 1,
-                                      .variance = 1,
-                                      .noise = 1e-3};
-  return {GaussianProcess::fit(guess, 1.5, 20, some_inputs, some_targets), inputs, targets};
-}
-
-std::vector<Point> propose(const Encoding& encoding, const Evidence& evidence, Random random) {
-  std::vector<Input> tried;
-  const GaussianProcess known = fit_to(encoding, evidence, tried);
-  std::vector<Input> pending;
-  pending.reserve(evidence.pending.size());
-  for (const auto& each : evidence.pending) pending.push_back(input_for(encoding, each.point));
-  const GaussianProcess process = known.expecting(pending);
+  const auto process =
+      GaussianProcess(fit.of_scores, scores.inputs, scores.targets).expecting(taken);
   // The best mean, not the best score, which may be luck.
-  tried.resize(std::min<std::size_t>(tried.size(), 10));
-  tried.insert(tried.end(), pending.begin(), pending.end());
-  const double best =
-      std::ranges::max(process.predict(tried), {}, &GaussianProcess::Prediction::mean).mean;
+  const double best = std::ranges::max(process.predict(contenders), {}, &Prediction::mean).mean;
+  std::optional<GaussianProcess> success;
+  if (const Sample all = successes_of(encoding, evidence); !all.targets.empty())
+    success.emplace(fit.of_successes, all.inputs, all.targets);
 
-  const auto rate = [&](std::size_t count, const auto& draw) {
-    Candidates candidates(count);
-    std::vector<Input> inputs;
-    for (auto& candidate : candidates)
-      inputs.push_back(input_for(encoding, candidate.second = encoding.snapped(draw())));
-    for (std::size_t i = 0; const auto& prediction : process.predict(inputs))
-      candidates[i++].first = log_expected_improvement(prediction, best);
-    return candidates;
+  const Acquisition acquisition = [&](std::span<const Point> points) {
+    const std::vector<Input> inputs = inputs_for(encoding, points);
+    std::vector<double> merits;
+    for (const Prediction& prediction : process.predict(inputs))
+      merits.push_back(log_expected_improvement(prediction, best));
+    if (!success) return merits;
+    // Twice, since a failure also teaches the first process nothing.
+    for (std::size_t i = 0; const Prediction& prediction : success->predict(inputs))
+      merits[i++] += 2 * log_chance_above_zero(prediction);
+    return merits;
   };
-  const auto leader = [](const Candidates& among) {
-    return std::ranges::max(among, {}, &Candidates::value_type::first);
-  };
-  // Climbs from the best of the whole cube, and from the best around the best trials.
-  Candidates all;
-  for (const bool is_local : {false, true}) {
-    Candidates found = rate(is_local ? 128 : 256, [&] {
-      if (is_local) {
-        const auto& outcome =
-            evidence.outcomes[random.below(std::min<std::size_t>(evidence.outcomes.size(), 3))];
-        return near(encoding, outcome.point, 0.2 * std::pow(0.02, random.uniform()), random);
-      }
-      return encoding.draw(random);
-    });
-    for (int round = 0; round < 14; ++round) {
-      const Point centre = leader(found).second;
-      const double radius = 0.15 * std::pow(0.7, round);
-      std::ranges::move(rate(20, [&] { return near(encoding, centre, radius, random); }),
-                        std::back_inserter(found));
-    }
-    std::ranges::move(found, std::back_inserter(all));
-  }
-  return best_first(std::move(all));
+  return maximise(acquisition, encoding, leaders, random);
 }
 
 }  // namespace
 
-Model gp_model() { return {.propose = propose, .most_outcomes = 250}; }
+Model::Proposer fit_gp_to_scores(const Encoding& encoding, const Evidence& evidence) {
+  return std::bind_front(propose, fit_to(encoding, evidence));
+}
 
 }  // namespace tune

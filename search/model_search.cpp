@@ -1,15 +1,15 @@
 #include "search/model_search.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <map>
-#include <optional>
 #include <ranges>
 #include <set>
 #include <unordered_set>
 #include <utility>
 
 #include "search/points_to_evaluate.hpp"
+#include "search/recollection.hpp"
 #include "search/sobol_sequence.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/saturating.hpp"
@@ -29,7 +29,7 @@ class ModelSearch final : public Searcher {
         model_(std::move(model)),
         // The default stays out of the experiment's config, so that a later release may change it.
         startup_(
-            model_.propose
+            model_.fit
                 ? options.integer("n_startup_trials", at_least(2)).value_or(model_.startup_trials)
                 : countless),
         random_(Random(problem.seed).split("search")) {
@@ -41,28 +41,37 @@ class ModelSearch final : public Searcher {
 
   void on_experiment_recalled(const ExperimentRecalled& fact,
                               const ExperimentState& /*state*/) override {
-    Evidence& evidence = recalled_[fact.source] = {.count = fact.configs.size()};
-    const std::size_t leaders = model_.most_outcomes / 4;
-    const std::size_t stride = 1 + (fact.configs.size() / (3 * leaders));
-    for (std::size_t i = 0; i < fact.configs.size(); i += i < leaders ? 1 : stride) {
-      evidence.outcomes.push_back(
-          {.point = encoding_->encode(fact.configs[i].json()),
-           .score = i < fact.shortfalls.size() ? -fact.shortfalls[i] : -HUGE_VAL});
-    }
+    recollection_.add(fact, *encoding_);
   }
 
-  void on_trial_created(const TrialCreated& fact, const ExperimentState& /*state*/) override {
+  void on_trial_created(const TrialCreated& fact, const ExperimentState& state) override {
     seen_.insert(fingerprint(fact.config.json()));
-    if (!model_.propose) return;
+    if (!model_.fit) return;
+    // Here and not in `suggest`, so that a resume fits the model to the same evidence.
+    const std::size_t fitted = fit_ ? fit_->evidence.count : 0;
+    if (ranking_.size() >= std::max(always_fitted - 1, fitted + (fitted / 10) + 1))
+      fit_ = std::make_shared<Fit>(Fit{.evidence = gather(state)});
     trials_.push_back({.point = encoding_->encode(fact.config.json())});
     pending_.insert(fact.trial);
+  }
+
+  void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
+    const Progress& progress = state.trial(fact.trial).progress;
+    if (!model_.fit || progress.scored != progress.last) return;
+    std::vector<double>& curve = trials_[static_cast<std::size_t>(fact.trial.value)].curve;
+    const auto stages = [](const auto& result) {
+      return result ? std::bit_width(static_cast<std::uint64_t>(result->iteration)) : 0;
+    };
+    // A trial that has gone back replaces the end of its curve.
+    curve.resize(stages(progress.scored_before));
+    curve.resize(stages(progress.scored), progress.best_score);
   }
 
   // A trial that was promoted or is tried again stands by what it has shown, until it shows more.
   void on_trial_paused(const TrialPaused& fact, const ExperimentState& state) override {
     if (state.ranked_result(state.trial(fact.trial)) != nullptr) {
       settle(state.trial(fact.trial), state);
-    } else if (model_.propose && pending_.insert(fact.trial).second) {
+    } else if (model_.fit && pending_.insert(fact.trial).second) {
       // Under scope "last" it has lost its score, which only an earlier pause had shown.
       ranking_.erase({-outcome_of(fact.trial).score, fact.trial});
     }
@@ -80,21 +89,34 @@ class ModelSearch final : public Searcher {
       return Config(points_[static_cast<std::size_t>(trial.value)].sample(0, random));
     if (const auto proposals = std::exchange(proposals_, {})) return first_new(*proposals, random);
     const std::int64_t index = trial.value - std::ssize(points_);
-    if (auto evidence = recall(index)) return propose(std::move(*evidence), random);
+    const std::vector<Point> leaders = recollection_.leaders();
+    if (index < std::ssize(leaders)) {
+      Random luck = random.split("completion");
+      return first_new({encoding_->completed(leaders[static_cast<std::size_t>(index)], luck)},
+                       random);
+    }
     if (std::ssize(ranking_) >= startup_) return propose(gather(state), random);
-    const auto places =
-        sobol_point(static_cast<std::uint64_t>(index), axes(), random_.split("sobol"));
-    return first_new({encoding_->from_cube(places)}, random);
+    return first_new(startup_points(index - std::ssize(leaders), random.split("startup")), random);
   }
 
-  [[nodiscard]] bool takes_warm_start() const override { return model_.propose != nullptr; }
+  [[nodiscard]] bool takes_warm_start() const override { return model_.fit != nullptr; }
 
   [[nodiscard]] std::int64_t trial_count(std::int64_t num_samples) const override {
     return std::max<std::int64_t>(num_samples, std::ssize(points_));
   }
 
  private:
-  [[nodiscard]] std::size_t axes() const { return encoding_->dimensions().size(); }
+  // With fewer outcomes than this, a fit is quick and soon out of date.
+  static constexpr std::size_t always_fitted = 20;
+  // After so many trials, the run's own failures tell more than an earlier experiment's.
+  static constexpr std::size_t warned_trials = 40;
+
+  // Made off the loop, when it is first needed.
+  struct Fit {
+    Evidence evidence;
+    Model::Proposer proposer;
+  };
+
   [[nodiscard]] const Evidence::Outcome& outcome_of(TrialId trial) const {
     return trials_[static_cast<std::size_t>(trial.value)];
   }
@@ -106,31 +128,32 @@ class ModelSearch final : public Searcher {
   }
 
   void settle(const TrialState& trial, const ExperimentState& state) {
-    if (!model_.propose) return;
+    if (!model_.fit) return;
     Evidence::Outcome& outcome = trials_[static_cast<std::size_t>(trial.id.value)];
     if (pending_.erase(trial.id) == 0) ranking_.erase({-outcome.score, trial.id});
     outcome.score = score_of(trial, state);
-    outcome.iterations = trial.iteration();
+    outcome.is_complete = trial.is_complete();
     ranking_.emplace(-outcome.score, trial.id);
   }
 
   Compute propose(Evidence evidence, Random random) {
     proposals_ = std::make_shared<std::vector<Point>>();
-    return {[proposals = proposals_, propose = model_.propose, encoding = encoding_,
-             evidence = std::make_shared<Evidence>(std::move(evidence)),
-             random] { *proposals = propose(*encoding, *evidence, random.split("model")); }};
+    const bool is_kept = fit_ && evidence.count >= always_fitted;
+    auto fit = is_kept ? fit_ : std::make_shared<Fit>(Fit{.evidence = evidence});
+    return {[proposals = proposals_, fit = std::move(fit), make = model_.fit, encoding = encoding_,
+             evidence = std::make_shared<Evidence>(std::move(evidence)), random] {
+      if (!fit->proposer) fit->proposer = make(*encoding, fit->evidence);
+      *proposals = fit->proposer(*encoding, *evidence, random.split("model"));
+    }};
   }
 
-  // An earlier experiment's scores may be on another scale, or mislead. So they are never pooled
-  // with this one's: each in turn guides two of every three trials, for a while.
-  [[nodiscard]] std::optional<Evidence> recall(std::int64_t index) const {
-    constexpr std::int64_t guided_trials = 24;
-    if (recalled_.empty() || index % 3 == 2 || index >= guided_trials) return std::nullopt;
-    const std::int64_t turn = (index - (index / 3)) % std::ssize(recalled_);
-    Evidence evidence = std::next(recalled_.begin(), turn)->second;
-    for (const auto& own : trials_)
-      evidence.pending.push_back({.point = own.point, .score = -HUGE_VAL});
-    return evidence;
+  // The Sobol point, unless an earlier experiment failed there.
+  [[nodiscard]] std::vector<Point> startup_points(std::int64_t index, Random random) const {
+    Point point = encoding_->from_cube(sobol_point(
+        static_cast<std::uint64_t>(index), encoding_->dimensions().size(), random_.split("sobol")));
+    for (int draws = 0; draws < 20 && recollection_.warns_of(encoding_->snapped(point)); ++draws)
+      point = encoding_->draw(random);
+    return {std::move(point)};
   }
 
   [[nodiscard]] Evidence gather(const ExperimentState& state) const {
@@ -156,11 +179,9 @@ class ModelSearch final : public Searcher {
     std::ranges::stable_sort(evidence.outcomes, std::greater(), &Evidence::Outcome::score);
     for (const TrialId id :
          pending_ | std::views::reverse | std::views::take(model_.most_outcomes / 2)) {
-      const TrialState& trial = state.trial(id);
-      evidence.pending.push_back({.point = outcome_of(id).point,
-                                  .score = score_of(trial, state),
-                                  .iterations = trial.iteration()});
+      evidence.pending.emplace_back(outcome_of(id)).score = score_of(state.trial(id), state);
     }
+    if (trials_.size() < warned_trials) evidence.recalled = recollection_.outcomes();
     return evidence;
   }
 
@@ -194,7 +215,8 @@ class ModelSearch final : public Searcher {
 
   std::unordered_set<std::size_t> seen_;
   std::vector<Evidence::Outcome> trials_;
-  std::map<std::string, Evidence> recalled_;
+  Recollection recollection_;
+  std::shared_ptr<Fit> fit_;
   std::set<TrialId> pending_;
   // The others, by their negated scores.
   std::set<std::pair<double, TrialId>> ranking_;

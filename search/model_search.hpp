@@ -6,32 +6,21 @@
 #include <utility>
 #include <vector>
 
-#include "search/encoding.hpp"
+#include "search/evidence.hpp"
 #include "tune/config/registry.hpp"
 
 namespace tune {
 
-/// What is known when a config is wanted.
-struct Evidence {
-  struct Outcome {
-    Encoding::Point point;
-    /// The trial's score, signed so that higher is better. Minus infinity if it failed or had none.
-    double score = 0;
-    std::int64_t iterations = 0;
-  };
-
-  /// Best first. Of many, it holds the best and the latest.
-  std::vector<Outcome> outcomes;
-  /// How many there are in all.
-  std::size_t count = 0;
-  /// The trials that are still running or waiting, with what they have shown so far.
-  std::vector<Outcome> pending;
-};
-
+/// Both of its steps run off the loop.
 struct Model {
-  /// Returns points to try, the most promising first. It runs off the loop.
-  std::function<std::vector<Encoding::Point>(const Encoding&, const Evidence&, Random)> propose;
-  /// Bounds the cost of that.
+  /// Returns points to try, the most promising first.
+  using Proposer =
+      std::function<std::vector<Encoding::Point>(const Encoding&, const Evidence&, Random)>;
+
+  /// The slow step, such as fitting a kernel. Its result serves until the evidence has grown by a
+  /// tenth.
+  std::function<Proposer(const Encoding&, const Evidence&)> fit;
+  /// Bounds the cost of both.
   std::size_t most_outcomes = 0;
   /// The default of `n_startup_trials`.
   std::int64_t startup_trials = 10;

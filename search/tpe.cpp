@@ -117,16 +117,22 @@ std::vector<Point> propose(const Encoding& encoding, const Evidence& evidence, R
   const double good_count = std::min(std::ceil(0.15 * count), most_good);
   std::vector<Density::Centre> good;
   std::vector<Density::Centre> others;
-  for (const auto& [point, score, iterations] : evidence.outcomes) {
-    const auto rank = static_cast<double>(good.size());
-    if (rank < good_count && score > -HUGE_VAL) {
-      // By rank, so that the metric's scale and its outliers do not matter.
-      good.push_back({.point = &point, .weight = std::log((good_count + 0.5) / (rank + 1))});
+  const std::vector<double> places = places_of(evidence.outcomes);
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    // By rank, so that the metric's scale and its outliers do not matter. Trials that tie share
+    // their mean rank, so a wide plateau is never good.
+    const Point* point = &evidence.outcomes[i].point;
+    const double rank = ((1 - places[i]) * static_cast<double>(places.size())) + 0.5;
+    if (rank < good_count + 0.4 && !evidence.outcomes[i].has_failed()) {
+      good.push_back({.point = point, .weight = std::log((good_count + 0.5) / rank)});
     } else {
-      others.push_back({.point = &point, .weight = 1});
+      others.push_back({.point = point, .weight = 1});
     }
   }
   for (const auto& each : evidence.pending) others.push_back({.point = &each.point, .weight = 1});
+  for (const auto& each : evidence.recalled) {
+    if (each.has_failed()) others.push_back({.point = &each.point, .weight = 1});
+  }
 
   const std::vector<double> widths = widths_for(encoding, good, count);
   const Density hopeful(encoding, good, widths, /*even_weight=*/0.3);
@@ -141,6 +147,8 @@ std::vector<Point> propose(const Encoding& encoding, const Evidence& evidence, R
 
 }  // namespace
 
-Model tpe_model() { return {.propose = propose, .most_outcomes = 400}; }
+Model tpe_model() {
+  return {.fit = [](const Encoding&, const Evidence&) { return propose; }, .most_outcomes = 400};
+}
 
 }  // namespace tune

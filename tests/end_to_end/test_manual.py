@@ -132,7 +132,7 @@ def test_the_shortest_worker(lab):
 
 def test_the_scheduler(lab):
     lab.configure("walk", num_samples=30, **members("schedulers", "jsonc")).run()
-    assert {1, 27} <= set(lab.trials("training_iteration")) <= {1, 3, 9, 27}
+    assert {1, 27} <= set(lab.trials("training_iteration")) <= {1, 2, 4, 8, 16, 27}
 
 
 def test_the_population(lab):

@@ -11,6 +11,7 @@ SCHEDULERS = {
     "fifo": {"type": "fifo"},
     "asha": {"type": "asha", "reduction_factor": 2},
     "promotion": {"type": "asha", "reduction_factor": 2, "promotion": True},
+    "auto": {"type": "auto"},
     "median": {"type": "median"},
     "pbt": {"type": "pbt", "hyperparam_mutations": X, "perturbation_interval": 2},
     "pbt_synch": {"type": "pbt", "hyperparam_mutations": X, "synch": True},

@@ -1,14 +1,16 @@
 """The searchers, `warm_start`, `patience` and `table`. tests/search has the rest."""
 
 import json
+import math
 import shutil
 import signal
 
 import pytest
 from harness import wait_for
 
-from tools.benchmarks.search_runs import Job, leaves, param_space, under_tune
-from tools.benchmarks.search_tasks import Table
+from tools.benchmarks.peer_runs import Job
+from tools.benchmarks.search_runs import leaves, param_space, under_tune
+from tools.benchmarks.search_tasks import FUNCTIONS, Table
 
 EACH = pytest.mark.parametrize("search", ["sobol", "tpe", "gp", "auto"])
 
@@ -23,7 +25,9 @@ def test_twelve_configs_and_fifty_samples_give_twelve_trials_and_a_notice(lab, s
 
 @EACH
 @pytest.mark.parametrize(
-    "scheduler", ["asha", {"type": "asha", "promotion": True}], ids=["stopping", "promotion"]
+    "scheduler",
+    ["fifo", "asha", {"type": "asha", "promotion": True}, "auto"],
+    ids=["fifo", "stopping", "promotion", "auto"],
 )
 def test_a_killed_search_ends_as_a_whole_one(new_lab, search, scheduler):
     params = {"x": {"uniform": [0, 1]}, "steps": 5, "step_s": 0.005, "track": True}
@@ -33,7 +37,7 @@ def test_a_killed_search_ends_as_a_whole_one(new_lab, search, scheduler):
     )
     whole.run(cpus=1)
     process = killed.start(cpus=1)
-    wait_for(lambda: len(killed.facts("trial_created")) >= 15)
+    wait_for(lambda: len(killed.facts("trial_created")) >= 23)
     process.kill()
     killed.finish(process, -signal.SIGKILL)
     killed.run(cpus=1)
@@ -92,6 +96,24 @@ def test_a_warm_start_that_misleads_is_outgrown(new_lab):
     assert misled.best()["metrics"]["score"] > -0.01
 
 
+@pytest.mark.parametrize("search", ["tpe", "gp", "auto"])
+def test_a_warm_start_keeps_away_from_where_old_trials_diverged(new_lab, search):
+    def diverged(search, count, **settings):
+        lab = new_lab()
+        (lab.folder / "cliff.py").write_text(
+            "def train(trial):\n"
+            "    x, y = trial.config['x']\n"
+            "    return {'score': x + y if x < 0.4 else float('nan')}\n"
+        )
+        params, trainable = {"x": [{"uniform": [0, 1]}] * 2}, {"python": "cliff.py:train"}
+        lab.configure(trainable, params, None, search=search, num_samples=count, **settings)
+        lab.run(cpus=1)
+        return lab, lab.metric("score").count("NaN")
+
+    earlier, _ = diverged("sobol", 64, seed=1)
+    assert diverged(search, 6, warm_start=[str(earlier.dir)])[1] <= 1 < diverged(search, 6)[1]
+
+
 def test_a_warm_start_that_can_teach_nothing_is_refused(new_lab):
     earlier, lab = bowl(new_lab(), 0.5, num_samples=2), new_lab()
     earlier.run()
@@ -141,10 +163,48 @@ def test_the_benchmark_looks_rows_up_as_the_table_trainable_does(new_lab, refere
         assert lab.metric("row") == [table.row(leaves(config)) for config in lab.trials("config")]
 
 
-def test_in_virtual_time_auto_needs_less_training_than_random_search(reference_data):
-    job = Job(
-        str(reference_data / "curves/taskset_imdb_gru64.json"), trainings=20, seeds=4, workers=4
+@pytest.mark.parametrize("table", ["taskset_imdb_gru64", "yahpo_lcbench_fashion_mnist"])
+def test_in_virtual_time_auto_beats_random_search_with_promotion(reference_data, table):
+    task = str(reference_data / f"curves/{table}.json")
+    ours, random = (
+        under_tune(Job(task, *setting, trainings=8), range(12))[:, 1].mean()
+        for setting in [("auto", "auto"), ("random", "promotion ASHA")]
     )
-    ours, random = under_tune(job, "auto", "promotion ASHA"), under_tune(job, "random", None)
-    assert ours.shape == random.shape == (4, 1000)
-    assert ours[:, 499].mean() < random[:, -1].mean()
+    assert ours < random
+
+
+@pytest.mark.full
+def test_every_function_of_the_benchmark_has_a_least_value_of_zero():
+    from scipy.optimize import differential_evolution
+
+    for name, function in FUNCTIONS.items():
+        bounds = [
+            (k["low"], k["high"]) if "low" in k else (0, k["values"][-1])
+            for k in function.space.values()
+        ]
+        whole = [kind["type"] != "float" for kind in function.space.values()]
+
+        def loss(x, function=function, whole=whole):
+            config = {n: round(v) if w else v for n, v, w in zip(function.space, x, whole)}
+            when = {
+                n: kind.get("when", {}).items() <= config.items()
+                for n, kind in function.space.items()
+            }
+            value = function.loss({n: v for n, v in config.items() if when[n]})
+            return 1e9 if math.isnan(value) else value
+
+        least = min(
+            differential_evolution(
+                loss,
+                bounds,
+                integrality=whole,
+                rng=seed,
+                strategy="rand1bin",
+                popsize=8,
+                maxiter=300,
+                atol=1e-6,
+                tol=0,
+            ).fun
+            for seed in range(3)
+        )
+        assert -1e-9 < least < 1e-3, name

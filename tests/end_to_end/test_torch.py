@@ -120,7 +120,7 @@ def test_the_tutorial_works_as_it_is_written(lab):
     lab.environment["TUNE"] = str(ROOT)
     lab.finish(lab.spawn("bash", "-ec", commands))
     lab.dir = lab.folder / "tune_results/sine"
-    assert lab.trials("status") == ["TERMINATED"] * 30
+    assert len(lab.results()) == 2000
     assert lab.best()["metrics"]["loss"] < 0.01
 
 

@@ -74,7 +74,7 @@ def test_the_python_tutorial(lab):
     for library in ("pandas", "sklearn"):  # a host for the GPU kit may lack them
         pytest.importorskip(library)
     checks = """
-assert asha.best().metrics["accuracy"] > 0.93 and len(more.trials) == 24
+assert first.best().metrics["accuracy"] > 0.93 and len(more.dataframe()) == 120
 assert pbt.best().metrics["accuracy"] > 0.93
 assert accuracy(model, "cpu") == pbt.best().metrics["accuracy"]
 print(pbt.dir)

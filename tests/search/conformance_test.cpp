@@ -191,7 +191,8 @@ TEST_CASE("under early stopping, auto gathers where partial curves are good, eve
       const auto x = trial.config.get<std::vector<double>>("x");
       chronicle.report(trial, {{"score", x[0] + x[1]}});
       // Only the bad ones end: the others are still running.
-      if (i < 3 || x[0] + x[1] < 1.2) chronicle.record(TrialEnded{.trial = trial.id});
+      if (i < 5 || x[0] + x[1] < 1.2)
+        chronicle.record(TrialEnded{.trial = trial.id, .reason = EndReason::scheduler});
       if (i >= 20 && x[0] + x[1] > 1.5) near += 1.0 / (5 * 20);
     }
   }
@@ -201,10 +202,15 @@ TEST_CASE("under early stopping, auto gathers where partial curves are good, eve
 // `tools/bench scale` times it.
 TEST_CASE("the last thousand of 20,000 trials give a model no more to work on than the first") {
   std::vector<std::size_t> sizes;
-  const Model model{.propose =
-                        [&](const Encoding& encoding, const Evidence& evidence, Random random) {
-                          sizes.push_back(evidence.outcomes.size() + evidence.pending.size());
-                          return std::vector(1, encoding.draw(random));
+  std::size_t fits = 0;
+  const auto propose = [&](const Encoding& encoding, const Evidence& evidence, Random random) {
+    sizes.push_back(evidence.outcomes.size() + evidence.pending.size());
+    return std::vector(1, encoding.draw(random));
+  };
+  const Model model{.fit =
+                        [&](const Encoding&, const Evidence&) {
+                          ++fits;
+                          return propose;
                         },
                     .most_outcomes = 20};
   Experiment experiment = searching("tpe", R"({"x": {"uniform": [0, 1]}})", 20'000);
@@ -214,4 +220,44 @@ TEST_CASE("the last thousand of 20,000 trials give a model no more to work on th
   CHECK(search(experiment, [](const Config& config) { return config.get<Json>("x"); }).size() ==
         20'000);
   CHECK(std::ranges::max(sizes) == 20);
+  CHECK(fits < 100);
+}
+
+TEST_CASE("a model leaves an option whose score is flat, for one that is sometimes better") {
+  const std::string space =
+      R"({"model": {"choice": [{"unused": {"uniform": [0, 1]}}, {"penalty": {"uniform": [0, 10]}}]}})";
+  const auto penalty = [](const Json& config) { return config.at("model").value("penalty", 1.0); };
+  for (const char* type : learning) {
+    for (int seed = 0; seed < 10; ++seed) {
+      const auto configs = search(searching(type, space, 60, "", seed),
+                                  [&](const Config& config) { return -penalty(config.json()); });
+      CHECK_MESSAGE(penalty(std::ranges::min(configs, {}, penalty)) < 1, std::string(type), seed);
+    }
+  }
+}
+
+TEST_CASE("gp finds an optimum in a corner, among useless parameters, and beside a cliff") {
+  const std::string space = to_text({{"x", Json::array_t(8, {{"uniform", {0, 1}}})}});
+  const auto score = [](const Json& config) {
+    const auto x = config.at("x").get<std::vector<double>>();
+    return x[5] > 0.7 ? -HUGE_VAL : x[0] - x[3] - 1 - std::pow(x[5] - 0.65, 2);
+  };
+  for (int seed = 0; seed < 3; ++seed) {
+    const auto configs = search(searching("gp", space, 50, "", seed), [&](const Config& config) {
+      return from_number(score(config.json()));
+    });
+    CHECK(score(std::ranges::max(configs, {}, score)) > -1e-3);
+  }
+}
+
+TEST_CASE("a trial's place comes from equal training, and ties share theirs") {
+  // The first was trained longer than the third, which had begun better. The second overtook it.
+  const std::vector<Evidence::Outcome> outcomes{{.score = 8, .curve = {2, 8}},
+                                                {.score = 9, .curve = {1, 9}},
+                                                {.score = 3, .curve = {3}},
+                                                {},
+                                                {}};
+  const std::vector<double> places = places_of(outcomes);
+  for (std::size_t i = 0; const double expected : {0.5, 0.7, 0.9, 0.2, 0.2})
+    CHECK(places[i++] == doctest::Approx(expected));
 }

@@ -118,9 +118,10 @@ void Auditor::at_end() {
   std::int64_t beyond_own = 0;
   std::int64_t pinned = 0;
   for (const TrialState& trial : state().trials()) {
-    const bool is_terminated = trial.status == TrialStatus::terminated;
+    const bool is_terminated =
+        trial.status == TrialStatus::terminated && !trial.has_provisional_end();
     require(!trial.is_at_limit, "no trial is left finishing");
-    require(is_terminated || trial.status == TrialStatus::error, "every trial ends");
+    require(trial.has_ended(), "every trial ends");
     const std::int64_t own = is_terminated
                                  ? settings.num_to_keep.value_or(1)
                                  : std::max<std::int64_t>(settings.num_to_keep.value_or(1), 1);
@@ -135,7 +136,9 @@ void Auditor::at_end() {
   // The best by all results, and by final ones.
   require(beyond_own <= (2 * settings.keep_best.value_or(1)) + pinned,
           "no more checkpoints are kept than asked for");
-  require(std::ssize(state_.trials()) == experiment_->max_trials, "every trial is created");
+  require(std::ssize(state_.trials()) == experiment_->max_trials ||
+              experiment_->is_out_of_iterations(state_),
+          "every trial is created");
 }
 
 void Auditor::catch_up() {
@@ -202,7 +205,7 @@ void Auditor::check_end(const TrialEnded& fact) {
           "a summary is of the trial's last state");
   const auto& max_t = experiment_->problem.scheduler.max_t;
   const bool is_at_max_t = max_t && last != nullptr && last->number(max_t->time_attr) >= max_t->t;
-  require(fact.reason == EndReason::time_budget || is_at_max_t == (fact.reason == EndReason::max_t),
+  require(is_provisional(fact.reason) || is_at_max_t == (fact.reason == EndReason::max_t),
           "a trial at max_t is not taken for pruned");
 }
 
@@ -210,8 +213,7 @@ void Auditor::check_drop(const CheckpointDropped& fact) {
   const TrialState& trial = state_.trial(fact.trial);
   if (damaged_.contains({.trial = fact.trial, .id = fact.checkpoint})) return;
   for (const TrialState& each : state_.trials()) {
-    const bool is_finished =
-        each.status == TrialStatus::terminated && each.end_reason != EndReason::time_budget;
+    const bool is_finished = each.status == TrialStatus::terminated && !each.has_provisional_end();
     require(is_finished || state_.restore_point(each).checkpoint !=
                                CheckpointName{.trial = fact.trial, .id = fact.checkpoint},
             "an unfinished trial keeps its restore point");

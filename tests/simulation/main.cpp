@@ -29,6 +29,7 @@ enum class Mishap : std::uint8_t {
   interrupt_twice,
   full_disk,
   time_budget,
+  lower_budget,
   lower_stop,
   lost_node,
   count
@@ -122,6 +123,11 @@ class Life {
     Json config = scenario_->config;
     if (mishap == Mishap::time_budget) {
       config["time_budget_s"] = auditor_->state().elapsed_s() + 0.01 + random_.uniform();
+      is_comparable_ = is_comparable_ && !scenario_->is_auto;
+    } else if (mishap == Mishap::lower_budget) {
+      config["iteration_budget"] =
+          std::min(1 + static_cast<std::int64_t>(random_.below(20)), experiment_.iteration_budget);
+      is_comparable_ = is_comparable_ && !scenario_->is_auto;
     } else if (mishap == Mishap::lower_stop) {
       config["stop"] = {{"training_iteration", 2}};
       is_comparable_ =
@@ -151,7 +157,7 @@ class Life {
     try {
       if (const auto outcome =
               drive(experiment, loop, workers, failures, mishap, moment, retry_errored))
-        check_outcome(*outcome, mishap, fault_rate);
+        check_outcome(*outcome, experiment, mishap, fault_rate);
     } catch (const Death&) {
       require(mishap != Mishap::none, "nothing dies unbidden");
     } catch (const SystemError& error) {
@@ -169,7 +175,8 @@ class Life {
         is_comparable_ && errors == 0 && (is_order_free || !failures.has_lasting_effect);
   }
 
-  void check_outcome(const Outcome& outcome, Mishap mishap, double fault_rate) {
+  void check_outcome(const Outcome& outcome, const Experiment& experiment, Mishap mishap,
+                     double fault_rate) {
     const ExperimentState& state = auditor_->state();
     const bool have_all_ended = std::ranges::all_of(state.trials(), &TrialState::has_ended);
     const bool was_interrupted = mishap == Mishap::interrupt || mishap == Mishap::interrupt_twice;
@@ -181,6 +188,10 @@ class Life {
         break;
       case Ending::time_budget:
         require(mishap == Mishap::time_budget && have_all_ended, "a time budget ends every trial");
+        break;
+      case Ending::iteration_budget:
+        require(have_all_ended && state.result_count() >= experiment.iteration_budget,
+                "an iteration budget ends every trial, once it is spent");
         break;
       case Ending::interrupted:
         require(was_interrupted, "a run is interrupted only by a signal");
@@ -202,12 +213,16 @@ class Life {
                            .on_done = [&](const Outcome& how) { outcome = how; }});
     TuneController& controller = wired.controller();
     failures.is_counting = true;
+    const auto most_results =
+        std::max(experiment.iteration_budget, auditor_->state().result_count());
     controller.start(retry_errored);
     const std::int64_t second_moment = moment + static_cast<std::int64_t>(random_.below(10));
     for (std::int64_t event = 1; !outcome; ++event) {
       require(loop.step() && loop.now() < 3000, "every run ends");
       auditor_->after_event(loop.now());
       workers.check_load();
+      require(auditor_->state().result_count() <= most_results,
+              "no run exceeds its iteration budget");
       if (outcome || event < moment) continue;
       if (mishap == Mishap::kill || mishap == Mishap::power_cut) break;
       if (event == moment && (mishap == Mishap::interrupt || mishap == Mishap::interrupt_twice))

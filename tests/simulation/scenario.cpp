@@ -15,7 +15,8 @@ std::vector<Json> draw_schedulers(Random& random, bool tracks) {
   std::vector<Json> schedulers{"fifo",
                                {{"type", "asha"}, {"max_t", 6}, {"reduction_factor", 2}},
                                {{"type", "asha"}, {"time_attr", "t"}, {"reduction_factor", 2}},
-                               {{"type", "median"}, {"min_samples_required", 1}}};
+                               {{"type", "median"}, {"min_samples_required", 1}},
+                               {{"type", "auto"}, {"max_t", draw_one(random, {6, nullptr})}}};
   if (tracks) {
     schedulers.push_back(
         {{"type", "asha"}, {"max_t", 6}, {"reduction_factor", 2}, {"promotion", true}});
@@ -74,14 +75,22 @@ Scenario::Scenario(Random random)
     for (Gpu& gpu : node.gpus) gpu.sharing = static_cast<GpuSharing>(random.below(3));
   }
   if (random.below(5) == 0) config["resources_per_trial"] = {{"cpu", 0.5}, {"workers", 2}};
-  config["search"] = one_of(
-      {"random", "random", "random", "in_pairs", {{"type", "tpe"}, {"n_startup_trials", 2}}});
+  config["search"] = one_of({"random",
+                             "random",
+                             "random",
+                             "in_pairs",
+                             {{"type", one_of({"tpe", "tpe", "auto"})}, {"n_startup_trials", 2}}});
   const Json& scheduler = config["scheduler"];
   const bool is_population = scheduler.contains("synch");
   const bool is_synchronous = is_population && scheduler["synch"] == true;
   is_deterministic = ((scheduler == "fifo" || is_synchronous) && config["search"] == "random") ||
                      config["max_concurrent_trials"] == 1;
-  decides_on_checkpoints = is_population || scheduler.contains("promotion");
+  is_auto = scheduler.is_object() && scheduler["type"] == "auto";
+  decides_on_checkpoints = is_population || scheduler.contains("promotion") || is_auto;
+  if (random.below(is_auto ? 2 : 6) == 0) {
+    config["iteration_budget"] = 1 + random.below(30);
+    is_deterministic = config["max_concurrent_trials"] == 1;
+  }
   // Half of the others get room for every member, or they would take turns.
   if (is_population && !is_deterministic && random.below(2) == 0) {
     config["num_samples"] = 2 + random.below(3);
@@ -100,7 +109,7 @@ Scenario::Scenario(Random random)
   brings_every = 1 + static_cast<std::int64_t>(random.below(3));
   if (random.below(8) == 0) {
     config["scheduler"] = "turns";
-    is_deterministic = config["search"] == "random";
+    is_deterministic = config["search"] == "random" && !config.contains("iteration_budget");
   }
   is_script = random.below(3) == 0 && !config["resources_per_trial"].contains("workers");
   if (!is_script) return;

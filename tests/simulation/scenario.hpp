@@ -30,6 +30,8 @@ struct Scenario {
   double fault_rate;
   /// Whether every run of it must end with the same results.
   bool is_deterministic;
+  /// Whether the scheduler plans for the budgets, so that another budget changes the end.
+  bool is_auto;
   /// If so, a damaged checkpoint can change the end.
   bool decides_on_checkpoints;
 

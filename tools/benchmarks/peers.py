@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,14 +16,15 @@ PYTHON = BUILD / "peers/bin/python"
 
 
 def install(package: str, *companions: str) -> str:
-    """Installs the newest release of each, and returns the version of the first."""
+    """Installs each, by default its newest release, and returns the version of the first."""
     if not PYTHON.exists():
         # Peers then train with the very libtorch that we do.
         venv = [sys.executable, "-m", "venv", "--system-site-packages", str(BUILD / "peers")]
         subprocess.run(venv, check=True)
     pip: list[str | Path] = [PYTHON, "-m", "pip", "install", "--quiet", "--upgrade"]
     subprocess.run([*pip, package, *companions], check=True)
-    ask = f"from importlib.metadata import version; print(version({package.split('[')[0]!r}))"
+    name = re.split(r"[=\[]", package)[0]
+    ask = f"from importlib.metadata import version; print(version({name!r}))"
     return subprocess.check_output([PYTHON, "-c", ask], text=True).strip()
 
 

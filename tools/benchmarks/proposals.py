@@ -8,7 +8,6 @@ from statistics import median
 
 from tools.benchmarks import peers
 from tools.benchmarks.measuring import BUILD, figure, print_table, spread
-from tools.benchmarks.search_runs import optuna_version
 
 
 def times(runs: int, *command: object) -> list[float]:
@@ -17,13 +16,15 @@ def times(runs: int, *command: object) -> list[float]:
 
 
 def run(runs: int) -> None:
+    version = peers.install("optuna", "greenlet")
     ours = BUILD / "tests/proposal_time"
     theirs = (peers.PYTHON, "-m", "tools.benchmarks.optuna_proposal")
-    rows = [["ms a proposal", "tune", f"Optuna {optuna_version()}", "faster by", "tune at 10,000"]]
+    rows = [["ms a proposal", "tune", f"Optuna {version}", "faster by", "tune at 10,000"]]
     for label, searcher, scheduler, trials, samplers in [
         ("`tpe` at 1,000 trials", "tpe", "fifo", 1000, ["TPE", "multivariate TPE"]),
         ("`gp` at 100", "gp", "fifo", 100, ["GP"]),
-        ("`auto` under ASHA at 100", "auto", "asha", 100, []),
+        ("`gp` at 1,000", "gp", "fifo", 1000, []),
+        ("`auto` at 1,000, most of them pruned", "auto", "auto", 1000, []),
     ]:
         own = times(runs, ours, searcher, scheduler, trials)
         rival = min(

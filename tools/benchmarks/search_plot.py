@@ -1,28 +1,34 @@
 """Draws the search benchmark from the JSON on its input. Usage: search_plot.py FILE"""
 
 import json
+import math
 import sys
 
 import numpy as np
 from matplotlib import pyplot
 
-COLOURS = ["#2563eb", "#16a34a", "#ea580c", "#6b7280"]
+RIVALS = {
+    "Optuna": ("Optuna's best setting, at 20", "#ea580c"),
+    "CQR": ("Syne Tune's CQR, at 20", "#16a34a"),
+    "random, ASHA": ("random search with promotion ASHA, at 20", "#6b7280"),
+}
 
 
 def main(file: str) -> None:
     tables = json.load(sys.stdin)
-    figure, grid = pyplot.subplots(2, (len(tables) + 1) // 2, figsize=(11, 5), layout="constrained")
-    for axes, (name, methods) in zip(grid.flat, tables.items()):
-        for colour, (label, (mean, error)) in zip(COLOURS, methods.items()):
-            trainings = np.linspace(0, 20, len(mean) + 1)[1:]
-            mean, error = np.array(mean), np.array(error)
-            axes.plot(trainings, mean, color=colour, label=label)
-            axes.fill_between(trainings, mean - error, mean + error, color=colour, alpha=0.15, lw=0)
-        highest = max(mean[len(mean) // 8] for mean, _ in methods.values())
-        axes.set(xlim=(0, 20), ylim=(0, 1.1 * highest))
-        axes.set_title(name, fontsize=10)
+    rows = math.ceil(len(tables) / 5)
+    figure, grid = pyplot.subplots(rows, 5, figsize=(12, 2.2 * rows), layout="constrained")
+    for axes, (name, table) in zip(grid.flat, tables.items()):
+        runs = np.array(table["ours"])
+        error = runs.std(axis=1) / np.sqrt(runs.shape[1])
+        axes.errorbar(table["budgets"], runs.mean(axis=1), error, color="#2563eb", label="auto")
+        for key, (label, colour) in RIVALS.items():
+            if key in table["others"]:
+                axes.axhline(table["others"][key], color=colour, linestyle="--", label=label)
+        axes.set(xlim=(0, 21), ylim=(0, None))
+        axes.set_title(name, fontsize=9)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.supxlabel("full trainings", fontsize=10)
+    figure.supxlabel("budget, in full trainings", fontsize=10)
     figure.supylabel("regret: mean and standard error", fontsize=10)
     legend = grid.flat[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside upper center", ncols=4, frameon=False)

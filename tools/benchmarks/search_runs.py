@@ -1,62 +1,25 @@
-"""Runs one tuner on one problem of the search benchmark, for many seeds."""
+"""Runs tune on one problem of the search benchmark: the real controller, in virtual time."""
 
 from __future__ import annotations
 
-import functools
-import hashlib
+import itertools
 import json
 import math
-import os
 import subprocess
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tools.benchmarks import peers
 from tools.benchmarks.measuring import BUILD
-from tools.benchmarks.search_tasks import Array, Scorecard, Space, load_task
+from tools.benchmarks.peer_runs import Job
+from tools.benchmarks.search_functions import Array, Space
+from tools.benchmarks.search_tasks import Scorecard, Table, Task, load_task
 
-
-@dataclass(frozen=True)
-class Job:
-    task: str
-    trainings: int
-    seeds: int
-    workers: int = 1
-    grace_period: int = 1
-    reduction_factor: int = 3
-
-
-def as_regrets(runs: list[list[float]]) -> Array:
-    """A config that diverges with another seed has no mean, and counts as the median row."""
-    regrets = np.array(runs)
-    return np.where(np.isnan(regrets), 1, regrets)
-
-
-@functools.cache
-def optuna_version() -> str:
-    # Without greenlet, its GP falls back on a slower optimiser.
-    return peers.install("optuna", "greenlet")
-
-
-def under_optuna(job: Job, sampler: str, pruner: str | None) -> Array:
-    """The regret for each seed and step. It is kept, since the same inputs give the same again."""
-    order = {**asdict(job), "sampler": sampler, "pruner": pruner}
-    inputs = [peers.HERE / "optuna_search.py", peers.HERE / "search_tasks.py", Path(job.task)]
-    digest = hashlib.sha256(json.dumps([optuna_version(), order]).encode())
-    for file in filter(Path.exists, inputs):
-        digest.update(file.read_bytes())
-    kept = BUILD / "cache/optuna" / digest.hexdigest()
-    if not kept.exists():
-        output = subprocess.check_output(
-            [peers.PYTHON, "-m", "tools.benchmarks.optuna_search", json.dumps(order)],
-            env={**os.environ, "OMP_NUM_THREADS": "1"},
-        )
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        kept.write_bytes(output)
-    return as_regrets(json.loads(kept.read_text()))
+# Gives the seeds of a run as they are, or drawn anew.
+Draw = Callable[[Array], Array]
 
 
 def param_space(space: Space) -> dict[str, Any]:
@@ -85,35 +48,58 @@ def leaves(config: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def under_tune(job: Job, searcher: object, stopping: str | None, first_seed: int = 0) -> Array:
-    """The regret for each seed and step, from the real controller in virtual time."""
+def scheduler_for(name: str | None, task: Task) -> dict[str, Any]:
+    if name is None:
+        return {"type": "fifo"}
+    if name.startswith("auto"):
+        return {"type": "auto", "max_t": task.steps}
+    # As for Optuna's pruners.
+    first_rung = 3 if isinstance(task, Table) and task.is_rl else 1
+    ladder = {"grace_period": first_rung, "reduction_factor": 3, "max_t": task.steps}
+    return {"type": "asha", "promotion": name == "promotion ASHA", **ladder}
+
+
+def search(job: Job, seed: int) -> Scorecard:
     task = load_task(job.task)
-    config: dict[str, Any] = {
+    config = {
         "param_space": param_space(task.space),
-        "search": searcher,
+        "search": job.searcher,
+        "scheduler": scheduler_for(job.scheduler, task),
+        "stop": {"training_iteration": task.steps},
+        "iteration_budget": round(job.trainings * task.steps),
         "max_concurrent_trials": job.workers,
+        "checkpoint": {"keep_best": 0, "at_end": False},
+        "seed": seed,
     }
-    if stopping is not None:
-        ladder = {"grace_period": job.grace_period, "reduction_factor": job.reduction_factor}
-        config["scheduler"] = {"type": "asha", "max_t": task.steps, **ladder}
-        config["scheduler"]["promotion"] = stopping == "promotion ASHA"
-    regrets = []
-    for seed in range(first_seed, first_seed + job.seeds):
-        card = Scorecard(task, seed)
-        for trial, step in replay({**config, "seed": seed}, job.trainings * task.steps, card):
-            card.count(trial, step)
-        regrets.append(card.regrets)
-    return as_regrets(regrets)
-
-
-def replay(config: dict[str, Any], steps: int, card: Scorecard) -> list[tuple[int, int]]:
-    """The trial and the step of each result, in their order."""
-    command: list[str | Path] = [BUILD / "tests/virtual_search", json.dumps(config), str(steps)]
+    card = Scorecard(task, seed)
+    command: list[str | Path] = [BUILD / "tests/virtual_search", json.dumps(config)]
+    command += ["--unsaved"] if job.scheduler == "auto, unsaved" else []
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
         assert run.stdout
         for line in map(json.loads, run.stdout):
             if isinstance(line, list):
-                return line
+                for trial, step in line:
+                    card.count(trial, step)
+                return card
             losses = ["NaN" if math.isnan(loss) else loss for loss in card.begin(leaves(line))]
             print(json.dumps(losses), file=run.stdin, flush=True)
     raise RuntimeError("virtual_search ended early")
+
+
+def _regrets(job: Job, seed: int) -> list[float]:
+    return search(job, seed).halfway_and_end()
+
+
+def under_tune(job: Job, seeds: Iterable[int]) -> Array:
+    """For each seed, the regrets halfway and at the end."""
+    load_task(job.task)  # once, for all the processes
+    with ProcessPoolExecutor() as pool:
+        return np.array(list(pool.map(_regrets, itertools.repeat(job), seeds)))
+
+
+def with_interval(statistic: Callable[[Draw], float]) -> str:
+    """Its value, and the middle 90% of its values over seeds that are drawn anew."""
+    luck = np.random.default_rng(0)
+    values = [statistic(lambda runs: luck.choice(runs, len(runs))) for _ in range(300)]
+    low, high = np.quantile(values, [0.05, 0.95])
+    return f"{statistic(lambda runs: runs):.2f} ({low:.2f} to {high:.2f})"

@@ -1,5 +1,4 @@
-// Runs the real controller in virtual time, until so many steps are trained.
-// Usage: virtual_search CONFIG STEPS
+// Runs the real controller in virtual time. Usage: virtual_search CONFIG [--unsaved]
 //
 // It prints each trial's config, and reads that trial's losses as a list. Its last line lists the
 // trial and the step of each result.
@@ -30,23 +29,29 @@ Json ask_for_losses(const Config& config) {
   return parse_json(line);
 }
 
-void search(const Experiment& experiment, std::size_t steps) {
+void search(const Experiment& experiment, bool can_save) {
   SimulatedLoop loop{Random(0)};
   SimulatedDisk disk{Random(0)};
+  const Scheduler::Traits& traits = experiment.problem.scheduler;
+  const bool is_saved = can_save && (traits.needs_checkpoints || traits.prefers_checkpoints);
   VirtualWorkers workers(
-      loop, {.losses = ask_for_losses,
-             .step_s = [] { return 1; },
-             .disk = experiment.problem.scheduler.needs_checkpoints ? &disk : nullptr});
+      loop,
+      {.losses = ask_for_losses, .step_s = [] { return 1; }, .disk = is_saved ? &disk : nullptr});
   const ExperimentDir dir("/virtual");
   disk.write(dir.journal(), "");
   ResultOrder order;
+  bool is_done = false;
   WiredController wired(experiment, dir, {{.cpu = 1000 * whole_share}},
                         {.loop = loop, .launcher = workers, .disk = disk}, {&order},
-                        {.warn = [](const std::string& warning) { throw Error(warning); },
+                        {.warn = [](const std::string& /*warning*/) {},
                          .on_tick = [] {},
-                         .on_done = [](const Outcome& outcome) { throw Error(outcome.error); }});
+                         .on_done =
+                             [&](const Outcome& outcome) {
+                               if (outcome.ending == Ending::failed) throw Error(outcome.error);
+                               is_done = true;
+                             }});
   wired.controller().start(false);
-  while (order.results.size() < steps) loop.step();
+  while (!is_done) loop.step();
   std::cout << order.results << '\n';
 }
 
@@ -55,8 +60,8 @@ void search(const Experiment& experiment, std::size_t steps) {
 
 int main(int argc, char** argv) try {
   using namespace tune::simulation;
-  if (argc != 3) throw std::invalid_argument("usage: virtual_search CONFIG STEPS");
-  search(virtual_experiment(tune::parse_json(argv[1])), std::stoul(argv[2]));
+  if (argc < 2) throw std::invalid_argument("usage: virtual_search CONFIG [--unsaved]");
+  search(virtual_experiment(tune::parse_json(argv[1])), argc == 2);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 2;

@@ -94,8 +94,8 @@ inline Experiment virtual_experiment(Json members) {
   add_searchers(registry);
   add_schedulers(registry);
   registry.trainables["virtual"] = "/virtual";
-  members.update(
-      {{"trainable", "virtual"}, {"metric", "loss"}, {"mode", "min"}, {"num_samples", -1}});
+  members.update({{"trainable", "virtual"}, {"metric", "loss"}, {"mode", "min"}});
+  members.emplace("num_samples", -1);
   return read_experiment(Spec(std::move(members), "/"), registry);
 }
 

@@ -229,6 +229,15 @@ void check_script(const ScriptSpec& script, const Experiment& experiment) {
   }
 }
 
+// Without `num_samples`, whether trials are created until the budget is spent. A grid or a
+// population has a size of its own.
+bool is_ended_by_budget(const Experiment& experiment) {
+  const Problem& problem = experiment.problem;
+  return problem.space.grid_size() == 1 && problem.scheduler.mutations.empty() &&
+         (experiment.iteration_budget != countless ||
+          (problem.scheduler.plans_budget && experiment.time_budget_s != forever));
+}
+
 Experiment read(const Spec& spec, const Registry& registry, bool is_new) {
   Options config(spec.document(), "");
   Experiment experiment;
@@ -247,12 +256,21 @@ Experiment read(const Spec& spec, const Registry& registry, bool is_new) {
   }
   problem.objective = read_objective(config);
   problem.seed = static_cast<std::uint64_t>(config.integer("seed", at_least(-forever), 0));
+  experiment.time_budget_s = config.number("time_budget_s", above(0)).value_or(forever);
+  experiment.iteration_budget = config.integer("iteration_budget", at_least(1)).value_or(countless);
+  const bool has_num_samples = config.raw("num_samples") != nullptr;
   problem.num_samples = read_limit(config, "num_samples", 1);
   experiment.scheduler = read_algorithm(config, "scheduler", registry.schedulers, "fifo", problem);
   experiment.problem.scheduler = experiment.scheduler->traits();
   if (is_new) refuse_misspelt_mutations(problem);
   add_mutated_parameters(problem);
-  experiment.searcher = read_algorithm(config, "search", registry.searchers, "random", problem);
+  if (!has_num_samples && is_ended_by_budget(experiment)) {
+    problem.num_samples = countless;
+    config.resolve("num_samples", -1);
+  }
+  const bool is_auto = problem.scheduler.plans_budget && problem.space.grid_size() == 1;
+  experiment.searcher =
+      read_algorithm(config, "search", registry.searchers, is_auto ? "auto" : "random", problem);
   experiment.max_trials = experiment.searcher->trial_count(problem.num_samples);
   experiment.warm_start = read_warm_start(config, experiment);
   experiment.trainable = read_trainable(config, registry, problem);
@@ -271,7 +289,6 @@ Experiment read(const Spec& spec, const Registry& registry, bool is_new) {
   experiment.max_failures = read_limit(config, "max_failures", 0);
   experiment.checkpoint = read_checkpoint(config);
   if (const auto path = config.text("restore")) experiment.restore = spec.base_dir() / *path;
-  experiment.time_budget_s = config.number("time_budget_s", above(0)).value_or(forever);
   experiment.iteration_timeout_s = config.number("iteration_timeout_s", above(0)).value_or(forever);
   experiment.shutdown_grace_s = config.number("shutdown_grace_s", at_least(0), 30);
   experiment.tensorboard = config.flag("tensorboard", true);

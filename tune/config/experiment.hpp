@@ -49,6 +49,7 @@ struct Experiment {
   CheckpointSettings checkpoint;
   std::optional<std::filesystem::path> restore;
   double time_budget_s = 0;
+  std::int64_t iteration_budget = countless;
   double iteration_timeout_s = 0;
   double shutdown_grace_s = 0;
   bool tensorboard = true;
@@ -68,6 +69,9 @@ struct Experiment {
   /// The error for a trainable that saves nothing, under a scheduler that needs it to.
   [[nodiscard]] std::string describe_missing_state() const;
   [[nodiscard]] bool is_out_of_time(double elapsed_s) const { return elapsed_s >= time_budget_s; }
+  [[nodiscard]] bool is_out_of_iterations(const ExperimentState& state) const {
+    return state.result_count() >= iteration_budget;
+  }
 };
 
 /// Throws a UsageError that names the file, the place and the cause. It looks at no other file.

@@ -180,6 +180,11 @@ void set_until(protocol::Order& order, std::int64_t until) {
   if (auto* proceed = std::get_if<protocol::Proceed>(&order)) proceed->until = until;
 }
 
+bool State::expects_result() const {
+  if (phase == saving || phase == committing) return verdict.next == Next::train;
+  return phase == launching || phase == preparing || phase == training;
+}
+
 bool awaits_driver(Phase phase) {
   return phase == preparing || phase == deciding || phase == committing;
 }

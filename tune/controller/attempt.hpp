@@ -89,6 +89,8 @@ struct State {
 
   /// Whether the worker can save the state of its latest result.
   [[nodiscard]] bool can_save_now() const { return has_checkpoint.value_or(can_save); }
+  /// Whether the worker trains, or is about to. While its result is judged, that is not yet known.
+  [[nodiscard]] bool expects_result() const;
 };
 
 // Events, besides the Verdict and the worker's messages.

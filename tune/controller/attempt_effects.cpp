@@ -61,8 +61,14 @@ Answer TuneController::perform(RunningAttempt& running, attempt::JudgeResult eff
                                   now - std::exchange(running.reported_at, now));
   if (auto complaint = recorder_.record_result(running, std::move(effect.report.metrics), seconds))
     return attempt::Rejected{std::move(*complaint)};
-  const bool must_pause = settle_lane(running) || phase_ != Phase::running;
+  const TrialState& trial = store_->state().trial(running.id.trial);
+  const bool is_over_budget = trial.iteration() == trial.result_count() && is_budget_taken();
+  const bool must_pause = settle_lane(running) || phase_ != Phase::running || is_over_budget;
   attempt::Verdict verdict = judge_.after_result(running, must_pause, effect.report.is_last);
+  // It could only pause at a later result, or start over.
+  if (is_over_budget && !running.state.can_save_now() &&
+      (verdict.next == Next::train || verdict.next == Next::pause))
+    verdict = {.next = Next::stop, .reason = EndReason::iteration_budget};
   // Before its checkpoint: resumed from that, the trial must run the code after its loop.
   if (verdict.next == Next::finish) store_->record(LimitReached{running.id.trial});
   return verdict;

@@ -122,9 +122,12 @@ void Guards::check_checkpoints(const TrialState& trial) {
   const bool could_pause = trial.first_saveable > 0 &&
                            (trial.first_saveable < trial.iteration() ||
                             (experiment_->trainable.script && trial.next_checkpoint.value <= 1));
-  if (!experiment_->problem.scheduler.needs_checkpoints || could_pause ||
-      !trial.has_lacked_checkpoint)
-    return;
+  const Scheduler::Traits& scheduler = experiment_->problem.scheduler;
+  const TrainableSource& trainable = experiment_->trainable;
+  const bool pauses =
+      scheduler.needs_checkpoints ||
+      (scheduler.prefers_checkpoints && (!trainable.script || trainable.saves_at_until()));
+  if (!pauses || could_pause || !trial.has_lacked_checkpoint) return;
   raise({.topic = "no_checkpoints",
          .text = fmt::format(
              "trial {} ran to its end, and the scheduler could neither pause nor clone "

@@ -5,7 +5,7 @@
 
 namespace tune {
 
-enum class Ending : std::uint8_t { completed, time_budget, interrupted, failed };
+enum class Ending : std::uint8_t { completed, time_budget, iteration_budget, interrupted, failed };
 
 /// How a run ended. One that completed may still have trials that failed.
 struct Outcome {

@@ -33,6 +33,8 @@ void Planner::offer_to_scheduler(TrialId trial) {
 
 bool Planner::create_trial() {
   if (is_computing_ || !can_create()) return false;
+  if (queue_->has_active() && !experiment_->scheduler->admits_new_trial(store_->state()))
+    return false;
   const TrialId trial{std::ssize(store_->state().trials())};
   Suggestion suggestion = experiment_->searcher->suggest(trial, store_->state());
   if (auto* config = std::get_if<Config>(&suggestion)) {
@@ -62,6 +64,15 @@ bool Planner::pass_over_held_trials() {
     has_ended_any = true;
   }
   return has_ended_any;
+}
+
+void Planner::reopen_trials_cut_by_budget() {
+  for (const TrialState& trial : store_->state().trials()) {
+    if (trial.status != TrialStatus::terminated || trial.end_reason != EndReason::iteration_budget)
+      continue;
+    store_->record(TrialReopened{trial.id});
+    queue_->add(trial.id);
+  }
 }
 
 bool Planner::can_create() const {

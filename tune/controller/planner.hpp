@@ -37,6 +37,8 @@ class Planner {
   bool create_trial();
   /// Ends the trials that the scheduler holds. It may still wake them. Returns whether any ended.
   bool pass_over_held_trials();
+  /// For when they had left the last iterations to attempts that then took none.
+  void reopen_trials_cut_by_budget();
 
   /// Whether any trial waits, or is still to be created.
   [[nodiscard]] bool has_trials_left() const { return queue_->has_waiting() || can_create(); }

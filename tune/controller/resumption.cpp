@@ -21,7 +21,8 @@ std::optional<EndReason> reason_to_stay_ended(const TrialState& trial, const Exp
 void reconsider(const TrialState& trial, const Experiment& experiment, Store& store) {
   const auto reason = reason_to_stay_ended(trial, experiment, store.state());
   if (!reason) {
-    if (!experiment.is_out_of_time(store.state().elapsed_s()))
+    const ExperimentState& state = store.state();
+    if (!experiment.is_out_of_time(state.elapsed_s()) && !experiment.is_out_of_iterations(state))
       store.record(TrialReopened{trial.id});
   } else if (reason != trial.end_reason || trial.status == TrialStatus::error) {
     // If only its clean-up failed, the trial is complete. It is not trained again just to redo
@@ -38,6 +39,8 @@ void reopen_trials(const Experiment& experiment, Store& store, bool retry_errore
 
   if (experiment.is_out_of_time(store.state().elapsed_s()))
     warn("the time budget is spent. To go on, raise it with --set time_budget_s=SECONDS.");
+  if (experiment.is_out_of_iterations(store.state()))
+    warn("the iteration budget is spent. To go on, raise it with --set iteration_budget=COUNT.");
   std::int64_t starting_over = 0;
   for (const TrialState& trial : store.state().trials()) {
     const bool had_finished = trial.status == terminated && trial.progress.last;

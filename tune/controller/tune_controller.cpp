@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "tune/controller/resumption.hpp"
+#include "tune/core/inheritance.hpp"
 
 namespace tune {
 namespace {
@@ -120,8 +121,11 @@ void TuneController::after_event() {
 // The first in line holds up the rest, so a trial that needs a larger share of a GPU does get it.
 void TuneController::fill_slots() {
   queue_.advance_to(loop_->now());
-  planner_.consult_scheduler();
-  while (planner_.has_trials_left() && !queue_.is_paused() && pool_->make_room(next_request()) &&
+  if (!experiment_->is_out_of_iterations(store_->state())) {
+    planner_.consult_scheduler();
+    if (attempts_.empty() && !planner_.has_trials_left()) planner_.reopen_trials_cut_by_budget();
+  }
+  while (has_trials_to_start() && !queue_.is_paused() && pool_->make_room(next_request()) &&
          !are_slots_taken() && !reason_to_give_up()) {
     if (queue_.next()) {
       launch_next();
@@ -180,7 +184,10 @@ void TuneController::announce_concurrency() {
   const std::int64_t created = std::ssize(store_->state().trials());
   experiment_->scheduler->prepare(
       {.trials = std::max(experiment_->max_trials, created),
-       .slots = std::max<std::int64_t>(pool_->slots(experiment_->resources), 1)});
+       .slots = std::max<std::int64_t>(pool_->slots(experiment_->resources), 1),
+       .iteration_budget = experiment_->iteration_budget,
+       .time_budget_s = experiment_->time_budget_s,
+       .last_iteration = experiment_->last_iteration()});
 }
 
 // The pool may have room all the same. It limits workers, and not their lanes. And an attempt whose
@@ -191,6 +198,21 @@ bool TuneController::are_slots_taken() const {
   };
   return (has_lanes() || std::ranges::any_of(attempts_, holds_failure)) &&
          std::ssize(attempts_) >= pool_->slots(experiment_->resources);
+}
+
+bool TuneController::is_budget_taken() const {
+  const std::int64_t left = experiment_->iteration_budget - store_->state().result_count();
+  const auto expects_result = [](const auto& entry) { return entry.second.state.expects_result(); };
+  return left <= std::ssize(attempts_) && left <= std::ranges::count_if(attempts_, expects_result);
+}
+
+// The code after a trial's loop costs no iteration, and neither does one that is repeated.
+bool TuneController::has_trials_to_start() const {
+  if (!is_budget_taken()) return planner_.has_trials_left();
+  if (!queue_.next()) return false;
+  const TrialState& trial = store_->state().trial(*queue_.next());
+  const auto saved = store_->state().restore_point(trial).progress.last;
+  return trial.is_at_limit || (saved ? saved->iteration : 0) < trial.result_count();
 }
 
 Pool::Request TuneController::next_request() const {
@@ -213,9 +235,15 @@ std::optional<std::string> TuneController::reason_to_give_up() const {
 // How the run ends, if nothing is running and nothing more will.
 std::optional<Outcome> TuneController::outcome_if_idle() const {
   if (!attempts_.empty() || planner_.is_computing()) return std::nullopt;
-  if (!planner_.has_trials_left()) {
-    auto error = metric_check_.missing_name(true);
-    return error ? failed(std::move(*error)) : Outcome{.ending = Ending::completed};
+  if (!has_trials_to_start()) {
+    if (auto error = metric_check_.missing_name(true)) return failed(std::move(*error));
+    const auto is_open = [](const TrialState& trial) {
+      return !trial.has_ended() || trial.has_provisional_end();
+    };
+    const bool is_cut_short =
+        planner_.has_trials_left() ||
+        (is_budget_taken() && std::ranges::any_of(store_->state().trials(), is_open));
+    return Outcome{.ending = is_cut_short ? Ending::iteration_budget : Ending::completed};
   }
   if (auto error = reason_to_give_up()) return failed(std::move(*error));
   if (pool_->slots(next_request().resources) == 0)
@@ -233,19 +261,24 @@ void TuneController::stop(Outcome outcome) {
 
 void TuneController::close() {
   phase_ = Phase::closing;
-  if (outcome_.ending == Ending::completed) planner_.pass_over_held_trials();
+  const Ending ending = outcome_.ending;
+  if (ending == Ending::completed) planner_.pass_over_held_trials();
+  if (ending == Ending::time_budget) end_trials(EndReason::time_budget);
+  if (ending == Ending::iteration_budget) end_trials(EndReason::iteration_budget);
+  if (ending != Ending::interrupted && ending != Ending::failed) guards_.on_run_over();
+  store_->close([this] { finish(); });
+}
+
+void TuneController::end_trials(EndReason budget) {
   for (const TrialState& trial : store_->state().trials()) {
-    if (outcome_.ending != Ending::time_budget || trial.has_ended()) continue;
-    // A trial that only ever fails would otherwise pass for one that ran out of time.
+    if (trial.has_ended()) continue;
+    // A trial that only ever fails would otherwise pass for one that ran out of budget.
     if (const auto error = queue_.repeated_error(trial)) {
       recorder_.record_failure(trial.id, *error, RetryDecision::give_up);
     } else {
-      recorder_.record_end({.trial = trial.id, .reason = EndReason::time_budget});
+      recorder_.record_end({.trial = trial.id, .reason = budget});
     }
   }
-  if (outcome_.ending == Ending::completed || outcome_.ending == Ending::time_budget)
-    guards_.on_run_over();
-  store_->close([this] { finish(); });
 }
 
 void TuneController::finish() {

@@ -91,12 +91,16 @@ class TuneController final : private Pool::Listener {
   void enforce_deadlines();
   void announce_concurrency();
   [[nodiscard]] bool are_slots_taken() const;
+  /// Whether the results so far, and the next one of each attempt, use up `iteration_budget`.
+  [[nodiscard]] bool is_budget_taken() const;
+  [[nodiscard]] bool has_trials_to_start() const;
   [[nodiscard]] Pool::Request next_request() const;
   [[nodiscard]] std::optional<std::string> reason_to_give_up() const;
   [[nodiscard]] std::optional<Outcome> outcome_if_idle() const;
 
   void stop(Outcome outcome);
   void close();
+  void end_trials(EndReason budget);
   void finish();
 
   // One attempt's effects: attempt_effects.cpp

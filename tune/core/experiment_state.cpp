@@ -305,7 +305,7 @@ void ExperimentState::take(const TrialEnded& fact) {
   }
   trial.end_reason = fact.reason;
   trial.error.clear();
-  // A trial that the time budget ended at its limit can still finish on a resume.
+  // A trial that a budget ended at its limit can still finish on a resume.
   trial.is_at_limit = trial.is_at_limit && is_provisional(fact.reason);
   if (fact.error) trial.error_after_limit = *fact.error;
   if (fact.summary) set_summary(trial, *fact.summary);
@@ -380,8 +380,11 @@ void ExperimentState::set_summary(TrialState& trial, const Json& metrics) const 
 
 void ExperimentState::count_latest_result(TrialState& trial) {
   const std::int64_t iteration = trial.iteration();
-  if (iteration <= trial.result_count())
+  if (iteration <= trial.result_count()) {
     superseded_ = {.trial = trial.id, .first = iteration, .last = iteration};
+  } else {
+    ++result_count_;
+  }
   if (trial.summary && trial.summary->iteration == iteration) trial.summary.reset();
 
   if (iteration >= trial.result_count()) {
@@ -404,6 +407,7 @@ void ExperimentState::count_latest_result(TrialState& trial) {
 void ExperimentState::discard_results_ahead(TrialState& trial) {
   if (trial.result_count() == trial.iteration()) return;
   superseded_ = {.trial = trial.id, .first = trial.iteration() + 1, .last = trial.result_count()};
+  result_count_ -= trial.result_count() - trial.iteration();
   trial.reported = trial.progress;
   std::erase_if(trial.unbeaten,
                 [&](const auto& each) { return each.second->iteration > trial.iteration(); });

@@ -179,6 +179,8 @@ class ExperimentState {
   [[nodiscard]] const std::vector<TrialState>& trials() const { return trials_; }
   [[nodiscard]] const TrialState& trial(TrialId id) const;
   [[nodiscard]] std::int64_t count(TrialStatus status) const;
+  /// The sum of the trials' `result_count`, which `iteration_budget` limits.
+  [[nodiscard]] std::int64_t result_count() const { return result_count_; }
   [[nodiscard]] const std::vector<WarningRaised>& warnings() const { return warnings_; }
   /// Null until a script's result has shown it.
   [[nodiscard]] const NotationSeen* notation(NotationSeen::Aspect aspect) const;
@@ -234,6 +236,7 @@ class ExperimentState {
   std::vector<WarningRaised> warnings_;
   std::vector<NotationSeen> notations_;
   std::array<std::int64_t, 5> counts_{};
+  std::int64_t result_count_ = 0;
   double elapsed_s_ = 0;
   std::optional<ResultsSuperseded> superseded_;
 };

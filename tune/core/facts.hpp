@@ -97,15 +97,19 @@ enum class EndReason : std::uint8_t {
   scheduler,
   time_budget,
   passed_over,
-  max_t
+  max_t,
+  iteration_budget
 };
 
-/// The end of the time budget says nothing about a trial, which goes on if the budget is raised.
-constexpr bool is_provisional(EndReason reason) { return reason == EndReason::time_budget; }
+/// The end of a budget says nothing about a trial, which goes on if the budget is raised.
+constexpr bool is_provisional(EndReason reason) {
+  return reason == EndReason::time_budget || reason == EndReason::iteration_budget;
+}
 
 /// As the journal and `status --json` spell them.
-inline constexpr std::array end_reason_names{"finished",    "stop_condition", "scheduler",
-                                             "time_budget", "passed_over",    "max_t"};
+inline constexpr std::array end_reason_names{"finished",        "stop_condition", "scheduler",
+                                             "time_budget",     "passed_over",    "max_t",
+                                             "iteration_budget"};
 
 /// It may come again for one trial: when a later run extends or retries it, or to add an error.
 struct TrialEnded {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -68,12 +69,22 @@ class Scheduler : public Observer {
     std::optional<Limit> max_t;
     /// When a trial can first exploit another. tune warns if none gets beyond that.
     std::optional<Limit> first_exploit;
+    /// True if it pauses trials that can be saved, and has a `decide_unsaved` for the others.
+    bool prefers_checkpoints = false;
+    /// True if it plans for the run's budget. `search` is then "auto" by default, and with a time
+    /// budget `num_samples` has no limit by default.
+    bool plans_budget = false;
   };
 
-  /// How many trials this run has in all, and at a time.
+  /// How many trials this run has in all and at a time, and what ends it. These may differ on a
+  /// resume.
   struct Scale {
     std::int64_t trials = 0;
     std::int64_t slots = 0;
+    std::int64_t iteration_budget = countless;
+    double time_budget_s = HUGE_VAL;
+    /// The iteration at which `max_t` or `stop` ends every trial, if they name one.
+    std::optional<std::int64_t> last_iteration;
   };
 
   [[nodiscard]] virtual Traits traits() const { return {}; }
@@ -86,6 +97,17 @@ class Scheduler : public Observer {
   /// trial is interrupted first.
   virtual Decision decide(const TrialState& /*trial*/, const ExperimentState& /*state*/) {
     return Continue{};
+  }
+
+  /// In place of `decide`, for a trial that cannot be saved and so cannot be paused.
+  virtual Decision decide_unsaved(const TrialState& trial, const ExperimentState& state) {
+    return decide(trial, state);
+  }
+
+  /// Asked before a trial is created while others run. If false, the free slot stays empty until
+  /// the next event.
+  [[nodiscard]] virtual bool admits_new_trial(const ExperimentState& /*state*/) const {
+    return true;
   }
 
   /// When it will next decide about a running trial, if it knows. A script saves and exits there.

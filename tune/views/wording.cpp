@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "tune/core/json_text.hpp"
+#include "tune/core/space.hpp"
 #include "tune/core/text.hpp"
 
 namespace tune {
@@ -37,9 +38,18 @@ std::string brief_metric(const Result* result, const Objective& objective) {
 }
 
 std::string_view ending_of(const TrialState& trial) {
-  constexpr std::array words{"returned", "stop", "pruned", "time budget", "not promoted", "max_t"};
+  constexpr std::array words{"returned",     "stop",  "pruned",          "time budget",
+                             "not promoted", "max_t", "iteration budget"};
   if (trial.end_reason) return words.at(static_cast<std::size_t>(*trial.end_reason));
   return trial.is_at_limit ? "finishing" : "";
+}
+
+std::string describe_size(std::int64_t trials, std::int64_t iteration_budget) {
+  std::string limit =
+      trials == countless ? "unlimited trials" : counted(static_cast<double>(trials), "trial");
+  if (iteration_budget == countless) return limit;
+  const std::string budget = counted(static_cast<double>(iteration_budget), "iteration");
+  return trials == countless ? budget : fmt::format("{} within {}", limit, budget);
 }
 
 std::string duration(double seconds) {

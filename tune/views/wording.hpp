@@ -46,4 +46,7 @@ std::string table(const std::vector<std::vector<std::string>>& rows);
 /// The metric's name, and the unit that a script prints it in, as in "latency (ms)".
 std::string metric_with_unit(const ExperimentState& state);
 
+/// As in "30 trials", "270 iterations" or "unlimited trials". Either may be `countless`.
+std::string describe_size(std::int64_t trials, std::int64_t iteration_budget);
+
 }  // namespace tune

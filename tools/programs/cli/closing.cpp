@@ -28,14 +28,16 @@ void print_closing_summary(const RunResult& result, bool is_quiet, std::ostream*
   const ExperimentDir dir(result.dir);
   const Ending ending = result.outcome.ending;
   if (ending == Ending::interrupted) exit_soon_if_stuck();
-  constexpr std::array headings{"Done", "The time budget ran out", "Interrupted", "Stopped"};
+  constexpr std::array headings{"Done", "The time budget ran out", "The iteration budget is spent",
+                                "Interrupted", "Stopped"};
   if (!is_quiet) {
     std::cerr << fmt::format("{} after {}: {}\n", headings.at(static_cast<std::size_t>(ending)),
                              duration(state.elapsed_s()), status_counts(state, false));
   }
   if (state.best()) {
     if (winners != nullptr) *winners << describe_winners(state, dir) << std::flush;
-  } else if (ending == Ending::completed && state.count(TrialStatus::terminated) > 0) {
+  } else if ((ending == Ending::completed || ending == Ending::iteration_budget) &&
+             state.count(TrialStatus::terminated) > 0) {
     std::cerr << fmt::format(
         "tune: there is no best result: \"{}\" was always null, NaN or infinite{}.\n",
         printable(state.objective().metric),

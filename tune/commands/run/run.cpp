@@ -163,8 +163,7 @@ class Run {
     view_.begin(state, capacity);
     view_.note(fmt::format(
         "{} {}: {}, {} at a time{}, in {}", state.trials().empty() ? "Running" : "Resuming",
-        printable(experiment_->name),
-        trials == countless ? "unlimited trials" : counted(static_cast<double>(trials), "trial"),
+        printable(experiment_->name), describe_size(trials, experiment_->iteration_budget),
         std::min(slots, experiment_->max_trials),
         cluster_ ? " on " + counted(static_cast<double>(capacity.size()), "node") : "",
         printable(dir_->root().string(), 1000)));

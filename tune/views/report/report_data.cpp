@@ -54,8 +54,9 @@ class Timeline final : public History<TimedValue> {
     close(fact.trial, "paused", state);
   }
   void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override {
-    close(fact.trial, fact.reason == EndReason::scheduler ? "ended by the scheduler" : "finished",
-          state);
+    const char* ending =
+        fact.reason == EndReason::scheduler ? "ended by the scheduler" : "finished";
+    close(fact.trial, is_provisional(fact.reason) ? "paused" : ending, state);
   }
   void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) override {
     const bool is_shared = fact.decision == RetryDecision::retry_split;

@@ -27,10 +27,15 @@ Line title(const RunView& now, const Screen& screen) {
   figures += now.plan.trials == countless
                  ? counted(static_cast<double>(ended), "trial")
                  : fmt::format("{}/{} trials", ended, std::max(now.plan.trials, ended));
+  if (now.plan.iteration_budget != countless) {
+    figures +=
+        fmt::format(", {}/{} iterations", now.state.result_count(), now.plan.iteration_budget);
+  }
   figures += "  " + duration(now.elapsed_s);
   if (now.left_s) figures += fmt::format(", about {} left", duration(*now.left_s));
   // A fixed allowance for the figures keeps the bar from changing its length as they do.
-  const std::size_t taken = width_of(name) + std::max<std::size_t>(figures.size(), 46) + 1;
+  const std::size_t allowance = now.plan.iteration_budget == countless ? 46 : 64;
+  const std::size_t taken = width_of(name) + std::max(figures.size(), allowance) + 1;
   const std::size_t length =
       now.done && screen.columns > taken ? std::min<std::size_t>(screen.columns - taken, 60) : 0;
   const auto full = static_cast<std::size_t>(now.done.value_or(0) * static_cast<double>(length));

@@ -16,6 +16,7 @@ struct Plan {
   /// The iterations of a trial that runs to its end.
   double iterations = HUGE_VAL;
   double time_budget_s = HUGE_VAL;
+  std::int64_t iteration_budget = countless;
   bool stops_early = false;
   Resources per_trial;
 };
@@ -24,6 +25,7 @@ inline Plan plan_of(const Experiment& experiment) {
   Plan plan{.name = experiment.name,
             .trials = experiment.max_trials,
             .time_budget_s = experiment.time_budget_s,
+            .iteration_budget = experiment.iteration_budget,
             .stops_early = experiment.problem.scheduler.stops_early,
             .per_trial = experiment.resources};
   for (const StopCondition& stop : experiment.stop) {

@@ -15,7 +15,7 @@ namespace tune {
 void ProgressView::begin(const ExperimentState& state, Capacity capacity) {
   capacity_ = std::move(capacity);
   begun_at_ = shown_at_ = state.elapsed_s();
-  done_at_begin_ = trials_done(state).value_or(0);
+  done_at_begin_ = share_done(state).value_or(0);
   standings_->take_failures();
 }
 
@@ -40,6 +40,14 @@ void ProgressView::note(const std::string& line) {
   if (!is_quiet_) console_.print(line);
 }
 
+std::optional<double> ProgressView::share_done(const ExperimentState& state) const {
+  const auto trials = trials_done(state);
+  if (plan_.iteration_budget == countless) return trials;
+  const double spent =
+      static_cast<double>(state.result_count()) / static_cast<double>(plan_.iteration_budget);
+  return std::clamp(spent, trials.value_or(0), 1.0);
+}
+
 // Under a scheduler that prunes, a paused trial counts as done, since few are promoted.
 std::optional<double> ProgressView::trials_done(const ExperimentState& state) const {
   if (plan_.trials == countless) return std::nullopt;
@@ -60,7 +68,7 @@ void ProgressView::draw(const ExperimentState& state, double elapsed_s, bool is_
               .standings = *standings_,
               .elapsed_s = elapsed_s,
               .is_live = is_live,
-              .done = trials_done(state)};
+              .done = share_done(state)};
   double left_s = std::max(plan_.time_budget_s - elapsed_s, 0.0);
   if (now.done > done_at_begin_ && elapsed_s > begun_at_ + 1) {
     left_s =

@@ -41,6 +41,7 @@ class ProgressView {
   }
 
  private:
+  [[nodiscard]] std::optional<double> share_done(const ExperimentState& state) const;
   [[nodiscard]] std::optional<double> trials_done(const ExperimentState& state) const;
   void draw(const ExperimentState& state, double elapsed_s, bool is_live);
   void print_line(const ExperimentState& state, double elapsed_s);

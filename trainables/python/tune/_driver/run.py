@@ -34,6 +34,7 @@ def run(
     scope: Literal["all", "last"] | None = None,
     seed: int | None = None,
     time_budget_s: float | None = None,
+    iteration_budget: int | None = None,
     patience: int | None = None,
     max_concurrent_trials: int | None = None,
     trials_per_worker: int | None = None,
@@ -68,9 +69,12 @@ def run(
             each value to search.
         metric: The reported value to optimise. Required.
         mode: Whether to minimise or maximise it. Required.
-        num_samples: How many configs to try, or how often to repeat a grid. By default 1.
-        search: "random" by default; or "auto", "tpe", "gp" or "sobol".
-        scheduler: Stops or changes trials as they train, as in {"type": "asha", "max_t": 27}.
+        num_samples: How many configs to try, or how often to repeat a grid. By default 1, or as
+            many as `iteration_budget` allows.
+        iteration_budget: Ends the run after so many results, over all trials.
+        search: "random", "auto", "tpe", "gp" or "sobol". By default "random", or "auto" under the
+            scheduler "auto".
+        scheduler: Stops or changes trials as they train, as in {"type": "auto", "max_t": 27}.
         stop: Ends each trial, as in {"training_iteration": 27}.
         resources_per_trial: As in {"cpu": 2, "gpu": 0.5}. By default one CPU and no GPU.
         trials_per_worker: How many trials of a `tune.Stacked` train together in one process.

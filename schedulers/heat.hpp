@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <utility>
+
+#include "tune/core/ids.hpp"
+
+namespace tune {
+
+/// For the `auto` scheduler: the trials that have reached a rung at one iteration, and so compete
+/// for promotion.
+///
+/// A trial whose scores so far exactly equal an earlier trial's is its *twin*. If twins stay equal,
+/// as when they differ only in a parameter that has no effect, training more than one is waste.
+/// Each call that takes `skips_twins` then leaves them out.
+class Heat {
+ public:
+  struct Entry {
+    /// NaN if it has diverged.
+    double score = 0;
+    /// A hash of its scores at this rung and those before.
+    std::uint64_t trace = 0;
+    /// The trial that it is a twin of, if any.
+    std::optional<TrialId> original;
+    bool is_promoted = false;
+  };
+
+  /// Null if the trial has not arrived here.
+  [[nodiscard]] const Entry* find(TrialId trial) const;
+  /// The trial must be new here.
+  const Entry& add(TrialId trial, double score, std::uint64_t trace);
+  /// For a result that is reported again. The trial must not be held.
+  void correct(TrialId trial, double score);
+  void hold(TrialId trial);
+  void promote(TrialId trial);
+
+  /// Notes the score that one of its trials had at the next rung, which was at that iteration.
+  void follow_up(double score, double next_score, std::int64_t next_iteration);
+  /// Kendall's tau between the scores here and at the next rung: 1 if the order always holds, and 0
+  /// if it tells nothing. With few trials it stays near `assumed_agreement`.
+  [[nodiscard]] double agreement() const { return agreement_; }
+  static constexpr double assumed_agreement = 0.5;
+  /// 0 until a trial has got to the next rung.
+  [[nodiscard]] std::int64_t next_iteration() const { return next_iteration_; }
+
+  /// Whether one more promotion would keep them within that share of the trials.
+  [[nodiscard]] bool has_place(double share) const;
+  [[nodiscard]] std::optional<TrialId> best_held(bool skips_twins) const;
+  /// How many trials here come before this one, among the latest 1,000.
+  [[nodiscard]] std::int64_t rank_of(TrialId trial, bool skips_twins) const;
+  /// Whether `rank_of` is within that share of the trials. The best always is.
+  [[nodiscard]] bool is_in_top(TrialId trial, double share, bool skips_twins) const;
+
+ private:
+  // By their negated scores.
+  using Queue = std::set<std::pair<double, TrialId>>;
+
+  Queue& queue_for(const Entry& entry) { return entry.original ? held_twins_ : held_; }
+
+  std::map<TrialId, Entry> entries_;
+  std::unordered_map<std::uint64_t, TrialId> originals_;
+  Queue held_;
+  Queue held_twins_;
+  std::int64_t promoted_ = 0;
+  std::int64_t diverged_ = 0;
+  std::deque<std::pair<double, double>> follow_ups_;
+  double agreement_ = assumed_agreement;
+  std::int64_t next_iteration_ = 0;
+};
+
+}  // namespace tune
