@@ -32,7 +32,7 @@ def expect_it_to_work(lab, requirement):
     (lab.folder / "example.py").write_text(examples("README", "python")[0])
     assert "Best: loss" in without_checkout(lab, "venv/bin/python example.py")
     (experiment,) = lab.folder.glob("tune_results/*")
-    without_checkout(lab, f"venv/bin/tune resume {experiment} --set num_samples=70")
+    without_checkout(lab, f"venv/bin/tune resume {experiment} --set iteration_budget=300")
     without_checkout(lab, f"venv/bin/python -m tune report {experiment}")
 
     commands = without_checkout(lab, "venv/bin/tune init mine").partition("To run it:")[2]

@@ -130,8 +130,7 @@ class Life {
       is_comparable_ = is_comparable_ && !scenario_->is_auto;
     } else if (mishap == Mishap::lower_stop) {
       config["stop"] = {{"training_iteration", 2}};
-      is_comparable_ =
-          is_comparable_ && config["scheduler"] == "fifo" && config["search"] == "random";
+      is_comparable_ = is_comparable_ && scenario_->is_order_free();
     }
     return read_experiment(Spec(config, "/"), *registry_);
   }
@@ -169,10 +168,8 @@ class Life {
     const std::int64_t errors = auditor_->state().count(TrialStatus::error);
     require(fault_rate > 0 || scenario_->has_fatal_configs || errors <= errors_before,
             "no trial fails unless its worker does");
-    const bool is_order_free =
-        scenario_->config["scheduler"] == "fifo" && scenario_->config["search"] == "random";
-    is_comparable_ =
-        is_comparable_ && errors == 0 && (is_order_free || !failures.has_lasting_effect);
+    is_comparable_ = is_comparable_ && errors == 0 &&
+                     (scenario_->is_order_free() || !failures.has_lasting_effect);
   }
 
   void check_outcome(const Outcome& outcome, const Experiment& experiment, Mishap mishap,

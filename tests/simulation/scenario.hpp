@@ -35,6 +35,11 @@ struct Scenario {
   /// If so, a damaged checkpoint can change the end.
   bool decides_on_checkpoints;
 
+  /// Whether each trial ends the same, whichever goes first.
+  [[nodiscard]] bool is_order_free() const {
+    return config["scheduler"] == "fifo" && config["search"] == "random" &&
+           !config.contains("iteration_budget");
+  }
   [[nodiscard]] bool is_fatal(double x) const { return has_fatal_configs && x > 0.7; }
 };
 

@@ -60,6 +60,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
   }
 
   void kill(bool is_forced) {
+    is_killed_ = true;
     if (is_forced || random_.below(3) > 0) soon(0.02, [this] { exit(); });
   }
 
@@ -77,9 +78,12 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     require(trials_.emplace(attempt.trial, trial).second, "a trial has one lane");
     const ExperimentState& state = setting_.auditor.state();
     for (const auto& entry : trials_) {
-      require(std::ssize(trials_) <=
+      // The trial that it was killed for has failed already, and allows fewer since.
+      require(
+          is_killed_ ||
+              std::ssize(trials_) <=
                   state.trial(entry.first).most_lanes.value_or(setting_.experiment.resources.lanes),
-              "a worker has no more lanes than any of its trials allows");
+          "a worker has no more lanes than any of its trials allows");
     }
     const std::int64_t asked = setting_.experiment.resources.gpu;
     gpu_share_ =
@@ -203,6 +207,7 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
   std::string gpu_;
   ProcessEvents events_;
   bool is_alive_ = true;
+  bool is_killed_ = false;
   bool is_rogue_ = false;
   bool is_used_ = false;
   std::int64_t gpu_share_ = setting_.experiment.resources.gpu;
