@@ -23,7 +23,7 @@ struct Allowance {
     if (scale.iteration_budget != countless && budget < total) {
       total = budget;
       in_all = total - done - promised;
-      is_by_iterations = true;
+      may_idle = true;
     }
     for_one = std::min(for_one, in_all);
     spent = std::clamp((done + promised) / total, spent, 1.0);
@@ -37,7 +37,7 @@ struct Allowance {
     in_all -= total;
     for_one = std::min(for_one, in_all);
     spent = std::min(2 * spent, 1.0);
-    is_by_iterations = false;
+    may_idle = false;
   }
 
   /// The whole budget. A time budget is converted at the run's pace so far.
@@ -47,8 +47,8 @@ struct Allowance {
   double for_one = HUGE_VAL;
   /// From 0 to 1: of the budget or of `num_samples`, whichever is nearer its end.
   double spent = 0;
-  /// If so, an empty slot costs nothing.
-  bool is_by_iterations = false;
+  /// True if an empty slot costs nothing, as under an iteration budget.
+  bool may_idle = false;
 };
 
 }  // namespace tune

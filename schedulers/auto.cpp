@@ -10,6 +10,7 @@
 #include <set>
 
 #include "schedulers/allowance.hpp"
+#include "schedulers/divergence.hpp"
 #include "schedulers/heat.hpp"
 
 namespace tune {
@@ -51,6 +52,7 @@ class Auto final : public Scheduler {
 
   void on_trial_created(const TrialCreated& fact, const ExperimentState& /*state*/) override {
     going_.insert(fact.trial);
+    are_all_tried_ = false;
   }
   void on_trial_reopened(const TrialReopened& fact, const ExperimentState& /*state*/) override {
     going_.insert(fact.trial);
@@ -70,32 +72,34 @@ class Auto final : public Scheduler {
     }
   }
 
-  // A trial arrives at a rung with its first score at or past it.
+  // A trial arrives at a rung with its first score at or past it, or at its next by diverging.
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
     const Progress& progress = state.trial(fact.trial).progress;
     const std::int64_t now = fact.result.iteration;
-    if (progress.scored != progress.last ||
-        rung_after(progress.scored_before ? progress.scored_before->iteration : 0) > now)
-      return;
+    const auto reported = state.objective().score(fact.result);
+    if (!reported) return;
+    const double last = *reported;
+    const auto diverged_after = divergence_.note(fact.trial, now, last);
+    const std::int64_t rung = diverged_after ? rung_after(*diverged_after) : rung_at(now);
+    if (rung == 0 || (std::isnan(last) && !diverged_after)) return;
     // The last score says most about those to come, but it is noisy.
-    const double last = state.objective().score(fact.result).value();
     const double score = std::isnan(last) ? last : std::lerp(last, progress.best_score, 1.0 / 3);
-    Heat& heat = heats_[now];
+    Heat& heat = heats_[rung];
     if (const Heat::Entry* old = heat.find(fact.trial)) {
-      if (!old->is_promoted) heat.correct(fact.trial, score);
+      if (old->iteration == now && !old->is_promoted) heat.correct(fact.trial, score);
       return;
     }
     Heat* lower = heat_of(fact.trial, now - 1);
     const Heat::Entry before = lower != nullptr ? *lower->find(fact.trial) : Heat::Entry();
     const std::uint64_t trace =
         Random(before.trace).split(std::bit_cast<std::uint64_t>(last)).bits();
-    const Heat::Entry& entry = heat.add(fact.trial, score, trace);
+    const Heat::Entry& entry = heat.add(fact.trial, now, score, trace);
     if (lower == nullptr) return;
     // Two trials that have not begun to learn are equal too, but may yet part.
     const bool is_moving = score != before.score && !std::isnan(score);
-    if (!entry.original || !is_moving) lower->follow_up(before.score, last, now);
+    if (!entry.original || !is_moving) lower->follow_up(before, last, now);
     if (before.original && is_moving && heat.find(*before.original) != nullptr)
-      lasting_twins_ += entry.original ? 1 : -1;
+      lower->follow_up_twin(entry.original.has_value());
   }
 
   Decision decide(const TrialState& trial, const ExperimentState& /*state*/) override {
@@ -106,15 +110,19 @@ class Auto final : public Scheduler {
   }
 
   Decision decide_unsaved(const TrialState& trial, const ExperimentState& state) override {
-    const auto found = heats_.find(trial.iteration());
+    is_unsaved_ = true;
+    const Heat* heat = heat_of(trial.id, trial.iteration());
     // One that has started over was let past this rung before.
-    if (found == heats_.end() || found->second.find(trial.id) == nullptr ||
-        trial.iteration() < trial.result_count())
+    if (heat == nullptr || heat->find(trial.id)->iteration < trial.result_count())
       return Continue{};
-    const auto& [iteration, heat] = *found;
-    const double share = share_at(iteration, allowance(state).spent);
-    const bool goes_on =
-        !std::isnan(heat.find(trial.id)->score) && heat.is_in_top(trial.id, share, skips_twins());
+    if (std::isnan(heat->find(trial.id)->score)) return Stop{};
+    const std::int64_t rung = rung_at(trial.iteration());
+    const Allowance left = allowance(state);
+    // One that the budget would cut off could win with a model that it has never written.
+    const bool is_only_hope = longest_complete_ == 0 && going_.size() == 1;
+    if (left.may_idle && left.in_all < 0 && !is_only_hope) return Stop{};
+    const bool goes_on = can_afford_all() ||
+                         heat->is_in_top(trial.id, share_at(rung, left.spent), skips_twins(rung));
     return goes_on ? Decision(Continue{}) : Stop{};
   }
 
@@ -133,7 +141,7 @@ class Auto final : public Scheduler {
 
   [[nodiscard]] bool admits_new_trial(const ExperimentState& state) const override {
     const Allowance left = allowance(state);
-    return !left.is_by_iterations || !is_closing(left);
+    return !left.may_idle || !is_closing(left);
   }
 
   // It waits for a free slot, so as to choose with all that is known by then.
@@ -141,9 +149,13 @@ class Auto final : public Scheduler {
     if (std::ssize(going_) >= scale_.slots && !is_settled) return std::nullopt;
     const Allowance left = allowance(state);
     std::optional<TrialId> chosen = is_closing(left) ? to_spend_the_rest(left) : to_promote(left);
-    if (!chosen && is_settled) {
-      // The finalists may all have diverged or failed.
-      chosen = longest_complete_ > 0 ? to_finish(finalists, left) : to_spend_the_rest(left);
+    are_all_tried_ |= is_settled;
+    if (!chosen && are_all_tried_) {
+      // Without a budget it finishes only the finalists, unless they all diverge or fail.
+      const bool goes_wide = std::isfinite(left.total) || (is_settled && longest_complete_ == 0);
+      Allowance rest = left;
+      rest.may_idle = left.may_idle && is_closing(left);
+      chosen = goes_wide ? to_spend_the_rest(rest) : to_finish(finalists, rest);
     }
     return chosen ? std::optional<Action>(Wake{{*chosen}}) : std::nullopt;
   }
@@ -157,26 +169,43 @@ class Auto final : public Scheduler {
     return is_near_end && rung > first_rung_ ? max_t_ : rung;
   }
 
+  // The last rung up to that iteration, or 0.
+  [[nodiscard]] std::int64_t rung_at(std::int64_t iteration) const {
+    std::int64_t rung = 0;
+    while (rung < max_t_ && rung_after(rung) <= iteration) rung = rung_after(rung);
+    return rung;
+  }
+
   // Where the trial last arrived, up to that iteration; or null.
   Heat* heat_of(TrialId trial, std::int64_t iteration) {
-    for (auto next = heats_.upper_bound(iteration); next != heats_.begin();) {
-      if ((--next)->second.find(trial) != nullptr) return &next->second;
+    for (auto& [rung, heat] : heats_ | std::views::reverse) {
+      const Heat::Entry* entry = heat.find(trial);
+      if (entry != nullptr && entry->iteration <= iteration) return &heat;
     }
     return nullptr;
   }
 
-  [[nodiscard]] bool skips_twins() const { return lasting_twins_ > 0; }
+  // Trials may also be equal because a parameter acts only later, such as a decay of the learning
+  // rate. So it takes many trials that differ, twins that have stayed equal from this rung on, and
+  // new trials to train in their place.
+  [[nodiscard]] bool skips_twins(std::int64_t rung) const {
+    constexpr std::int64_t many = 30;
+    const auto have_parted = [](const auto& entry) { return entry.second.lasting_twins() < 0; };
+    return !are_all_tried_ && heats_.begin()->second.originals() >= many &&
+           heats_.at(rung).lasting_twins() > 0 &&
+           std::none_of(heats_.find(rung), heats_.end(), have_parted);
+  }
 
   // The share of a rung's trials to promote. The better its order holds at the next rung, the
   // smaller. It is smaller early in the run too, since better trials are still to come.
-  [[nodiscard]] double share_at(std::int64_t iteration, double spent) const {
-    const auto found = heats_.find(iteration);
-    const bool is_known = found != heats_.end();
-    const double agreement = is_known ? found->second.agreement() : Heat::assumed_agreement;
-    const auto next =
-        std::max(rung_after(iteration), is_known ? found->second.next_iteration() : 0);
+  [[nodiscard]] double share_at(std::int64_t rung, double spent) const {
+    double agreement = Heat::assumed_agreement;
+    double growth = static_cast<double>(rung_after(rung)) / static_cast<double>(rung);
+    if (const auto found = heats_.find(rung); found != heats_.end()) {
+      agreement = found->second.agreement();
+      growth = found->second.growth().value_or(growth);
+    }
     const double severity = hardest_cut * std::clamp(agreement / full_agreement, 0.1, 1.0);
-    const double growth = static_cast<double>(next) / static_cast<double>(iteration);
     return std::pow(std::pow(spent, 0.4) / growth, severity);
   }
 
@@ -184,8 +213,9 @@ class Auto final : public Scheduler {
     double promised = 0;
     for (const TrialId id : going_) {
       const TrialState& trial = state.trial(id);
-      const auto next =
+      auto next =
           std::min(rung_after(trial.iteration()), scale_.last_iteration.value_or(countless));
+      if (is_unsaved_ && trial.result_count() >= first_rung_) next = full_length().value_or(next);
       promised += static_cast<double>(std::max<std::int64_t>(next - trial.result_count(), 0));
     }
     Allowance left(scale_, state, promised);
@@ -200,14 +230,21 @@ class Auto final : public Scheduler {
   // The iterations of a full training, if a limit names them or a trial has shown them.
   [[nodiscard]] std::optional<std::int64_t> full_length() const {
     const bool is_shown = !heats_.empty() && longest_complete_ >= heats_.rbegin()->first;
-    return is_shown && !scale_.last_iteration ? longest_complete_ : scale_.last_iteration;
+    return is_shown ? longest_complete_ : scale_.last_iteration;
+  }
+
+  [[nodiscard]] bool can_afford_all() const {
+    const auto length = full_length();
+    return length && scale_.iteration_budget != countless &&
+           scale_.trials <= scale_.iteration_budget / *length;
   }
 
   // How far it means to train the best trials.
   [[nodiscard]] double horizon(const Allowance& left) const {
     const auto length = full_length();
     if (!length) return left.total / 4;
-    const auto end = static_cast<double>(*length);
+    // A function that ends by itself does so only if it is let go on after its last result.
+    const auto end = static_cast<double>(*length + (length == scale_.last_iteration ? 0 : 1));
     return end <= left.total ? end : left.total * longest_closing;
   }
 
@@ -221,9 +258,9 @@ class Auto final : public Scheduler {
   }
 
   [[nodiscard]] std::optional<TrialId> to_promote(const Allowance& left) const {
-    for (const auto& [iteration, heat] : heats_ | std::views::reverse) {
-      const auto best = heat.best_held(skips_twins());
-      if (best && heat.has_place(share_at(iteration, left.spent))) return best;
+    for (const auto& [rung, heat] : heats_ | std::views::reverse) {
+      const auto best = heat.best_held(skips_twins(rung));
+      if (best && heat.has_place(share_at(rung, left.spent))) return best;
     }
     return std::nullopt;
   }
@@ -233,15 +270,16 @@ class Auto final : public Scheduler {
   [[nodiscard]] std::optional<TrialId> to_finish(double count, const Allowance& left) const {
     const double end = horizon(left);
     const double last_rung =
-        std::isinf(end) ? static_cast<double>(heats_.rbegin()->first) + 1 : end;
-    for (const auto& [iteration, heat] : heats_) {
-      const auto best = heat.best_held(skips_twins());
-      if (!best || end - static_cast<double>(iteration) > left.for_one) continue;
-      double places = static_cast<double>(iteration) < end ? count : 1;
-      for (auto rung = rung_after(iteration); static_cast<double>(rung) < last_rung;
-           rung = rung_after(rung))
-        places /= share_at(rung, 1);
-      if (static_cast<double>(heat.rank_of(*best, skips_twins())) < places) return best;
+        std::min(std::isinf(end) ? static_cast<double>(heats_.rbegin()->first) + 1 : end,
+                 static_cast<double>(max_t_));
+    for (const auto& [rung, heat] : heats_) {
+      const auto best = heat.best_held(skips_twins(rung));
+      if (!best || end - static_cast<double>(rung) > left.for_one) continue;
+      double places = static_cast<double>(rung) < end ? count : 1;
+      for (auto above = rung_after(rung); static_cast<double>(above) < last_rung;
+           above = rung_after(above))
+        places /= share_at(above, 1);
+      if (static_cast<double>(heat.rank_of(*best, skips_twins(rung))) < places) return best;
     }
     return std::nullopt;
   }
@@ -250,10 +288,10 @@ class Auto final : public Scheduler {
     for (int widening = 0; widening < 12; ++widening) {
       if (const auto trial = to_finish(finalists * std::pow(1.5, widening), left)) return trial;
       // Running trials may need what is left.
-      if (left.is_by_iterations && !going_.empty()) return std::nullopt;
+      if (left.may_idle && !going_.empty()) return std::nullopt;
     }
-    for (const auto& [iteration, heat] : heats_ | std::views::reverse) {
-      if (const auto best = heat.best_held(skips_twins())) return best;
+    for (const auto& [rung, heat] : heats_ | std::views::reverse) {
+      if (const auto best = heat.best_held(skips_twins(rung))) return best;
     }
     return std::nullopt;
   }
@@ -261,13 +299,16 @@ class Auto final : public Scheduler {
   std::int64_t max_t_;
   std::int64_t first_rung_;
   Scale scale_;
-  // By their iterations.
+  // By their rungs' iterations.
   std::map<std::int64_t, Heat> heats_;
   // The trials that run or are about to.
   std::set<TrialId> going_;
   std::int64_t longest_complete_ = 0;
-  // How many more twins have stayed equal at their next rung than have parted.
-  std::int64_t lasting_twins_ = 0;
+  // Whether the searcher has had no further trial, since it made the last.
+  bool are_all_tried_ = false;
+  Divergence divergence_;
+  // Set once a trial could not be paused.
+  bool is_unsaved_ = false;
 };
 
 }  // namespace

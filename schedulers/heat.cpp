@@ -18,8 +18,9 @@ const Heat::Entry* Heat::find(TrialId trial) const {
   return found == entries_.end() ? nullptr : &found->second;
 }
 
-const Heat::Entry& Heat::add(TrialId trial, double score, std::uint64_t trace) {
-  Entry& entry = entries_[trial] = {.trace = trace};
+const Heat::Entry& Heat::add(TrialId trial, std::int64_t iteration, double score,
+                             std::uint64_t trace) {
+  Entry& entry = entries_[trial] = {.iteration = iteration, .trace = trace};
   correct(trial, score);
   if (const auto [first, is_new] = originals_.emplace(trace, trial); !is_new)
     entry.original = first->second;
@@ -42,11 +43,11 @@ void Heat::promote(TrialId trial) {
   if (!std::exchange(entry.is_promoted, true)) ++promoted_;
 }
 
-void Heat::follow_up(double score, double next_score, std::int64_t next_iteration) {
+void Heat::follow_up(const Entry& entry, double next_score, std::int64_t next_iteration) {
   constexpr std::size_t most_pairs = 40;
   constexpr double assumed_trials = 6;
-  next_iteration_ = next_iteration;
-  follow_ups_.emplace_back(score, std::isnan(next_score) ? -HUGE_VAL : next_score);
+  growth_ = static_cast<double>(next_iteration) / static_cast<double>(entry.iteration);
+  follow_ups_.emplace_back(entry.score, std::isnan(next_score) ? -HUGE_VAL : next_score);
   if (follow_ups_.size() > most_pairs) follow_ups_.pop_front();
   double sum = 0;
   for (const auto& a : follow_ups_) {

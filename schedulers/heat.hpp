@@ -12,8 +12,8 @@
 
 namespace tune {
 
-/// For the `auto` scheduler: the trials that have reached a rung at one iteration, and so compete
-/// for promotion.
+/// For the `auto` scheduler: the trials that have reached one rung, and so compete for
+/// promotion.
 ///
 /// A trial whose scores so far exactly equal an earlier trial's is its *twin*. If twins stay equal,
 /// as when they differ only in a parameter that has no effect, training more than one is waste.
@@ -21,6 +21,8 @@ namespace tune {
 class Heat {
  public:
   struct Entry {
+    /// Of its first score at or past the rung.
+    std::int64_t iteration = 0;
     /// NaN if it has diverged.
     double score = 0;
     /// A hash of its scores at this rung and those before.
@@ -33,20 +35,27 @@ class Heat {
   /// Null if the trial has not arrived here.
   [[nodiscard]] const Entry* find(TrialId trial) const;
   /// The trial must be new here.
-  const Entry& add(TrialId trial, double score, std::uint64_t trace);
+  const Entry& add(TrialId trial, std::int64_t iteration, double score, std::uint64_t trace);
   /// For a result that is reported again. The trial must not be held.
   void correct(TrialId trial, double score);
   void hold(TrialId trial);
   void promote(TrialId trial);
 
-  /// Notes the score that one of its trials had at the next rung, which was at that iteration.
-  void follow_up(double score, double next_score, std::int64_t next_iteration);
+  /// Notes the score that one of its trials had at the next rung, and at which iteration.
+  void follow_up(const Entry& entry, double next_score, std::int64_t next_iteration);
   /// Kendall's tau between the scores here and at the next rung: 1 if the order always holds, and 0
   /// if it tells nothing. With few trials it stays near `assumed_agreement`.
   [[nodiscard]] double agreement() const { return agreement_; }
   static constexpr double assumed_agreement = 0.5;
-  /// 0 until a trial has got to the next rung.
-  [[nodiscard]] std::int64_t next_iteration() const { return next_iteration_; }
+  /// By what factor the latest trial's training grew up to the next rung, if one has got there.
+  [[nodiscard]] std::optional<double> growth() const { return growth_; }
+
+  /// Notes whether one of its twins was still equal to its original at the next rung.
+  void follow_up_twin(bool is_still_equal) { lasting_twins_ += is_still_equal ? 1 : -1; }
+  /// How many more of its twins have stayed equal than have parted.
+  [[nodiscard]] std::int64_t lasting_twins() const { return lasting_twins_; }
+  /// How many of its trials are no twins.
+  [[nodiscard]] std::int64_t originals() const { return std::ssize(originals_); }
 
   /// Whether one more promotion would keep them within that share of the trials.
   [[nodiscard]] bool has_place(double share) const;
@@ -68,9 +77,10 @@ class Heat {
   Queue held_twins_;
   std::int64_t promoted_ = 0;
   std::int64_t diverged_ = 0;
+  std::int64_t lasting_twins_ = 0;
   std::deque<std::pair<double, double>> follow_ups_;
   double agreement_ = assumed_agreement;
-  std::int64_t next_iteration_ = 0;
+  std::optional<double> growth_;
 };
 
 }  // namespace tune

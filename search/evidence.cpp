@@ -1,29 +1,36 @@
 #include "search/evidence.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <map>
 #include <utility>
 
 namespace tune {
 namespace {
 
-// Trials by their score at one stage, with their indices.
-using Heat = std::vector<std::pair<double, std::size_t>>;
+// The scores of the trials that are compared at one stage, with their indices.
+using Stage = std::vector<std::pair<double, std::size_t>>;
 
-// The heat's trials share out the places that they hold, in the order of their scores. Trials with
-// equal scores get the mean of theirs.
-void reorder(Heat heat, std::vector<double>& places) {
+// The stage's trials share out the places that they hold, in the order of their scores.
+void reorder(Stage stage, std::vector<double>& places) {
+  std::ranges::sort(stage, {}, [&](const auto& each) { return places[each.second]; });
   std::vector<double> held;
-  held.reserve(heat.size());
-  for (const auto& [score, index] : heat) held.push_back(places[index]);
-  std::ranges::sort(held);
-  std::ranges::sort(heat);
-  for (auto first = heat.begin(); first != heat.end();) {
-    const auto last = std::ranges::upper_bound(heat, first->first, {}, &Heat::value_type::first);
-    const double sum =
-        std::reduce(held.begin() + (first - heat.begin()), held.begin() + (last - heat.begin()));
-    const double mean = sum / static_cast<double>(last - first);
-    for (; first != last; ++first) places[first->second] = mean;
+  held.reserve(stage.size());
+  for (const auto& [score, index] : stage) held.push_back(places[index]);
+  std::ranges::stable_sort(stage, {}, &Stage::value_type::first);
+  for (std::size_t i = 0; i < stage.size(); ++i) places[stage[i].second] = held[i];
+}
+
+// Trials that nothing tells apart get the mean of their places.
+void level_ties(const std::vector<Evidence::Outcome>& outcomes, std::vector<double>& places) {
+  std::map<std::pair<double, std::vector<double>>, std::vector<std::size_t>> ties;
+  for (std::size_t i = 0; const Evidence::Outcome& each : outcomes) {
+    const bool is_final = each.is_complete || each.has_failed();
+    ties[{each.score, is_final ? std::vector<double>() : each.curve}].push_back(i++);
+  }
+  for (const auto& [key, indices] : ties) {
+    double sum = 0;
+    for (const std::size_t i : indices) sum += places[i];
+    for (const std::size_t i : indices) places[i] = sum / static_cast<double>(indices.size());
   }
 }
 
@@ -31,22 +38,26 @@ void reorder(Heat heat, std::vector<double>& places) {
 
 std::vector<double> places_of(const std::vector<Evidence::Outcome>& outcomes) {
   std::vector<double> places(outcomes.size());
-  std::vector<Heat> heats(1);
-  Heat complete;
+  Stage all;
+  Stage complete;
+  std::vector<Stage> stages(1);
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     const Evidence::Outcome& each = outcomes[i];
     places[i] = (static_cast<double>(i) + 0.5) / static_cast<double>(outcomes.size());
+    all.emplace_back(each.score, i);
     if (each.has_failed() || each.curve.empty()) {
-      heats[0].emplace_back(each.score, i);
+      stages[0].emplace_back(each.score, i);
       continue;
     }
-    heats.resize(std::max(heats.size(), each.curve.size()));
-    for (std::size_t stage = 0; stage < each.curve.size(); ++stage)
-      heats[stage].emplace_back(each.curve[stage], i);
+    stages.resize(std::max(stages.size(), each.curve.size()));
+    for (std::size_t k = 0; k < each.curve.size(); ++k) stages[k].emplace_back(each.curve[k], i);
     if (each.is_complete) complete.emplace_back(each.score, i);
   }
-  for (Heat& heat : heats) reorder(std::move(heat), places);
+  // This order only breaks the ties of the first stage.
+  reorder(std::move(all), places);
+  for (Stage& stage : stages) reorder(std::move(stage), places);
   reorder(std::move(complete), places);
+  level_ties(outcomes, places);
   return places;
 }
 

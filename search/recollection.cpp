@@ -19,6 +19,14 @@ double distance(const Point& a, const Point& b) {
   return squares;
 }
 
+// A value beyond a range is encoded as its end. A failure out there says nothing about that.
+bool is_at_an_end(const Point& point, const Encoding& encoding) {
+  for (std::size_t i = 0; i < point.size(); ++i) {
+    if (encoding.dimensions()[i].domain && (point[i] == 0 || point[i] == 1)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void Recollection::add(const ExperimentRecalled& fact, const Encoding& encoding) {
@@ -27,8 +35,12 @@ void Recollection::add(const ExperimentRecalled& fact, const Encoding& encoding)
   std::vector<Outcome>& outcomes = experiments_[fact.source] = {};
   const std::size_t stride = 1 + (fact.configs.size() / (best + others));
   for (std::size_t i = 0; i < fact.configs.size(); i += i < best ? 1 : stride) {
-    outcomes.push_back({.point = encoding.encode(fact.configs[i].json()),
-                        .score = i < fact.shortfalls.size() ? -fact.shortfalls[i] : -HUGE_VAL});
+    const Point point = encoding.encode(fact.configs[i].json());
+    if (i < fact.shortfalls.size()) {
+      outcomes.push_back({.point = point, .score = -fact.shortfalls[i]});
+    } else if (!is_at_an_end(point, encoding)) {
+      outcomes.push_back({.point = point});
+    }
   }
 }
 

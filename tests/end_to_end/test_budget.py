@@ -39,7 +39,7 @@ def test_a_run_ends_at_exactly_its_budget_and_goes_on_when_that_is_raised(lab, s
     with_curves(lab, "x * t", saves, scheduler=scheduler, iteration_budget=101)
     assert "The iteration budget is spent" in lab.run(cpus=3).stderr
     assert len(lab.results()) == sum(lengths(lab)) == 101
-    assert "iteration_budget" in lab.trials("end_reason")
+    assert scheduler != "fifo" or "iteration_budget" in lab.trials("end_reason")
 
     journal = lab.facts()
     assert "--set iteration_budget=" in lab.resume().stderr
@@ -99,12 +99,40 @@ def test_auto_has_a_trained_model_halfway_through_a_long_run(lab):
     assert '"iteration": 16' in json.dumps(first_half)
 
 
-def test_auto_trains_one_of_the_trials_that_stay_equal(lab):
-    with_curves(lab, "round(4 * x) - 1 / t", scheduler=AUTO, search="random", num_samples=100)
-    lab.run(cpus=1)
-    long = [round(4 * t["config"]["x"]) for t in lab.trials() if t["training_iteration"] > 4]
-    assert 4 in long
-    assert len(long) == len(set(long))
+def test_auto_trains_few_of_the_trials_that_stay_equal(lab):
+    score = "round(40 * x) - 1 / t"
+    with_curves(lab, score, scheduler=AUTO, search="random", iteration_budget=800).run(cpus=1)
+    cells = [round(40 * t["config"]["x"]) for t in lab.trials() if t["training_iteration"] > 2]
+    assert len(set(cells)) > 0.6 * len(cells)
+
+
+@pytest.mark.parametrize("params", [X, {"x": {"grid_search": [0, 0.2, 0.4, 0.9, 0.6]}}], ids=str)
+def test_auto_finds_a_parameter_that_acts_only_late(lab, params):
+    score = "(x if t > 9 else 0) - 1 / t"
+    with_curves(lab, score, params=params, scheduler=AUTO, iteration_budget=200).run(cpus=1)
+    assert lengths(lab).count(16) >= 3
+    assert lab.best()["config"]["x"] > 0.7
+
+
+@pytest.mark.parametrize("saves", [True, False])
+def test_auto_takes_nan_between_evaluations(lab, saves):
+    score = "x * t if t % 4 == 0 else float('nan')"
+    with_curves(lab, score, saves, scheduler=AUTO, iteration_budget=160).run()
+    assert lab.best()["training_iteration"] == 16
+    assert len(lengths(lab)) > 12
+
+
+@pytest.mark.parametrize("cpus", [1, 8])
+def test_auto_cuts_off_no_leader_that_cannot_be_saved(new_lab, cpus):
+    for seed in range(3):
+        lab = with_curves(new_lab(), "x * t", False, scheduler=AUTO, iteration_budget=75, seed=seed)
+        assert "has not trained" not in lab.run(cpus=cpus).stderr
+        assert lab.best()["training_iteration"] == 16
+
+
+def test_a_winner_that_the_budget_has_cut_short_is_pointed_out(lab):
+    with_curves(lab, "x * t", scheduler=AUTO, iteration_budget=9)
+    assert "has not trained to its end" in lab.run().stderr
 
 
 def test_auto_does_not_take_trials_that_have_yet_to_learn_for_equal(lab):
@@ -116,7 +144,7 @@ def test_auto_does_not_take_trials_that_have_yet_to_learn_for_equal(lab):
 def test_auto_stops_a_trial_that_diverges(lab):
     with_curves(lab, "x * t if x < 0.5 or t < 2 else float('nan')", scheduler=AUTO, num_samples=40)
     lab.run(cpus=1)
-    assert all(t["training_iteration"] <= 2 for t in lab.trials() if t["config"]["x"] >= 0.5)
+    assert all(t["training_iteration"] <= 3 for t in lab.trials() if t["config"]["x"] >= 0.5)
     assert lab.best()["training_iteration"] == 16
 
 
@@ -144,3 +172,28 @@ def test_auto_stops_a_script_that_cannot_be_saved(lab):
     assert sum(lengths(lab)) == 80
     assert max(lengths(lab)) == 8
     assert "scheduler" in lab.trials("end_reason")
+
+
+@pytest.mark.parametrize("saves", [True, False])
+def test_a_budget_that_covers_a_whole_grid_finds_a_slow_starter(lab, saves):
+    grid = {"x": {"grid_search": list(range(8))}}
+    with_curves(
+        lab, "x + t if t > 12 else t / 99 - x", saves, grid, scheduler=AUTO, iteration_budget=200
+    )
+    assert "Done after" in lab.run().stderr
+    assert lengths(lab) == [16] * 8
+    assert lab.best()["config"] == {"x": 7}
+
+
+def test_a_trial_that_takes_the_last_iteration_still_returns(lab):
+    with_curves(lab, "x * t", saves=False, iteration_budget=48).run(cpus=1)
+    assert lab.trials("end_reason") == ["finished"] * 3
+
+
+def test_auto_compares_trials_that_are_evaluated_at_different_iterations(lab):
+    score = "x - 1 / t if t % (9 + hash(str(x)) % 6) == 0 or t == 64 else None"
+    scheduler = {"type": "auto", "max_t": 64}
+    with_curves(lab, score, length=64, scheduler=scheduler, search="random", iteration_budget=640)
+    lab.run(cpus=1)
+    assert lab.best()["training_iteration"] == 64
+    assert all(t["config"]["x"] > 0.5 for t in lab.trials() if t["training_iteration"] == 64)

@@ -53,5 +53,8 @@ def compare(seeds: int) -> None:
         rows += [[name, *(figure(medians(r)[1]) for r in c.values())] for name, c in cases.items()]
         pairs = [("`tpe`", "Optuna's better TPE"), ("`gp`", "its GP")]
         leads = [ratio(list(cases.values()), *pair) for pair in pairs]
-        print_table([*rows, ["over Optuna's", *leads, "", ""]])
+        rows.append(
+            ["seeds", *(str(min(len(c[key]) for c in cases.values())) for key in rows[0][1:])]
+        )
+        print_table([*rows, [f"over Optuna's, at {TRIALS // 2} and {TRIALS}", *leads, "", ""]])
         print()

@@ -104,7 +104,8 @@ def print_regrets(contests: Sequence[Contest], aside: set[str]) -> None:
         regrets = [f"{runs.mean():.3f}" for runs in (each.by_budget[-1], *each.others.values())]
         name = each.name + (" (set aside)" if each.name in aside else "")
         rows.append([name, *regrets, f"{each.errors_behind('random, ASHA'):.1f}"])
-    print_table(rows)
+    seeds = [min(len(each.others[key]) for each in contests) for key in contests[0].others]
+    print_table([*rows, ["seeds", str(len(contests[0].by_budget[-1])), *map(str, seeds), ""]])
     print()
 
 

@@ -32,6 +32,8 @@ struct TrainableSource {
 
   [[nodiscard]] bool has_until() const { return script && script->has_until; }
   [[nodiscard]] bool saves_at_until() const { return script && script->saves_at_until(); }
+  /// False for a script that cannot be told where to save and exit.
+  [[nodiscard]] bool may_pause() const { return !script || script->saves_at_until(); }
 };
 
 /// Reads "trainable": a built-in name, a command, Python in a file or pickled, or a script.

@@ -14,6 +14,17 @@ namespace tune {
 using attempt::Answer;
 using Next = attempt::Verdict::Next;
 
+namespace {
+
+// Another trial has returned after as many results. Letting this one go on then costs no iteration.
+bool is_about_to_return(const TrialState& trial, const ExperimentState& state) {
+  return std::ranges::any_of(state.trials(), [&](const TrialState& other) {
+    return other.end_reason == EndReason::finished && other.iteration() == trial.iteration();
+  });
+}
+
+}  // namespace
+
 void TuneController::feed(RunningAttempt& running, attempt::Event event) {
   attempt::feed(running.state, std::move(event), [&](auto&& effect) {
     return this->perform(running, std::forward<decltype(effect)>(effect));
@@ -62,7 +73,8 @@ Answer TuneController::perform(RunningAttempt& running, attempt::JudgeResult eff
   if (auto complaint = recorder_.record_result(running, std::move(effect.report.metrics), seconds))
     return attempt::Rejected{std::move(*complaint)};
   const TrialState& trial = store_->state().trial(running.id.trial);
-  const bool is_over_budget = trial.iteration() == trial.result_count() && is_budget_taken();
+  const bool is_over_budget = trial.iteration() == trial.result_count() && is_budget_taken() &&
+                              !is_about_to_return(trial, store_->state());
   const bool must_pause = settle_lane(running) || phase_ != Phase::running || is_over_budget;
   attempt::Verdict verdict = judge_.after_result(running, must_pause, effect.report.is_last);
   // It could only pause at a later result, or start over.

@@ -89,8 +89,23 @@ void Guards::on_leak(TrialId trial, const std::string& error) {
              trial, headline(error))});
 }
 
+// Not journalled, since a raised budget mends it.
+void Guards::check_winner() const {
+  const ExperimentState& state = store_->state();
+  const auto best = state.best();
+  if (!best || !experiment_->problem.scheduler.plans_budget) return;
+  const bool is_cut = best->trial->has_provisional_end() && best->trial->progress.stalled == 0;
+  if (!is_cut && std::ranges::any_of(state.trials(), &TrialState::is_complete)) return;
+  warn_(fmt::format("the best trial, {}, has not trained to its end: it has had {}. {}",
+                    best->trial->id,
+                    counted(static_cast<double>(best->trial->result_count()), "iteration"),
+                    is_cut ? "Raise the budget to go on."
+                           : "No trial has: the others were pruned, diverged or failed."));
+}
+
 void Guards::on_run_over() {
   check_mode();
+  check_winner();
   const auto& first = experiment_->problem.scheduler.first_exploit;
   if (!first) return;
   double furthest = -HUGE_VAL;
@@ -123,11 +138,10 @@ void Guards::check_checkpoints(const TrialState& trial) {
                            (trial.first_saveable < trial.iteration() ||
                             (experiment_->trainable.script && trial.next_checkpoint.value <= 1));
   const Scheduler::Traits& scheduler = experiment_->problem.scheduler;
-  const TrainableSource& trainable = experiment_->trainable;
-  const bool pauses =
-      scheduler.needs_checkpoints ||
-      (scheduler.prefers_checkpoints && (!trainable.script || trainable.saves_at_until()));
-  if (!pauses || could_pause || !trial.has_lacked_checkpoint) return;
+  const bool pauses = scheduler.needs_checkpoints ||
+                      (scheduler.prefers_checkpoints && experiment_->trainable.may_pause());
+  const bool was_paused = scheduler.prefers_checkpoints && trial.attempts > 1;
+  if (!pauses || could_pause || was_paused || !trial.has_lacked_checkpoint) return;
   raise({.topic = "no_checkpoints",
          .text = fmt::format(
              "trial {} ran to its end, and the scheduler could neither pause nor clone "

@@ -40,6 +40,7 @@ class Guards {
   void check_checkpoints(const TrialState& trial);
   void check_files(TrialId trial, const std::vector<std::string>& changed);
   void check_mode();
+  void check_winner() const;
   void warn_of_no_exploit(const std::string& end);
 
   const Experiment* experiment_;

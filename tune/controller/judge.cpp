@@ -55,9 +55,7 @@ Verdict Judge::after_result(RunningAttempt& running, bool must_pause, bool is_la
 Decision Judge::consult_scheduler(RunningAttempt& running) {
   const TrialState& trial = trial_of(running);
   Scheduler& scheduler = *experiment_->scheduler;
-  const TrainableSource& trainable = experiment_->trainable;
-  const bool can_pause =
-      running.state.can_save && (!trainable.script || trainable.saves_at_until());
+  const bool can_pause = running.state.can_save && experiment_->trainable.may_pause();
   const Decision decision = can_pause ? scheduler.decide(trial, store_->state())
                                       : scheduler.decide_unsaved(trial, store_->state());
   if (std::holds_alternative<Stop>(decision)) return decision;
