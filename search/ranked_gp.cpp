@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <span>
 #include <utility>
 
 #include "search/gp_sample.hpp"
@@ -48,6 +49,20 @@ Sample sample_of(const Encoding& encoding, const Evidence& evidence) {
   return sample;
 }
 
+// The share of the better half of the trials whose curves are no copy of a better trial's.
+double novelty_of(const std::vector<Outcome>& outcomes) {
+  const auto half = std::span(outcomes).first((outcomes.size() + 1) / 2);
+  double novel = 0;
+  for (auto each = half.begin(); each != half.end(); ++each) {
+    const auto is_copied = [&](const Outcome& other) {
+      const auto [rest, other_rest] = std::ranges::mismatch(each->curve, other.curve);
+      return rest == each->curve.end() || other_rest == other.curve.end();
+    };
+    if (each->curve.empty() || std::none_of(half.begin(), each, is_copied)) ++novel;
+  }
+  return novel / static_cast<double>(half.size());
+}
+
 std::vector<Point> propose(const Kernel& kernel, const Encoding& encoding, const Evidence& evidence,
                            Random random) {
   const Sample sample = sample_of(encoding, evidence);
@@ -57,8 +72,11 @@ std::vector<Point> propose(const Kernel& kernel, const Encoding& encoding, const
   }
   const auto process = GaussianProcess(kernel, sample.inputs, sample.targets).expecting(unscored);
 
-  // The best of more draws, and so of a narrower region, as the evidence grows.
-  std::vector<Point> points(std::min<std::size_t>(40 + (evidence.count / 2), 512));
+  // The best of more draws, and so of a narrower region, as the evidence grows. But where trials
+  // only repeat each other's results, that region is used up, and the search turns random.
+  const double most = std::min(40 + (static_cast<double>(evidence.count) / 2), 512.0);
+  const double reach = std::clamp((novelty_of(evidence.outcomes) - 0.5) / 0.2, 0.0, 1.0);
+  std::vector<Point> points(static_cast<std::size_t>(std::pow(most, reach) + random.uniform()));
   std::ranges::generate(points, [&] { return encoding.snapped(encoding.draw(random)); });
   const std::vector<Input> inputs = inputs_for(encoding, points);
   std::vector<std::pair<double, Point>> candidates;
