@@ -86,9 +86,26 @@ double log_expected_improvement(Prediction prediction, double best) {
   return std::log(deviation * (std::exp(log_density(z)) + (z * normal_cdf(z))));
 }
 
-double log_chance_above_zero(Prediction prediction) {
-  const double z = prediction.mean / std::max(prediction.deviation, 1e-3);
+double log_chance_above(Prediction prediction, double bound) {
+  const double z = (prediction.mean - bound) / std::max(prediction.deviation, 1e-3);
   return z < -10 ? log_density(z) - std::log(-z) : std::log(normal_cdf(z));
+}
+
+// Whether a failure is close, and less than twice as far as the nearest success. Close to a cliff
+// the process is too smooth to tell, and this halves the way to it.
+bool is_nearer_to_failure(const Input& input, const Sample& successes, const Kernel& kernel) {
+  constexpr double close = 0.3;  // in length scales
+  std::array nearest{HUGE_VAL, HUGE_VAL};
+  for (std::size_t i = 0; const Input& other : successes.inputs) {
+    double squares = 0;
+    for (std::size_t k = 0; k < input.x.size(); ++k) {
+      const double gap = std::min(std::abs(input.x[k] - other.x[k]), 1.0) / kernel.length_scales[k];
+      squares += gap * gap;
+    }
+    double& least = nearest.at(successes.targets[i++] > 0 ? 1 : 0);
+    least = std::min(least, squares);
+  }
+  return nearest[0] < std::min(4 * nearest[1], close * close);
 }
 
 struct Fit {
@@ -144,8 +161,8 @@ std::vector<Point> propose(const Fit& fit, const Encoding& encoding, const Evide
   // The best mean, not the best score, which may be luck.
   const double best = std::ranges::max(process.predict(contenders), {}, &Prediction::mean).mean;
   std::optional<GaussianProcess> success;
-  if (const Sample all = successes_of(encoding, evidence); !all.targets.empty())
-    success.emplace(fit.of_successes, all.inputs, all.targets);
+  const Sample all = successes_of(encoding, evidence);
+  if (!all.targets.empty()) success.emplace(fit.of_successes, all.inputs, all.targets);
 
   const Acquisition acquisition = [&](std::span<const Point> points) {
     const std::vector<Input> inputs = inputs_for(encoding, points);
@@ -153,9 +170,13 @@ std::vector<Point> propose(const Fit& fit, const Encoding& encoding, const Evide
     for (const Prediction& prediction : process.predict(inputs))
       merits.push_back(log_expected_improvement(prediction, best));
     if (!success) return merits;
-    // Twice, since a failure also teaches the first process nothing.
-    for (std::size_t i = 0; const Prediction& prediction : success->predict(inputs))
-      merits[i++] += 2 * log_chance_above_zero(prediction);
+    // Scores often rise right up to a cliff. By the plain chance of success, every other trial
+    // would then fall over it.
+    const std::vector<Prediction> chances = success->predict(inputs);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      merits[i] += 6 * log_chance_above(chances[i], 0.4);
+      if (is_nearer_to_failure(inputs[i], all, fit.of_successes)) merits[i] -= 1e3;
+    }
     return merits;
   };
   return maximise(acquisition, encoding, leaders, random);

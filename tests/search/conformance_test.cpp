@@ -251,6 +251,21 @@ TEST_CASE("gp finds an optimum in a corner, among useless parameters, and beside
   }
 }
 
+TEST_CASE("gp loses few trials to a cliff that the scores rise towards") {
+  const auto is_over = [](const Json& config) { return config.at("x") > 0.6; };
+  std::int64_t lost = 0;
+  for (int seed = 0; seed < 4; ++seed) {
+    const auto configs = search(
+        searching("gp", R"({"x": {"uniform": [0, 1]}, "y": {"uniform": [0, 1]}})", 30, "", seed),
+        [&](const Config& config) {
+          const double score = config.get<double>("x") - std::pow(config.get<double>("y") - 0.5, 2);
+          return is_over(config.json()) ? Json() : Json(score);
+        });
+    lost += std::count_if(configs.begin() + 10, configs.end(), is_over);
+  }
+  CHECK(lost < 4 * 20 / 4);
+}
+
 TEST_CASE("a trial's place comes from equal training, and ties share theirs") {
   // The first was trained longer than the third, which had begun better. The second overtook it.
   const std::vector<Evidence::Outcome> outcomes{{.score = 8, .curve = {2, 8}},

@@ -68,7 +68,7 @@ class Contest:
 
         print(f"{Path(table).stem}, {workers} at a time", file=sys.stderr)
         others = {label: ours(setting, TRAININGS) for label, setting in OURS.items()}
-        others["Optuna"] = peer_on(table, optuna, workers, seeds)
+        others["Optuna"] = peer_on(table, optuna, workers, 2 * seeds // 5)
         if not load_table(table).is_rl:
             others["CQR"] = peer_on(table, ("CQR", "ASHA"), workers, max(seeds // 7, 1))
         return cls(Path(table).stem, [ours(("auto", "auto"), each) for each in BUDGETS], others)
