@@ -94,7 +94,8 @@ double log_chance_above(Prediction prediction, double bound) {
 // Whether a failure is close, and less than twice as far as the nearest success. Close to a cliff
 // the process is too smooth to tell, and this halves the way to it.
 bool is_nearer_to_failure(const Input& input, const Sample& successes, const Kernel& kernel) {
-  constexpr double close = 0.3;  // in length scales
+  // Along the axis that matters most, this much of the range.
+  const double close = 0.3 / std::ranges::min(kernel.length_scales);
   std::array nearest{HUGE_VAL, HUGE_VAL};
   for (std::size_t i = 0; const Input& other : successes.inputs) {
     double squares = 0;

@@ -35,6 +35,10 @@ std::vector<Json> draw_schedulers(Random& random, bool tracks) {
   return schedulers;
 }
 
+bool is_of_type(const Json& algorithm, const char* type) {
+  return algorithm.is_object() && algorithm["type"] == type;
+}
+
 }  // namespace
 
 Scenario::Scenario(Random random)
@@ -85,9 +89,9 @@ Scenario::Scenario(Random random)
   const bool is_synchronous = is_population && scheduler["synch"] == true;
   is_deterministic = ((scheduler == "fifo" || is_synchronous) && config["search"] == "random") ||
                      config["max_concurrent_trials"] == 1;
-  is_auto = scheduler.is_object() && scheduler["type"] == "auto";
+  is_auto = is_of_type(scheduler, "auto");
   decides_on_checkpoints = is_population || scheduler.contains("promotion") || is_auto;
-  if (random.below(is_auto ? 2 : 6) == 0) {
+  if (random.below(4) == 0) {
     config["iteration_budget"] = 1 + random.below(30);
     is_deterministic = config["max_concurrent_trials"] == 1;
   }
@@ -109,7 +113,8 @@ Scenario::Scenario(Random random)
   brings_every = 1 + static_cast<std::int64_t>(random.below(3));
   if (random.below(8) == 0) {
     config["scheduler"] = "turns";
-    is_deterministic = config["search"] == "random" && !config.contains("iteration_budget");
+    config.erase("iteration_budget");
+    is_deterministic = config["search"] == "random";
   }
   is_script = random.below(3) == 0 && !config["resources_per_trial"].contains("workers");
   if (!is_script) return;

@@ -64,7 +64,7 @@ def _wells(x: Array, slopes: list[list[float]], centres: list[list[int]]) -> flo
 
 
 def hartmann3(x: Array) -> float:
-    slopes = [[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]]
+    slopes = [[3.0, 10, 30], [0.1, 10, 35], [3.0, 10, 30], [0.1, 10, 35]]
     centres = [[3689, 1170, 2673], [4699, 4387, 7470], [1091, 8732, 5547], [381, 5743, 8828]]
     return 3.8627797873327 - _wells(x, slopes, centres)
 
