@@ -131,7 +131,8 @@ def test_the_shortest_worker(lab):
 
 
 def test_the_scheduler(lab):
-    lab.configure("walk", num_samples=30, **members("schedulers", "jsonc")).run()
+    params = {"x": {"uniform": [0, 1]}}
+    lab.configure("walk", params, num_samples=30, **members("schedulers", "jsonc")).run()
     assert {1, 27} <= set(lab.trials("training_iteration")) <= {1, 2, 4, 8, 16, 27}
 
 
