@@ -104,7 +104,8 @@ void SimulatedTrial::step() {
 
 std::optional<Json> SimulatedTrial::summary() const {
   if (!setting_.scenario.has_summary) return std::nullopt;
-  return std::make_optional<Json>(Json::object({{"score", x_}, {"state", state_}}));
+  // A score of exactly 0 or 1 would pass for the first value of a variable that was not saved.
+  return std::make_optional<Json>(Json::object({{"score", x_ + 0.01}, {"state", state_}}));
 }
 
 void SimulatedTrial::write_checkpoint(const std::string& dir, bool is_last) {
