@@ -65,6 +65,14 @@ class Auto final : public Scheduler {
     if (const TrialState& trial = state.trial(fact.trial); trial.is_complete())
       longest_complete_ = std::max(longest_complete_, trial.iteration());
   }
+  // Under `num_to_keep` 0, a trial that is passed over loses it. A resume would not hold that one.
+  void on_checkpoint_dropped(const CheckpointDropped& fact, const ExperimentState& state) override {
+    const TrialState& trial = state.trial(fact.trial);
+    if (trial.end_reason != EndReason::passed_over ||
+        trial.checkpoint_at(trial.iteration()) != nullptr)
+      return;
+    if (Heat* heat = heat_of(trial.id, trial.iteration())) heat->release(trial.id);
+  }
   void on_trials_woken(const TrialsWoken& fact, const ExperimentState& state) override {
     for (const TrialId trial : fact.trials) {
       going_.insert(trial);

@@ -37,10 +37,14 @@ void Heat::hold(TrialId trial) {
   queue_for(entry).emplace(-entry.score, trial);
 }
 
-void Heat::promote(TrialId trial) {
-  Entry& entry = entries_.at(trial);
+void Heat::release(TrialId trial) {
+  const Entry& entry = entries_.at(trial);
   queue_for(entry).erase({-entry.score, trial});
-  if (!std::exchange(entry.is_promoted, true)) ++promoted_;
+}
+
+void Heat::promote(TrialId trial) {
+  release(trial);
+  if (!std::exchange(entries_.at(trial).is_promoted, true)) ++promoted_;
 }
 
 void Heat::follow_up(const Entry& entry, double next_score, std::int64_t next_iteration) {

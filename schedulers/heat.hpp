@@ -39,6 +39,8 @@ class Heat {
   /// For a result that is reported again. The trial must not be held.
   void correct(TrialId trial, double score);
   void hold(TrialId trial);
+  /// It is then neither held nor promoted.
+  void release(TrialId trial);
   void promote(TrialId trial);
 
   /// Notes the score that one of its trials had at the next rung, and at which iteration.

@@ -41,6 +41,15 @@ class PromotionAsha final : public Scheduler {
     count_arrival(state.trial(fact.trial));
   }
 
+  // Under `num_to_keep` 0, a trial that is passed over loses it. A resume would not hold that one.
+  void on_checkpoint_dropped(const CheckpointDropped& fact, const ExperimentState& state) override {
+    const TrialState& trial = state.trial(fact.trial);
+    if (trial.end_reason != EndReason::passed_over ||
+        trial.checkpoint_at(trial.iteration()) != nullptr)
+      return;
+    if (const auto place = waiting_place(trial)) place->rung->set_held(trial.id, false);
+  }
+
   void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override {
     if (!is_provisional(fact.reason)) count_arrival(state.trial(fact.trial));
   }
