@@ -4,6 +4,8 @@
 #include <cmath>
 #include <ranges>
 
+#include "schedulers/ranking.hpp"
+
 namespace tune {
 namespace {
 
@@ -51,7 +53,7 @@ void Heat::follow_up(const Entry& entry, double next_score, std::int64_t next_it
   constexpr std::size_t most_pairs = 40;
   constexpr double assumed_trials = 6;
   growth_ = static_cast<double>(next_iteration) / static_cast<double>(entry.iteration);
-  follow_ups_.emplace_back(entry.score, std::isnan(next_score) ? -HUGE_VAL : next_score);
+  follow_ups_.emplace_back(entry.score, rank_value(next_score));
   if (follow_ups_.size() > most_pairs) follow_ups_.pop_front();
   double sum = 0;
   for (const auto& a : follow_ups_) {

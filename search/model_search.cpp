@@ -96,7 +96,7 @@ class ModelSearch final : public Searcher {
                        random);
     }
     if (std::ssize(ranking_) >= startup_) return propose(gather(state), random);
-    return first_new(startup_points(index - std::ssize(leaders), random.split("startup")), random);
+    return first_new({startup_point(index - std::ssize(leaders), random.split("startup"))}, random);
   }
 
   [[nodiscard]] bool takes_warm_start() const override { return model_.fit != nullptr; }
@@ -148,12 +148,12 @@ class ModelSearch final : public Searcher {
   }
 
   // The Sobol point, unless an earlier experiment failed there.
-  [[nodiscard]] std::vector<Point> startup_points(std::int64_t index, Random random) const {
+  [[nodiscard]] Point startup_point(std::int64_t index, Random random) const {
     Point point = encoding_->from_cube(sobol_point(
         static_cast<std::uint64_t>(index), encoding_->dimensions().size(), random_.split("sobol")));
     for (int draws = 0; draws < 20 && recollection_.warns_of(encoding_->snapped(point)); ++draws)
       point = encoding_->draw(random);
-    return {std::move(point)};
+    return point;
   }
 
   [[nodiscard]] Evidence gather(const ExperimentState& state) const {
