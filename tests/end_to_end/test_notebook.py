@@ -86,7 +86,9 @@ def test_a_cell_is_interrupted_and_resumes_in_another_kernel(lab, new_notebook):
     notebook.run(RUN)
     expect_counted_once(lab)
     assert {stream["name"] for stream in notebook.shown("stream")} == {"stdout"}
-    assert "2/2 trials" in notebook.shown("update_display_data")[-1]["data"]["text/html"]
+    # A run that ends before its first tick draws only once.
+    frames = notebook.shown("display_data") + notebook.shown("update_display_data")
+    assert "2/2 trials" in frames[-1]["data"]["text/html"]
     expect_a_table_and_plots(notebook.shown("execute_result")[0]["data"]["text/html"])
 
 
