@@ -1,6 +1,6 @@
 find_package(CLI11 2.4 REQUIRED)
 file(GLOB cli_sources CONFIGURE_DEPENDS programs/cli/*.cpp)
-tune_engine_product(tune bin SOURCES ${cli_sources} LINKS tune::engine tune_verify tune_replay tune_export tune_report CLI11::CLI11)
+tune_engine_product(tune bin SOURCES ${cli_sources} LINKS tune::engine tune_verify tune_rerun_commands tune_save tune_export tune_report CLI11::CLI11)
 set_source_files_properties(programs/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS TUNE_VERSION="${PROJECT_VERSION}")
 
 file(GLOB script_sources CONFIGURE_DEPENDS programs/script_worker/*.cpp)
@@ -12,7 +12,8 @@ find_file(PLOTLY_JS plotly.min.js PATH_SUFFIXES lib/python3.12/site-packages/plo
           PATHS ${CMAKE_PREFIX_PATH} DOC "plotly.js, which every report carries")
 cmake_path(GET PLOTLY_JS PARENT_PATH plotly_folder)
 tune_share(report FROM ${plotly_folder} FILES plotly.min.js)
-tune_share(report FROM ${PROJECT_SOURCE_DIR}/tune/views/report/page FILES report.html report.css drawing.js plots.js table.js)
+tune_share(report FROM ${PROJECT_SOURCE_DIR}/tune/views/report/page FILES report.html report.css drawing.js plots.js table.js
+           comparison.html comparison.js)
 tune_share(. FROM ${PROJECT_SOURCE_DIR}/tune/config FILES config.schema.json)
 tune_share(. FROM ${CMAKE_CURRENT_SOURCE_DIR}/programs/cli FILES slurm-job)
 tune_share(templates FROM ${CMAKE_CURRENT_SOURCE_DIR}/programs/cli/templates

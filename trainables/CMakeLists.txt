@@ -1,6 +1,6 @@
 if(TUNE_TORCH)
   find_package(LibTorch REQUIRED)
-  tune_layer(torch DIRS trainables/torch HEADERS tune/stacked_optimizer.hpp tune/torch.hpp USES worker)
+  tune_layer(torch DIRS trainables/torch HEADERS tune/stacked_optimizer.hpp tune/torch.hpp USES worker formats)
   target_include_directories(tune_torch PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/torch/include>)
   target_link_libraries(tune_torch PUBLIC LibTorch::LibTorch PRIVATE ${CMAKE_DL_LIBS})
   target_link_options(tune_torch INTERFACE LINKER:--undefined=tune_torch_runtime)

@@ -17,7 +17,8 @@ set_source_files_properties(core/json_text.cpp PROPERTIES
 
 tune_layer(protocol DIRS tune/protocol USES core)
 tune_layer(worker DIRS tune/worker HEADERS tune/worker.hpp USES protocol)
-tune_precompile(tune_protocol tune_worker)
+tune_layer(formats DIRS tune/formats USES core)
+tune_precompile(tune_protocol tune_worker tune_formats)
 add_library(tune::worker ALIAS tune_worker)
 
 if(NOT TUNE_ENGINE)
@@ -42,20 +43,22 @@ target_link_libraries(tune_local PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(tune_local PRIVATE BOOST_PROCESS_USE_STD_FS)
 tune_layer(slurm DIRS tune/execution/slurm USES local)
 
-tune_layer(config DIRS tune/config USES script)
+tune_layer(rerun DIRS tune/rerun USES core)
+tune_layer(config DIRS tune/config USES script rerun)
 tune_layer(controller DIRS tune/controller USES pool config)
 
-tune_layer(views DIRS tune/views USES store)
+tune_layer(views DIRS tune/views USES store rerun)
 tune_layer(terminal DIRS tune/views/terminal USES views config)
 target_link_libraries(tune_terminal PRIVATE Threads::Threads)
 tune_layer(export DIRS tune/views/export USES views)
 tune_layer(report DIRS tune/views/report USES views)
-tune_layer(tensorboard DIRS tune/views/tensorboard USES store)
+tune_layer(tensorboard DIRS tune/views/tensorboard USES store formats)
 target_link_libraries(tune_tensorboard PRIVATE Threads::Threads)
 
 tune_layer(run DIRS tune/commands/run HEADERS tune/engine.hpp USES controller slurm tensorboard terminal worker)
 tune_layer(solo DIRS tune/commands/solo USES controller local)
 tune_layer(verify DIRS tune/commands/verify USES run solo)
-tune_layer(replay DIRS tune/commands/replay USES solo)
+tune_layer(rerun_commands DIRS tune/commands/rerun USES run)
+tune_layer(save DIRS tune/commands/save USES views formats local)
 tune_precompile(tune_store tune_script tune_pool tune_slurm tune_config tune_controller tune_views tune_export tune_report
-                tune_solo tune_verify tune_replay tune_run tune_terminal tune_tensorboard)
+                tune_solo tune_verify tune_rerun tune_rerun_commands tune_save tune_run tune_terminal tune_tensorboard)

@@ -109,7 +109,8 @@ TEST_CASE("stop is reached at its bound, from either side, and never by NaN") {
   const Experiment experiment = experiment_with(R"("stop": {"a/b": 5, "loss": {"below": 0.1}})");
   const auto meets = [&](const char* metrics) {
     return experiment
-        .end_reason({.last = std::make_shared<Result>(Result{.metrics = parse_json(metrics)})})
+        .end_reason({.progress = {.last = std::make_shared<Result>(
+                                      Result{.metrics = parse_json(metrics)})}})
         .has_value();
   };
   CHECK(meets(R"({"a": {"b": 5}})"));

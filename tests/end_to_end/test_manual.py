@@ -17,6 +17,7 @@ FROM_CONFIGS = ["scripts", "boosting", "lightning", "own-checkpoints", "stacking
 # Those that are not run here: the tutorial is in test_torch.py, FetchContent in test_install.py,
 # `tune submit` in test_slurm.py, the README's Python in test_wheel.py, and the Python tutorial and
 # those for a GPU in gpu/test_gpu_examples.py.
+# test_save.py loads weights as shipping.md does.
 # The README's two commands and the GPU kit run the tests.
 TESTED = {
     "README": {"sh": 2, "python": 1},
@@ -36,6 +37,7 @@ TESTED = {
     "schedulers": {"jsonc": 1},
     "scripts": {"json": 1, "jsonc": 1, "python": 1},
     "search": {"python": 1},
+    "shipping": {"python": 3, "sh": 1, "cpp": 2},
     "testing-gpus": {"sh": 2},
     "tutorial": {"cpp": 1, "cmake": 1, "json": 1, "sh": 1},
     **{page: {"python": 1, "jsonc": 1} for page in FROM_CONFIGS[1:]},
@@ -86,6 +88,7 @@ def test_starting_a_project(lab):
         ("checkpoints", "winner.weight.square().item() == results.best().metrics['loss'] < 1e-6"),
         ("population", "results.best().metrics['loss'] < 90"),
         ("reuse", "results.best().config == {'rows': 20, 'lr': 0.1}"),
+        ("shipping", "__import__('os').path.exists('model/checkpoint/state.json')"),
         ("run", "len(results.trials) == 20"),
         (
             "search",
@@ -95,6 +98,14 @@ def test_starting_a_project(lab):
 )
 def test_the_example_that_opens_a_page(lab, page, check):
     lab.python(f"{examples(page, 'python')[0]}assert {check}")
+
+
+def test_the_commands_that_ship_a_winner(lab):
+    source = examples("shipping", "python")[0].partition("print(")[0]
+    lab.python(source.replace("num_samples=20", 'num_samples=20, name="mine"'))
+    lab.shell(examples("shipping", "sh")[0])
+    assert json.loads((lab.folder / "model/config.json").read_text())["data"] == "all"
+    assert (lab.folder / "compared.html").exists()
 
 
 def test_the_first_config(lab):
@@ -195,6 +206,7 @@ def test_the_commands_that_run_in_the_checkout(lab):
 FRAGMENTS = """
 #include <fstream>
 #include <torch/torch.h>
+#include "tune/engine.hpp"
 #include "tune/rl.hpp"
 #include "tune/torch.hpp"
 
@@ -210,6 +222,11 @@ void train(tune::Trial& trial) {
   net->forward(torch::ones(1)).sum().backward();
   adam.step();
   trial.report({{"score", 1}});
+}
+
+void use(tune::rl::Environment* environment) {
+  POLICY
+  RESULTS
 }
 
 int main(int argc, char** argv) {
@@ -234,11 +251,12 @@ def test_the_cpp_fragments(new_lab):
     lab = new_lab()
     track, state = examples("checkpoints", "cpp")
     parts = {"MAZE": MAZE, "TRACK": track, "STATE": state, "SERVE": examples("rl", "cpp")[0]}
+    parts["POLICY"], parts["RESULTS"] = examples("shipping", "cpp")
     (lab.folder / "train.cpp").write_text(
         re.sub("|".join(parts), lambda found: parts[found[0]], FRAGMENTS)
     )
     (lab.folder / "CMakeLists.txt").write_text(
-        examples("tutorial", "cmake")[0].replace("tune::torch", "tune::rl")
+        examples("tutorial", "cmake")[0].replace("tune::torch", "tune::rl tune::engine")
     )
     lab.shell(
         'cmake -B build -G Ninja -DCMAKE_PREFIX_PATH="$1" --toolchain "$2"; ninja -C build',

@@ -114,3 +114,40 @@ def test_a_report_of_ten_thousand_trials_stays_small_in_the_page(lab, open_repor
 def test_a_report_opens_when_no_trial_has_a_score(lab, open_report):
     lab.configure("walk", {"curve": ["NaN", "Infinity"], "step_s": 0.01}).run()
     assert "No trial has a finite score" in open_report(lab, ["timeline"]).text_content("#best")
+
+
+def test_a_report_shows_the_confirmation(lab, open_report):
+    lab.configure("walk", {"x": UNIT, HOSTILE[0]: {"choice": HOSTILE}, "steps": 3}, num_samples=12)
+    lab.run()
+    lab.tune("confirm", lab.dir, "--seeds", 3)
+    page = open_report(lab, ["confirmation", *EVERY])
+    outcome = lab.best()["confirmation"]
+    assert page.text_content("#confirmation p") == outcome["verdict"]
+    shown = page.locator("#confirmation td:first-child").all_text_contents()
+    assert shown == [str(each["trial"]) for each in outcome["trials"]]
+
+
+def test_several_experiments_are_set_side_by_side(new_lab, browser):
+    params = {"x": UNIT, "steps": 9, "note": HOSTILE[0]}
+    labs = [
+        new_lab().configure("walk", params, num_samples=9),
+        new_lab().configure("walk", {**params, "note": HOSTILE[1]}, num_samples=9, scope="last"),
+        new_lab().configure("walk", params, num_samples=9, mode="min", scheduler="asha"),
+    ]
+    for each in labs:
+        each.run()
+    lab, dirs = labs[0], [each.dir for each in labs]
+    lab.tune("report", *dirs, status=2)
+    lab.tune("report", *dirs, "--out", "both.html")
+    page = browser.new_page(offline=True)
+    page.goto(f"file://{lab.folder}/both.html")
+
+    assert page.eval_on_selector_all("main .plot", DRAWN) == [True] * 4
+    assert len(set(page.locator("#by-training-0 .legendtext").all_text_contents())) == 2
+    ends = page.evaluate("data.experiments.map(each => each.records.at(-1).value)")
+    assert ends == [each.best()["metrics"]["score"] for each in labs]
+    rows = [row.locator("td").all_text_contents() for row in page.locator("#differences tr").all()]
+    assert ["param_space.note", HOSTILE[0], HOSTILE[1], HOSTILE[0]] in rows
+    assert ["scheduler.type", "fifo", "fifo", "asha"] in rows
+    assert "num_samples" not in page.text_content("#differences")
+    assert page.evaluate("window.owned") is None

@@ -68,3 +68,23 @@ def test_the_filter_is_saved_and_a_checkpoint_needs_the_same_one(new_lab):
     assert halved.outcome() == whole.outcome()
     lab = raw_cartpole(new_lab(), 1, "NoFilter", restore=whole.trials("checkpoint")[0])
     assert '"observation_filter" must be "MeanStdFilter"' in lab.run(status=1).stderr
+
+
+def test_an_environments_own_metrics_are_means_over_the_same_episodes_also_after_a_resume(new_lab):
+    lengths = {"lengths": [5, 15]}
+    whole, halved = (
+        corridor(new_lab(), "ppo", lengths, steps, {"evaluation_interval": 1}) for steps in (4, 2)
+    )
+    whole.run()
+    for row in whole.results():
+        for means in (row["metrics"]["env_runners"], row["metrics"]["evaluation"]["env_runners"]):
+            assert 0 < means["is_long"] == pytest.approx((means["episode_len_mean"] - 5) / 10)
+    halved.run()
+    halved.resume("--set", "stop.training_iteration=4")
+    assert halved.outcome() == whole.outcome()
+
+
+@pytest.mark.parametrize("metrics", [{"level": "hard"}, {"episode_return_mean": 1}])
+def test_an_environments_metric_that_is_text_or_ours_fails_the_trial(lab, metrics):
+    corridor(lab, "ppo", {"metrics": metrics}, 1).run(status=1)
+    assert f'gave the metric "{next(iter(metrics))}"' in lab.trials("error")[0]

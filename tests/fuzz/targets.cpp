@@ -5,13 +5,13 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "trainables/torch/safetensors.hpp"
 #include "tune/config/config_text.hpp"
 #include "tune/config/experiment.hpp"
 #include "tune/controller/checkpoint_policy.hpp"
 #include "tune/core/any_fact.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/execution/pool/inbox.hpp"
+#include "tune/formats/safetensors.hpp"
 #include "tune/schedulers.hpp"
 #include "tune/searchers.hpp"
 #include "tune/store/checksum.hpp"

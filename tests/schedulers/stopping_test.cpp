@@ -31,7 +31,7 @@ class Race {
     const TrialState& trial = run_.state().trial(id);
     for (const Json& score : scores) {
       run_.report(trial, {{"score", score}, {"t", (trial.iteration() + 1) * t_per_step}});
-      if (experiment_.end_reason(trial.progress)) return trial.iteration();
+      if (experiment_.end_reason(trial)) return trial.iteration();
       const Decision decision = experiment_.scheduler->decide(trial, run_.state());
       if (std::holds_alternative<Stop>(decision)) return trial.iteration();
     }

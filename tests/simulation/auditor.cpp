@@ -6,10 +6,28 @@
 #include "tune/core/any_fact.hpp"
 #include "tune/core/inheritance.hpp"
 #include "tune/core/lineage.hpp"
+#include "tune/core/rerun.hpp"
 #include "tune/store/checkpoint_files.hpp"
 #include "tune/store/journal_line.hpp"
 
 namespace tune::simulation {
+
+namespace {
+
+void check_schedule(const Rerun& rerun, const std::vector<Stretch>& trained) {
+  require(trained.size() <= rerun.schedule.size(),
+          "a rerun has no more stretches than its schedule");
+  std::int64_t due = 0;
+  for (std::size_t index = 0; index < trained.size(); ++index) {
+    const Rerun::Part& part = rerun.schedule[index];
+    require(trained[index].config->json() == part.config.json() && trained[index].from >= due,
+            "a rerun trains the configs of its schedule in order, and none too early");
+    due += part.to - part.from;
+  }
+  require(trained.back().to <= rerun.limit.value_or(countless), "a rerun ends at its limit");
+}
+
+}  // namespace
 
 Auditor::Auditor(SimulatedDisk& disk, const ExperimentDir& dir, const Experiment& experiment)
     : disk_(&disk),
@@ -38,7 +56,8 @@ void Auditor::result_answered(TrialId trial, std::int64_t iteration) {
   const Result* last = reporter.progress.last.get();
   require(last != nullptr && last->iteration == iteration, "an answered result is in the journal");
   const auto stretches = lineage({.trial = &reporter, .result = last}, state_);
-  std::int64_t expected = seed_for(experiment_->problem.seed, stretches.front().trial, 0);
+  if (reporter.rerun) check_schedule(*reporter.rerun, stretches);
+  std::int64_t expected = first_seed(reporter, stretches.front().trial);
   for (const Stretch& stretch : stretches) {
     for (std::int64_t i = stretch.from; i < stretch.to; ++i)
       expected = next_state(expected, stretch.config->get<double>("x"));
@@ -67,10 +86,15 @@ void Auditor::late_result_answered(TrialId trial, std::int64_t iteration) {
 void Auditor::check_seeds(const TrialState& trial, const protocol::Start& start) const {
   const Result next{.iteration = trial.iteration() + 1};
   const TrialId ancestor = lineage({.trial = &trial, .result = &next}, state_).front().trial;
-  require(start.seed == seed_for(experiment_->problem.seed, ancestor, 0),
+  require(start.seed == first_seed(trial, ancestor),
           "a set-up has the seed of the trial whose weights these first were");
   require(start.loop_seed.has_value() == (start.reason == StartReason::cloned),
           "a clone, and only a clone, gets a new seed for its loop");
+}
+
+std::int64_t Auditor::first_seed(const TrialState& trial, TrialId ancestor) const {
+  if (trial.rerun) ancestor = trial.rerun->seed_id(trial.rerun->schedule.front());
+  return seed_for(experiment_->problem.seed, ancestor, 0);
 }
 
 void Auditor::check_worker(protocol::AttemptId attempt, bool is_used) const {
@@ -137,7 +161,7 @@ void Auditor::at_end() {
   require(beyond_own <= (2 * settings.keep_best.value_or(1)) + pinned,
           "no more checkpoints are kept than asked for");
   require(std::ssize(state_.trials()) == experiment_->max_trials ||
-              experiment_->is_out_of_iterations(state_),
+              experiment_->is_out_of_iterations(state_) || experiment_->purpose == Purpose::confirm,
           "every trial is created");
 }
 
@@ -189,10 +213,12 @@ void Auditor::catch_up() {
 
 void Auditor::check_exploit(const TrialExploited& fact) {
   const Checkpoint* source = state_.find({.trial = fact.donor, .id = fact.checkpoint});
-  require(source != nullptr && fact.donor != fact.trial,
-          "a donor is another trial, with a checkpoint");
+  const bool is_rerun = state_.trial(fact.trial).rerun != nullptr;
+  require(source != nullptr && (fact.donor == fact.trial) == is_rerun,
+          "a donor is another trial, with a checkpoint, but a rerun is its own");
   require(!state_.trial(fact.trial).progress.last->lacks_checkpoint,
           "an exploit waits for a result that has a checkpoint");
+  if (is_rerun) return;
   const Objective& objective = state_.objective();
   require(!objective.beats(*state_.trial(fact.trial).progress.last, source->progress.last.get()) &&
               objective.beats(*source->progress.last, nullptr),
@@ -204,7 +230,10 @@ void Auditor::check_end(const TrialEnded& fact) {
   require(!fact.summary || fact.summary->at("state") == last->metrics.at("state"),
           "a summary is of the trial's last state");
   const auto& max_t = experiment_->problem.scheduler.max_t;
-  const bool is_at_max_t = max_t && last != nullptr && last->number(max_t->time_attr) >= max_t->t;
+  const auto& rerun = state_.trial(fact.trial).rerun;
+  const bool is_at_max_t =
+      last != nullptr && (rerun ? last->iteration == rerun->limit
+                                : max_t && last->number(max_t->time_attr) >= max_t->t);
   require(is_provisional(fact.reason) || is_at_max_t == (fact.reason == EndReason::max_t),
           "a trial at max_t is not taken for pruned");
 }

@@ -53,6 +53,7 @@ class Auditor {
   };
 
   void catch_up();
+  [[nodiscard]] std::int64_t first_seed(const TrialState& trial, TrialId ancestor) const;
   void check_exploit(const TrialExploited& fact);
   void check_end(const TrialEnded& fact);
   void check_drop(const CheckpointDropped& fact);

@@ -13,6 +13,7 @@
 #include "tune/controller/wired_controller.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
+#include "tune/rerun/finalists.hpp"
 #include "tune/schedulers.hpp"
 #include "tune/searchers.hpp"
 
@@ -91,6 +92,7 @@ class Life {
     run(Mishap::none, 0, false);
     require(auditor_->lines() == lines, "resuming a finished experiment changes nothing");
     auditor_->at_end();
+    if (scenario_->config.contains("confirm")) return standings();
     std::vector<Json> ends;
     for (const TrialState& trial : auditor_->state().trials()) {
       const Result* last = trial.progress.last.get();
@@ -119,6 +121,16 @@ class Life {
   std::string journal() { return disk_.read_all(dir_.journal()); }
 
  private:
+  // Which runs of a dropped finalist were begun depends on timing, but the outcome must not.
+  std::vector<Json> standings() {
+    const Race race = Finalists::from_json(scenario_->config["confirm"]).race_in(auditor_->state());
+    require(race.is_complete, "a confirmation runs all that it needs");
+    std::vector<Json> all{race.is_decided()};
+    for (const Standing& each : race.standings)
+      all.emplace_back(to_text({each.finalist, each.scores}));
+    return all;
+  }
+
   Experiment experiment_under(Mishap mishap) {
     Json config = scenario_->config;
     if (mishap == Mishap::time_budget) {
@@ -180,7 +192,8 @@ class Life {
     require(state.count(TrialStatus::running) == 0, "no trial is left running");
     switch (outcome.ending) {
       case Ending::completed:
-        require(have_all_ended && std::ssize(state.trials()) == experiment_.max_trials,
+        require(have_all_ended && (std::ssize(state.trials()) == experiment_.max_trials ||
+                                   experiment.purpose == Purpose::confirm),
                 "a run completes only when every trial has ended");
         break;
       case Ending::time_budget:
@@ -268,7 +281,8 @@ int simulate_seeds(std::uint64_t first, std::uint64_t count) {
   });
   std::uint64_t compared = 0;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
-    const Scenario scenario(Random(seed).split("scenario"));
+    Scenario scenario(Random(seed).split("scenario"));
+    if (seed % 8 == 7) scenario.turn_into_reruns(Random(seed).split("reruns"));
     Life life(scenario, registry, Random(seed).split("disturbed"));
     std::string broken;
     try {

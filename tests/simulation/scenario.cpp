@@ -1,7 +1,10 @@
 #include "tests/simulation/scenario.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <vector>
+
+#include "tune/rerun/finalists.hpp"
 
 namespace tune::simulation {
 namespace {
@@ -39,7 +42,45 @@ bool is_of_type(const Json& algorithm, const char* type) {
   return algorithm.is_object() && algorithm["type"] == type;
 }
 
+// As asynchronous PBT leaves it: a clone may be ahead of its donor, or behind.
+Rerun draw_rerun(Random& random, const Scenario& scenario, TrialId original) {
+  const auto below = [&](std::int64_t bound) {
+    return static_cast<std::int64_t>(random.below(static_cast<std::uint64_t>(bound)));
+  };
+  Rerun rerun;
+  for (std::int64_t parts = scenario.tracks ? 1 + below(3) : 1; parts > 0; --parts) {
+    const std::int64_t from = rerun.schedule.empty() ? 0 : 1 + below(scenario.steps - 1);
+    rerun.schedule.push_back({.trial = parts == 1 ? original : TrialId{below(9)},
+                              .config = Config(Json{{"x", random.uniform()}, {"shape", below(2)}}),
+                              .from = from,
+                              .to = from + 1 + below(scenario.steps - from)});
+  }
+  rerun.is_to_summary = scenario.has_summary && below(2) == 0;
+  if (below(3) > 0) rerun.limit = rerun.length();
+  return rerun;
+}
+
 }  // namespace
+
+void Scenario::turn_into_reruns(Random random) {
+  config.update({{"scheduler", "fifo"}, {"search", "random"}, {"scope", "last"}});
+  config.erase("iteration_budget");
+  is_auto = false;
+  is_deterministic = true;
+  // Where results lack checkpoints, a part may end late, and so depends on which were saved.
+  decides_on_checkpoints = brings_every > 0;
+  if (random.below(3) == 0) {
+    config["rerun"] = draw_rerun(random, *this, TrialId{4}).json();
+    return;
+  }
+  Finalists finalists{.seeds = 1 + static_cast<std::int64_t>(random.below(4)), .first_id = 3};
+  for (auto count = static_cast<std::int64_t>(random.below(4)); count >= 0; --count) {
+    finalists.reruns.push_back(draw_rerun(random, *this, TrialId{count}));
+    finalists.search_scores.push_back(0);
+  }
+  config["num_samples"] = -1;
+  config["confirm"] = finalists.json();
+}
 
 Scenario::Scenario(Random random)
     : tracks(random.below(4) > 0),

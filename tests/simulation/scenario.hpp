@@ -35,10 +35,13 @@ struct Scenario {
   /// If so, a damaged checkpoint can change the end.
   bool decides_on_checkpoints;
 
+  /// Makes it an experiment of `retrain` or `confirm`, on the same machines and trainable.
+  void turn_into_reruns(Random random);
+
   /// Whether each trial ends the same, whichever goes first.
   [[nodiscard]] bool is_order_free() const {
     return config["scheduler"] == "fifo" && config["search"] == "random" &&
-           !config.contains("iteration_budget");
+           !config.contains("confirm") && !config.contains("iteration_budget");
   }
   [[nodiscard]] bool is_fatal(double x) const { return has_fatal_configs && x > 0.7; }
 };

@@ -1,13 +1,22 @@
 #include "tests/simulation/simulated_trial.hpp"
 
 #include "tune/core/descriptor.hpp"
+#include "tune/core/rerun.hpp"
 
 namespace tune::simulation {
 
 SimulatedTrial::Action SimulatedTrial::begin(const protocol::Start& start) {
-  const TrialState& trial = setting_.auditor.state().trial(attempt_.trial);
+  id_ = {std::stoll(std::filesystem::path(start.dir).filename())};
+  const TrialState& trial = setting_.auditor.state().trial(id_);
   require(trial.status == TrialStatus::running && trial.attempts == attempt_.number + 1,
           "an attempt is in the journal before it begins");
+  offset_ = start.iteration - trial.iteration();
+  const Rerun::Part* part =
+      trial.rerun ? trial.rerun->place_under(trial.inheritance).part : nullptr;
+  require(part != nullptr ? attempt_.trial == trial.rerun->id.value_or(part->trial) &&
+                                start.iteration >= part->from
+                          : attempt_.trial == id_ && offset_ == 0,
+          "a worker is told the id and the iteration of its trial, or of a rerun's original");
   state_ = start.seed;
   iteration_ = first_iteration_ = start.iteration;
   x_ = start.config.get<double>("x");
@@ -19,7 +28,7 @@ SimulatedTrial::Action SimulatedTrial::begin(const protocol::Start& start) {
               const auto file = setting_.disk.find(*checkpoint + "/state");
               require(file != nullptr || is_superseded(),
                       "a checkpoint is there when it is loaded");
-              const TrialState& started = setting_.auditor.state().trial(attempt_.trial);
+              const TrialState& started = setting_.auditor.state().trial(id_);
               require(!started.is_at_limit || is_superseded() ||
                           !setting_.disk.find(*checkpoint + "/closing"),
                       "the code after a loop does not start from its own outcome");
@@ -32,13 +41,13 @@ SimulatedTrial::Action SimulatedTrial::begin(const protocol::Start& start) {
 
 std::optional<SimulatedTrial::Action> SimulatedTrial::take(const protocol::Order& order) {
   if (std::exchange(is_late_, false)) {
-    setting_.auditor.late_result_answered(attempt_.trial, iteration_);
+    setting_.auditor.late_result_answered(id_, iteration_ - offset_);
     require(std::holds_alternative<protocol::Halt>(order), "a result past a limit stops its trial");
   } else {
-    setting_.auditor.result_answered(attempt_.trial, iteration_);
+    setting_.auditor.result_answered(id_, iteration_ - offset_);
   }
   if (std::exchange(has_saved_, false)) {
-    setting_.auditor.save_answered(attempt_.trial, iteration_);
+    setting_.auditor.save_answered(id_, iteration_ - offset_);
   }
   if (const auto* save = std::get_if<protocol::Save>(&order)) {
     require(has_checkpoint_ != false, "only a result that has a checkpoint is saved");
@@ -71,14 +80,14 @@ void SimulatedTrial::take_until(std::optional<std::int64_t> until) {
 }
 
 bool SimulatedTrial::is_superseded() const {
-  const TrialState& trial = setting_.auditor.state().trial(attempt_.trial);
+  const TrialState& trial = setting_.auditor.state().trial(id_);
   return trial.status != TrialStatus::running || trial.attempts != attempt_.number + 1;
 }
 
 void SimulatedTrial::step() {
   is_due_ = false;
   if (iteration_ < setting_.scenario.steps) {
-    is_late_ = !is_superseded() && setting_.auditor.state().trial(attempt_.trial).is_at_limit;
+    is_late_ = !is_superseded() && setting_.auditor.state().trial(id_).is_at_limit;
     ++iteration_;
     state_ = next_state(state_, x_);
     const Json score =

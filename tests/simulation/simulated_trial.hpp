@@ -27,7 +27,10 @@ class SimulatedTrial {
                  protocol::AttemptId attempt, Send send)
       : setting_(setting), random_(random), attempt_(attempt), send_(std::move(send)) {}
 
+  /// As the lines name it.
   [[nodiscard]] protocol::AttemptId attempt() const { return attempt_; }
+  /// As the journal does, which differs for a rerun. It is set by `begin`.
+  [[nodiscard]] TrialId id() const { return id_; }
   /// Whether it is a lane that waits for a Step.
   [[nodiscard]] bool is_due() const { return is_due_; }
   [[nodiscard]] bool kills_its_worker() const {
@@ -50,6 +53,9 @@ class SimulatedTrial {
   protocol::AttemptId attempt_;
   Send send_;
 
+  TrialId id_;
+  // Its own iteration, less the journal's.
+  std::int64_t offset_ = 0;
   std::int64_t state_ = 0;
   std::int64_t iteration_ = 0;
   std::int64_t first_iteration_ = 0;

@@ -76,20 +76,21 @@ class SimulatedWorkers::Worker : public std::enable_shared_from_this<Worker> {
     const auto trial =
         std::make_shared<SimulatedTrial>(setting_, Random(random_.bits()), attempt, send);
     require(trials_.emplace(attempt.trial, trial).second, "a trial has one lane");
+    SimulatedTrial::Action first = trial->begin(start);
     const ExperimentState& state = setting_.auditor.state();
     for (const auto& entry : trials_) {
       // The trial that it was killed for has failed already, and allows fewer since.
-      require(
-          is_killed_ ||
-              std::ssize(trials_) <=
-                  state.trial(entry.first).most_lanes.value_or(setting_.experiment.resources.lanes),
-          "a worker has no more lanes than any of its trials allows");
+      require(is_killed_ || std::ssize(trials_) <=
+                                state.trial(entry.second->id())
+                                    .most_lanes.value_or(setting_.experiment.resources.lanes),
+              "a worker has no more lanes than any of its trials allows");
     }
     const std::int64_t asked = setting_.experiment.resources.gpu;
     gpu_share_ =
-        std::min(asked * (std::int64_t{1} << state.trial(attempt.trial).enlargements), whole_share);
-    setting_.auditor.check_worker(attempt, std::exchange(is_used_, true));
-    act({trial}, trial->begin(start));
+        std::min(asked * (std::int64_t{1} << state.trial(trial->id()).enlargements), whole_share);
+    setting_.auditor.check_worker({.trial = trial->id(), .number = attempt.number},
+                                  std::exchange(is_used_, true));
+    act({trial}, std::move(first));
   }
 
   void step_lanes() {

@@ -1,4 +1,4 @@
-#include "trainables/torch/safetensors.hpp"
+#include "tune/formats/safetensors.hpp"
 
 #include "tests/fixtures.hpp"
 #include "tune/core/descriptor.hpp"

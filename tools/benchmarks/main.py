@@ -5,6 +5,7 @@ import argparse
 from tools.benchmarks import (
     batch,
     cluster,
+    confirm,
     driver,
     fashion,
     gpu,
@@ -33,6 +34,7 @@ BENCHMARKS = {
     "rl-learning": rl_learning,
     "rl-speed": rl_speed,
     "search": search,
+    "confirm": confirm,
     "proposals": proposals,
     "cluster": cluster,
     "gpu": gpu,

@@ -62,6 +62,10 @@ class Table:
         row = self.row(config)
         return self._runs[row, luck.randrange(self._runs.shape[1])], self._regrets[row]
 
+    def regret(self, config: Config, iteration: int) -> float:
+        """Of the mean over the table's seeds. One that has no mean counts as the median row."""
+        return float(np.nan_to_num(self._regrets[self.row(config), iteration - 1], nan=1))
+
     def _place(self, config: Config) -> list[float]:
         def on_axis(name: str, kind: Config) -> float:
             if name not in config:

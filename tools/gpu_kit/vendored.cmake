@@ -7,4 +7,4 @@ target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY=1)
 
 # One target, so that make builds its parts side by side.
 add_custom_target(gpu_benchmark)
-cmake_language(DEFER CALL add_dependencies gpu_benchmark fashion_mlp ppo ddpg sac share_python_serve_py)
+cmake_language(DEFER CALL add_dependencies gpu_benchmark fashion_mlp ppo ddpg sac share_python_convert_py)

@@ -37,12 +37,14 @@ std::optional<ObservationFilter> choose_filter(const Config& config) {
 }  // namespace
 
 Agent::Agent(Trial& trial, const Environments& environments,
-             std::vector<std::string> own_parameters, std::int64_t copies)
+             std::vector<std::string> own_parameters, std::int64_t copies, HiddenLayers hidden)
     : Lane(trial),
       environment_(choose(environments, trial.config(), std::move(own_parameters))),
       runner_(environment_, copies, trial.seed(), choose_filter(trial.config())),
+      hidden_(std::move(hidden)),
       tracked_(trial.track(
-          "environments", [this](const auto& dir) { runner_.save(dir); },
+          "environments",
+          [this](const auto& dir) { runner_.save(dir, hidden_.is_tanh ? "tanh" : "relu"); },
           [&](const auto& dir) {
             runner_.load(dir, trial.start_reason() == StartReason::restored);
           })) {
@@ -56,7 +58,7 @@ std::vector<std::string> Agent::shared_with(std::vector<std::string> own) {
   return own;
 }
 
-void Agent::conclude(const Metrics& learner, const Policy& greedy) {
+void Agent::conclude(const Metrics& learner, const ActionRule& greedy) {
   Metrics metrics{{"learner", learner},
                   {"env_runners", runner_.summarise(smoothing_)},
                   {"timesteps_total", runner_.timesteps()}};
@@ -72,7 +74,7 @@ void Agent::conclude(const Metrics& learner, const Policy& greedy) {
 
 // Each copy plays one episode. Taking the first to end, of whichever copies, would favour short
 // ones.
-Metrics Agent::evaluate(const Policy& greedy) {
+Metrics Agent::evaluate(const ActionRule& greedy) {
   // Every trial meets the same episodes, under a seed that none trains with.
   constexpr std::uint64_t seed = std::uint64_t{1} << 32U;
   EnvRunner runner(environment_, evaluation_episodes_, seed, runner_.filter());

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "trainables/rl/networks.hpp"
 #include "trainables/rl/rollout.hpp"
 
 namespace tune::rl {
@@ -18,24 +19,26 @@ class Agent : public Lane {
   [[nodiscard]] EnvRunner& runner() { return runner_; }
   [[nodiscard]] const EnvRunner& runner() const { return runner_; }
   [[nodiscard]] LaneEnvironments environments() { return {.lane = this, .runner = &runner_}; }
+  [[nodiscard]] const HiddenLayers& hidden() const { return hidden_; }
   [[nodiscard]] double gamma() const { return gamma_; }
 
   /// Reports an iteration, with an evaluation of `greedy` if one is due. That is this lane's alone.
-  void conclude(const Metrics& learner, const Policy& greedy);
+  void conclude(const Metrics& learner, const ActionRule& greedy);
 
  protected:
   /// Any parameter but the common ones and `own_parameters` is an error.
   Agent(Trial& trial, const Environments& environments, std::vector<std::string> own_parameters,
-        std::int64_t copies);
+        std::int64_t copies, HiddenLayers hidden);
 
   /// The parameters that every stack shares, and `own`.
   static std::vector<std::string> shared_with(std::vector<std::string> own);
 
  private:
-  Metrics evaluate(const Policy& greedy);
+  Metrics evaluate(const ActionRule& greedy);
 
   EnvironmentSpec environment_;
   EnvRunner runner_;
+  HiddenLayers hidden_;
   double gamma_ = config().get<double>("gamma", 0.99, 0, 1);
   std::size_t smoothing_ =
       config().get<std::size_t>("metrics_num_episodes_for_smoothing", 10, 1, plenty);

@@ -30,7 +30,7 @@ class DeviceRollout final : public Rollout {
                   .split(copies_, 2);
   }
 
-  Tensor collect(std::int64_t count, const Policy& policy) override {
+  Tensor collect(std::int64_t count, const ActionRule& policy) override {
     Tensors before;
     Tensors actions;
     Tensors after;

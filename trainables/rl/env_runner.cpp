@@ -54,11 +54,13 @@ EnvRunner::EnvRunner(const EnvironmentSpec& spec, std::int64_t copies, std::uint
 void EnvRunner::observe(std::int64_t index, std::span<float> observation) {
   const std::vector<float> raw = raw_observation(slots_[index]);
   if (filter_ && !is_filter_frozen_ && is_finite<float>(raw)) filter_->learn(raw);
-  write_filtered(raw, observation);
+  std::ranges::copy(raw, observation.begin());
+  if (filter_) filter_->apply(observation);
 }
 
 void EnvRunner::step(std::int64_t index, std::span<float> row) {
   Slot& slot = slots_[index];
+  if (filter_ && are_rows_raw_) std::ranges::copy(raw_observation(slot), row.begin());
   const std::span<const float> action = row.subspan(sizes_.observation, sizes_.action);
   applied_.assign(action.begin(), action.end());
   if (const auto* box = std::get_if<Box>(&actions_)) {
@@ -74,11 +76,14 @@ void EnvRunner::step(std::int64_t index, std::span<float> row) {
     if (!std::isfinite(step.reward)) reject_non_finite("a reward", "step");
     if (!is_finite<float>(next)) reject_non_finite("an observation", "step");
   }
-  write_filtered(next, row.subspan(sizes_.observation + sizes_.action, sizes_.observation));
+  const std::span<float> of_next = row.subspan(sizes_.observation + sizes_.action, next.size());
+  std::ranges::copy(next, of_next.begin());
+  if (filter_ && !are_rows_raw_) filter_->apply(of_next);
   const bool has_ended = step.terminated || step.truncated;
   std::ranges::copy(std::array{static_cast<float>(step.reward), step.terminated ? 0.F : 1.F,
                                has_ended ? 0.F : 1.F},
                     row.last(Sizes::scalars).begin());
+  if (has_ended) slot.episode.metrics = episode_metrics(slot);
   count_step(index, step.reward, has_ended);
   if (has_ended) reset(slot);
 }
@@ -103,7 +108,7 @@ Metrics EnvRunner::summarise(std::size_t least) {
   return scores_.summarise(running, least);
 }
 
-void EnvRunner::save(const std::filesystem::path& dir) {
+void EnvRunner::save(const std::filesystem::path& dir, const std::string& activation) {
   Json slots;
   for (const Slot& slot : slots_)
     slots.push_back({{"environment", slot.environment->save()}, {"episode", slot.episode}});
@@ -115,6 +120,7 @@ void EnvRunner::save(const std::filesystem::path& dir) {
       .save(dir);
   write_file(dir / notes_file,
              to_text({{"environment", identity_},
+                      {"activation", activation},
                       {"has_means", scores_.has_means()},
                       {"waiting_episodes", scores_.waiting()},
                       {"observation_filter", filter_ ? Json(*filter_) : Json()}}));
@@ -156,9 +162,28 @@ std::vector<float> EnvRunner::raw_observation(const Slot& slot) const {
   return observation;
 }
 
-void EnvRunner::write_filtered(const std::vector<float>& observation, std::span<float> to) const {
-  std::ranges::copy(observation, to.begin());
-  if (filter_) filter_->apply(to);
+Json EnvRunner::episode_metrics(const Slot& slot) const {
+  const Metrics given = slot.environment->episode_metrics();
+  Json numbers;
+  for (const auto& [name, value] : leaves(given.json())) {
+    if (value->is_null()) continue;
+    const auto number =
+        value->is_boolean() ? std::optional<double>(value->get<bool>()) : as_number(*value);
+    const bool is_ours = name == "episode_return_mean" || name == "episode_len_mean";
+    if (!number || is_ours) {
+      throw Error(fmt::format("the environment {} gave the metric {}, {}.",
+                              to_text(identity_.at("env")), to_text(name),
+                              is_ours ? "which tune reports itself" : "which is no number"));
+    }
+    numbers[name] = from_number(*number);
+  }
+  return numbers;
+}
+
+void EnvRunner::filter_row(std::span<float> row) const {
+  if (!filter_) return;
+  filter_->apply(row.first(sizes_.observation));
+  filter_->apply(row.subspan(sizes_.observation + sizes_.action, sizes_.observation));
 }
 
 void EnvRunner::reset(Slot& slot) {

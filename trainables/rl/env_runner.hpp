@@ -45,6 +45,12 @@ class EnvRunner {
   /// Keeps the score of a step that was taken elsewhere.
   void count_step(std::int64_t index, double reward, bool has_ended);
 
+  /// From now on, `step` leaves raw observations in its row. A replay buffer needs those: filtered
+  /// ones would keep the statistics of their time, which at first are far off.
+  void keep_rows_raw() { are_rows_raw_ = true; }
+  /// Applies the filter as it is now, if there is one, to both observations of a raw row.
+  void filter_row(std::span<float> row) const;
+
   /// From now on the filter learns nothing.
   void freeze_filter() { is_filter_frozen_ = true; }
   /// Drops the copies that are at the start of an episode.
@@ -53,9 +59,10 @@ class EnvRunner {
   /// As in EpisodeScores.
   Metrics summarise(std::size_t least);
 
+  /// The agent's `activation` goes with the filter: a Policy needs both besides the tensors.
+  void save(const std::filesystem::path& dir, const std::string& activation);
   /// The saved runner may have had more copies, or fewer. From one of another environment, only the
   /// count of steps and the filter are taken. So it is too if `is_foreign` and that is not known.
-  void save(const std::filesystem::path& dir);
   void load(const std::filesystem::path& dir, bool is_foreign);
 
  private:
@@ -65,13 +72,14 @@ class EnvRunner {
   };
 
   [[nodiscard]] std::vector<float> raw_observation(const Slot& slot) const;
-  void write_filtered(const std::vector<float>& observation, std::span<float> to) const;
+  [[nodiscard]] Json episode_metrics(const Slot& slot) const;
   void reset(Slot& slot);
   [[noreturn]] void reject_non_finite(std::string_view what, std::string_view when) const;
 
   Json identity_;
   std::optional<ObservationFilter> filter_;
   bool is_filter_frozen_ = false;
+  bool are_rows_raw_ = false;
   Generator generator_;
   std::vector<Slot> slots_;
   ActionSpace actions_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <string>
 #include <utility>
 
 namespace tune::rl {
@@ -9,15 +10,23 @@ namespace {
 
 Metrics means_of(const std::deque<Episode>& episodes) {
   Episode total;
+  // The sum and the count of each, since an episode may lack some.
+  std::map<std::string, std::pair<double, double>> own;
   for (const Episode& episode : episodes) {
     total.reward += episode.reward;
     total.steps += episode.steps;
+    for (const auto& metric : episode.metrics.items()) {
+      own[metric.key()].first += as_number(metric.value()).value();
+      ++own[metric.key()].second;
+    }
   }
   const auto mean = [&](double sum) {
     return episodes.empty() ? Json() : from_number(sum / static_cast<double>(episodes.size()));
   };
-  return {{"episode_return_mean", mean(total.reward)},
-          {"episode_len_mean", mean(static_cast<double>(total.steps))}};
+  Metrics means{{"episode_return_mean", mean(total.reward)},
+                {"episode_len_mean", mean(static_cast<double>(total.steps))}};
+  for (const auto& [name, sum] : own) means.set(name, sum.first / sum.second);
+  return means;
 }
 
 }  // namespace

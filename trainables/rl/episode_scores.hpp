@@ -14,10 +14,12 @@ struct Episode {
   std::int64_t steps = 0;
   /// The runner's count of steps at its first.
   std::int64_t began = 0;
-  NLOHMANN_DEFINE_TYPE_INTRUSIVE_WITH_DEFAULT(Episode, reward, steps, began)
+  /// The environment's own numbers by their paths, once it has ended.
+  Json metrics;
+  NLOHMANN_DEFINE_TYPE_INTRUSIVE_WITH_DEFAULT(Episode, reward, steps, began, metrics)
 };
 
-/// The mean return and length of recent episodes, unbiased by their lengths.
+/// The mean return, length and own metrics of recent episodes, unbiased by their lengths.
 ///
 /// Short episodes end first, so those that ended lately are no fair sample. Episodes therefore
 /// count in the order in which they began: each waits for all that began before it.

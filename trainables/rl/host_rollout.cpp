@@ -20,7 +20,7 @@ class HostRollout final : public Rollout {
   HostRollout(std::vector<LaneEnvironments> lanes, torch::Device device)
       : lanes_(std::move(lanes)), device_(device) {}
 
-  Tensor collect(std::int64_t count, const Policy& policy) override {
+  Tensor collect(std::int64_t count, const ActionRule& policy) override {
     const EnvRunner& first = *lanes_.front().runner;
     const Sizes sizes = first.sizes();
     Tensor rows = staging_for(device_, {std::ssize(lanes_), count, sizes.row()}).zero_();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tune/core/json.hpp"
+#include "tune/formats/policy_network.hpp"
 
 namespace tune::rl {
 
@@ -26,7 +27,7 @@ class ObservationFilter {
   }
 
   void apply(std::span<float> observation) const {
-    constexpr double clip = 10;
+    constexpr double clip = PolicyNetwork::filter_clip;
     for (std::size_t i = 0; i < std::min(observation.size(), mean_.size()); ++i) {
       const double deviation = std::sqrt(squares_[i] / count_) + 1e-8;
       observation[i] =

@@ -21,8 +21,9 @@ std::vector<std::string> parameters_with(std::vector<std::string> own) {
 
 OffPolicyAgent::OffPolicyAgent(Trial& trial, const Environments& environments,
                                const std::vector<std::string>& own_parameters)
-    : Agent(trial, environments, parameters_with(own_parameters), 1),
+    : Agent(trial, environments, parameters_with(own_parameters), 1, {trial.config(), 256, "relu"}),
       tracked_buffer_(trial.track("replay_buffer", buffer_)) {
+  runner().keep_rows_raw();
   const auto falls_back = [this](const std::string& name) {
     return name.ends_with("_lr") && !config().contains(name);
   };
@@ -53,7 +54,9 @@ std::vector<Metrics> OffPolicyAgent::train(const std::vector<OffPolicyAgent*>& a
   const torch::Device device = first.torch_device();
   const auto environments = each_of(agents, &Agent::environments);
   const auto buffers = each_of(agents, [](OffPolicyAgent* agent) {
-    return Replay::Lane{.buffer = &agent->buffer_, .random = Random(agent->step_seed())};
+    return Replay::Lane{.buffer = &agent->buffer_,
+                        .random = Random(agent->step_seed()),
+                        .runner = &agent->runner()};
   });
   // The steps are kept where they are taken.
   auto rollout = first.may_stay_on_device()
@@ -63,10 +66,10 @@ std::vector<Metrics> OffPolicyAgent::train(const std::vector<OffPolicyAgent*>& a
       rollout ? device_replay(buffers, device, first.steps_) : host_replay(buffers, device);
   if (!rollout) rollout = host_rollout(environments, device);
 
-  const Policy at_random = [&](const Tensor& /*inputs*/) {
+  const ActionRule at_random = [&](const Tensor& /*inputs*/) {
     return random.uniform({first.sizes().action, 1}, -1, 1);
   };
-  const Policy exploring = [&](const Tensor& inputs) { return learner.explore(inputs); };
+  const ActionRule exploring = [&](const Tensor& inputs) { return learner.explore(inputs); };
   const std::int64_t random_steps = first.random_steps();
   for (std::int64_t step = 0; step < first.steps_; ++step) {
     replay->add(rollout->collect(1, step < random_steps ? at_random : exploring));

@@ -23,7 +23,7 @@ class OffPolicyLearner {
   OffPolicyLearner& operator=(const OffPolicyLearner&) = delete;
   virtual ~OffPolicyLearner() = default;
 
-  /// A Policy, with actions between -1 and 1.
+  /// An ActionRule, with actions between -1 and 1.
   virtual torch::Tensor explore(const torch::Tensor& inputs) = 0;
   virtual void learn(const Transitions& batch) = 0;
   /// The actors' and the critics' loss in the last `learn`: [lanes, 2].
@@ -44,7 +44,7 @@ class OffPolicyAgent : public Agent {
   [[nodiscard]] std::int64_t batch_size() const { return batch_size_; }
   [[nodiscard]] Sizes sizes() const { return runner().sizes(); }
   [[nodiscard]] MlpShape critic_shape() const {
-    return hidden_.between(sizes().observation + sizes().action, 1);
+    return hidden().between(sizes().observation + sizes().action, 1);
   }
 
   /// One iteration of the stack. Returns each lane's losses, which are absent before it learns.
@@ -56,7 +56,7 @@ class OffPolicyAgent : public Agent {
                  const std::vector<std::string>& own_parameters);
 
   [[nodiscard]] MlpShape actor_shape(std::int64_t outputs) const {
-    return hidden_.between(sizes().observation, outputs);
+    return hidden().between(sizes().observation, outputs);
   }
   /// Adam at a rate such as "actor_lr", which is "lr" unless it is given.
   [[nodiscard]] torch::optim::Adam adam(torch::nn::Module& module, const char* rate) const;
@@ -76,7 +76,6 @@ class OffPolicyAgent : public Agent {
       config().get<std::int64_t>("min_sample_timesteps_per_iteration", 1000, 1, plenty);
   std::int64_t warm_up_ =
       config().get<std::int64_t>("num_steps_sampled_before_learning_starts", 500, 0, plenty);
-  HiddenLayers hidden_{config(), 256, "relu"};
   ActionScale scale_{box()};
   ReplayBuffer buffer_{
       config().get<std::int64_t>("replay_buffer_config/capacity", 100'000, 1, plenty), sizes()};

@@ -49,7 +49,8 @@ struct PpoAgent final : Agent {
       : Agent(trial, environments,
               {"lambda", "clip_param", "entropy_coeff", "vf_loss_coeff", "grad_clip",
                "minibatch_size", "num_epochs", "num_envs_per_env_runner"},
-              trial.config().get<std::int64_t>("num_envs_per_env_runner", 8, 1, 100'000)),
+              trial.config().get<std::int64_t>("num_envs_per_env_runner", 8, 1, 100'000),
+              {trial.config(), 64, "tanh"}),
         tracked(
             trial.track("model", TorchState(optimizer).add("actor", actor).add("critic", critic))) {
     if (actor.scale) actor.scale->fit(std::get<Box>(runner().actions()));
@@ -72,10 +73,9 @@ struct PpoAgent final : Agent {
   std::int64_t batch_size = config().get<std::int64_t>("train_batch_size", 4000, 1, plenty);
   std::int64_t minibatch_size = config().get<std::int64_t>("minibatch_size", 128, 1, plenty);
   std::int64_t epochs = config().get<std::int64_t>("num_epochs", 10, 1, plenty);
-  HiddenLayers hidden{config(), 64, "tanh"};
-  MlpShape shape = hidden.between(runner().sizes().observation, outputs());
+  MlpShape shape = hidden().between(runner().sizes().observation, outputs());
   Actor actor{runner().actions(), shape};
-  Critic critic{hidden.between(runner().sizes().observation, 1)};
+  Critic critic{hidden().between(runner().sizes().observation, 1)};
   torch::optim::Adam optimizer{parameters_on(torch_device(), {&actor, &critic}),
                                config().get<double>("lr", 3e-4, 0, plenty)};
   Tracked tracked;

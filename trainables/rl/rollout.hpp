@@ -11,7 +11,7 @@
 namespace tune::rl {
 
 /// From the inputs of a StackedMlp to actions, [lanes, size, samples]. Both are on the device.
-using Policy = std::function<torch::Tensor(const torch::Tensor& inputs)>;
+using ActionRule = std::function<torch::Tensor(const torch::Tensor& inputs)>;
 
 /// One lane's environments. An error of theirs fails that lane alone.
 struct LaneEnvironments {
@@ -28,7 +28,7 @@ class Rollout {
   virtual ~Rollout() = default;
 
   /// Exactly `count` steps of each lane, from each of its copies in turn: [lanes, count, row].
-  virtual torch::Tensor collect(std::int64_t count, const Policy& policy) = 0;
+  virtual torch::Tensor collect(std::int64_t count, const ActionRule& policy) = 0;
   /// Brings the runners up to date. Call it last.
   virtual void finish() = 0;
 };

@@ -1,9 +1,7 @@
 #include "trainables/torch/tensor_archive.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -11,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "tune/core/descriptor.hpp"
+#include "tune/core/error.hpp"
 
 namespace tune {
 namespace {
@@ -66,12 +64,6 @@ void stream(const torch::Tensor& tensor, const safetensors::Sink& sink) {
   sink({static_cast<const char*>(host.const_data_ptr()), host.nbytes()});
 }
 
-std::shared_ptr<const char> map_file(const Descriptor& file, std::size_t size) {
-  void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
-  file.check(start == MAP_FAILED ? -1 : 0, "read");
-  return {static_cast<const char*>(start), [start, size](const char*) { ::munmap(start, size); }};
-}
-
 }  // namespace
 
 void write_tensors(const std::filesystem::path& file, const NamedTensors& tensors,
@@ -92,20 +84,9 @@ void write_tensors(const std::filesystem::path& file, const NamedTensors& tensor
   safetensors::write(file, contents);
 }
 
-TensorArchive::TensorArchive(const std::filesystem::path& file) {
-  const Descriptor source(file, O_RDONLY);
-  const std::size_t size = std::filesystem::file_size(file);
-  if (size > 0) bytes_ = map_file(source, size);
-  try {
-    contents_ = safetensors::parse({bytes_.get(), size});
-  } catch (const Error& error) {
-    throw Error(fmt::format("the file is damaged: {}", error.what()));
-  }
-}
-
 torch::Tensor TensorArchive::read(const std::string& name, const torch::Tensor& like) const {
   if (!holds(name)) throw Error(fmt::format("it has no tensor \"{}\"", name));
-  const safetensors::Tensor& saved = contents_.tensors.at(name);
+  const safetensors::Tensor& saved = contents().tensors.at(name);
   if (like.defined() &&
       (like.sizes().vec() != saved.shape || dtype_of(like, name) != saved.dtype)) {
     throw Error(fmt::format("\"{}\" is {} [{}] in the checkpoint, but {} [{}] here", name,

@@ -17,6 +17,7 @@ namespace {
 const std::map<std::string, std::string>& defining_keys() {
   static const std::map<std::string, std::string> reasons{
       {"trainable", "the results came from the old trainable"},
+      {"rerun", "the trial has trained the old schedule"},
       {"restore", "the trials started from the old state"},
       {"param_space", "the trials were drawn from the old space"},
       {"search", "the trials were chosen by the old search"},

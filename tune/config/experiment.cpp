@@ -8,8 +8,10 @@
 #include <limits>
 
 #include "tune/config/foreign_domains.hpp"
+#include "tune/config/rerun_reader.hpp"
 #include "tune/config/space_reader.hpp"
 #include "tune/core/json_text.hpp"
+#include "tune/core/rerun.hpp"
 #include "tune/core/text.hpp"
 
 namespace tune {
@@ -213,7 +215,7 @@ void check_script(const ScriptSpec& script, const Experiment& experiment) {
   }
   const bool has_end = script.has_checkpoint_dir ? pauses || !experiment.ends().empty()
                                                  : experiment.last_iteration().has_value();
-  if (script.has_until && !has_end) {
+  if (script.has_until && !has_end && experiment.purpose == Purpose::search) {
     reject_config("trainable.script",
                   R"({until} needs an end. Set one, as in "stop": {"training_iteration": 20}.)");
   }
@@ -271,6 +273,7 @@ Experiment read(const Spec& spec, const Registry& registry, bool is_new) {
   const bool is_auto = problem.scheduler.plans_budget && problem.space.grid_size() == 1;
   experiment.searcher =
       read_algorithm(config, "search", registry.searchers, is_auto ? "auto" : "random", problem);
+  if (is_of_reruns(spec.document())) read_reruns(config, experiment);
   experiment.max_trials = experiment.searcher->trial_count(problem.num_samples);
   experiment.warm_start = read_warm_start(config, experiment);
   experiment.trainable = read_trainable(config, registry, problem);
@@ -319,6 +322,12 @@ std::vector<std::string> Experiment::limits_reached(const Result& result) const 
   return names;
 }
 
+std::vector<std::string> Experiment::limits_reached(const TrialState& trial) const {
+  if (!trial.rerun || !trial.rerun->limit) return limits_reached(*trial.progress.last);
+  if (trial.iteration() < *trial.rerun->limit) return {};
+  return {max_t_name};
+}
+
 std::vector<Scheduler::Limit> Experiment::ends() const {
   std::vector<Scheduler::Limit> limits;
   if (problem.scheduler.max_t) limits.push_back(*problem.scheduler.max_t);
@@ -339,9 +348,9 @@ std::optional<std::int64_t> Experiment::last_iteration() const {
   return last;
 }
 
-std::optional<EndReason> Experiment::end_reason(const Progress& progress) const {
-  const std::vector<std::string> limits = limits_reached(*progress.last);
-  if (limits.empty() && progress.stalled < patience) return std::nullopt;
+std::optional<EndReason> Experiment::end_reason(const TrialState& trial) const {
+  const std::vector<std::string> limits = limits_reached(trial);
+  if (limits.empty() && trial.progress.stalled < patience) return std::nullopt;
   return std::ranges::count(limits, max_t_name) > 0 ? EndReason::max_t : EndReason::stop_condition;
 }
 
@@ -362,7 +371,7 @@ std::string experiment_name(const Spec& spec) {
 
 Experiment read_experiment(const Spec& spec, const Registry& registry, bool is_new) {
   try {
-    return read(spec, registry, is_new);
+    return read(spec, registry, is_new && !is_of_reruns(spec.document()));
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}: {}", spec.origin(), error.what()));
   }

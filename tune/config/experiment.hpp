@@ -28,9 +28,13 @@ struct CheckpointSettings {
   std::optional<std::int64_t> keep_best;
 };
 
+/// A replay is a retraining too. That need not report the metric.
+enum class Purpose : std::uint8_t { search, retrain, confirm };
+
 /// A config that has been read and checked. "No limit" is `countless` or infinity.
 struct Experiment {
   std::string name;
+  Purpose purpose = Purpose::search;
   /// Where relative paths start, and where trainables run.
   std::filesystem::path base_dir;
   TrainableSource trainable;
@@ -59,13 +63,15 @@ struct Experiment {
 
   /// The limits that a result has reached, by their names: "max_t", "stop.loss".
   [[nodiscard]] std::vector<std::string> limits_reached(const Result& result) const;
+  /// The same for a trial's latest result. A rerun may have a limit of its own instead.
+  [[nodiscard]] std::vector<std::string> limits_reached(const TrialState& trial) const;
   /// The limits that every trial comes to in time: `max_t`, and a `stop` on the iteration or on a
   /// script's own counter.
   [[nodiscard]] std::vector<Scheduler::Limit> ends() const;
   /// The iteration at which `max_t` or `stop` ends every trial, if they name one.
   [[nodiscard]] std::optional<std::int64_t> last_iteration() const;
   /// Why a trial ends at its latest result, if a limit or `patience` ends it.
-  [[nodiscard]] std::optional<EndReason> end_reason(const Progress& progress) const;
+  [[nodiscard]] std::optional<EndReason> end_reason(const TrialState& trial) const;
   /// The error for a trainable that saves nothing, under a scheduler that needs it to.
   [[nodiscard]] std::string describe_missing_state() const;
   [[nodiscard]] bool is_out_of_time(double elapsed_s) const { return elapsed_s >= time_budget_s; }

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tune/config/options.hpp"
@@ -55,12 +57,23 @@ class Catalogue {
   std::vector<Entry> entries_;
 };
 
+/// A program that serves trainables, and the arguments that its workers are started with.
+struct Program {
+  Program() = default;
+  template <std::convertible_to<std::filesystem::path> Path>
+  Program(const Path& file, std::vector<std::string> words = {})
+      : path(file), arguments(std::move(words)) {}
+
+  std::filesystem::path path;
+  std::vector<std::string> arguments;
+};
+
 /// Everything that a config can refer to by name.
 struct Registry {
   Catalogue<Scheduler> schedulers;
   Catalogue<Searcher> searchers;
   /// Each trainable's name, and the program that serves it under that name.
-  std::map<std::string, std::filesystem::path> trainables;
+  std::map<std::string, Program> trainables;
   /// Where tune is installed; empty until `use_installation`.
   std::filesystem::path installation;
 

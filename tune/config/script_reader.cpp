@@ -136,21 +136,22 @@ ScriptSpec read_script_spec(std::vector<std::string> words, Options& options,
   return script;
 }
 
+bool passes_parameter(const ScriptSpec& script, const std::string& path) {
+  const auto covers = [&](const Placeholder& each) {
+    return (each.name + '/').starts_with(path + '/') || path.starts_with(each.name + '/');
+  };
+  return std::ranges::any_of(script.words, [&](const std::string& word) {
+    return std::ranges::any_of(placeholders_in(word, script.names), covers);
+  });
+}
+
 std::vector<std::string> find_unpassed_parameters(const ScriptSpec& script, const Space& space) {
-  std::vector<std::string> passed;
-  for (const std::string& word : script.words) {
-    for (const Placeholder& each : placeholders_in(word, script.names))
-      passed.push_back(each.name + '/');
-  }
   std::set<std::string> unpassed;
   walk(space, "", [&](const std::string& path, const Space& part) {
     const auto* choice = std::get_if<Space::Choice>(&part.node());
     const bool is_searched = std::holds_alternative<Domain>(part.node()) ||
                              (choice != nullptr && choice->options.size() > 1);
-    const auto covers = [&](const std::string& name) {
-      return name.starts_with(path + '/') || path.starts_with(name);
-    };
-    if (is_searched && std::ranges::none_of(passed, covers)) unpassed.insert(path);
+    if (is_searched && !passes_parameter(script, path)) unpassed.insert(path);
   });
   return {unpassed.begin(), unpassed.end()};
 }

@@ -74,18 +74,20 @@ void Spec::set(std::string_view assignment) {
   const std::vector<std::string> keys = split(assignment.substr(0, equals), '.');
   if (keys.size() >= max_json_depth) throw refuse("the key is nested too deep.");
 
-  Json value;
   try {
-    value = read_value(assignment.substr(equals + 1), max_json_depth - keys.size());
-  } catch (const JsonError& error) {
+    set(keys, read_value(assignment.substr(equals + 1), max_json_depth - keys.size()));
+  } catch (const Error& error) {
     throw refuse(error.what());
   }
+}
+
+void Spec::set(const std::vector<std::string>& keys, Json value) {
   Json* parent = &document_;
   for (std::size_t i = 0; i + 1 < keys.size(); ++i) {
     parent = &(*parent)[keys[i]];
     if (parent->is_null()) *parent = Json::object();
     if (!parent->is_object()) {
-      throw refuse(fmt::format("\"{}\" is {}, not an object.", keys[i], to_excerpt(*parent)));
+      throw UsageError(fmt::format("\"{}\" is {}, not an object.", keys[i], to_excerpt(*parent)));
     }
   }
   (*parent)[keys.back()] = std::move(value);

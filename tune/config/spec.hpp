@@ -22,6 +22,8 @@ class Spec {
   /// Applies `KEY=VALUE`, as `--set` does. Dots in KEY go into objects; VALUE is JSON, or else a
   /// string. A null puts an option back to its default.
   void set(std::string_view assignment);
+  /// The same for a value at a path of keys.
+  void set(const std::vector<std::string>& keys, Json value);
 
   [[nodiscard]] const Json& document() const { return document_; }
   /// The document before any `set`.

@@ -42,7 +42,13 @@ std::string installed(const Registry& registry, const char* file, const Options&
 TrainableSource read_built_in(const Options& config, const std::string& name,
                               const Registry& registry) {
   const auto found = registry.trainables.find(name);
-  if (found != registry.trainables.end()) return {.command = {found->second}, .name = name};
+  if (found != registry.trainables.end()) {
+    const auto& [path, arguments] = found->second;
+    TrainableSource source{.command = arguments, .name = name};
+    source.command.insert(source.command.begin(), path);
+    source.is_registered = path.parent_path() != registry.installation / "libexec/tune";
+    return source;
+  }
   constexpr std::array with_libtorch{"fashion_mlp", "ppo", "ddpg", "sac"};
   if (!registry.installation.empty() && std::ranges::count(with_libtorch, name) > 0) {
     config.fail("trainable",

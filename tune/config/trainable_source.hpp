@@ -29,6 +29,8 @@ struct TrainableSource {
   std::optional<ScriptSpec> script;
   /// If so, the command still lacks its last word: the folder in the experiment's directory.
   bool is_pickled = false;
+  /// True for a name that the user's program has added to the Registry.
+  bool is_registered = false;
 
   [[nodiscard]] bool has_until() const { return script && script->has_until; }
   [[nodiscard]] bool saves_at_until() const { return script && script->saves_at_until(); }

@@ -62,7 +62,7 @@ void Guards::on_attempt_completed(const RunningAttempt& running,
   const TrialState& trial = store_->state().trial(running.id.trial);
   if (finished.changed_files) check_files(trial.id, *finished.changed_files);
   if (trial.is_complete()) check_checkpoints(trial);
-  if (trial.end_reason == EndReason::finished && !experiment_->trainable.script)
+  if (trial.end_reason == EndReason::finished && !experiment_->trainable.script && !trial.rerun)
     check_restarts(running, trial);
   if (store_->state().count(TrialStatus::terminated) >= next_mode_check_) {
     next_mode_check_ *= 2;

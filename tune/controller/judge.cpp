@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "tune/core/json_text.hpp"
+#include "tune/core/rerun.hpp"
 #include "tune/core/text.hpp"
 
 namespace tune {
@@ -29,7 +30,7 @@ Verdict Judge::after_result(RunningAttempt& running, bool must_pause, bool is_la
     return with_save(running, ending(running, next, reason), Occasion::ending);
   };
   if (trial.progress.last->is_done()) return end(Next::stop, EndReason::finished);
-  if (const auto reason = experiment_->end_reason(trial.progress))
+  if (const auto reason = experiment_->end_reason(trial))
     return end(may_finish(running) ? Next::finish : Next::stop, *reason);
 
   const Decision decision = consult_scheduler(running);
@@ -38,7 +39,8 @@ Verdict Judge::after_result(RunningAttempt& running, bool must_pause, bool is_la
   const bool is_continue = std::holds_alternative<Continue>(decision);
   has_found_missing_state_ |=
       !running.state.can_save && (experiment_->problem.scheduler.needs_checkpoints || !is_continue);
-  if (must_pause || has_found_missing_state_)
+  // A rerun's next part follows even if the function would end here, as its donor's did.
+  if (must_pause || has_found_missing_state_ || (trial.rerun && !is_continue))
     return with_save(running, {.next = Next::pause}, Occasion::needed);
 
   const auto* pause = std::get_if<Pause>(&decision);
@@ -68,7 +70,9 @@ Decision Judge::consult_scheduler(RunningAttempt& running) {
 
 Verdict Judge::after_late_result(const RunningAttempt& running, const Json& metrics) {
   const TrialState& trial = trial_of(running);
-  const std::vector<std::string> limits = experiment_->limits_reached(*trial.progress.last);
+  // A rerun's limit is seldom where its loop ends.
+  if (trial.rerun) return ending(running, Next::stop, reason_to_end(running));
+  const std::vector<std::string> limits = experiment_->limits_reached(trial);
   const std::string names = printable(fmt::to_string(fmt::join(limits, " and ")));
   if (running.began_at_limit) {
     // A loop that tests for its end after `report` does this, though it would not overrun a limit.
@@ -106,7 +110,7 @@ Verdict Judge::before_return(const RunningAttempt& running, bool has_summary) co
 
 EndReason Judge::reason_to_end(const RunningAttempt& running) const {
   if (!running.state.is_past_limit) return EndReason::finished;
-  return experiment_->end_reason(trial_of(running).progress).value_or(EndReason::stop_condition);
+  return experiment_->end_reason(trial_of(running)).value_or(EndReason::stop_condition);
 }
 
 Verdict Judge::with_save(const RunningAttempt& running, Verdict verdict, Occasion occasion) const {
@@ -122,7 +126,7 @@ Verdict Judge::ending(const RunningAttempt& running, Next next, EndReason reason
   return {.next = next,
           .reason = reason,
           .is_at_limit = !running.state.is_endless && last != nullptr &&
-                         !experiment_->limits_reached(*last).empty()};
+                         !experiment_->limits_reached(trial_of(running)).empty()};
 }
 
 protocol::Save Judge::save_order(const RunningAttempt& running) const {
@@ -131,10 +135,12 @@ protocol::Save Judge::save_order(const RunningAttempt& running) const {
 
 // Letting a trainable go on that does not end at the limit would waste an iteration in every trial.
 bool Judge::may_finish(const RunningAttempt& running) const {
+  const TrialState& trial = trial_of(running);
+  if (trial.rerun && trial.rerun->limit && !trial.rerun->is_to_summary) return false;
   return !running.state.is_endless &&
-         std::ranges::any_of(
-             experiment_->limits_reached(*trial_of(running).progress.last),
-             [this](const std::string& limit) { return !overrun_limits_.contains(limit); });
+         std::ranges::any_of(experiment_->limits_reached(trial), [this](const std::string& limit) {
+           return !overrun_limits_.contains(limit);
+         });
 }
 
 }  // namespace tune

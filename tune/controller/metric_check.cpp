@@ -38,7 +38,7 @@ MetricCheck::MetricCheck(const Experiment& experiment, const ExperimentState& st
       needs_scored_results_(experiment.problem.scheduler.stops_early ||
                             !experiment.problem.scheduler.mutations.empty() ||
                             experiment.patience != countless) {
-  awaited_.emplace(metric_, Awaited{.key = "metric"});
+  if (experiment.purpose != Purpose::retrain) awaited_.emplace(metric_, Awaited{.key = "metric"});
   for (const std::string& name : experiment.problem.scheduler.metrics)
     awaited_.emplace(name, Awaited{.key = "scheduler"});
   for (const StopCondition& condition : experiment.stop)

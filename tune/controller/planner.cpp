@@ -41,10 +41,16 @@ bool Planner::create_trial() {
     if (!config->json().is_object()) throw Error("the searcher's config is not an object.");
     store_->record(TrialCreated{.trial = trial, .config = std::move(*config)});
     queue_->add(trial);
+  } else if (auto* again = std::get_if<TrainAgain>(&suggestion)) {
+    store_->record(TrialCreated{
+        .trial = trial, .config = std::move(again->config), .rerun = std::move(again->rerun)});
+    queue_->add(trial);
   } else if (std::holds_alternative<Exhausted>(suggestion)) {
     is_search_exhausted_ = true;
-    callbacks_.warn(fmt::format("the search space is spent after {}.",
-                                counted(static_cast<double>(trial.value), "trial")));
+    if (experiment_->purpose == Purpose::search) {
+      callbacks_.warn(fmt::format("the search space is spent after {}.",
+                                  counted(static_cast<double>(trial.value), "trial")));
+    }
     consult_scheduler();
   } else if (const auto* compute = std::get_if<Compute>(&suggestion)) {
     perform(*compute);

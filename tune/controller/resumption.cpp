@@ -12,7 +12,7 @@ std::optional<EndReason> reason_to_stay_ended(const TrialState& trial, const Exp
                                               const ExperimentState& state) {
   if (trial.has_provisional_end()) return std::nullopt;
   if (trial.end_reason != EndReason::stop_condition) return trial.end_reason;
-  if (const auto reason = experiment.end_reason(trial.progress)) return reason;
+  if (const auto reason = experiment.end_reason(trial)) return reason;
   // `stop` is asked first, so the scheduler has not yet judged that result.
   const bool is_stopped = std::holds_alternative<Stop>(experiment.scheduler->decide(trial, state));
   return is_stopped ? std::optional(EndReason::scheduler) : std::nullopt;
@@ -53,7 +53,7 @@ void reopen_trials(const Experiment& experiment, Store& store, bool retry_errore
       ++starting_over;
 
     if (trial.has_ended() || trial.checkpoint_at(trial.iteration()) == nullptr) continue;
-    const auto reason = experiment.end_reason(trial.progress);
+    const auto reason = experiment.end_reason(trial);
     if (reason && !trial.is_at_limit) {
       // `stop` was lowered, and the trial has already reached the new limit.
       store.record(TrialEnded{.trial = trial.id, .reason = *reason});

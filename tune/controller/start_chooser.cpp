@@ -6,6 +6,7 @@
 
 #include "tune/core/inheritance.hpp"
 #include "tune/core/lineage.hpp"
+#include "tune/core/rerun.hpp"
 
 namespace tune {
 
@@ -45,19 +46,27 @@ attempt::Answer StartChooser::on_defect(TrialId trial, CheckpointName name,
 }
 
 attempt::StartChosen StartChooser::start_of(const TrialState& trial) const {
-  return {tune::start_of(trial, store_->state(), *experiment_, store_->dir())};
+  return {tune::start_of(trial, store_->state().restore_point(trial), *experiment_, store_->dir())};
 }
 
-protocol::Start start_of(const TrialState& trial, const ExperimentState& state,
+protocol::Start start_of(const TrialState& trial, const RestorePoint& point,
                          const Experiment& experiment, const ExperimentDir& dir) {
-  const RestorePoint point = state.restore_point(trial);
-  const std::uint64_t seed = experiment.problem.seed;
-  // With another seed, a clone would split its data anew, and be scored on rows it was trained on.
   protocol::Start start{.config = trial.config_under(point.inheritance),
-                        .seed = seed_for(seed, first_ancestor(trial.id, point.inheritance), 0),
                         .dir = dir.trial(trial.id),
-                        .iteration = point.progress.last ? point.progress.last->iteration : 0};
-  if (point.donor) start.loop_seed = seed_for(seed, trial.id, start.iteration);
+                        .iteration = point.progress.last ? point.progress.last->iteration : 0,
+                        .is_metric_optional = experiment.purpose == Purpose::retrain};
+  // With another seed, a clone would split its data anew, and be scored on rows it was trained on.
+  TrialId of_set_up = first_ancestor(trial.id, point.inheritance);
+  TrialId of_loop = trial.id;
+  if (const Rerun* rerun = trial.rerun.get()) {
+    const Rerun::Place place = rerun->place_under(point.inheritance);
+    of_set_up = rerun->seed_id(rerun->schedule.front());
+    of_loop = rerun->seed_id(*place.part);
+    start.iteration += place.offset;
+    start.known_as = rerun->id.value_or(place.part->trial);
+  }
+  start.seed = seed_for(experiment.problem.seed, of_set_up, 0);
+  if (point.donor) start.loop_seed = seed_for(experiment.problem.seed, of_loop, start.iteration);
   if (point.checkpoint) {
     start.reason = point.donor ? StartReason::cloned : StartReason::resumed;
     start.checkpoint = dir.checkpoint(point.checkpoint->trial, point.checkpoint->id);

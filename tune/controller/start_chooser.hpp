@@ -34,8 +34,8 @@ class StartChooser {
   std::map<TrialId, CheckpointId> saved_since_damage_;
 };
 
-/// How the trial's next attempt would start, from its restore point.
-protocol::Start start_of(const TrialState& trial, const ExperimentState& state,
+/// How an attempt of the trial starts from `point`.
+protocol::Start start_of(const TrialState& trial, const RestorePoint& point,
                          const Experiment& experiment, const ExperimentDir& dir);
 
 }  // namespace tune

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tune/core/rerun.hpp"
+
 namespace tune {
 namespace {
 
@@ -32,14 +34,24 @@ std::int64_t next_until(const Experiment& experiment, const TrialState& trial) {
     until =
         std::min(until, iteration_at(limit, trial.progress, experiment.trainable.script.value()));
   };
-  if (!experiment.trainable.saves_at_until()) return experiment.last_iteration().value();
-  for (const Scheduler::Limit& end : experiment.ends()) consider(end);
+  const Rerun* rerun = trial.rerun.get();
+  if (!experiment.trainable.saves_at_until()) {
+    if (rerun == nullptr) return experiment.last_iteration().value();
+    return std::max(rerun->script_end.value_or(rerun->length()),
+                    experiment.last_iteration().value_or(0));
+  }
+  if (rerun != nullptr && rerun->limit) {
+    until = static_cast<double>(*rerun->limit);
+  } else {
+    for (const Scheduler::Limit& end : experiment.ends()) consider(end);
+  }
   if (const auto decision = experiment.scheduler->next_decision(trial)) consider(*decision);
   if (const std::int64_t every = experiment.checkpoint.frequency.value_or(0); every > 0) {
     const std::int64_t next = ((trial.iteration() / every) + 1) * every;
     until = std::min(until, static_cast<double>(next));
   }
-  return std::max(static_cast<std::int64_t>(std::ceil(until - 1e-6)), trial.iteration() + 1);
+  return std::max(static_cast<std::int64_t>(std::ceil(until - 1e-6)), trial.iteration() + 1) +
+         (rerun != nullptr ? rerun->place_under(trial.inheritance).offset : 0);
 }
 
 }  // namespace tune

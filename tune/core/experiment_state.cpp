@@ -8,6 +8,7 @@
 
 #include "tune/core/any_fact.hpp"
 #include "tune/core/inheritance.hpp"
+#include "tune/core/rerun.hpp"
 
 namespace tune {
 namespace {
@@ -176,7 +177,9 @@ void ExperimentState::take(const ExperimentRecalled& /*fact*/) const {
 
 void ExperimentState::take(const TrialCreated& fact) {
   expect(std::cmp_equal(fact.trial.value, trials_.size()), fact.trial, "is created out of turn");
+  auto rerun = fact.rerun ? std::make_shared<const Rerun>(Rerun::from_json(*fact.rerun)) : nullptr;
   TrialState& trial = trials_.emplace_back();
+  trial.rerun = std::move(rerun);
   trial.id = fact.trial;
   trial.config = fact.config;
   ++counts_.at(static_cast<std::size_t>(pending));

@@ -57,6 +57,7 @@ struct Checkpoint {
 
 // Private to tune.
 struct Inheritance;
+struct Rerun;
 struct RestorePoint;
 
 struct TrialState {
@@ -67,6 +68,8 @@ struct TrialState {
   const Inheritance* inheritance = nullptr;
   /// The config that it was created with, once an exploit has replaced that.
   std::optional<Config> first_config;
+  /// As in TrialCreated, or null.
+  std::shared_ptr<const Rerun> rerun;
   TrialStatus status = TrialStatus::pending;
   /// Where its training is. A retry or a resume sets this back to a checkpoint.
   Progress progress;
@@ -190,6 +193,10 @@ class ExperimentState {
   [[nodiscard]] bool has_scored_summary(const TrialState& trial) const {
     return trial.summary && !trial.is_summary_inherited && objective_.ranks_summaries &&
            objective_.score(*trial.summary);
+  }
+  /// The same, and the score is of the trial's final state, not a repeat of an earlier result's.
+  [[nodiscard]] bool has_final_summary(const TrialState& trial) const {
+    return has_scored_summary(trial) && trial.summary->iteration == trial.summary_returned_at;
   }
   /// The result that a trial is ranked by: its summary if that holds the metric, and otherwise its
   /// best result or its last evaluation. Null if that is not finite. These three take the

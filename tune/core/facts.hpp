@@ -28,6 +28,8 @@ struct ExperimentRecalled {
 struct TrialCreated {
   TrialId trial;
   Config config;
+  /// For a trial of `replay`, `retrain` or `confirm`: the schedule that it trains again.
+  std::optional<Json> rerun;
 };
 
 /// An attempt begins from the trial's restore point. Its results after that point still count,

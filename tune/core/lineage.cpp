@@ -38,6 +38,17 @@ std::vector<Stretch> own_stretches(const TrialState& trial) {
   return stretches;
 }
 
+Json schedule_as_json(const std::vector<Stretch>& stretches) {
+  Json schedule = Json::array();
+  for (const Stretch& stretch : stretches) {
+    schedule.push_back({{"trial", stretch.trial.value},
+                        {"first_iteration", stretch.from + 1},
+                        {"last_iteration", stretch.to},
+                        {"config", stretch.config->json()}});
+  }
+  return schedule;
+}
+
 TrialId first_ancestor(TrialId trial, const Inheritance* inherited) {
   for (; inherited != nullptr; inherited = inherited->of_donor) trial = inherited->source.trial;
   return trial;

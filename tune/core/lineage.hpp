@@ -22,6 +22,9 @@ std::vector<Stretch> lineage(const Moment& moment, const ExperimentState& state)
 /// The stretches of the trial's own results, oldest first. The last may be empty.
 std::vector<Stretch> own_stretches(const TrialState& trial);
 
+/// As in `tune best --json`.
+Json schedule_as_json(const std::vector<Stretch>& stretches);
+
 /// The trial that first trained the weights which `trial` has under `inherited`.
 TrialId first_ancestor(TrialId trial, const Inheritance* inherited);
 

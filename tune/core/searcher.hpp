@@ -14,7 +14,12 @@ namespace tune {
 struct Wait {};
 /// No config ever again.
 struct Exhausted {};
-using Suggestion = std::variant<Config, Wait, Exhausted, Compute>;
+/// Private to tune: a trial with a `rerun`, as in TrialCreated.
+struct TrainAgain {
+  Config config;
+  Json rerun;
+};
+using Suggestion = std::variant<Config, Wait, Exhausted, Compute, TrainAgain>;
 
 /// Chooses the configs of new trials. It builds its state in the Observer hooks only: `suggest` is
 /// not called again on resume.

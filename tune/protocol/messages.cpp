@@ -103,6 +103,7 @@ struct Layout<protocol::Start> {
     field.flag("at_limit", start.is_at_limit);
     field("until", start.until);
     field.flag("lane", start.is_lane);
+    field.flag("metric_optional", start.is_metric_optional);
   }
 };
 

@@ -127,6 +127,10 @@ struct Start {
   std::optional<std::int64_t> until;
   /// True if the trial is one of several on this worker, and trains only at each Step.
   bool is_lane = false;
+  /// True if the trial need not report the metric, as when it is retrained with no validation set.
+  bool is_metric_optional = false;
+  /// No field of the line. The pool gives this as "trial" in all lines of the attempt.
+  std::optional<TrialId> known_as;
 };
 
 struct Save {

@@ -33,6 +33,9 @@ Description parse_description(std::string_view text, const ExperimentDir& dir) {
   std::optional<Json> sources;
   field("sources", sources);
   description.sources = sources.value_or(Json::object());
+  field("served_by", description.served_by);
+  if (description.served_by && description.served_by->empty())
+    throw Error("\"served_by\" is empty");
   field("pins", pins);
   std::optional<bool> ranks_summaries;
   field("ranks_summaries", ranks_summaries);
@@ -129,6 +132,7 @@ std::string description_text(const ExperimentDir& dir, const Description& descri
   if (description.config_file) contents["config_file"] = *description.config_file;
   if (description.source_crc) contents["source_crc"] = *description.source_crc;
   if (!description.sources.empty()) contents["sources"] = description.sources;
+  if (description.served_by) contents["served_by"] = *description.served_by;
   if (!description.ranks_summaries) contents["ranks_summaries"] = false;
   for (const Pin& pin : description.pins) {
     contents["pins"].push_back(

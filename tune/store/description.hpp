@@ -45,6 +45,8 @@ struct Description {
   std::optional<std::string> source_crc;
   /// The `source_checksums` at the latest run.
   Json sources = Json::object();
+  /// The command that serves the trainable, if a C++ program has registered its name.
+  std::optional<std::vector<std::string>> served_by;
   std::vector<Pin> pins;
   /// As in Objective.
   bool ranks_summaries = true;

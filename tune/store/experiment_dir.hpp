@@ -50,6 +50,9 @@ class ExperimentDir {
   /// Holds how many of the journal's facts the trials' event files cover.
   [[nodiscard]] Path events_mark() const { return root_ / ".tensorboard"; }
 
+  /// The experiment that `tune confirm` runs.
+  [[nodiscard]] Path confirmation() const { return root_ / "confirm"; }
+
   /// Where `tune replay` trains a trial again. The journal knows nothing of it.
   [[nodiscard]] Path replay(TrialId id) const { return trial(id) / "replay"; }
 

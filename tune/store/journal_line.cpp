@@ -38,6 +38,7 @@ struct Layout<TrialCreated> {
   static void fields(auto& field, auto& fact) {
     field("trial", fact.trial);
     field("config", fact.config);
+    field("rerun", fact.rerun);
   }
 };
 

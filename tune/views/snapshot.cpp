@@ -1,6 +1,5 @@
 #include "tune/views/snapshot.hpp"
 
-#include <algorithm>
 #include <chrono>
 #include <thread>
 
@@ -28,15 +27,6 @@ void read_new_facts(Snapshot& snapshot, Observer* observer) {
 void Snapshot::await_more(Observer& observer) {
   std::this_thread::sleep_for(std::chrono::milliseconds(200));
   read_new_facts(*this, &observer);
-}
-
-std::vector<const TrialState*> best_first(const ExperimentState& state) {
-  std::vector<const TrialState*> trials;
-  trials.reserve(state.trials().size());
-  for (const TrialState& trial : state.trials()) trials.push_back(&trial);
-  std::ranges::stable_sort(
-      trials, [&](const TrialState* a, const TrialState* b) { return state.outranks(*a, *b); });
-  return trials;
 }
 
 Snapshot read_snapshot(const ExperimentDir& dir, Observer* observer) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "tune/core/observer.hpp"
 #include "tune/store/experiment_dir.hpp"
@@ -28,9 +27,6 @@ struct Snapshot {
     return trial.status == TrialStatus::running && !is_live ? TrialStatus::paused : trial.status;
   }
 };
-
-/// Every trial. Those with no score come last.
-std::vector<const TrialState*> best_first(const ExperimentState& state);
 
 /// Changes nothing. `observer`, if given, hears each fact. Throws a UsageError.
 Snapshot read_snapshot(const ExperimentDir& dir, Observer* observer = nullptr);

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "tune/core/json_text.hpp"
+#include "tune/core/rerun.hpp"
 #include "tune/core/space.hpp"
 #include "tune/core/text.hpp"
 
@@ -40,8 +41,16 @@ std::string brief_metric(const Result* result, const Objective& objective) {
 std::string_view ending_of(const TrialState& trial) {
   constexpr std::array words{"returned",     "stop",  "pruned",          "time budget",
                              "not promoted", "max_t", "iteration budget"};
+  if (trial.rerun && trial.end_reason == EndReason::max_t) return "as the original";
   if (trial.end_reason) return words.at(static_cast<std::size_t>(*trial.end_reason));
   return trial.is_at_limit ? "finishing" : "";
+}
+
+std::string origin_of(const TrialState& trial) {
+  if (!trial.rerun) return "";
+  const auto& seed = trial.rerun->seed;
+  return fmt::format("trial {}{}", trial.rerun->original(),
+                     seed ? fmt::format(", seed {}", *seed + 1) : "");
 }
 
 std::string describe_size(std::int64_t trials, std::int64_t iteration_budget) {

@@ -24,6 +24,9 @@ std::string brief_metric(const Result* result, const Objective& objective);
 /// Why a trial has ended, in a word or two; "finishing" while it runs on after a limit; or nothing.
 std::string_view ending_of(const TrialState& trial);
 
+/// What a rerun trains again, as in "trial 7, seed 2". Empty for any other trial.
+std::string origin_of(const TrialState& trial);
+
 /// "0.3s", "4m05s", "2h10m".
 std::string duration(double seconds);
 

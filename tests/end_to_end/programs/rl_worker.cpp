@@ -1,5 +1,6 @@
 // The algorithms on environments of a user's own. Run by hand, it instead takes steps of the
-// built-in environments: a JSON line in, with "env", "saved" and "action", and a line out.
+// built-in environments: a JSON line in, with "env", "saved" and "action", and a line out. Given a
+// checkpoint, it acts as that agent.
 
 #include <cmath>
 #include <iostream>
@@ -64,6 +65,12 @@ class Corridor final : public rl::Environment {
             .terminated = state_["steps"] == state_["length"]};
   }
 
+  [[nodiscard]] tune::Metrics episode_metrics() const override {
+    tune::Metrics metrics = config_.get("metrics", Json::object());
+    metrics.set("is_long", state_.at("length") > 10);
+    return metrics;
+  }
+
   [[nodiscard]] Json save() const override { return state_; }
   void load(const Json& saved) override { state_ = saved; }
 
@@ -120,11 +127,18 @@ void take_steps() {
   }
 }
 
+// An observation in, and the action of the checkpoint's policy out.
+void take_actions(const char* checkpoint) {
+  const rl::Policy policy(checkpoint);
+  for (std::string line; std::getline(std::cin, line);)
+    std::cout << Json(policy.act(Json::parse(line).get<std::vector<float>>())) << '\n';
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   if (!tune::is_worker()) {
-    take_steps();
+    argc > 1 ? take_actions(argv[1]) : take_steps();
     return 0;
   }
   const rl::Environments own{

@@ -8,12 +8,20 @@
 #include <iostream>
 
 #include "tools/programs/cli/commands.hpp"
+#include "tools/programs/cli/operands.hpp"
+#include "tools/programs/cli/submitted_job.hpp"
+#include "tune/core/rerun.hpp"
 #include "tune/core/text.hpp"
+#include "tune/views/confirmation.hpp"
 #include "tune/views/terminal/summary.hpp"
 #include "tune/views/wording.hpp"
 
 namespace tune::cli {
 namespace {
+
+bool is_of_reruns(const ExperimentState& state) {
+  return !state.trials().empty() && state.trials().front().rerun;
+}
 
 // The signal that asked tune to end must do so, even if nobody reads what it prints last.
 void exit_soon_if_stuck() {
@@ -21,7 +29,31 @@ void exit_soon_if_stuck() {
   ::alarm(2);
 }
 
+std::string resume_line(const RunResult& result, const RunOptions& options) {
+  const std::string job = environment_variable("SLURM_JOB_ID");
+  const bool is_submitted = !job.empty() && SubmittedJob(ExperimentDir(result.dir)).id() == job;
+  std::string line = fmt::format("{} {} {}", shell_word(this_command()),
+                                 is_submitted ? "submit" : "resume", shell_word(result.dir));
+  if (options.cpus) line += fmt::format(" --cpus {}", *options.cpus);
+  if (options.gpus) {
+    std::string ids;
+    for (const std::string& id : *options.gpus) ids += (ids.empty() ? "" : ",") + id;
+    line += " --gpus " + shell_word(ids);
+  }
+  return line;
+}
+
 }  // namespace
+
+std::string describe_outcome(const ExperimentState& state, const ExperimentDir& dir) {
+  // The luckiest of a confirmation's runs is no winner.
+  if (is_of_reruns(state) && state.trials().front().rerun->seed &&
+      local_disk().look_up(dir.description())) {
+    if (const auto confirmation = read_confirmation(read_snapshot(dir)))
+      return confirmation->describe();
+  }
+  return describe_winners(state, dir);
+}
 
 void print_closing_summary(const RunResult& result, bool is_quiet, std::ostream* winners) {
   const ExperimentState& state = result.state;
@@ -34,8 +66,10 @@ void print_closing_summary(const RunResult& result, bool is_quiet, std::ostream*
     std::cerr << fmt::format("{} after {}: {}\n", headings.at(static_cast<std::size_t>(ending)),
                              duration(state.elapsed_s()), status_counts(state, false));
   }
-  if (state.best()) {
-    if (winners != nullptr) *winners << describe_winners(state, dir) << std::flush;
+  if (state.best() || is_of_reruns(state)) {
+    if (winners != nullptr) *winners << describe_outcome(state, dir) << std::flush;
+    if (!is_quiet && ending != Ending::interrupted && ending != Ending::failed)
+      std::cerr << suggest_confirming(state, dir);
   } else if ((ending == Ending::completed || ending == Ending::iteration_budget) &&
              state.count(TrialStatus::terminated) > 0) {
     std::cerr << fmt::format(
@@ -49,6 +83,29 @@ void print_closing_summary(const RunResult& result, bool is_quiet, std::ostream*
         printable(state.objective().metric));
   }
   std::cerr << describe_errors(state, dir);
+}
+
+int exit_status_of(const RunResult& result, const RunOptions& options) {
+  const ExperimentState& state = result.state;
+  const ExperimentDir dir(result.dir);
+  const Ending ending = result.outcome.ending;
+  const bool has_errors = state.count(TrialStatus::error) > 0;
+  if (ending == Ending::failed)
+    std::cerr << "tune: " << printable_lines(result.outcome.error) << '\n';
+  if (std::error_code gone; !std::filesystem::exists(dir.journal(), gone)) return exit_failed;
+  if (ending == Ending::failed || ending == Ending::interrupted || has_errors) {
+    std::cerr << fmt::format(
+        "{}: {}{}\n", ending == Ending::interrupted ? "To go on" : "Once the cause is mended",
+        resume_line(result, options),
+        has_errors && ending != Ending::interrupted ? " --retry-errored" : "");
+    if (ending == Ending::interrupted) return exit_interrupted;
+    if (!state.best() && !is_of_reruns(state)) {
+      std::cerr << "That keeps the config as it was. To change it, add --set KEY=VALUE, or edit "
+                   "its file and use `tune run`.\n";
+    }
+    return exit_failed;
+  }
+  return 0;
 }
 
 }  // namespace tune::cli

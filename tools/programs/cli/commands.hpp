@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,6 +31,10 @@ struct Arguments {
   std::string trial;
   std::int64_t steps = 6;
   std::string under;
+  std::optional<std::int64_t> top;
+  std::int64_t seeds = 5;
+  /// The experiments that `report` sets beside the first.
+  std::vector<std::string> other_dirs;
 };
 
 int run_command(const Arguments& arguments);
@@ -41,8 +46,11 @@ int init_command(const Arguments& arguments);
 int submit_command(const Arguments& arguments);
 
 int verify_command(const Arguments& arguments);
-int replay_command(const Arguments& arguments);
 int debug_command(const Arguments& arguments);
+
+int confirm_command(const Arguments& arguments);
+int retrain_command(const Arguments& arguments);
+int replay_command(const Arguments& arguments);
 
 int status_command(const Arguments& arguments);
 int best_command(const Arguments& arguments);

@@ -14,6 +14,7 @@
 #include "tune/commands/solo/solo_runner.hpp"
 #include "tune/controller/metric_check.hpp"
 #include "tune/controller/start_chooser.hpp"
+#include "tune/core/inheritance.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
 #include "tune/views/wording.hpp"
@@ -52,14 +53,13 @@ Subject from_experiment(Arguments arguments) {
   const std::vector<std::string> parameters(others.begin(), others.end());
   arguments.assignments.erase(others.begin(), others.end());
   Experiment experiment =
-      prepare_experiment(spec_from_dir(arguments), built_in_registry(), snapshot.dir, false);
+      prepare_experiment(spec_from_dir(arguments), registry_for(snapshot.dir), snapshot.dir, false);
 
   const bool is_done = trial.status == TrialStatus::terminated && trial.error_after_limit.empty();
   const bool is_afresh =
       trial.end_reason && !trial.has_provisional_end() && (is_done || trial.inheritance == nullptr);
-  protocol::Start start =
-      is_afresh ? first_segment(experiment, trial.id, trial.config_under(nullptr), "").start
-                : start_of(trial, snapshot.state, experiment, snapshot.dir);
+  const RestorePoint point = is_afresh ? RestorePoint() : snapshot.state.restore_point(trial);
+  protocol::Start start = start_of(trial, point, experiment, snapshot.dir);
   Spec own(Json{{"param_space", start.config.json()}});
   for (const std::string& assignment : parameters) own.set(assignment);
   start.config = Config(own.document().at("param_space"));

@@ -1,4 +1,5 @@
-// `tune drive`: how Python's `tune.run` starts a run. It is private to the two.
+// `tune drive`: how Python's `tune.run`, `confirm` and `retrain` start a run. It is private to the
+// two.
 //
 // The request comes as JSON on standard input, and progress goes to standard error. At the end,
 // standard output gets {"refusal": TEXT} if the run could not begin, and otherwise
@@ -14,6 +15,8 @@
 #include "tools/programs/cli/closing.hpp"
 #include "tools/programs/cli/commands.hpp"
 #include "tools/programs/cli/operands.hpp"
+#include "tune/commands/rerun/confirm.hpp"
+#include "tune/commands/rerun/retrain.hpp"
 #include "tune/commands/run/driver.hpp"
 #include "tune/config/config_text.hpp"
 #include "tune/core/descriptor.hpp"
@@ -30,6 +33,32 @@ void attach_to(pid_t driver) {
   if (::getppid() != driver) throw Error("the driver is gone.");
 }
 
+RunResult run_again(const Json& request, const RunOptions& options, const Viewer& viewer) {
+  const auto edit = [&](Spec& spec) {
+    for (const Json& change : request.at("changes"))
+      spec.set(change.at("keys").get<std::vector<std::string>>(), change.at("value"));
+  };
+  const RerunRequest rerun{.options = options,
+                           .registry = registry_for(ExperimentDir(options.dir)),
+                           .edit = edit,
+                           .viewer = viewer};
+  if (request.at("command") == "confirm")
+    return confirm(rerun, request.at("top"), request.at("seeds"));
+  const Json& trial = request.at("trial");
+  RunResult result = retrain(rerun, trial.is_null() ? std::nullopt : std::optional(TrialId{trial}),
+                             request.at("to").get<std::string>());
+  std::cerr << describe_retraining(result);
+  return result;
+}
+
+RunResult run_search(const Json& request, const RunOptions& options, const Viewer& viewer) {
+  const Driver driver{.viewer = viewer,
+                      .pickled = request.at("pickled").get<std::string>(),
+                      .edited_code = request.at("edited_code")};
+  const Spec spec(request.at("config"), ".", request.at("origin"));
+  return run_with_driver(driver, spec, built_in_registry(), options);
+}
+
 Outcome drive(const Json& request) {
   const pid_t parent = request.at("pid");
   attach_to(parent);
@@ -39,12 +68,9 @@ Outcome drive(const Json& request) {
   if (const Json& cpus = request.at("cpus"); !cpus.is_null()) options.cpus = cpus.get<double>();
   if (const Json& gpus = request.at("gpus"); !gpus.is_null())
     options.gpus = gpus.get<std::vector<std::string>>();
-  const Driver driver{
-      .viewer = {.job = ::getpgid(parent), .is_notebook = request.at("is_notebook")},
-      .pickled = request.at("pickled").get<std::string>(),
-      .edited_code = request.at("edited_code")};
-  const Spec spec(request.at("config"), ".", request.at("origin"));
-  const RunResult result = run_with_driver(driver, spec, built_in_registry(), options);
+  const Viewer viewer{.job = ::getpgid(parent), .is_notebook = request.at("is_notebook")};
+  const RunResult result =
+      (request.contains("command") ? run_again : run_search)(request, options, viewer);
   print_closing_summary(result, options.quiet, options.quiet ? nullptr : &std::cerr);
   return result.outcome;
 }

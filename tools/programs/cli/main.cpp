@@ -82,6 +82,15 @@ class CommandLine {
     takes_dir(best);
     takes_json(best);
     takes_scope(best, "Among all results, or complete trials' last evaluations");
+    best->add_option("--top", arguments_.top, "Show the best result of each of so many trials")
+        ->check(CLI::PositiveNumber)
+        ->type_name("K");
+    best->add_option("--trial", arguments_.trial, "Take that trial's best result")
+        ->excludes("--top")
+        ->type_name("ID");
+    best->add_option("--save", arguments_.out, "Write it as a folder that stands alone")
+        ->excludes("--top")
+        ->type_name("OUT");
 
     CLI::App* results = add("export", "Print every result", export_command);
     takes_dir(results);
@@ -92,22 +101,17 @@ class CommandLine {
 
     CLI::App* report = add("report", "Write a page with plots of the experiment", report_command);
     takes_dir(report);
-    report->add_option("--out", arguments_.out, "By default DIR/report.html")->type_name("FILE");
+    report->add_option("DIRS", arguments_.other_dirs, "Further experiments, to compare it with")
+        ->type_name("");
+    report->add_option("--out", arguments_.out, "For one experiment, by default DIR/report.html")
+        ->type_name("FILE");
 
     CLI::App* logs =
         add("logs", "Print what a trial wrote to its standard output and error", logs_command);
     takes_dir(logs);
     takes_trial(logs);
 
-    CLI::App* replay =
-        add("replay", "Train a trial's schedule again, through all its ancestors", replay_command);
-    takes_dir(replay);
-    takes_trial(replay);
-    takes_json(replay);
-    takes_scope(replay, "Up to the best of all its results, or to its last");
-    takes_changes(replay);
-    takes_quiet(replay);
-
+    add_reruns();
     add("drive", "Run for Python's tune.run", drive_command)->group("");
   }
 
@@ -138,6 +142,37 @@ class CommandLine {
   CLI::App* add(const std::string& name, const std::string& description, Command command) {
     commands_[name] = command;
     return app_.add_subcommand(name, description);
+  }
+
+  void add_reruns() {
+    CLI::App* confirm =
+        add("confirm", "Train the best configs again on fresh seeds", confirm_command);
+    takes_dir(confirm);
+    confirm->add_option("--top", arguments_.top, "How many configs; by default 5")->type_name("K");
+    confirm->add_option("--seeds", arguments_.seeds, "The most runs of each")
+        ->type_name("N")
+        ->capture_default_str();
+    takes_json(confirm);
+    takes_run_options(confirm);
+
+    CLI::App* retrain =
+        add("retrain", "Train the winner afresh, as with all the data", retrain_command);
+    takes_dir(retrain);
+    retrain->add_option("TRIAL", arguments_.trial, "By default the confirmed winner, or the best")
+        ->type_name("");
+    retrain->add_option("--to", arguments_.out, "The new experiment's directory")
+        ->required()
+        ->type_name("OUT");
+    takes_run_options(retrain);
+
+    CLI::App* replay =
+        add("replay", "Train a trial's schedule again, through all its ancestors", replay_command);
+    takes_dir(replay);
+    takes_trial(replay);
+    takes_json(replay);
+    takes_scope(replay, "Up to the best of all its results, or to its last");
+    takes_changes(replay);
+    takes_quiet(replay);
   }
 
   void takes_config(CLI::App* command) {

@@ -46,6 +46,15 @@ Registry built_in_registry() {
   return registry;
 }
 
+Registry registry_for(const ExperimentDir& dir) {
+  Registry registry = built_in_registry();
+  const Description description = read_description(local_disk(), dir);
+  const Json name = value_at(description.config, "/trainable");
+  if (const auto& command = description.served_by; command && name.is_string())
+    registry.trainables[name] = {command->front(), {command->begin() + 1, command->end()}};
+  return registry;
+}
+
 Spec spec_from_config(const Arguments& arguments) {
   if (std::error_code gone; fs::exists(ExperimentDir(arguments.config).description(), gone)) {
     throw UsageError(

@@ -17,6 +17,8 @@ std::filesystem::path this_command();
 void await_description(const ExperimentDir& dir);
 
 Registry built_in_registry();
+/// The same, and the trainable that a C++ program had registered when it ran that experiment.
+Registry registry_for(const ExperimentDir& dir);
 
 /// The config in CONFIG, or of the experiment in DIR, with each --set applied.
 Spec spec_from_config(const Arguments& arguments);

@@ -8,7 +8,6 @@
 #include "tools/programs/cli/closing.hpp"
 #include "tools/programs/cli/commands.hpp"
 #include "tools/programs/cli/operands.hpp"
-#include "tools/programs/cli/submitted_job.hpp"
 #include "tune/commands/run/preflight.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
@@ -18,54 +17,21 @@
 namespace tune::cli {
 namespace {
 
-std::string resume_line(const RunResult& result, const RunOptions& options) {
-  const std::string job = environment_variable("SLURM_JOB_ID");
-  const bool is_submitted = !job.empty() && SubmittedJob(ExperimentDir(result.dir)).id() == job;
-  std::string line = fmt::format("{} {} {}", shell_word(this_command()),
-                                 is_submitted ? "submit" : "resume", shell_word(result.dir));
-  if (options.cpus) line += fmt::format(" --cpus {}", *options.cpus);
-  if (options.gpus) {
-    std::string ids;
-    for (const std::string& id : *options.gpus) ids += (ids.empty() ? "" : ",") + id;
-    line += " --gpus " + shell_word(ids);
-  }
-  return line;
-}
-
-int run_and_report(const Spec& spec, const RunOptions& options) {
-  const RunResult result = run(spec, built_in_registry(), options);
-  const ExperimentState& state = result.state;
-  const ExperimentDir dir(result.dir);
-  const Ending ending = result.outcome.ending;
+int run_and_report(const Spec& spec, const Registry& registry, const RunOptions& options) {
+  const RunResult result = run(spec, registry, options);
   print_closing_summary(result, options.quiet, &std::cout);
-
-  const bool has_errors = state.count(TrialStatus::error) > 0;
-  if (ending == Ending::failed)
-    std::cerr << "tune: " << printable_lines(result.outcome.error) << '\n';
-  if (std::error_code gone; !std::filesystem::exists(dir.journal(), gone)) return exit_failed;
-  if (ending == Ending::failed || ending == Ending::interrupted || has_errors) {
-    std::cerr << fmt::format(
-        "{}: {}{}\n", ending == Ending::interrupted ? "To go on" : "Once the cause is mended",
-        resume_line(result, options),
-        has_errors && ending != Ending::interrupted ? " --retry-errored" : "");
-    if (ending == Ending::interrupted) return exit_interrupted;
-    if (!state.best()) {
-      std::cerr << "That keeps the config as it was. To change it, add --set KEY=VALUE, or edit "
-                   "its file and use `tune run`.\n";
-    }
-    return exit_failed;
-  }
-  return 0;
+  return exit_status_of(result, options);
 }
 
 }  // namespace
 
 int run_command(const Arguments& arguments) {
-  return run_and_report(spec_from_config(arguments), arguments.run);
+  return run_and_report(spec_from_config(arguments), built_in_registry(), arguments.run);
 }
 
 int resume_command(const Arguments& arguments) {
-  return run_and_report(spec_from_dir(arguments), arguments.run);
+  return run_and_report(spec_from_dir(arguments), registry_for(ExperimentDir(arguments.run.dir)),
+                        arguments.run);
 }
 
 int check_command(const Arguments& arguments) {

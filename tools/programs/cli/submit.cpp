@@ -11,7 +11,7 @@
 #include "tune/commands/run/open_experiment.hpp"
 #include "tune/commands/run/preflight.hpp"
 #include "tune/core/text.hpp"
-#include "tune/execution/slurm/slurm_command.hpp"
+#include "tune/execution/local/finished_command.hpp"
 #include "tune/store/journal.hpp"
 
 namespace tune::cli {
@@ -66,8 +66,8 @@ int submit_command(const Arguments& arguments) {
     opened.describe();
     // The job may start at once, and needs the lock.
     opened.release();
-    const cluster::SlurmAnswer answer = cluster::run_slurm_command(
-        *LocalHost::create(), sbatch_command(experiment, dir, arguments));
+    const FinishedCommand answer =
+        run_to_end(*LocalHost::create(), sbatch_command(experiment, dir, arguments));
     if (!answer.failure.empty()) throw UsageError(answer.failure);
     std::cout << answer.output;
     if (!job.remember(answer.output)) {

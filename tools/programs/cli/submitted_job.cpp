@@ -11,8 +11,8 @@
 
 #include "tune/core/descriptor.hpp"
 #include "tune/core/text.hpp"
+#include "tune/execution/local/finished_command.hpp"
 #include "tune/execution/local/program.hpp"
-#include "tune/execution/slurm/slurm_command.hpp"
 
 namespace tune::cli {
 namespace {
@@ -90,7 +90,7 @@ bool SubmittedJob::ask_squeue() const {
   squeue.insert(squeue.end(), {"squeue", "--noheader", "--format=%i", "--jobs=" + job});
   if (!cluster.empty()) squeue.push_back("--clusters=" + cluster);
 
-  const cluster::SlurmAnswer answer = cluster::run_slurm_command(*LocalHost::create(), squeue);
+  const FinishedCommand answer = run_to_end(*LocalHost::create(), squeue);
   // squeue exits 1 both for a job that Slurm has forgotten and when Slurm does not answer.
   if (answer.failure.find("Invalid job id") != std::string::npos) return false;
   if (!answer.failure.empty()) throw UsageError("squeue" + answer.failure.substr(sizeof "env" - 1));

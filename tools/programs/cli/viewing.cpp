@@ -1,4 +1,4 @@
-// The commands that only read an experiment directory: status, best, export, report and logs.
+// The commands that only read an experiment directory: status, export, report and logs.
 
 #include <fmt/format.h>
 
@@ -8,14 +8,11 @@
 #include "tools/programs/cli/operands.hpp"
 #include "tools/programs/cli/submitted_job.hpp"
 #include "tune/core/descriptor.hpp"
-#include "tune/core/json_text.hpp"
-#include "tune/core/text.hpp"
 #include "tune/store/disk.hpp"
 #include "tune/views/export/export.hpp"
 #include "tune/views/report/report.hpp"
 #include "tune/views/snapshot.hpp"
 #include "tune/views/terminal/status.hpp"
-#include "tune/views/terminal/summary.hpp"
 
 namespace tune::cli {
 
@@ -23,25 +20,6 @@ int status_command(const Arguments& arguments) {
   if (arguments.is_following) return watch_command(arguments);
   const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir));
   (arguments.json ? write_status_json : write_status_table)(std::cout, snapshot);
-  return 0;
-}
-
-int best_command(const Arguments& arguments) {
-  const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir));
-  const ExperimentState& state = snapshot.state;
-  const bool is_last = arguments.scope.value_or(state.objective().scope) == Scope::last;
-  const auto best = state.best(arguments.scope);
-  if (!best) {
-    throw Error(fmt::format("no trial{} has a value for \"{}\" that can be ranked.",
-                            is_last ? "'s last evaluation" : "",
-                            printable(state.objective().metric)));
-  }
-  std::cout << (arguments.json ? to_text(best_as_json(*best, state, snapshot.dir), 2) + '\n'
-                               : describe_best(*best, state, snapshot.dir));
-  if (const auto path = missing_checkpoint(*best, snapshot.dir)) {
-    std::cerr << fmt::format("tune: its checkpoint was {}, which is no longer there.\n",
-                             printable(*path, 1000));
-  }
   return 0;
 }
 
@@ -63,8 +41,12 @@ int export_command(const Arguments& arguments) {
 
 int report_command(const Arguments& arguments) {
   const ExperimentDir dir(arguments.run.dir);
+  std::vector dirs{dir};
+  for (const std::string& other : arguments.other_dirs) dirs.emplace_back(other);
+  if (dirs.size() > 1 && arguments.out.empty())
+    throw UsageError("a report of several experiments needs a file, as in --out compared.html.");
   const auto file = arguments.out.empty() ? dir.report() : std::filesystem::absolute(arguments.out);
-  replace_file(file, report_page(dir, installation() / "share/tune/report"));
+  replace_file(file, report_page(dirs, installation() / "share/tune/report"));
   std::cout << file.string() << '\n';
   return 0;
 }

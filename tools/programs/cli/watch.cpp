@@ -6,6 +6,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "tools/programs/cli/closing.hpp"
 #include "tools/programs/cli/commands.hpp"
 #include "tools/programs/cli/operands.hpp"
 #include "tools/programs/cli/submitted_job.hpp"
@@ -58,7 +59,7 @@ int watch_command(const Arguments& arguments) {
   view.flush();
   std::cout << "Not live, after " << duration(state.elapsed_s()) << ": "
             << status_counts(state, false) << '\n';
-  std::cout << describe_winners(state, dir) << describe_errors(state, dir);
+  std::cout << describe_outcome(state, dir) << describe_errors(state, dir);
   if (!job.id().empty()) std::cout << "The job's output is in " << job.log().string() << '\n';
   return state.count(TrialStatus::error) > 0 ? exit_failed : 0;
 }

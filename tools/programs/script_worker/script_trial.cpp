@@ -46,7 +46,8 @@ bool ScriptTrial::run_once() {
     report(*last, state_as_checkpoint());
     return true;
   }
-  if (trial_->iteration() == 0) throw Error(describe_silence());
+  if (trial_->iteration() == 0 && !attempt_->start().is_metric_optional)
+    throw Error(describe_silence());
   if (stretches_) stretches_->check_early_end();
   if (state_ && trial_->iteration() > before && !state_->is_empty())
     attempt_->close_with(state_as_checkpoint());
@@ -78,7 +79,8 @@ void ScriptTrial::run_process(std::int64_t until) {
   report_results();
   if (failure) throw Error("the script " + *failure + last_words.text() + config_notice_);
   if (!stretches_) return;
-  for (const ScannedLine& due : stretches_->on_exit(reader)) report(due);
+  for (const ScannedLine& due : stretches_->on_exit(reader, attempt_->start().is_metric_optional))
+    report(due);
 }
 
 std::vector<std::string> ScriptTrial::command(std::int64_t until) const {

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         uniform,
     )
     from tune._driver.error import Error
+    from tune._driver.reruns import Confirmation, Finalist
     from tune._driver.results import Result, Results, TrialResult
     from tune._driver.results import open as open
     from tune._driver.run import run
@@ -34,7 +35,9 @@ if TYPE_CHECKING:
 # Without `open`, so that `from tune import *` does not hide the built-in one, and without `Stack`,
 # which needs torch.
 __all__ = [
+    "Confirmation",
     "Error",
+    "Finalist",
     "Result",
     "Results",
     "Stacked",
@@ -61,6 +64,7 @@ __all__ = [
 _MODULES = {
     **dict.fromkeys(__all__, "_driver.domains"),
     **dict.fromkeys(["Result", "Results", "TrialResult", "open"], "_driver.results"),
+    **dict.fromkeys(["Confirmation", "Finalist"], "_driver.reruns"),
     "Error": "_driver.error",
     "run": "_driver.run",
     "load": "_state",

@@ -79,6 +79,7 @@ PreparedRun prepare_run(const Spec& spec, const Registry& registry, const RunOpt
                           .config_file = found ? found->config_file : std::nullopt,
                           .pins = std::move(pinned.pins),
                           .ranks_summaries = !found || found->ranks_summaries};
+  if (experiment.trainable.is_registered) description.served_by = experiment.trainable.command;
   experiment.problem.objective.ranks_summaries = description.ranks_summaries;
   const auto space_of = [](const Spec& each) {
     return Json{{"param_space", value_at(each.document(), "/param_space")}};
@@ -193,10 +194,7 @@ std::vector<std::string> find_warnings(const Experiment& experiment, std::int64_
   return warnings;
 }
 
-std::optional<WarningRaised> find_unpassed_warning(const Experiment& experiment) {
-  const auto& script = experiment.trainable.script;
-  if (!script) return std::nullopt;
-  const auto unpassed = find_unpassed_parameters(*script, experiment.problem.space);
+bool may_read_tune_config(const Experiment& experiment) {
   const auto reads_config = [&](const std::string& word) {
     constexpr std::uintmax_t largest_source = 1U << 20U;
     const std::filesystem::path file = experiment.base_dir / word;
@@ -205,7 +203,14 @@ std::optional<WarningRaised> find_unpassed_warning(const Experiment& experiment)
                            ::access(file.c_str(), R_OK) == 0;
     return (is_source ? read_file(file) : word).find("TUNE_CONFIG") != std::string::npos;
   };
-  if (unpassed.empty() || std::ranges::any_of(script->words, reads_config)) return std::nullopt;
+  return std::ranges::any_of(experiment.trainable.script.value().words, reads_config);
+}
+
+std::optional<WarningRaised> find_unpassed_warning(const Experiment& experiment) {
+  const auto& script = experiment.trainable.script;
+  if (!script || experiment.purpose != Purpose::search) return std::nullopt;
+  const auto unpassed = find_unpassed_parameters(*script, experiment.problem.space);
+  if (unpassed.empty() || may_read_tune_config(experiment)) return std::nullopt;
   return WarningRaised{
       .topic = "unpassed_parameters",
       .text =

@@ -49,6 +49,9 @@ Capacity find_capacity(const Resources& request, const RunOptions& options);
 std::vector<std::string> find_warnings(const Experiment& experiment, std::int64_t slots,
                                        const Capacity& capacity, const RunOptions& options);
 
+/// Whether a script, or a file among its arguments, names that variable.
+bool may_read_tune_config(const Experiment& experiment);
+
 /// For a script that is never given a searched parameter, and shows no sign of reading TUNE_CONFIG.
 std::optional<WarningRaised> find_unpassed_warning(const Experiment& experiment);
 

@@ -31,6 +31,11 @@ LaneState* Lanes::find(protocol::AttemptId attempt) {
   return found == lanes_.end() ? nullptr : &*found;
 }
 
+LaneState* Lanes::find_known_as(protocol::AttemptId name) {
+  const auto found = std::ranges::find(lanes_, std::optional(name), &LaneState::known_as);
+  return found == lanes_.end() ? nullptr : &*found;
+}
+
 const LaneState& Lanes::remove(protocol::AttemptId attempt) {
   const auto found = std::ranges::find(lanes_, attempt, &LaneState::attempt);
   const LaneState& removed = last_.emplace(std::move(*found));

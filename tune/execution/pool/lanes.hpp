@@ -33,6 +33,8 @@ struct LaneState {
   /// Only where it may have neighbours.
   std::optional<Config> config;
   Stage stage = Stage::reserved;
+  /// How the worker names the attempt, from its Start on.
+  std::optional<protocol::AttemptId> known_as;
 
   void note(const protocol::Order& order);
   void note(const protocol::Message& message);
@@ -46,6 +48,8 @@ class Lanes {
   [[nodiscard]] std::vector<protocol::AttemptId> attempts() const;
   /// Null if the attempt is not here.
   [[nodiscard]] LaneState* find(protocol::AttemptId attempt);
+  /// The same, by the worker's name for it.
+  [[nodiscard]] LaneState* find_known_as(protocol::AttemptId name);
   /// The one that left last, or null.
   [[nodiscard]] const LaneState* last() const { return last_ ? &*last_ : nullptr; }
 

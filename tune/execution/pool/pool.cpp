@@ -164,14 +164,16 @@ Pool::Location Pool::location(AttemptId attempt) const {
 
 void Pool::send(AttemptId attempt, protocol::Order order) {
   Worker& worker = *lent_.at(attempt.trial);
+  LaneState& lane = *worker.lanes.find(attempt);
   if (auto* start = std::get_if<protocol::Start>(&order)) {
+    lane.known_as = {.trial = start->known_as.value_or(attempt.trial), .number = attempt.number};
     start->trainable = settings_.trainable;
     start->device = worker.device;
     start->is_lane = worker.request.lanes > 1;
     ++worker.attempts;
   }
-  worker.lanes.find(attempt)->note(order);
-  if (worker.connection->send(attempt, order)) return;
+  lane.note(order);
+  if (worker.connection->send(lane.known_as.value(), order)) return;
   later(0, worker,
         [this](Worker& stuck) { kill_and_report(stuck, "sent messages but read no answers"); });
 }
@@ -334,9 +336,10 @@ void Pool::on_hello(Worker& worker, const protocol::Hello& hello) {
   for (const AttemptId attempt : worker.lanes.attempts()) listener_->on_ready(attempt);
 }
 
-void Pool::on_message(Worker& worker, AttemptId attempt, protocol::Message message) {
-  LaneState* lane = worker.lanes.find(attempt);
+void Pool::on_message(Worker& worker, AttemptId known_as, protocol::Message message) {
+  LaneState* lane = worker.lanes.find_known_as(known_as);
   if (lane == nullptr) return;
+  const AttemptId attempt = lane->attempt;
   lane->note(message);
   lane->log.mark();
   auto* finished = std::get_if<protocol::Finished>(&message);

@@ -144,7 +144,7 @@ class Pool {
   void keep_or_dismiss(Worker& worker);
 
   void on_hello(Worker& worker, const protocol::Hello& hello);
-  void on_message(Worker& worker, AttemptId attempt, protocol::Message message);
+  void on_message(Worker& worker, AttemptId known_as, protocol::Message message);
   void on_closed(Worker& worker);
   void on_exit(Worker& worker, const Exit& exit);
   void kill_and_report(Worker& worker, const std::string& reason);

@@ -67,11 +67,12 @@ std::vector<ScannedLine> Stretches::take(ScannedLine result, const ResultReader&
 // The counter may show that it has got to {until}, although it has not evaluated there. But a
 // script that scores every iteration, and has printed none, only announces that it has nothing left
 // to do.
-std::vector<ScannedLine> Stretches::on_exit(const ResultReader& reader) {
+std::vector<ScannedLine> Stretches::on_exit(const ResultReader& reader, bool is_metric_optional) {
   if (last_) return {};
   if (age_ == 0) counts_from_zero_ = reader.has_counted_zero();
   const bool is_at_until = reader.last_count() == static_cast<double>(count_at(until_));
-  if (!is_at_until || (results_ == 0 && gap_ == 1 && age_ >= 2)) return {};
+  const bool is_silent = is_metric_optional && results_ == 0;
+  if (!is_silent && (!is_at_until || (results_ == 0 && gap_ == 1 && age_ >= 2))) return {};
   gap_ = std::max(gap_, until_ - age_ + 1);
   last_ = without_metric(until_);
   return pass_to(until_ - 1);
@@ -141,7 +142,7 @@ void Stretches::find_first_count(std::int64_t count, const ResultReader& reader)
 }
 
 ScannedLine Stretches::without_metric(std::int64_t age) const {
-  return {.metrics = {{counter_.value(), count_at(age)}}};
+  return {.metrics = counter_ ? Json{{*counter_, count_at(age)}} : Json::object()};
 }
 
 std::vector<ScannedLine> Stretches::pass_to(std::int64_t age) {

@@ -23,7 +23,8 @@ class Stretches {
   /// Both return the results to report now. An iteration without the metric gets one that holds
   /// only the counter. The result at {until} is kept back, for its checkpoint.
   std::vector<ScannedLine> take(ScannedLine result, const ResultReader& reader);
-  std::vector<ScannedLine> on_exit(const ResultReader& reader);
+  /// With `is_metric_optional`, a run that has printed no result is taken to have got to {until}.
+  std::vector<ScannedLine> on_exit(const ResultReader& reader, bool is_metric_optional);
   /// The result at {until}, if the script has got there.
   std::optional<ScannedLine> take_last();
   /// For a script that has exited before {until}.

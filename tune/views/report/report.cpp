@@ -2,6 +2,7 @@
 
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"
+#include "tune/views/report/comparison_data.hpp"
 #include "tune/views/report/report_data.hpp"
 
 namespace tune {
@@ -22,10 +23,12 @@ std::string embeddable(const Json& data) {
 
 }  // namespace
 
-std::string report_page(const ExperimentDir& dir, const std::filesystem::path& parts) {
-  const std::string data = embeddable(report_data(dir));
+std::string report_page(const std::vector<ExperimentDir>& dirs,
+                        const std::filesystem::path& parts) {
+  const bool is_one = dirs.size() == 1;
+  const std::string data = embeddable(is_one ? report_data(dirs.front()) : comparison_data(dirs));
   // In the template, {{NAME}} stands for the data or for a file beside it.
-  const std::string frame = read_file(parts / "report.html");
+  const std::string frame = read_file(parts / (is_one ? "report.html" : "comparison.html"));
   std::string page;
   std::size_t done = 0;
   for (std::size_t open = frame.find("{{"); open != std::string::npos;

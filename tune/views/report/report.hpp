@@ -2,12 +2,14 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "tune/store/experiment_dir.hpp"
 
 namespace tune {
 
 /// One page of HTML that needs nothing else. `parts` is the folder share/tune/report.
-std::string report_page(const ExperimentDir& dir, const std::filesystem::path& parts);
+/// For several experiments, it sets them side by side.
+std::string report_page(const std::vector<ExperimentDir>& dirs, const std::filesystem::path& parts);
 
 }  // namespace tune

@@ -9,9 +9,11 @@
 #include "tune/core/inheritance.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/lineage.hpp"
-#include "tune/views/history.hpp"
+#include "tune/views/confirmation.hpp"
+#include "tune/views/report/best_so_far.hpp"
 #include "tune/views/report/importance.hpp"
 #include "tune/views/snapshot.hpp"
+#include "tune/views/winners.hpp"
 #include "tune/views/wording.hpp"
 
 namespace tune {
@@ -22,15 +24,6 @@ Json metric_in(const Result* result, const Objective& objective) {
   const auto value = result != nullptr ? result->number(objective.metric) : std::nullopt;
   return value && std::isfinite(*value) ? Json(*value) : Json();
 }
-
-struct TimedValue {
-  TimedValue(const Result& result, const ExperimentState& state)
-      : elapsed_s(state.elapsed_s()),
-        value(result.number(state.objective().metric).value_or(NAN)) {}
-
-  double elapsed_s;
-  double value;
-};
 
 class Timeline final : public History<TimedValue> {
  public:
@@ -103,6 +96,7 @@ Json table_of(const Snapshot& snapshot, const std::set<std::string>& paths) {
                     {"best", metric_in(snapshot.state.ranked_result(*trial), objective)},
                     {"last", metric_in(last.get(), objective)},
                     {"values", values_of(config_at_best(*trial, snapshot.state), paths)},
+                    {"rerun of", origin_of(*trial)},
                     {"end", ending_of(*trial)},
                     {"summary", trial->summary ? brief_pairs(trial->summary->metrics) : ""},
                     {"error", error.substr(0, error.find('\n'))}});
@@ -134,27 +128,6 @@ Json curves_of(const ExperimentState& state, const Timeline& history) {
     curves.push_back(std::move(curve));
   }
   return curves;
-}
-
-Json records_of(const ExperimentState& state, const Timeline& history) {
-  const double sign = state.objective().maximise ? 1 : -1;
-  std::vector<std::pair<TimedValue, TrialId>> rising;
-  for (const TrialState& trial : state.trials()) {
-    for (double best = -HUGE_VAL; const TimedValue& point : history.rows_of(trial.id)) {
-      if (!std::isfinite(point.value) || sign * point.value <= best) continue;
-      best = sign * point.value;
-      rising.emplace_back(point, trial.id);
-    }
-  }
-  std::ranges::stable_sort(rising, {}, [](const auto& entry) { return entry.first.elapsed_s; });
-  Json records = Json::array();
-  for (double best = -HUGE_VAL; const auto& [point, trial] : rising) {
-    if (sign * point.value <= best) continue;
-    best = sign * point.value;
-    records.push_back(
-        {{"seconds", point.elapsed_s}, {"value", point.value}, {"trial", trial.value}});
-  }
-  return records;
 }
 
 // A parameter that is inactive lies below all its values.
@@ -249,6 +222,7 @@ Json report_data(const ExperimentDir& dir) {
   }
   const std::set<std::string> paths = varying_parameters(configs);
   const auto best = state.best();
+  const auto confirmation = read_confirmation(snapshot);
   return {{"name", snapshot.name()},
           {"metric", metric_with_unit(state)},
           {"maximise", state.objective().maximise},
@@ -256,6 +230,10 @@ Json report_data(const ExperimentDir& dir) {
           {"summary",
            status_counts(state, snapshot.is_live) + ", after " + duration(state.elapsed_s())},
           {"warnings", warning_texts(state)},
+          {"confirmation", confirmation ? Json{{"verdict", confirmation->verdict()},
+                                               {"rows", confirmation->rows()},
+                                               {"trials", confirmation->json().at("trials")}}
+                                        : Json()},
           {"seconds", state.elapsed_s()},
           {"config", to_text(snapshot.config, 2)},
           {"best_config", best ? to_text(best->config().json(), 2) : ""},

@@ -120,7 +120,8 @@ Line row_for(const TrialState& trial, bool is_leader, const std::set<std::string
              const RunView& now, const Screen& screen) {
   const Result* result = is_leader ? now.state.ranked_result(trial) : trial.progress.last.get();
   const std::int64_t iteration = result != nullptr ? result->iteration : 0;
-  Line row{{.text = fmt::format("  {}", trial.id),
+  Line row{{.text = trial.rerun ? fmt::format("  {} ({})", trial.id, origin_of(trial))
+                                : fmt::format("  {}", trial.id),
             .ink = trial.status == TrialStatus::error ? Ink::red : Ink::plain},
            {.text = fmt::format("{}{}", iteration,
                                 trial.is_at_limit && !is_leader ? ", finishing" : "")},

@@ -33,15 +33,4 @@ std::string describe_schedule(const std::vector<Stretch>& stretches) {
   return table(rows);
 }
 
-Json schedule_as_json(const std::vector<Stretch>& stretches) {
-  Json schedule = Json::array();
-  for (const Stretch& stretch : stretches) {
-    schedule.push_back({{"trial", stretch.trial.value},
-                        {"first_iteration", stretch.from + 1},
-                        {"last_iteration", stretch.to},
-                        {"config", stretch.config->json()}});
-  }
-  return schedule;
-}
-
 }  // namespace tune

@@ -11,7 +11,4 @@ namespace tune {
 /// middle.
 std::string describe_schedule(const std::vector<Stretch>& stretches);
 
-/// All of it, for programs.
-Json schedule_as_json(const std::vector<Stretch>& stretches);
-
 }  // namespace tune

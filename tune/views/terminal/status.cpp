@@ -2,12 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
 #include "tune/core/json_text.hpp"
+#include "tune/core/rerun.hpp"
 #include "tune/core/text.hpp"
+#include "tune/views/confirmation.hpp"
+#include "tune/views/results.hpp"
 #include "tune/views/terminal/summary.hpp"
 #include "tune/views/wording.hpp"
 
@@ -19,6 +22,11 @@ std::set<std::string> parameters_to_show(const std::vector<TrialState>& trials) 
   configs.reserve(trials.size());
   for (const TrialState& trial : trials) configs.push_back(&trial.config);
   return varying_parameters(configs);
+}
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
 }
 
 }  // namespace
@@ -34,6 +42,7 @@ void write_status_table(std::ostream& out, const Snapshot& snapshot) {
        state.objective().scope == Scope::last ? "score" : "best"}};
   for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));
   rows.front().emplace_back("end");
+  if (!state.trials().empty() && state.trials()[0].rerun) rows.front().emplace_back("rerun of");
   for (const TrialState& trial : state.trials()) {
     const Progress& progress = trial.reported;
     rows.push_back({fmt::to_string(trial.id.value),
@@ -47,8 +56,11 @@ void write_status_table(std::ostream& out, const Snapshot& snapshot) {
       rows.back().push_back(value != nullptr ? brief(*value) : "-");
     }
     rows.back().emplace_back(ending_of(trial));
+    if (trial.rerun) rows.back().push_back(origin_of(trial));
   }
   out << table(rows);
+  if (const auto confirmation = read_confirmation(snapshot))
+    out << '\n' << confirmation->describe();
   if (const std::string errors = describe_errors(state, snapshot.dir); !errors.empty())
     out << '\n' << errors;
   for (const WarningRaised& warning : state.warnings())
@@ -58,36 +70,30 @@ void write_status_table(std::ostream& out, const Snapshot& snapshot) {
 void write_status_json(std::ostream& out, const Snapshot& snapshot) {
   const ExperimentState& state = snapshot.state;
   const std::string& metric = state.objective().metric;
-  std::map<TrialId, std::size_t> ranks;
-  for (const TrialState* trial : best_first(state)) ranks.emplace(trial->id, ranks.size() + 1);
   out << fmt::format(R"({{"name":{},"metric":{},"live":{},"elapsed_s":{},"warnings":{},"trials":[)",
                      to_text(snapshot.name()), to_text(metric), snapshot.is_live, state.elapsed_s(),
                      to_text(warning_texts(state)));
-  for (const TrialState& trial : state.trials()) {
-    const Result* ranked = state.ranked_result(trial);
-    const Result* last = trial.reported.last.get();
-    const Json checkpoint =
-        trial.checkpoints.empty()
-            ? Json()
-            : Json(snapshot.dir.checkpoint(trial.id, trial.checkpoints.back().id).string());
-    out << (trial.id.value == 0 ? "\n" : ",\n")
-        << to_text({{"id", trial.id.value},
-                    {"status", to_string(snapshot.status_of(trial))},
-                    {"config", trial.config.json()},
-                    {"training_iteration", trial.result_count()},
-                    {"time_total_s", last != nullptr ? last->time_total_s : 0.0},
-                    {"metrics", last != nullptr ? last->metrics : Json::object()},
-                    {"summary", trial.summary ? trial.summary->metrics : Json()},
-                    {"score", ranked != nullptr ? Json(ranked->number(metric).value()) : Json()},
-                    {"rank", ranked != nullptr ? Json(ranks.at(trial.id)) : Json()},
-                    {"checkpoint", checkpoint},
-                    {"end_reason",
-                     trial.end_reason
-                         ? Json(end_reason_names.at(static_cast<std::size_t>(*trial.end_reason)))
-                         : Json()},
-                    {"error_after_limit",
-                     trial.error_after_limit.empty() ? Json() : Json(trial.error_after_limit)},
-                    {"error", trial.status == TrialStatus::error ? Json(trial.error) : Json()}});
+  for (const TrialResult& trial : trials_of(snapshot)) {
+    const TrialState& whole = state.trial({trial.id});
+    const auto& reason = trial.end_reason;
+    out << (trial.id == 0 ? "\n" : ",\n")
+        << to_text(
+               {{"id", trial.id},
+                {"status", to_string(trial.status)},
+                {"config", trial.config.json()},
+                {"training_iteration", trial.training_iteration},
+                {"time_total_s", trial.time_total_s},
+                {"metrics", trial.metrics},
+                {"summary", trial.summary},
+                {"score", or_null(trial.score)},
+                {"rank", or_null(trial.rank)},
+                {"checkpoint", or_null(trial.checkpoint)},
+                {"end_reason",
+                 reason ? Json(end_reason_names.at(static_cast<std::size_t>(*reason))) : Json()},
+                {"error_after_limit",
+                 whole.error_after_limit.empty() ? Json() : Json(whole.error_after_limit)},
+                {"error", trial.status == TrialStatus::error ? Json(trial.error) : Json()},
+                {"rerun_of", whole.rerun ? Json(whole.rerun->original().value) : Json()}});
   }
   out << "\n]}\n";
 }

@@ -12,20 +12,11 @@
 #include "tune/core/lineage.hpp"
 #include "tune/core/text.hpp"
 #include "tune/views/terminal/schedule.hpp"
+#include "tune/views/winners.hpp"
 #include "tune/views/wording.hpp"
 
 namespace tune {
 namespace {
-
-std::optional<std::string> path_in_journal(const Moment& moment, const ExperimentDir& dir) {
-  const Checkpoint* checkpoint = moment.checkpoint();
-  if (checkpoint == nullptr) return std::nullopt;
-  return dir.checkpoint(moment.trial->id, checkpoint->id);
-}
-
-std::optional<std::string> checkpoint_of(const Moment& moment, const ExperimentDir& dir) {
-  return missing_checkpoint(moment, dir) ? std::nullopt : path_in_journal(moment, dir);
-}
 
 std::string describe(const Moment& moment, const Objective& objective, const ExperimentDir& dir) {
   std::string text =
@@ -36,14 +27,14 @@ std::string describe(const Moment& moment, const Objective& objective, const Exp
   if (const auto& summary = moment.trial->summary; summary && summary.get() != moment.result) {
     text += fmt::format("  summary:    {}\n", brief_pairs(summary->metrics));
   }
-  if (const auto path = checkpoint_of(moment, dir)) {
-    text += fmt::format("  checkpoint: {}\n", printable(*path, 1000));
+  if (const auto path = checkpoint_on_disk(moment, dir)) {
+    text += fmt::format("  checkpoint: {}\n", printable(path->string(), 1000));
   }
   return text;
 }
 
 Json as_json(const Moment& moment, const ExperimentDir& dir) {
-  const auto checkpoint = checkpoint_of(moment, dir);
+  const auto checkpoint = checkpoint_on_disk(moment, dir);
   return {{"trial", moment.trial->id.value},
           {"config", moment.config().json()},
           {"training_iteration", moment.result->iteration},
@@ -51,19 +42,19 @@ Json as_json(const Moment& moment, const ExperimentDir& dir) {
           {"checkpoint", checkpoint ? Json(*checkpoint) : Json()}};
 }
 
+// For any but the experiment's best, it comes from the same trial.
 std::optional<Moment> stand_in_for(const Moment& best, const ExperimentState& state) {
   if (best.checkpoint() != nullptr) return std::nullopt;
+  const auto is_led_by_it = [&](Scope scope) {
+    const auto leader = state.best(scope);
+    return leader && leader->result == best.result;
+  };
+  if (!is_led_by_it(Scope::all) && !is_led_by_it(Scope::last))
+    return best_of(*best.trial, state, Scope::checkpointed);
   return state.best(Scope::checkpointed);
 }
 
 }  // namespace
-
-std::optional<std::string> missing_checkpoint(const Moment& moment, const ExperimentDir& dir) {
-  auto path = path_in_journal(moment, dir);
-  std::error_code unreachable;
-  if (path && std::filesystem::is_directory(*path, unreachable)) return std::nullopt;
-  return path;
-}
 
 std::string describe_best(const Moment& best, const ExperimentState& state,
                           const ExperimentDir& dir) {
@@ -81,16 +72,51 @@ std::string describe_best(const Moment& best, const ExperimentState& state,
 }
 
 std::string describe_winners(const ExperimentState& state, const ExperimentDir& dir) {
-  const auto best = state.best();
-  if (!best) return "";
-  std::string text = describe_best(*best, state, dir);
+  const std::vector<Moment> top = top_of(state, 1);
+  if (top.empty()) return "";
+  std::string text = describe_best(top.front(), state, dir);
   const bool is_by_last = state.objective().scope == Scope::last;
   const auto other = state.best(is_by_last ? Scope::all : Scope::last);
-  if (other && other->trial != best->trial) {
+  if (other && other->trial != top.front().trial) {
     text += is_by_last ? "Of all results (--scope all): " : "Of the final results (--scope last): ";
     text += describe(*other, state.objective(), dir);
   }
   return text;
+}
+
+std::string describe_top(const std::vector<Moment>& moments, const ExperimentState& state,
+                         const ExperimentDir& dir) {
+  std::vector<const Config*> configs;
+  configs.reserve(moments.size());
+  for (const Moment& moment : moments) configs.push_back(&moment.config());
+  const auto parameters = varying_parameters(configs);
+  std::vector<std::vector<std::string>> rows{
+      {"rank", "trial", "iteration", printable(metric_with_unit(state), 40)}};
+  for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));
+  rows.front().emplace_back("checkpoint");
+  for (const Moment& moment : moments) {
+    rows.push_back({fmt::to_string(rows.size()), fmt::to_string(moment.trial->id),
+                    fmt::to_string(moment.result->iteration),
+                    brief_metric(moment.result, state.objective())});
+    for (const std::string& path : parameters) {
+      const Json* value = find_path(moment.config().json(), path);
+      rows.back().push_back(value != nullptr ? brief(*value) : "-");
+    }
+    const auto saved = checkpoint_on_disk(moment, dir);
+    rows.back().push_back(saved ? saved->lexically_relative(dir.root()).string() : "-");
+  }
+  return table(rows);
+}
+
+std::string suggest_confirming(const ExperimentState& state, const ExperimentDir& dir) {
+  constexpr std::size_t fewest = 10;
+  if (std::error_code gone; state.trials().size() < fewest || state.trials().front().rerun ||
+                            std::filesystem::exists(dir.confirmation(), gone))
+    return "";
+  return fmt::format(
+      "The best of {} trials is partly the luckiest. To test the best five on fresh seeds: tune "
+      "confirm {}\n",
+      state.trials().size(), printable(shell_word(dir.root()), 1000));
 }
 
 Json best_as_json(const Moment& best, const ExperimentState& state, const ExperimentDir& dir) {

@@ -1,16 +1,14 @@
 #pragma once
 
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "tune/core/experiment_state.hpp"
 #include "tune/store/experiment_dir.hpp"
 
 namespace tune {
 
-/// The path of the result's checkpoint, if the journal has one that is not on the disk. The
-/// functions below leave such a path out.
-std::optional<std::string> missing_checkpoint(const Moment& moment, const ExperimentDir& dir);
+// These leave out the path of a checkpoint that is no longer on the disk.
 
 /// The best result with its config, checkpoint and any schedule. Where it has no checkpoint, the
 /// best result that has one follows.
@@ -20,6 +18,13 @@ std::string describe_best(const Moment& best, const ExperimentState& state,
 /// The best by the experiment's scope, and also the best by the other if that is another trial.
 /// Empty if there is none.
 std::string describe_winners(const ExperimentState& state, const ExperimentDir& dir);
+
+/// A table of results, best first.
+std::string describe_top(const std::vector<Moment>& moments, const ExperimentState& state,
+                         const ExperimentDir& dir);
+
+/// For a search of many trials that has not been confirmed: how to do that. Otherwise empty.
+std::string suggest_confirming(const ExperimentState& state, const ExperimentDir& dir);
 
 /// `describe_best` for programs.
 Json best_as_json(const Moment& best, const ExperimentState& state, const ExperimentDir& dir);

@@ -47,6 +47,12 @@ def _folder_name(name: str) -> str:
     return re.sub(r"^[-.]|[^-.0-9A-Za-z\x80-\U0010ffff]", "_", str(name))[:100]
 
 
+def free_sibling(dir: Path, suffix: str) -> Path:
+    """A path beside `dir` that is not taken."""
+    names = (f"{dir.name}-{suffix}{'' if n == 1 else f'_{n}'}" for n in itertools.count(1))
+    return next(path for path in map(dir.with_name, names) if not path.exists())
+
+
 def _make_new(wanted: Path) -> Path:
     path, numbers = wanted, itertools.count(2)
     wanted.parent.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from tune._driver.error import Error
@@ -15,13 +16,29 @@ from tune._driver.installation import find_program
 from tune._driver.progress import Progress
 
 
-def ask(*arguments: str | os.PathLike[str]) -> bytes:
-    """Runs a command that only reads, and returns what it prints."""
+def ask(*arguments: str | os.PathLike[str], shows_warnings: bool = False) -> bytes:
+    """Runs a command that trains nothing, and returns what it prints."""
     command = [find_program(), *arguments]
     finished = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
     if finished.returncode != 0:
         raise Error(finished.stderr.decode(errors="replace").removeprefix("tune: ").strip())
+    if shows_warnings:
+        print(finished.stderr.decode(errors="replace"), end="", file=sys.stderr)
     return finished.stdout
+
+
+def run_options(
+    cpus: float | None, gpus: Iterable[int | str] | None, quiet: bool
+) -> dict[str, Any]:
+    """Their part of a request for `drive`."""
+    if gpus is not None and not isinstance(gpus, Iterable):
+        raise Error(
+            f"gpus: expected a list of ids, such as [0, 1], not {gpus!r}. To give each trial a "
+            'GPU, set resources_per_trial={"gpu": 1}.'
+        )
+    if gpus is not None:
+        gpus = gpus.split(",") if isinstance(gpus, str) else list(map(str, gpus))
+    return {"cpus": None if cpus is None else float(cpus), "gpus": gpus, "quiet": bool(quiet)}
 
 
 def drive(request: dict[str, Any]) -> str:

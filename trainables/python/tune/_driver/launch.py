@@ -13,10 +13,10 @@ from typing import Any
 from tune._driver.changes import check_changes
 from tune._driver.config import to_json
 from tune._driver.directory import directory_for
-from tune._driver.engine import drive
+from tune._driver.engine import drive, run_options
 from tune._driver.error import Error
 from tune._driver.names import trainable_name
-from tune._driver.results import Results
+from tune._driver.results import Results, first_traceback
 from tune._objects import Objects
 
 
@@ -43,13 +43,7 @@ def launch(
             f"param_space{min(objects.named).replace('/', '.')}: only a function or a class that "
             "is given to tune.run can get Python objects as parameters."
         )
-    request = {
-        "config": config,
-        "origin": _origin(),
-        "cpus": None if cpus is None else float(cpus),
-        "gpus": _gpu_ids(gpus),
-        "quiet": bool(quiet),
-    }
+    request = {"config": config, "origin": _origin(), **run_options(cpus, gpus, quiet)}
     try:
         with directory_for(dir, settings.get("name"), label) as folder:
             _run_in(folder, trainable, objects, request, retry_errored)
@@ -57,7 +51,7 @@ def launch(
         raise Error(str(error)) from error
     results = Results(folder, objects)
     if results.trials and all(trial.error for trial in results.trials):
-        raise Error(f"every trial failed.{_first_traceback(results)}")
+        raise Error(f"every trial failed.{first_traceback(results)}")
     if any(trial.error for trial in results.trials):
         hint = f"dir={str(folder)!r} and retry_errored=True"
         print(f"tune: to run the failed trials again, pass {hint}.", file=sys.stderr)
@@ -79,17 +73,6 @@ def _origin() -> str:
     """Begins the engine's errors. By a script's name it also recognises a copy of the project."""
     script = Path(getattr(sys.modules["__main__"], "__file__", None) or "/").absolute()
     return script.name if script.parent == Path.cwd() and script.is_file() else "tune.run"
-
-
-def _gpu_ids(gpus: Iterable[int | str] | None) -> list[str] | None:
-    if gpus is None:
-        return None
-    if not isinstance(gpus, Iterable):
-        raise Error(
-            f"gpus: expected a list of ids, such as [0, 1], not {gpus!r}. To give each trial a "
-            'GPU, set resources_per_trial={"gpu": 1}.'
-        )
-    return gpus.split(",") if isinstance(gpus, str) else list(map(str, gpus))
 
 
 def _run_in(
@@ -132,9 +115,4 @@ def _drive(request: dict[str, Any], folder: Path) -> None:
         )
         raise
     if failure:
-        raise Error(f"{failure}{_first_traceback(Results(folder))}")
-
-
-def _first_traceback(results: Results) -> str:
-    failed = next((trial for trial in results.trials if trial.error), None)
-    return f"\n\nTrial {failed.id} in {results.dir} failed with {failed.error}" if failed else ""
+        raise Error(f"{failure}{first_traceback(Results(folder))}")

@@ -6,19 +6,22 @@ import contextlib
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from tune._driver.engine import ask
+from tune._driver.directory import free_sibling
+from tune._driver.engine import ask, drive, run_options
 from tune._driver.error import Error
+from tune._driver.reruns import Confirmation, Finalist, changes_for, whole_number
 from tune._objects import Objects
 
 if TYPE_CHECKING:
     import pandas
 
 _ROWS_SHOWN = 10
+_Record = TypeVar("_Record", "Result", "TrialResult", Finalist, Confirmation)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,20 @@ class Result:
     #: After a PBT exploit, the stretches that led here. Each has "trial", "first_iteration",
     #: "last_iteration" and "config". Otherwise it is empty.
     schedule: list[dict[str, Any]]
+    _command: tuple[str, ...] = field(default=(), repr=False, compare=False)
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Writes a folder that stands alone, and returns its path.
+
+        It holds the checkpoint, config.json, metrics.json, and each module's weights as
+        NAME.safetensors. The folder must be new, empty, or an earlier save.
+        """
+        command = (*self._command, f"--trial={self.trial}", "--json")
+        if json.loads(ask(*command))["training_iteration"] != self.training_iteration:
+            raise Error(f"trial {self.trial} has trained on since. Open the results again.")
+        path = Path(folder).expanduser().absolute()
+        ask(*command, "--save", path, shows_warnings=True)
+        return path
 
 
 @dataclass(frozen=True)
@@ -77,12 +94,8 @@ class Results:
         with contextlib.suppress(Error):
             self._best = self._ask_best()
         self._status = json.loads(ask("status", dir, "--json"))
-        names = [field.name for field in fields(TrialResult)]
         #: Every trial, in the order of the ids.
-        self.trials = [
-            TrialResult(**self._convert({name: trial[name] for name in names}))
-            for trial in self._status["trials"]
-        ]
+        self.trials = [self._make(TrialResult, trial) for trial in self._status["trials"]]
 
     def best(self, scope: Literal["all", "last"] | None = None) -> Result:
         """The best result, by the experiment's scope or the one given.
@@ -93,6 +106,61 @@ class Results:
         if scope is not None:
             return self._ask_best("--scope", scope)
         return self._best or self._ask_best()
+
+    def top(self, k: int, scope: Literal["all", "last"] | None = None) -> list[Result]:
+        """The best result of each of the best `k` trials, best first."""
+        command = ("best", str(self.dir), *(("--scope", scope) if scope else ()))
+        found = json.loads(ask(*command, "--json", f"--top={whole_number('k', k)}"))
+        return [self._result(each, command) for each in found["trials"]]
+
+    def confirm(
+        self,
+        top: int = 5,
+        seeds: int = 5,
+        *,
+        cpus: float | None = None,
+        gpus: Iterable[int | str] | None = None,
+        quiet: bool = False,
+        retry_errored: bool = False,
+        **config_keys: Any,
+    ) -> Confirmation:
+        """Trains the best `top` configs again on fresh seeds, to tell the best from the luckiest.
+
+        It runs in the folder "confirm" of this experiment, and a further call goes on from there.
+        `config_keys`, such as `resources_per_trial`, and the other arguments are as in `tune.run`.
+        """
+        sizes = {"top": whole_number("top", top), "seeds": whole_number("seeds", seeds)}
+        request = {"command": "confirm", **sizes, **run_options(cpus, gpus, quiet)}
+        self._run_again(request, retry_errored, config_keys, self.dir / "confirm")
+        found = json.loads(ask("best", self.dir, "--json"))["confirmation"]
+        trials = [self._make(Finalist, each) for each in found["trials"]]
+        return self._make(Confirmation, {**found, "trials": trials})
+
+    def retrain(
+        self,
+        to: str | os.PathLike[str] | None = None,
+        *,
+        trial: int | None = None,
+        cpus: float | None = None,
+        gpus: Iterable[int | str] | None = None,
+        quiet: bool = False,
+        **config_keys: Any,
+    ) -> Results:
+        """Trains the winner afresh for as long as its best result took, with its PBT schedule.
+
+            final = results.retrain(param_space={"data": "all"})
+            final.best().save("model")
+
+        Args:
+            to: The directory of the new experiment, which resumes if it is there. By default it is
+                a new one beside this.
+            trial: By default the confirmed winner, or else the best.
+            config_keys: What to change. A dict changes only the keys that it has.
+        """
+        out = free_sibling(self.dir, "retrain") if to is None else Path(to).expanduser().absolute()
+        chosen = None if trial is None else whole_number("trial", trial)
+        request = {"command": "retrain", "to": str(out), "trial": chosen}
+        return self._run_again(request | run_options(cpus, gpus, quiet), True, config_keys, out)
 
     def dataframe(self) -> pandas.DataFrame:
         """Every result, with the columns of `tune export`. Classes and functions are names."""
@@ -120,10 +188,27 @@ class Results:
             ask("report", self.dir, "--out", page := Path(folder, "report.html"))
             return results_html(self._caption(), self._leaders(), page.read_text("utf-8"))
 
+    def _run_again(
+        self, request: dict[str, Any], retry: bool, config_keys: Mapping[str, Any], out: Path
+    ) -> Results:
+        changes = changes_for(config_keys, self._objects)
+        rest = {"dir": str(self.dir), "changes": changes, "retry_errored": bool(retry)}
+        failure = drive(request | rest)
+        results = Results(out, self._objects)
+        if failure or all(trial.error for trial in results.trials):
+            raise Error(f"{failure or 'every trial failed.'}{first_traceback(results)}")
+        return results
+
     def _ask_best(self, *options: str) -> Result:
-        best = {"schedule": [], **json.loads(ask("best", self.dir, "--json", *options))}
-        best["schedule"] = list(map(self._convert, best["schedule"]))
-        return Result(**self._convert({field.name: best[field.name] for field in fields(Result)}))
+        command = ("best", str(self.dir), *options)
+        return self._result(json.loads(ask(*command, "--json")), command)
+
+    def _result(self, best: dict[str, Any], command: tuple[str, ...]) -> Result:
+        schedule = list(map(self._convert, best.get("schedule", [])))
+        return self._make(Result, {**best, "schedule": schedule, "_command": command})
+
+    def _make(self, kind: type[_Record], record: dict[str, Any]) -> _Record:
+        return kind(**self._convert({each.name: record[each.name] for each in fields(kind)}))
 
     def _convert(self, record: dict[str, Any]) -> dict[str, Any]:
         converters: dict[str, Callable[[Any], object]] = {
@@ -163,6 +248,11 @@ def open(dir: str | os.PathLike[str]) -> Results:
     So where a `choice` held classes or functions, the configs have their names.
     """
     return Results(Path(dir).absolute())
+
+
+def first_traceback(results: Results) -> str:
+    failed = next((trial for trial in results.trials if trial.error), None)
+    return f"\n\nTrial {failed.id} in {results.dir} failed with {failed.error}" if failed else ""
 
 
 def _with_floats(value: Any) -> Any:

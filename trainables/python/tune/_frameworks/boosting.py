@@ -11,6 +11,8 @@ from tune._trial import Trial
 
 # The round that each trial has reported last.
 _rounds: weakref.WeakKeyDictionary[Trial, int] = weakref.WeakKeyDictionary()
+# The trials that are retrained with no validation set. Their rounds count all the same.
+_unscored: weakref.WeakSet[Trial] = weakref.WeakSet()
 
 
 class RoundReporter:
@@ -34,9 +36,15 @@ class RoundReporter:
 
     def report(self, number: int, metrics: Mapping[str, float]) -> bool:
         """Returns whether it did. A later fit on all the data has nothing to report."""
-        if self._trial is None or (not metrics and self._trial in _rounds):
+        if self._trial is None:
             return False
-        if not metrics:
+        if not metrics and self._trial in _rounds:
+            if self._trial not in _unscored or number <= _rounds[self._trial]:
+                _unscored.discard(self._trial)
+                return False
+        elif not metrics and self._trial._attempt.start.get("metric_optional"):
+            _unscored.add(self._trial)
+        elif not metrics:
             raise ValueError(
                 f"tune.{self._library}.callback has nothing to report. Give the training a "
                 "validation set."

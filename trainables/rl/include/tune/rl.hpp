@@ -3,6 +3,7 @@
 // PPO, DDPG and SAC as trainables, for any environment. Link tune::rl.
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -13,6 +14,10 @@
 #include <vector>
 
 #include "tune/worker.hpp"
+
+namespace tune {
+struct PolicyNetwork;
+}
 
 namespace tune::rl {
 
@@ -55,6 +60,10 @@ class Environment {
   virtual void reset(Generator& generator) = 0;
   virtual Step step(std::span<const double> action, Generator& generator) = 0;
 
+  /// Numbers about the episode that has just ended, such as `{{"success", has_won}}`. Their means
+  /// are reported beside the mean return.
+  [[nodiscard]] virtual Metrics episode_metrics() const { return {}; }
+
   /// All that it takes to go on in the middle of an episode.
   [[nodiscard]] virtual Json save() const = 0;
   virtual void load(const Json& saved) = 0;
@@ -74,5 +83,19 @@ TrainFunction ppo(const Environments& environments);
 TrainFunction ddpg(const Environments& environments);
 /// Soft actor-critic with a learned temperature (Haarnoja et al. 2018), for a Box.
 TrainFunction sac(const Environments& environments);
+
+/// A trained agent, which acts as it does in an evaluation: with its observation filter, and with
+/// no exploring. It runs on the CPU, and may be used from several threads.
+class Policy {
+ public:
+  /// From a checkpoint of any of the three, or the folder of `tune best --save`. Throws an Error.
+  explicit Policy(const std::filesystem::path& checkpoint);
+
+  /// The action for a raw observation, as `Environment::step` takes it.
+  [[nodiscard]] std::vector<double> act(std::span<const float> observation) const;
+
+ private:
+  std::shared_ptr<const PolicyNetwork> network_;
+};
 
 }  // namespace tune::rl

@@ -92,3 +92,27 @@ function atMost(count, items) {
   const stride = Math.ceil(items.length / count) * 2 - 1;
   return items.filter((_, place) => place < count / 2 || place % stride === 0);
 }
+
+// One diverged trial would flatten all the others, so the metric's axis leaves out the far worst.
+function metricAxis(values, { metric, maximise } = data) {
+  const { axis } = scaleOf(values);
+  const sorted = values.toSorted((a, b) => (maximise ? b - a : a - b));
+  const [best, usual, worst] = [sorted[0], sorted[Math.floor(sorted.length * 0.75)], sorted.at(-1)];
+  const place = axis.type === "log" ? Math.log10 : (value) => value;
+  const span = place(usual) - place(best);
+  if (!span || Math.abs(place(worst) - place(best)) < 8 * Math.abs(span)) return { ...titled(metric), ...axis };
+  const range = [place(best) - 0.15 * span, place(best) + 2 * span].sort((a, b) => a - b);
+  return { ...titled(metric), type: axis.type, range };
+}
+
+// The first row is the heading.
+function plainTable(parent, [heading, ...rows]) {
+  const table = element(element(parent, "div", "", "scroller"), "table", "", "plain");
+  const top = element(element(table, "thead"), "tr");
+  for (const cell of heading) element(top, "th", show(cell));
+  const body = element(table, "tbody");
+  for (const cells of rows) {
+    const row = element(body, "tr");
+    for (const cell of cells) element(row, "td", cell === null ? "-" : show(cell));
+  }
+}

@@ -11,18 +11,6 @@ const about = (trial) => [
   ...data.parameters.slice(0, 12).flatMap((name, i) => (trial.values[i] === null ? [] : [`${label(name)} = ${label(trial.values[i])}`])),
 ].join("<br>");
 
-// One diverged trial would flatten all the others, so the metric's axis leaves out the far worst.
-function metricAxis(values) {
-  const { axis } = scaleOf(values);
-  const sorted = values.toSorted((a, b) => (data.maximise ? b - a : a - b));
-  const [best, usual, worst] = [sorted[0], sorted[Math.floor(sorted.length * 0.75)], sorted.at(-1)];
-  const place = axis.type === "log" ? Math.log10 : (value) => value;
-  const span = place(usual) - place(best);
-  if (!span || Math.abs(place(worst) - place(best)) < 8 * Math.abs(span)) return { ...titled(data.metric), ...axis };
-  const range = [place(best) - 0.15 * span, place(best) + 2 * span].sort((a, b) => a - b);
-  return { ...titled(data.metric), type: axis.type, range };
-}
-
 // Each shows a trial in its plot's last trace.
 const markers = [];
 function markable(plot, traceOf) {
@@ -43,6 +31,23 @@ function heading() {
   const texts = { name: show(data.name), summary: data.summary, best, "best-config": data.best_config, config: data.config };
   for (const [id, text] of Object.entries(texts)) document.getElementById(id).textContent = text;
   for (const warning of data.warnings) element(document.getElementById("warnings"), "li", warning);
+}
+
+function confirmation({ verdict, rows, trials }) {
+  const box = section("confirmation", "Confirmation", verdict, true);
+  plainTable(box, rows);
+  const places = trials.map((_, place) => place);
+  const runs = trials.flatMap((trial, place) => trial.scores.map((score, seed) => [place - 0.12, score, `seed ${seed + 1}: ${label(score)}`]));
+  const dots = (name, values, marker, more) => ({ name, x: places, y: values, text: values.map((each) => label(each)), mode: "markers", marker, ...more });
+  draw(box, [
+    dots("in the search", trials.map((trial) => trial.search_score), { color: colours.marked, symbol: "x", size: 8 }),
+    bundle([runs], colours.faint, 1, { name: "a fresh seed", mode: "markers", marker: { color: "#94a3b8" } }),
+    dots("mean and standard error", trials.map((trial) => trial.mean), { color: colours.main, size: 9 },
+      { error_y: { array: trials.map((trial) => trial.standard_error), color: colours.main } }),
+  ], {
+    xaxis: { tickvals: places, ticktext: trials.map((trial) => `trial ${trial.trial}`), range: [-0.5, trials.length - 0.5] },
+    yaxis: titled(data.metric), showlegend: true, legend: { orientation: "h", y: 1, yanchor: "bottom" },
+  });
 }
 
 function bestSoFar() {
@@ -175,12 +180,11 @@ function population({ exploits, members, winner }) {
 }
 
 heading();
+if (data.confirmation) confirmation(data.confirmation);
 const weightOf = (i) => data.importances?.[i] ?? 0;
 const weightiest = data.parameters.map((_, i) => i).sort((a, b) => weightOf(b) - weightOf(a)).slice(0, 12);
-if (data.records.length) {
-  bestSoFar();
-  learningCurves();
-}
+if (data.records.length) bestSoFar();
+if (data.curves.some((curve) => curve.x.length)) learningCurves();
 if (data.population) population(data.population);
 if (scored.length && weightiest.length) {
   parallelCoordinates(weightiest);

@@ -9,7 +9,7 @@ const columns = [
   ["iterations", (trial) => trial.iterations],
   ["seconds", (trial) => trial.seconds],
   ...data.parameters.map((name, i) => [name, (trial) => trial.values[i]]),
-  ...["end", "summary", "error"].filter((key) => data.trials.some((trial) => trial[key])).map((key) => [key, (trial) => trial[key] || null]),
+  ...["rerun of", "end", "summary", "error"].filter((key) => data.trials.some((trial) => trial[key])).map((key) => [key, (trial) => trial[key] || null]),
 ];
 const pageSize = 50;
 // With no column chosen, the trials stay in the order of their ranks.

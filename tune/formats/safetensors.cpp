@@ -1,8 +1,9 @@
-#include "trainables/torch/safetensors.hpp"
+#include "tune/formats/safetensors.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -154,12 +155,35 @@ void add_tied_names(const Json& metadata, Contents& contents) {
   }
 }
 
+using Order = std::vector<std::pair<std::string, const Tensor*>>;
+
+// Sorts the tensors widest first. Behind a header of whole words, each is then aligned.
+Json lay_out(Order& order, const Json& metadata) {
+  std::ranges::stable_sort(order, std::greater(),
+                           [](const auto& entry) { return element_size(entry.second->dtype); });
+  Json table{{metadata_key, metadata}};
+  std::size_t offset = 0;
+  for (const auto& [name, tensor] : order) {
+    table[name] = {{"dtype", tensor->dtype},
+                   {"shape", tensor->shape},
+                   {"data_offsets", {offset, offset + size_of(*tensor)}}};
+    offset += size_of(*tensor);
+  }
+  return table;
+}
+
+std::shared_ptr<const char> map_file(const Descriptor& file, std::size_t size) {
+  void* start = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
+  file.check(start == MAP_FAILED ? -1 : 0, "read");
+  return {static_cast<const char*>(start), [start, size](const char*) { ::munmap(start, size); }};
+}
+
 }  // namespace
 
 void write(const std::filesystem::path& file, const Contents& contents) {
   Json metadata{
       {"format", "pt"}, {"tune", contents.description}, {"tune_checksum", Checksum().text()}};
-  std::vector<std::pair<std::string, const Tensor*>> order;
+  Order order;
   std::map<std::tuple<const void*, std::string, std::vector<std::int64_t>>, std::string> firsts;
   for (const auto& [name, tensor] : contents.tensors) {
     const void* memory = tensor.bytes.data();
@@ -171,18 +195,7 @@ void write(const std::filesystem::path& file, const Contents& contents) {
       metadata[name] = first->second;
     }
   }
-  // Widest first, behind a header of whole words, so that every tensor is aligned.
-  std::ranges::stable_sort(order, std::greater(),
-                           [](const auto& entry) { return element_size(entry.second->dtype); });
-
-  Json table{{metadata_key, metadata}};
-  std::size_t offset = 0;
-  for (const auto& [name, tensor] : order) {
-    table[name] = {{"dtype", tensor->dtype},
-                   {"shape", tensor->shape},
-                   {"data_offsets", {offset, offset + size_of(*tensor)}}};
-    offset += size_of(*tensor);
-  }
+  Json table = lay_out(order, metadata);
 
   // Each tensor is fetched once, for the checksum and the file alike. So the header comes last.
   Descriptor out(file, O_WRONLY | O_CREAT | O_TRUNC);
@@ -201,6 +214,15 @@ void write(const std::filesystem::path& file, const Contents& contents) {
   out.close();
 }
 
+void write_plain(const std::filesystem::path& file, const std::map<std::string, Tensor>& tensors) {
+  Order order;
+  for (const auto& [name, tensor] : tensors) order.emplace_back(name, &tensor);
+  Descriptor out(file, O_WRONLY | O_CREAT | O_TRUNC);
+  out.write(header_of(lay_out(order, {{"format", "pt"}})));
+  for (const auto& entry : order) out.write(entry.second->bytes);
+  out.close();
+}
+
 Contents parse(std::string_view bytes) {
   std::uint64_t length = 0;
   if (bytes.size() >= word) std::memcpy(&length, bytes.data(), word);
@@ -215,6 +237,7 @@ Contents parse(std::string_view bytes) {
   for (const auto& [name, entry] : table.get_ref<const Json::object_t&>()) {
     if (name == metadata_key) {
       contents.description = read_text(entry, "tune");
+      contents.python_description = read_text(entry, "tune_python");
       expected_sum = read_text(entry, "tune_checksum");
       continue;
     }
@@ -229,6 +252,17 @@ Contents parse(std::string_view bytes) {
   const bool is_ours = !contents.description.empty() || !expected_sum.empty();
   if (is_ours && checksum(contents) != expected_sum) throw Error("its checksum does not match");
   return contents;
+}
+
+File::File(const std::filesystem::path& file) {
+  const Descriptor source(file, O_RDONLY);
+  const std::size_t size = std::filesystem::file_size(file);
+  if (size > 0) bytes_ = map_file(source, size);
+  try {
+    contents_ = parse({bytes_.get(), size});
+  } catch (const Error& error) {
+    throw Error(fmt::format("the file is damaged: {}", error.what()));
+  }
 }
 
 }  // namespace tune::safetensors

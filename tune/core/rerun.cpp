@@ -1,0 +1,96 @@
+#include "tune/core/rerun.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "tune/core/inheritance.hpp"
+#include "tune/core/record.hpp"
+
+namespace tune {
+
+Rerun Rerun::from_json(Json json) {
+  FieldReader field(std::move(json));
+  Rerun rerun;
+  std::vector<Json> parts;
+  field("schedule", parts);
+  field("limit", rerun.limit);
+  field.flag("to_summary", rerun.is_to_summary);
+  field("script_end", rerun.script_end);
+  field("seed", rerun.seed);
+  field("id", rerun.id);
+  for (Json& each : parts) {
+    FieldReader member(std::move(each));
+    Part& part = rerun.schedule.emplace_back();
+    member("trial", part.trial);
+    member("config", part.config);
+    member("first_iteration", part.from);
+    member("last_iteration", part.to);
+    if (--part.from < 0 || part.to <= part.from) throw Error("a stretch has no iterations");
+  }
+  if (parts.empty() || rerun.schedule.front().from > 0)
+    throw Error("its schedule does not begin at iteration 1");
+  return rerun;
+}
+
+Json Rerun::json() const {
+  Json json{{"schedule", schedule_as_json(stretches())}};
+  if (limit) json["limit"] = *limit;
+  if (is_to_summary) json["to_summary"] = true;
+  if (script_end) json["script_end"] = *script_end;
+  if (seed) json["seed"] = *seed;
+  if (id) json["id"] = id->value;
+  return json;
+}
+
+std::int64_t Rerun::length() const {
+  std::int64_t sum = 0;
+  for (const Part& part : schedule) sum += part.to - part.from;
+  return sum;
+}
+
+std::vector<Stretch> Rerun::stretches() const {
+  std::vector<Stretch> all;
+  all.reserve(schedule.size());
+  for (const Part& part : schedule)
+    all.push_back({.trial = part.trial, .config = &part.config, .from = part.from, .to = part.to});
+  return all;
+}
+
+Rerun::Place Rerun::place_under(const Inheritance* inherited) const {
+  const Part* part = schedule.data();
+  std::int64_t before = 0;
+  for (; inherited != nullptr && part != &schedule.back(); inherited = inherited->previous, ++part)
+    before += part->to - part->from;
+  Place place{.part = part, .offset = part->from - before};
+  if (part != &schedule.back()) place.next_at = part->to - place.offset;
+  return place;
+}
+
+// Ids below 2^31 have different seeds, and no search has as many trials as that.
+TrialId Rerun::seed_id(const Part& part) const {
+  return seed ? TrialId{(std::int64_t{1} << 31U) - 1 - *seed} : part.trial;
+}
+
+Rerun rerun_of(const Moment& moment, const ExperimentState& state) {
+  Rerun rerun{.is_to_summary = moment.result == moment.trial->summary.get() &&
+                               moment.result->iteration == moment.trial->summary_returned_at};
+  const Rerun* own = moment.trial->rerun.get();
+  if (own == nullptr) {
+    for (const Stretch& each : lineage(moment, state)) {
+      rerun.schedule.push_back(
+          {.trial = each.trial, .config = *each.config, .from = each.from, .to = each.to});
+    }
+    return rerun;
+  }
+  // The trial is a rerun itself, and its lineage does not know the original's ids and iterations.
+  const std::int64_t iteration = moment.result->iteration;
+  const Rerun::Place place = own->place_under(moment.trial->inheritance_at(iteration));
+  rerun.schedule.assign(own->schedule.data(), place.part + 1);
+  rerun.schedule.back().to = iteration + place.offset;
+  rerun.script_end = own->script_end;
+  rerun.seed = own->seed;
+  rerun.id = own->id;
+  return rerun;
+}
+
+}  // namespace tune

@@ -1,0 +1,82 @@
+#include "tune/rerun/finalists.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "tune/core/record.hpp"
+
+namespace tune {
+namespace {
+
+// Never the best of its results, nor a summary that repeats that: more luck would go into it.
+double score_of(const TrialState& run, const ExperimentState& state) {
+  const bool is_by_summary =
+      state.has_final_summary(run) && (run.rerun->is_to_summary || !run.reported.scored);
+  const Result* result = (is_by_summary ? run.summary : run.reported.scored).get();
+  if (result == nullptr || run.has_failed()) return NAN;
+  return state.objective().score(*result).value();
+}
+
+}  // namespace
+
+Finalists Finalists::from_json(Json json) {
+  FieldReader field(std::move(json));
+  Finalists finalists;
+  std::vector<Json> entries;
+  field("finalists", entries);
+  field("seeds", finalists.seeds);
+  field("first_id", finalists.first_id);
+  if (entries.empty() || finalists.seeds < 1 || finalists.seeds > 10'000)
+    throw Error("it needs a finalist, and from 1 to 10,000 seeds");
+  for (Json& entry : entries) {
+    finalists.search_scores.push_back(as_number(entry.value("score", Json())).value_or(NAN));
+    finalists.reruns.push_back(Rerun::from_json(std::move(entry)));
+  }
+  return finalists;
+}
+
+Json Finalists::json() const {
+  Json entries = Json::array();
+  for (std::size_t index = 0; index < reruns.size(); ++index)
+    entries.emplace_back(reruns[index].json())["score"] = from_number(search_scores[index]);
+  return {{"finalists", std::move(entries)}, {"seeds", seeds}, {"first_id", first_id}};
+}
+
+std::optional<std::size_t> Finalists::find(const Rerun& rerun) const {
+  const auto is_same_part = [](const Rerun::Part& one, const Rerun::Part& other) {
+    return one.trial == other.trial && one.from == other.from && one.to == other.to &&
+           one.config.json() == other.config.json();
+  };
+  const auto found = std::ranges::find_if(reruns, [&](const Rerun& each) {
+    return each.is_to_summary == rerun.is_to_summary &&
+           std::ranges::equal(each.schedule, rerun.schedule, is_same_part);
+  });
+  if (found == reruns.end()) return std::nullopt;
+  return found - reruns.begin();
+}
+
+Finalists::Runs Finalists::runs_in(const ExperimentState& state) const {
+  Runs runs(reruns.size(), std::vector<const TrialState*>(seeds));
+  for (const TrialState& trial : state.trials()) {
+    if (!trial.rerun || trial.end_reason == EndReason::scheduler) continue;
+    const auto finalist = find(*trial.rerun);
+    const std::int64_t seed = trial.rerun->seed.value_or(seeds);
+    if (finalist && seed < seeds) runs[*finalist][seed] = &trial;
+  }
+  return runs;
+}
+
+Race Finalists::race_in(const ExperimentState& state) const {
+  std::vector<Scores> scores;
+  for (const auto& of_finalist : runs_in(state)) {
+    Scores& ended = scores.emplace_back();
+    for (const TrialState* run : of_finalist) {
+      if (run == nullptr || !run->has_ended() || run->has_provisional_end()) break;
+      ended.push_back(score_of(*run, state));
+    }
+  }
+  return race(scores, seeds);
+}
+
+}  // namespace tune

@@ -1,0 +1,98 @@
+#include "tune/rerun/race.hpp"
+
+#include <algorithm>
+#include <boost/math/distributions/students_t.hpp>
+#include <cmath>
+#include <numeric>
+#include <span>
+#include <tuple>
+
+namespace tune {
+namespace {
+
+// The levels of two-sided tests. Testing the observed winner against each rival needs no correction
+// for their number (Hung and Fithian 2019). The second is below 5% to allow for scores that are not
+// normal, and for the drops.
+constexpr double level_to_drop = 0.05;
+constexpr double level_to_decide = 0.03;
+
+double mean_of(const Scores& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+double variance_of(const Scores& values) {
+  const double mean = mean_of(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return squares / static_cast<double>(values.size() - 1);
+}
+
+void add_score(Standing& standing, double score) {
+  standing.scores.push_back(score);
+  Scores finite = standing.scores;
+  standing.failed = static_cast<std::int64_t>(
+      std::erase_if(finite, [](double each) { return std::isnan(each); }));
+  if (!finite.empty()) standing.mean = mean_of(finite);
+  if (finite.size() > 1)
+    standing.standard_error = std::sqrt(variance_of(finite) / static_cast<double>(finite.size()));
+}
+
+// A paired t-test, on the seeds where both have a score.
+bool is_clearly_better(const Standing& one, const Standing& other, double level) {
+  if (!other.mean) return one.failed == 0 && other.failed >= 3;
+  Scores ours;
+  Scores theirs;
+  Scores leads;
+  for (std::size_t seed = 0; seed < one.scores.size(); ++seed) {
+    if (std::isnan(one.scores[seed]) || std::isnan(other.scores[seed])) continue;
+    ours.push_back(one.scores[seed]);
+    theirs.push_back(other.scores[seed]);
+    leads.push_back(ours.back() - theirs.back());
+  }
+  if (leads.size() < 2) return false;
+  double variance = variance_of(leads);
+  // Two leads or scores are often equal by chance, as in counts of right answers.
+  if (leads.size() == 2) {
+    variance = std::max(variance, variance_of(ours) + variance_of(theirs));
+    if (variance == 0) return false;
+  }
+  const auto count = static_cast<double>(leads.size());
+  const double t = quantile(boost::math::students_t(count - 1), 1 - (level / 2));
+  return mean_of(leads) > t * std::sqrt(variance / count);
+}
+
+// A tie goes to the finalist that the search ranked higher.
+auto rank_key(const Standing& standing) {
+  return std::tuple(standing.is_dropped, !standing.mean, standing.is_dropped ? 0 : standing.failed,
+                    -standing.mean.value_or(0), standing.finalist);
+}
+
+}  // namespace
+
+Race race(const std::vector<Scores>& finalists, std::int64_t seeds) {
+  Race race;
+  for (std::size_t index = 0; index < finalists.size(); ++index)
+    race.standings.push_back({.finalist = index});
+  std::span<Standing> left = race.standings;
+  for (std::int64_t seed = 0; seed < seeds; ++seed) {
+    const auto has_run = [&](const Standing& each) {
+      return std::ssize(finalists[each.finalist]) > seed;
+    };
+    if (!std::ranges::all_of(left, has_run)) return race;
+    for (Standing& each : left) add_score(each, finalists[each.finalist][seed]);
+    std::ranges::sort(race.standings, {}, rank_key);
+    // The runner-up always stays, since the verdict is about it.
+    for (std::size_t place = 2; place < left.size() && seed + 1 < seeds; ++place)
+      left[place].is_dropped = is_clearly_better(left.front(), left[place], level_to_drop);
+    std::ranges::sort(race.standings, {}, rank_key);
+    left = left.first(std::ranges::count(left, false, &Standing::is_dropped));
+  }
+  race.is_complete = true;
+  for (std::size_t place = 1; place < left.size(); ++place) {
+    if (!is_clearly_better(left.front(), left[place], level_to_decide))
+      race.rivals.push_back(place);
+  }
+  return race;
+}
+
+}  // namespace tune

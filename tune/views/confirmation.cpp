@@ -1,0 +1,168 @@
+#include "tune/views/confirmation.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+
+#include "tune/core/text.hpp"
+#include "tune/store/description.hpp"
+#include "tune/views/winners.hpp"
+#include "tune/views/wording.hpp"
+
+namespace tune {
+namespace {
+
+// A race's scores are signed so that higher is better. Adding 0 turns -0 into 0.
+std::optional<double> as_metric(std::optional<double> score, const Objective& objective) {
+  if (!score || std::isnan(*score)) return std::nullopt;
+  return (objective.maximise ? *score : -*score) + 0.0;
+}
+
+Json or_null(std::optional<double> value) { return value ? from_number(*value) : Json(); }
+
+std::string figure(std::optional<double> value, int digits = 6) {
+  return value ? fmt::format("{:.{}g}", *value, digits) : "-";
+}
+
+bool ignores_its_seed(const Race& race) {
+  return std::ranges::all_of(race.standings, [](const Standing& each) {
+    return each.scores.size() > 1 &&
+           std::ranges::count(each.scores, each.scores.front()) == std::ssize(each.scores);
+  });
+}
+
+}  // namespace
+
+const Rerun* Confirmation::winner() const {
+  return race.has_winner() ? &finalists.reruns[race.standings.front().finalist] : nullptr;
+}
+
+std::string Confirmation::verdict() const {
+  const std::string metric = printable(objective.metric);
+  const auto trial_at = [&](std::size_t place) {
+    return finalists.reruns[race.standings[place].finalist].original();
+  };
+  const auto mean_at = [&](std::size_t place) {
+    return figure(as_metric(race.standings[place].mean, objective));
+  };
+  const Standing& first = race.standings.front();
+  if (!race.is_complete) {
+    return fmt::format(
+        "The confirmation is not finished: {} of {} have run. `tune confirm` goes on with it.",
+        first.scores.size(), counted(static_cast<double>(finalists.seeds), "seed"));
+  }
+  if (!race.has_winner())
+    return fmt::format("No finalist had a finite {} on a fresh seed.", metric);
+
+  const std::string lead = fmt::format("mean {} {} on {}", metric, mean_at(0),
+                                       counted(static_cast<double>(finalists.seeds), "fresh seed"));
+  std::string text;
+  if (race.standings.size() == 1) {
+    text = fmt::format("Trial {} has {}. There is no other config to compare it with.", trial_at(0),
+                       lead);
+  } else if (race.is_decided()) {
+    text = fmt::format(
+        "Trial {} wins, with {}. Its lead over the runner-up, trial {} with {}, is too large to be "
+        "luck.",
+        trial_at(0), lead, trial_at(1), mean_at(1));
+  } else {
+    std::vector<TrialId> rivals;
+    std::ranges::transform(race.rivals, std::back_inserter(rivals), trial_at);
+    text = fmt::format(
+        "Trial {} leads, with {}, but it cannot be told from trial{} {}: the difference may be "
+        "luck. Take any of them, or confirm with more seeds.",
+        trial_at(0), lead, rivals.size() > 1 ? "s" : "", fmt::join(rivals, ", "));
+  }
+  if (first.finalist > 0)
+    text += fmt::format(" The search had ranked trial {} first.", finalists.reruns[0].original());
+  if (std::ranges::any_of(race.standings, [](const Standing& each) { return each.failed > 0; }))
+    text += " Some runs failed or diverged: a mean leaves them out, and fewer of them rank first.";
+  if (ignores_its_seed(race)) {
+    text +=
+        " Every seed gave the same scores. If the trainable sets a seed of its own, this has only "
+        "repeated the search's luck: seed it from trial.seed, or pass a script {trial_seed}.";
+  }
+  if (is_outdated) text += " The search has a new best result since, which this did not test.";
+  return text;
+}
+
+std::vector<std::vector<std::string>> Confirmation::rows() const {
+  std::vector<const Config*> configs;
+  configs.reserve(finalists.reruns.size());
+  for (const Rerun& each : finalists.reruns) configs.push_back(&each.schedule.back().config);
+  const auto parameters = varying_parameters(configs);
+
+  std::vector<std::vector<std::string>> rows{
+      {"trial", "iterations", "in the search", "mean", "standard error", "runs"}};
+  for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));
+  for (const Standing& each : race.standings) {
+    const Rerun& rerun = finalists.reruns[each.finalist];
+    rows.push_back({fmt::to_string(rerun.original()), fmt::to_string(rerun.length()),
+                    figure(finalists.search_scores[each.finalist]),
+                    figure(as_metric(each.mean, objective)), figure(each.standard_error, 2),
+                    fmt::format("{}{}{}", each.scores.size(),
+                                each.failed > 0 ? fmt::format(", {} failed", each.failed) : "",
+                                each.is_dropped ? ", dropped" : "")});
+    for (const std::string& path : parameters) {
+      const Json* value = find_path(configs[each.finalist]->json(), path);
+      rows.back().push_back(value != nullptr ? brief(*value) : "-");
+    }
+  }
+  return rows;
+}
+
+std::string Confirmation::describe() const {
+  auto indented = rows();
+  for (auto& row : indented) row.insert(row.begin(), "");
+  return fmt::format("Confirmation: {}\n{}", verdict(), table(indented));
+}
+
+Json Confirmation::json() const {
+  Json trials = Json::array();
+  for (const Standing& each : race.standings) {
+    const Rerun& rerun = finalists.reruns[each.finalist];
+    Json scores = Json::array();
+    for (const double score : each.scores) scores.push_back(or_null(as_metric(score, objective)));
+    trials.push_back({{"trial", rerun.original().value},
+                      {"config", rerun.schedule.back().config.json()},
+                      {"training_iteration", rerun.schedule.back().to},
+                      {"search_score", from_number(finalists.search_scores[each.finalist])},
+                      {"runs", each.scores.size()},
+                      {"scores", std::move(scores)},
+                      {"mean", or_null(as_metric(each.mean, objective))},
+                      {"standard_error", or_null(each.standard_error)},
+                      {"dropped", each.is_dropped}});
+  }
+  const Rerun* leader = winner();
+  return {{"winner", leader != nullptr ? Json(leader->original().value) : Json()},
+          {"decided", race.is_decided()},
+          {"complete", race.is_complete},
+          {"outdated", is_outdated},
+          {"verdict", verdict()},
+          {"trials", std::move(trials)}};
+}
+
+std::optional<Confirmation> read_confirmation(const Snapshot& snapshot) try {
+  if (snapshot.config.contains("confirm")) {
+    Finalists finalists = Finalists::from_json(snapshot.config.at("confirm"));
+    Race race = finalists.race_in(snapshot.state);
+    return Confirmation{.objective = snapshot.state.objective(),
+                        .finalists = std::move(finalists),
+                        .race = std::move(race)};
+  }
+  const ExperimentDir inner(snapshot.dir.confirmation());
+  if (!local_disk().look_up(inner.description())) return std::nullopt;
+  auto confirmation = read_confirmation(read_snapshot(inner));
+  const auto best = top_of(snapshot.state, 1);
+  if (confirmation && !best.empty())
+    confirmation->is_outdated = !confirmation->finalists.find(rerun_of(best[0], snapshot.state));
+  return confirmation;
+} catch (const Error& error) {
+  std::cerr << "tune: the confirmation cannot be read: " << printable_lines(error.what()) << '\n';
+  return std::nullopt;
+}
+
+}  // namespace tune

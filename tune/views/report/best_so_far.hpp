@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "tune/views/history.hpp"
+
+namespace tune {
+
+/// A result's metric, and how far the whole experiment had got with it.
+struct TimedValue {
+  TimedValue(const Result& result, const ExperimentState& state)
+      : elapsed_s(state.elapsed_s()),
+        iterations(state.result_count()),
+        value(result.number(state.objective().metric).value_or(NAN)) {}
+
+  double elapsed_s;
+  std::int64_t iterations;
+  double value;
+};
+
+/// The results that beat all before them, each with "seconds", "iterations", "value" and "trial".
+/// Only results that could win take part, so the last is the experiment's best.
+Json records_of(const ExperimentState& state, const History<TimedValue>& history);
+
+}  // namespace tune
