@@ -30,9 +30,13 @@ class HostReplay final : public Replay {
     const Tensor rows =
         staging_for(device_, {std::ssize(lanes_), count, lanes_.front().buffer->row_size()});
     auto* to = rows.data_ptr<float>();
-    for (auto& [buffer, random] : lanes_) {
-      for (std::int64_t drawn = 0; drawn < count; ++drawn)
+    for (auto& [buffer, random, runner] : lanes_) {
+      const bool is_filtered = runner != nullptr && runner->filter();
+      for (std::int64_t drawn = 0; drawn < count; ++drawn) {
+        float* const row = to;
         to = std::ranges::copy(buffer->row(below(random, buffer->size())), to).out;
+        if (is_filtered) runner->filter_row({row, to});
+      }
     }
     return send_to(device_, rows);
   }
@@ -61,7 +65,7 @@ class DeviceReplay final : public Replay {
   Tensor sample(std::int64_t count) override {
     const Tensor places = staging_for(rows_.device(), {std::ssize(lanes_) * count}, torch::kLong);
     auto* to = places.data_ptr<std::int64_t>();
-    for (std::int64_t end = end_; auto& [buffer, random] : lanes_) {
+    for (std::int64_t end = end_; auto& [buffer, random, runner] : lanes_) {
       const std::int64_t size = std::min(buffer->size() + end_ - old_, buffer->capacity());
       to = std::generate_n(to, count, [&] { return end - size + below(random, size); });
       end += rows_.size(1);

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "trainables/rl/env_runner.hpp"
 #include "trainables/rl/transitions.hpp"
 #include "tune/core/random.hpp"
 
@@ -45,6 +46,8 @@ class Replay {
   struct Lane {
     ReplayBuffer* buffer;
     Random random;
+    /// Its filter is applied to each sample. With a filter, steps are never taken on the device.
+    const EnvRunner* runner = nullptr;
   };
 
   Replay() = default;
