@@ -170,8 +170,8 @@ def test_boosting_without_a_validation_set_stops_at_the_best_round(lab):
             y = x[:, 0] + numpy.random.default_rng(1).normal(size=400)
             rows = 400 if trial.config["data"] == "all" else 200
             valid = [lightgbm.Dataset(x[rows:], y[rows:])] if rows < 400 else []
-            model = lightgbm.train({"verbose": -1}, lightgbm.Dataset(x[:rows], y[:rows]), 200, valid,
-                                   callbacks=[tune.lightgbm.callback(trial)])
+            model = lightgbm.train({"verbose": -1}, lightgbm.Dataset(x[:rows], y[:rows]), 200,
+                                   valid, callbacks=[tune.lightgbm.callback(trial)])
             return {"trees": model.num_trees()}
         """
     lab.configure_source(source, {"data": "part"}, metric="valid_0/l2", mode="min").run()

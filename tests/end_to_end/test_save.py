@@ -105,7 +105,8 @@ def read(kind, skipped):
     data = gzip.decompress(data) if data[:2] == b"\\x1f\\x8b" else data
     return torch.frombuffer(bytearray(data[skipped:]), dtype=torch.uint8)
 guesses = net(read("images", 16).view(-1, 784)[50000:] / 255).argmax(1)
-print((guesses == read("labels", 8)[50000:]).float().mean().item(), net(torch.ones(784)).sum().item())
+print((guesses == read("labels", 8)[50000:]).float().mean().item())
+print(net(torch.ones(784)).sum().item())
 """
     accuracy, output = map(
         float, without_tune(lab, examples("shipping", "python")[1] + check).split()

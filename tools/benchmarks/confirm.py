@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tools.benchmarks.measuring import TUNE, WORKERS, print_table, run_command, scratch
-from tools.benchmarks.search_runs import param_space
+from tools.benchmarks.search_runs import leaves, param_space
 from tools.benchmarks.search_tasks import Table
 
 TRIALS = 100
@@ -28,7 +28,7 @@ def _ask(*arguments: str | Path) -> Any:
 
 
 def search_and_confirm(file: Path, table: Table, config: dict[str, Any]) -> list[float]:
-    """The regrets of both winners, and whether the second was decided."""
+    """The regrets of both winners, whether the second was decided, and by how many runs."""
     space = {**param_space(table.space), "table": str(file)}
     with scratch() as folder:
         command = run_command(folder, {**config, "param_space": space}, cpus=1)
@@ -36,7 +36,7 @@ def search_and_confirm(file: Path, table: Table, config: dict[str, Any]) -> list
         best = _ask("best", folder / "experiment")
         outcome = _ask("confirm", folder / "experiment", "--quiet", "--cpus=1")
     winners = [best, outcome["trials"][0]]
-    regrets = [table.regret(each["config"], each["training_iteration"]) for each in winners]
+    regrets = [table.regret(leaves(each["config"]), each["training_iteration"]) for each in winners]
     return [*regrets, outcome["decided"], sum(each["runs"] for each in outcome["trials"])]
 
 

@@ -102,7 +102,7 @@ std::vector<std::vector<std::string>> Confirmation::rows() const {
     const Rerun& rerun = finalists.reruns[each.finalist];
     rows.push_back({fmt::to_string(rerun.original()), fmt::to_string(rerun.length()),
                     figure(finalists.search_scores[each.finalist]),
-                    figure(as_metric(each.mean, objective)), figure(each.standard_error, 2),
+                    figure(as_metric(each.mean, objective)), figure(each.standard_error, 4),
                     fmt::format("{}{}{}", each.scores.size(),
                                 each.failed > 0 ? fmt::format(", {} failed", each.failed) : "",
                                 each.is_dropped ? ", dropped" : "")});
