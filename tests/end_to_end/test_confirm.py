@@ -108,7 +108,8 @@ def test_a_function_that_stops_by_its_own_rule_is_scored_by_what_it_returns(lab)
     lab.configure_source(source, {"x": {"grid_search": [0, 1]}}).run()
     outcome = confirm(lab, "--seeds", 2)
     assert [each["scores"] for each in outcome["trials"]] == [[5, 5], [4, 4]]
-    assert "sets a seed of its own" in outcome["verdict"]
+    assert not outcome["decided"]
+    assert "every seed gave the same scores" in outcome["verdict"]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
@@ -122,6 +123,7 @@ def test_it_resumes_to_the_same_outcome(new_lab, ending):
     process.send_signal(ending)
     lab.finish(process, 130 if ending == signal.SIGINT else -ending)
     assert "not finished" in lab.tune("best", lab.dir).stdout
+    assert "not finished" in lab.tune("retrain", lab.dir, "--to", "final", status=2).stderr
     (lab.folder / "hold").unlink()
     assert confirm(lab, "--cpus", 4) == confirm(whole, "--cpus", 1)
     assert [run["training_iteration"] for run in runs_of(lab)[:2]] == [2, 2]
@@ -145,6 +147,14 @@ def test_a_search_that_has_a_new_best_outdates_it(lab):
     assert f"trial {lab.best()['trial']}," in lab.tune("retrain", lab.dir, "--to", "final").stderr
 
 
+def test_under_scope_last_a_pruned_trial_is_no_finalist(lab):
+    scheduler = {"type": "asha", "max_t": 9}
+    lab.configure("walk", {"x": UNIT}, num_samples=9, scheduler=scheduler, scope="last").run()
+    complete = {each["id"] for each in lab.trials() if each["training_iteration"] == 9}
+    assert len(complete) < 9
+    assert {each["trial"] for each in confirm(lab, "--top", 9, "--seeds", 1)["trials"]} == complete
+
+
 def test_a_repeated_config_is_one_finalist(lab):
     lab.configure_source(LUCKY, {"x": {"grid_search": [1, 2]}}, num_samples=4).run()
     assert [each["config"]["x"] for each in confirm(lab, "--seeds", 2)["trials"]] == [1, 2]
@@ -159,9 +169,9 @@ def test_a_failed_run_is_told_and_can_be_retried(lab):
     lab.configure_source(source, {"x": {"grid_search": [2, 1]}}).run()
     (lab.folder / "broken").touch()
     outcome = confirm(lab, "--seeds", 3, status=1)
-    assert (outcome["decided"], outcome["trials"][1]["scores"]) == (False, [None, 2, 2])
+    assert (outcome["winner"], outcome["trials"][0]["scores"]) == (0, [None, 2, 2])
     (lab.folder / "broken").unlink()
-    assert confirm(lab, "--seeds", 3, "--retry-errored")["winner"] == 0
+    assert confirm(lab, "--retry-errored")["trials"][0]["scores"] == [2, 2, 2]
 
 
 def test_a_pbt_winner_is_confirmed_by_its_schedule(lab):

@@ -112,9 +112,57 @@ def test_it_takes_over_no_other_experiment(lab):
     retrain(lab, "--set", "param_space.data=all", status=2)
 
 
-def test_a_trainable_that_saves_only_at_its_end_is_told_that_it_has_not(lab):
-    lab.configure("walk", {"curve": [1, 3, 2]}).run()
-    assert "it has saved nothing" in retrain(lab).printed.stderr
+@pytest.mark.parametrize("curve", [[1, 3, 2], [1, 2, 3]])
+def test_files_in_the_trials_folder_are_saved_only_if_it_ended_by_itself_there(lab, curve):
+    source = """
+        def train(trial):
+            for score in trial.config["curve"]:
+                (trial.dir / "model.txt").write_text(str(score))
+                trial.report({"score": score})
+        """
+    lab.configure_source(source, {"curve": curve}).run()
+    final = retrain(lab)
+    is_last = curve[-1] == 3
+    assert ("trained on, so it was stopped" in final.printed.stderr) != is_last
+    for each in (lab, final):
+        each.tune("best", each.dir, "--save", "model", status=0 if is_last else 1)
+    saved = {file.name: file.read_text() for file in lab.folder.glob("model/checkpoint/*")}
+    assert saved == ({"model.txt": "3"} if is_last else {})
+
+
+def test_a_fit_that_reports_nothing_can_be_saved(lab):
+    source = """
+        def train(trial):
+            (trial.dir / "model.txt").write_text(trial.config["data"])
+            return {"score": 1} if trial.config["data"] == "part" else None
+        """
+    lab.configure_source(source, {"data": "part"}).run()
+    retrain(lab, "--set", "param_space.data=all").best("--save", "model")
+    assert (lab.folder / "model/checkpoint/model.txt").read_text() == "all"
+
+
+@pytest.mark.parametrize(("ending", "words"), [("1 / 0", "failed"), ("float('nan')", "diverged")])
+def test_one_that_fails_or_diverges_is_not_shipped(lab, ending, words):
+    source = f"""
+        def train(trial):
+            trial.track(lambda folder: None, lambda folder: None)
+            trial.report({{"score": 1}})
+            trial.report({{"score": 2 if trial.config["data"] == "part" else {ending}}})
+        """
+    lab.configure_source(source, {"data": "part"}).run()
+    final = retrain(lab, "--set", "param_space.data=all", status=1)
+    assert words in final.tune("best", final.dir, "--save", "model", status=1).stderr
+
+
+def test_a_function_that_stopped_early_trains_no_longer_without_its_validation(lab):
+    source = """
+        def train(trial):
+            for _ in range(3 if trial.config["data"] == "part" else 50):
+                trial.report({})
+            return {"score": 1}
+        """
+    lab.configure_source(source, {"data": "part"}).run()
+    assert retrain(lab, "--set", "param_space.data=all").trials("training_iteration") == [3]
 
 
 def test_a_worker_is_told_the_ids_of_the_ancestors(lab):
@@ -158,6 +206,14 @@ def test_a_saving_script_that_prints_no_metric_trains_the_whole_schedule(lab):
     assert json.loads(Path(again["checkpoint"], "state").read_text()) == [
         [x, "all"] for x, _ in trained
     ]
+
+
+def test_a_script_that_saves_at_its_end_and_prints_no_metric_keeps_its_state(lab):
+    words = ["sh", "-c", 'echo $0 >$1/model; [ $0 = all ] || echo "score: 1"']
+    trainable = {"script": [*words, "{data}", "{checkpoint_dir}"]}
+    lab.configure(trainable, {"data": "part"}, None).run()
+    again = retrain(lab, "--set", "param_space.data=all").best()
+    assert Path(again["checkpoint"], "model").read_text() == "all\n"
 
 
 @pytest.mark.unsanitized

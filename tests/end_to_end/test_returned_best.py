@@ -104,3 +104,15 @@ def test_a_clone_that_returns_its_ancestors_best_does_not_win_with_other_weights
     assert lab.trials("summary") == [{"score": 0.6}] * 2
     assert winner(lab) == (1, 0.6)
     assert '"weights": 0.6' in (lab.folder / lab.best()["checkpoint"] / "state").read_text()
+
+
+def test_a_rounded_best_gets_the_checkpoint_that_earned_it(lab):
+    source = """
+        def train(trial):
+            trial.track(lambda folder: None, lambda folder: None)
+            for score in (0.1, 0.876543, 0.5):
+                trial.report({"score": score})
+            return {"score": round(0.876543, 4)}
+        """
+    lab.configure_source(source).run()
+    assert (lab.best()["metrics"], lab.best()["training_iteration"]) == ({"score": 0.8765}, 2)

@@ -44,6 +44,7 @@ def train(trial):
     torch.save(model.state_dict(), folder / "weights.pth")
     torch.save({"state_dict": model.state_dict(), "optimizer": optimizer.state_dict(),
                 "options": argparse.Namespace(x=1), "trap": Trap()}, folder / "last.ckpt")
+    torch.save({"run": {"whole": model}}, folder / "all.bin")
     trial.report({"score": 1}, checkpoint=folder)
 """
 
@@ -58,7 +59,7 @@ def test_each_module_loads_with_load_state_dict_however_it_was_wrapped_or_saved(
     saved = lab.tune("best", lab.dir, "--save", "model")
     assert saved.stderr == ""
     shutil.rmtree(lab.dir)
-    names = ["compiled", "model", "parallel", "plain", "weights"]
+    names = ["compiled", "model", "parallel", "plain", "weights", "whole"]
     assert sorted(file.stem for file in lab.folder.glob("model/*.safetensors")) == names
     assert not (lab.folder / "sprung").exists()
     without_tune(
@@ -70,6 +71,40 @@ for name in {names}:
     net.load_state_dict(safetensors.torch.load_file(f"model/{{name}}.safetensors"))
     torch.testing.assert_close(net.state_dict(), train.made().state_dict(), rtol=0, atol=0)
 """,
+    )
+
+
+LANGUAGE_MODEL = """
+import torch, transformers
+
+def made():
+    sizes = {"vocab_size": 8, "n_embd": 4, "n_layer": 1, "n_head": 1, "n_positions": 4}
+    return transformers.GPT2LMHeadModel(transformers.GPT2Config(**sizes))
+
+def train(trial):
+    import tune.transformers
+
+    rows = [{"input_ids": torch.arange(4), "labels": torch.arange(4)}] * 8
+    steps = {"eval_strategy": "steps", "eval_steps": 6} if trial.config["validates"] else {}
+    arguments = transformers.TrainingArguments("out", per_device_train_batch_size=4, use_cpu=True,
+        num_train_epochs=9, learning_rate=0.01, save_strategy="no", **steps)
+    trainer = transformers.Trainer(made(), arguments, None, rows, rows if steps else None)
+    tune.transformers.train(trial, trainer)
+"""
+
+
+def test_a_trainer_is_retrained_for_as_many_epochs_without_validation_and_saved_with_its_ties(lab):
+    lab.environment["HF_HUB_OFFLINE"] = "1"
+    settings = {"metric": "eval_loss", "mode": "min", "stop": {"training_iteration": 2}}
+    lab.configure_source(LANGUAGE_MODEL, {"validates": True}, **settings).run()
+    assert lab.best()["metrics"]["epoch"] == 6
+    lab.tune("retrain", lab.dir, "--to", "final", "--set", "param_space.validates=false")
+    lab.dir = lab.folder / "final"
+    assert lab.best("--save", "model")["metrics"]["epoch"] == 6
+    without_tune(
+        lab,
+        "import safetensors.torch, train\n"
+        "train.made().load_state_dict(safetensors.torch.load_file('model/model.safetensors'))",
     )
 
 

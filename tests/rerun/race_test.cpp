@@ -53,6 +53,18 @@ TEST_CASE("a finalist that diverges does not win by its other runs") {
   CHECK_FALSE(race({{NAN}, {NAN}}, 1).has_winner());
 }
 
+TEST_CASE("one failed run does not cost a finalist its lead, but two do") {
+  const Race outcome = race({{9, std::nullopt, 9.1, 9}, {1, 1.1, 1, 1.2}}, 4);
+  CHECK(order_of(outcome) == std::vector<std::size_t>{0, 1});
+  CHECK(outcome.is_decided());
+  CHECK(order_of(race({{9, std::nullopt, std::nullopt}, {1, 1.1, 1}}, 3)).front() == 1);
+}
+
+TEST_CASE("scores that do not depend on the seed decide nothing") {
+  CHECK_FALSE(race({{9, 9, 9}, {1, 1, 1}}, 3).is_decided());
+  CHECK(race({{9, 9, 9}, {1, 1.1, 1}}, 3).is_decided());
+}
+
 TEST_CASE("among equal finalists, under 5% of races are decided") {
   Random random(0);
   const std::vector<std::function<double()>> noises{

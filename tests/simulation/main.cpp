@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <set>
 
@@ -127,7 +128,7 @@ class Life {
     require(race.is_complete, "a confirmation runs all that it needs");
     std::vector<Json> all{race.is_decided()};
     for (const Standing& each : race.standings)
-      all.emplace_back(to_text({each.finalist, each.scores}));
+      all.emplace_back(to_text({each.finalist, each.scores.size(), each.mean.value_or(NAN)}));
     return all;
   }
 

@@ -323,9 +323,19 @@ std::vector<std::string> Experiment::limits_reached(const Result& result) const 
 }
 
 std::vector<std::string> Experiment::limits_reached(const TrialState& trial) const {
-  if (!trial.rerun || !trial.rerun->limit) return limits_reached(*trial.progress.last);
-  if (trial.iteration() < *trial.rerun->limit) return {};
-  return {max_t_name};
+  const Rerun* rerun = trial.rerun.get();
+  if (rerun == nullptr) return limits_reached(*trial.progress.last);
+  const auto by_epoch = rerun->schedule.back().is_over_by_epoch(trial.progress);
+  bool has_ended = false;
+  if (rerun->limit) {
+    has_ended = trial.iteration() >= *rerun->limit;
+  } else if (by_epoch && last_iteration() == rerun->length()) {
+    has_ended = *by_epoch;
+  } else {
+    return limits_reached(*trial.progress.last);
+  }
+  if (!has_ended) return {};
+  return {rerun->limit ? max_t_name : "stop.training_iteration"};
 }
 
 std::vector<Scheduler::Limit> Experiment::ends() const {

@@ -61,8 +61,8 @@ class Catalogue {
 struct Program {
   Program() = default;
   template <std::convertible_to<std::filesystem::path> Path>
-  Program(const Path& file, std::vector<std::string> words = {})
-      : path(file), arguments(std::move(words)) {}
+  Program(Path file, std::vector<std::string> words = {})
+      : path(std::move(file)), arguments(std::move(words)) {}
 
   std::filesystem::path path;
   std::vector<std::string> arguments;

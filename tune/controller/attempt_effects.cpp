@@ -18,7 +18,7 @@ namespace {
 
 // Another trial has returned after as many results. Letting this one go on then costs no iteration.
 bool is_about_to_return(const TrialState& trial, const ExperimentState& state) {
-  return std::ranges::any_of(state.trials(), [&](const TrialState& other) {
+  return !trial.rerun && std::ranges::any_of(state.trials(), [&](const TrialState& other) {
     return other.end_reason == EndReason::finished && other.iteration() == trial.iteration();
   });
 }

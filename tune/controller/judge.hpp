@@ -15,7 +15,7 @@ namespace tune {
 /// saved by the checkpoint policy. It records nothing.
 class Judge {
  public:
-  Judge(const Experiment& experiment, const CheckpointPolicy& policy, const Store& store, Warn warn)
+  Judge(const Experiment& experiment, const CheckpointPolicy& policy, Store& store, Warn warn)
       : experiment_(&experiment), policy_(&policy), store_(&store), warn_(std::move(warn)) {}
 
   /// For the attempt's latest result, which is already recorded. With `must_pause`, a
@@ -34,6 +34,7 @@ class Judge {
   [[nodiscard]] bool has_found_missing_state() const { return has_found_missing_state_; }
 
  private:
+  void note_overrun(const TrialState& trial);
   /// The scheduler's decision. One that needs a checkpoint waits for a result that has one.
   Decision consult_scheduler(RunningAttempt& running);
   /// The verdict, with a save before it if the policy wants one.
@@ -49,7 +50,7 @@ class Judge {
 
   const Experiment* experiment_;
   const CheckpointPolicy* policy_;
-  const Store* store_;
+  Store* store_;
   Warn warn_;
   // The limits that a trial has trained on beyond. Later trials are stopped right there.
   std::set<std::string> overrun_limits_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <utility>
 
@@ -21,6 +22,15 @@ using enum TrialStatus;
 
 void expect(bool holds, TrialId trial, std::string_view otherwise) {
   if (!holds) reject(trial, otherwise);
+}
+
+// As it is, or as in `round(best, 4)`. With fewer than three digits, chance would often match.
+bool is_repeat(double returned, double score) {
+  for (int digits = 3; digits <= 10 && returned != score; ++digits) {
+    const double scale = std::pow(10.0, digits);
+    if (std::round(score * scale) / scale == returned) return true;
+  }
+  return returned == score;
 }
 
 // For the trial's latest result, whose score may be NaN.
@@ -367,8 +377,8 @@ void ExperimentState::set_summary(TrialState& trial, const Json& metrics) const 
   const Progress& progress = trial.progress;
   const auto score = objective_.score({.metrics = metrics});
   const auto repeats = [&](const std::shared_ptr<const Result>& result) {
-    return result && score == objective_.score(*result) &&
-           score != objective_.score(*progress.scored);
+    return result && score && is_repeat(*score, objective_.score(*result).value()) &&
+           !is_repeat(*score, objective_.score(*progress.scored).value());
   };
   const Result* earner = repeats(progress.best) ? progress.best.get() : progress.last.get();
   trial.is_summary_inherited = false;

@@ -8,6 +8,12 @@
 
 namespace tune {
 
+std::optional<bool> Rerun::Part::is_over_by_epoch(const Progress& progress) const {
+  const auto now = epoch && !progress.scored ? progress.last->number("epoch") : std::nullopt;
+  if (!now) return std::nullopt;
+  return now >= epoch;
+}
+
 Rerun Rerun::from_json(Json json) {
   FieldReader field(std::move(json));
   Rerun rerun;
@@ -25,7 +31,9 @@ Rerun Rerun::from_json(Json json) {
     member("config", part.config);
     member("first_iteration", part.from);
     member("last_iteration", part.to);
-    if (--part.from < 0 || part.to <= part.from) throw Error("a stretch has no iterations");
+    member("epoch", part.epoch);
+    --part.from;
+    if (part.from < 0 || part.to <= part.from) throw Error("a stretch has no iterations");
   }
   if (parts.empty() || rerun.schedule.front().from > 0)
     throw Error("its schedule does not begin at iteration 1");
@@ -34,6 +42,9 @@ Rerun Rerun::from_json(Json json) {
 
 Json Rerun::json() const {
   Json json{{"schedule", schedule_as_json(stretches())}};
+  for (std::size_t index = 0; index < schedule.size(); ++index) {
+    if (const auto epoch = schedule[index].epoch) json["schedule"][index]["epoch"] = *epoch;
+  }
   if (limit) json["limit"] = *limit;
   if (is_to_summary) json["to_summary"] = true;
   if (script_end) json["script_end"] = *script_end;
@@ -87,6 +98,7 @@ Rerun rerun_of(const Moment& moment, const ExperimentState& state) {
   const Rerun::Place place = own->place_under(moment.trial->inheritance_at(iteration));
   rerun.schedule.assign(own->schedule.data(), place.part + 1);
   rerun.schedule.back().to = iteration + place.offset;
+  rerun.schedule.back().epoch.reset();
   rerun.script_end = own->script_end;
   rerun.seed = own->seed;
   rerun.id = own->id;

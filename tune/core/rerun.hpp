@@ -20,6 +20,13 @@ struct Rerun {
     Config config;
     std::int64_t from = 0;
     std::int64_t to = 0;
+    /// The "epoch" of its last result, if all its results had that and the metric.
+    std::optional<double> epoch;
+
+    /// Whether a trial has got to that epoch. Nothing unless the trial has to be measured so: it
+    /// has no validation, and so may report at other times than the original, as Lightning then
+    /// does.
+    [[nodiscard]] std::optional<bool> is_over_by_epoch(const Progress& progress) const;
   };
 
   /// The part that a trial is in.
@@ -48,6 +55,8 @@ struct Rerun {
   static Rerun from_json(Json json);
   [[nodiscard]] Json json() const;
 
+  /// Whether it is of `retrain` or `replay`, and so is there for its final state.
+  [[nodiscard]] bool is_retraining() const { return !seed; }
   /// The trial whose result this was.
   [[nodiscard]] TrialId original() const { return schedule.back().trial; }
   /// The iterations of all the parts.
@@ -58,6 +67,9 @@ struct Rerun {
   /// The id from which the seeds of `part` follow.
   [[nodiscard]] TrialId seed_id(const Part& part) const;
 };
+
+/// Of the warning that a retrained trial which saves nothing was stopped past its end.
+inline constexpr const char* overrun_topic = "retraining_overran";
 
 /// The schedule that gave `moment`, with no `limit`.
 Rerun rerun_of(const Moment& moment, const ExperimentState& state);

@@ -38,9 +38,10 @@ Tensors unwrapped(const Tensors& tensors) {
   const bool is_parallel = std::ranges::all_of(
       entries, [](const auto& each) { return each.first.size() > 1 && each.first[0] == "module"; });
   Tensors plain;
-  for (const auto& [path, tensor] : entries)
+  for (const auto& [path, tensor] : entries) {
     plain[fmt::to_string(fmt::join(path.begin() + (is_parallel ? 1 : 0), path.end(), "."))] =
         tensor;
+  }
   return plain;
 }
 

@@ -19,8 +19,9 @@ Rerun::Place place_of(const TrialState& trial) {
 }
 
 bool is_at_next_part(const TrialState& trial) {
-  return trial.has_own_weights() &&
-         trial.iteration() >= place_of(trial).next_at.value_or(countless);
+  const Rerun::Place place = place_of(trial);
+  return place.next_at && trial.has_own_weights() &&
+         place.part->is_over_by_epoch(trial.progress).value_or(trial.iteration() >= *place.next_at);
 }
 
 // Takes each trial through the parts of its schedule.

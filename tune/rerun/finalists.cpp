@@ -10,12 +10,12 @@ namespace tune {
 namespace {
 
 // Never the best of its results, nor a summary that repeats that: more luck would go into it.
-double score_of(const TrialState& run, const ExperimentState& state) {
+std::optional<double> score_of(const TrialState& run, const ExperimentState& state) {
+  if (run.has_failed()) return std::nullopt;
   const bool is_by_summary =
       state.has_final_summary(run) && (run.rerun->is_to_summary || !run.reported.scored);
   const Result* result = (is_by_summary ? run.summary : run.reported.scored).get();
-  if (result == nullptr || run.has_failed()) return NAN;
-  return state.objective().score(*result).value();
+  return result != nullptr ? state.objective().score(*result) : NAN;
 }
 
 }  // namespace
@@ -25,6 +25,7 @@ Finalists Finalists::from_json(Json json) {
   Finalists finalists;
   std::vector<Json> entries;
   field("finalists", entries);
+  field("top", finalists.top);
   field("seeds", finalists.seeds);
   field("first_id", finalists.first_id);
   if (entries.empty() || finalists.seeds < 1 || finalists.seeds > 10'000)
@@ -40,7 +41,8 @@ Json Finalists::json() const {
   Json entries = Json::array();
   for (std::size_t index = 0; index < reruns.size(); ++index)
     entries.emplace_back(reruns[index].json())["score"] = from_number(search_scores[index]);
-  return {{"finalists", std::move(entries)}, {"seeds", seeds}, {"first_id", first_id}};
+  return {
+      {"finalists", std::move(entries)}, {"top", top}, {"seeds", seeds}, {"first_id", first_id}};
 }
 
 std::optional<std::size_t> Finalists::find(const Rerun& rerun) const {

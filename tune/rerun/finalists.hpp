@@ -17,7 +17,9 @@ struct Finalists {
   std::vector<Rerun> reruns;
   /// The metric that each had in the search.
   std::vector<double> search_scores;
-  std::int64_t seeds = 0;
+  /// How many were asked for. The search may have had fewer configs.
+  std::int64_t top = 5;
+  std::int64_t seeds = 5;
   /// Workers get ids from here on, so that files which a trainable names by its id stay the
   /// search's.
   std::int64_t first_id = 0;

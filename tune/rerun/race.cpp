@@ -16,22 +16,33 @@ namespace {
 constexpr double level_to_drop = 0.05;
 constexpr double level_to_decide = 0.03;
 
-double mean_of(const Scores& values) {
+using Values = std::vector<double>;
+
+bool is_finite(std::optional<double> score) { return score && !std::isnan(*score); }
+
+double mean_of(const Values& values) {
   return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
-double variance_of(const Scores& values) {
+double variance_of(const Values& values) {
   const double mean = mean_of(values);
   double squares = 0;
   for (const double value : values) squares += (value - mean) * (value - mean);
   return squares / static_cast<double>(values.size() - 1);
 }
 
-void add_score(Standing& standing, double score) {
+Values finite_of(const Scores& scores) {
+  Values finite;
+  for (const auto& score : scores) {
+    if (is_finite(score)) finite.push_back(score.value());
+  }
+  return finite;
+}
+
+void add_score(Standing& standing, std::optional<double> score) {
   standing.scores.push_back(score);
-  Scores finite = standing.scores;
-  standing.failed = static_cast<std::int64_t>(
-      std::erase_if(finite, [](double each) { return std::isnan(each); }));
+  if (!is_finite(score)) ++(score ? standing.diverged : standing.failed);
+  const Values finite = finite_of(standing.scores);
   if (!finite.empty()) standing.mean = mean_of(finite);
   if (finite.size() > 1)
     standing.standard_error = std::sqrt(variance_of(finite) / static_cast<double>(finite.size()));
@@ -39,14 +50,14 @@ void add_score(Standing& standing, double score) {
 
 // A paired t-test, on the seeds where both have a score.
 bool is_clearly_better(const Standing& one, const Standing& other, double level) {
-  if (!other.mean) return one.failed == 0 && other.failed >= 3;
-  Scores ours;
-  Scores theirs;
-  Scores leads;
+  if (!other.mean) return one.failed + one.diverged == 0 && other.scores.size() >= 3;
+  Values ours;
+  Values theirs;
+  Values leads;
   for (std::size_t seed = 0; seed < one.scores.size(); ++seed) {
-    if (std::isnan(one.scores[seed]) || std::isnan(other.scores[seed])) continue;
-    ours.push_back(one.scores[seed]);
-    theirs.push_back(other.scores[seed]);
+    if (!is_finite(one.scores[seed]) || !is_finite(other.scores[seed])) continue;
+    ours.push_back(one.scores[seed].value());
+    theirs.push_back(other.scores[seed].value());
     leads.push_back(ours.back() - theirs.back());
   }
   if (leads.size() < 2) return false;
@@ -63,11 +74,20 @@ bool is_clearly_better(const Standing& one, const Standing& other, double level)
 
 // A tie goes to the finalist that the search ranked higher.
 auto rank_key(const Standing& standing) {
-  return std::tuple(standing.is_dropped, !standing.mean, standing.is_dropped ? 0 : standing.failed,
-                    -standing.mean.value_or(0), standing.finalist);
+  return std::tuple(standing.is_dropped, !standing.mean,
+                    standing.is_dropped ? 0 : standing.mishaps(), -standing.mean.value_or(0),
+                    standing.finalist);
 }
 
 }  // namespace
+
+bool Race::ignores_seeds() const {
+  return std::ranges::all_of(standings, [](const Standing& each) {
+    const Values finite = finite_of(each.scores);
+    return !each.mean ||
+           (finite.size() > 1 && std::ranges::min(finite) == std::ranges::max(finite));
+  });
+}
 
 Race race(const std::vector<Scores>& finalists, std::int64_t seeds) {
   Race race;

@@ -41,6 +41,12 @@ bool ExperimentDir::is_temporary(const std::string& name) {
   return std::regex_match(name, pattern);
 }
 
+bool ExperimentDir::is_ours_in_trial(const std::string& name) {
+  static const std::regex pattern(
+      R"(\..*|params\.json|output\.log|error\.txt|events\.out\.tfevents\..*|replay(\.unfinished)?)");
+  return std::regex_match(name, pattern);
+}
+
 std::optional<CheckpointId> ExperimentDir::checkpoint_named(std::string_view name) {
   if (!name.starts_with(checkpoint_prefix)) return std::nullopt;
   CheckpointId id;

@@ -58,6 +58,8 @@ class ExperimentDir {
 
   /// Whether tune or a worker gives this name to a folder that it is writing or deleting.
   static bool is_temporary(const std::string& name);
+  /// Whether tune gives this name to anything in the folder of a trial that has no checkpoint.
+  static bool is_ours_in_trial(const std::string& name);
   /// The checkpoint that a folder of this name holds, if it is one.
   static std::optional<CheckpointId> checkpoint_named(std::string_view name);
 

@@ -27,11 +27,51 @@ std::string figure(std::optional<double> value, int digits = 6) {
   return value ? fmt::format("{:.{}g}", *value, digits) : "-";
 }
 
-bool ignores_its_seed(const Race& race) {
-  return std::ranges::all_of(race.standings, [](const Standing& each) {
-    return each.scores.size() > 1 &&
-           std::ranges::count(each.scores, each.scores.front()) == std::ssize(each.scores);
-  });
+// For a race that is complete and has a winner.
+std::string describe_lead(const Confirmation& confirmation) {
+  const auto& [objective, finalists, race, is_outdated] = confirmation;
+  const auto trial_at = [&](std::size_t place) {
+    return finalists.reruns[race.standings[place].finalist].original();
+  };
+  const auto mean_at = [&](std::size_t place) {
+    return figure(as_metric(race.standings[place].mean, objective));
+  };
+  const std::string lead = fmt::format("mean {} {} on {}", printable(objective.metric), mean_at(0),
+                                       counted(static_cast<double>(finalists.seeds), "fresh seed"));
+  if (race.ignores_seeds()) {
+    return fmt::format(
+        "Trial {} leads, with {}. But every seed gave the same scores, so this cannot tell luck "
+        "from "
+        "merit. If your training has any randomness, such as a split, seed that from trial.seed, "
+        "or "
+        "pass a script {{trial_seed}}.",
+        trial_at(0), lead);
+  }
+  if (race.standings.size() == 1) {
+    return fmt::format("Trial {} has {}. There is no other config to compare it with.", trial_at(0),
+                       lead);
+  }
+  if (race.is_decided()) {
+    return fmt::format(
+        "Trial {} wins, with {}. Its lead over the runner-up, trial {} with {}, is too large to be "
+        "luck.",
+        trial_at(0), lead, trial_at(1), mean_at(1));
+  }
+  for (const std::size_t place : race.rivals) {
+    if (race.standings[place].mean <= race.standings.front().mean) continue;
+    return fmt::format(
+        "Trial {} leads, with {}, but only because it is steadier. Trial {} has the better mean, "
+        "{}, "
+        "and {} that failed or diverged.",
+        trial_at(0), lead, trial_at(place), mean_at(place),
+        counted(static_cast<double>(race.standings[place].mishaps()), "run"));
+  }
+  std::vector<TrialId> rivals;
+  std::ranges::transform(race.rivals, std::back_inserter(rivals), trial_at);
+  return fmt::format(
+      "Trial {} leads, with {}, but it cannot be told from trial{} {}: the difference may be luck. "
+      "It is still the best bet, and more seeds would tell more.",
+      trial_at(0), lead, rivals.size() > 1 ? "s" : "", fmt::join(rivals, ", "));
 }
 
 }  // namespace
@@ -40,51 +80,25 @@ const Rerun* Confirmation::winner() const {
   return race.has_winner() ? &finalists.reruns[race.standings.front().finalist] : nullptr;
 }
 
+const Rerun* Confirmation::settled_winner() const {
+  return race.is_complete && !is_outdated ? winner() : nullptr;
+}
+
 std::string Confirmation::verdict() const {
-  const std::string metric = printable(objective.metric);
-  const auto trial_at = [&](std::size_t place) {
-    return finalists.reruns[race.standings[place].finalist].original();
-  };
-  const auto mean_at = [&](std::size_t place) {
-    return figure(as_metric(race.standings[place].mean, objective));
-  };
-  const Standing& first = race.standings.front();
   if (!race.is_complete) {
     return fmt::format(
         "The confirmation is not finished: {} of {} have run. `tune confirm` goes on with it.",
-        first.scores.size(), counted(static_cast<double>(finalists.seeds), "seed"));
+        race.standings.front().scores.size(),
+        counted(static_cast<double>(finalists.seeds), "seed"));
   }
   if (!race.has_winner())
-    return fmt::format("No finalist had a finite {} on a fresh seed.", metric);
-
-  const std::string lead = fmt::format("mean {} {} on {}", metric, mean_at(0),
-                                       counted(static_cast<double>(finalists.seeds), "fresh seed"));
-  std::string text;
-  if (race.standings.size() == 1) {
-    text = fmt::format("Trial {} has {}. There is no other config to compare it with.", trial_at(0),
-                       lead);
-  } else if (race.is_decided()) {
-    text = fmt::format(
-        "Trial {} wins, with {}. Its lead over the runner-up, trial {} with {}, is too large to be "
-        "luck.",
-        trial_at(0), lead, trial_at(1), mean_at(1));
-  } else {
-    std::vector<TrialId> rivals;
-    std::ranges::transform(race.rivals, std::back_inserter(rivals), trial_at);
-    text = fmt::format(
-        "Trial {} leads, with {}, but it cannot be told from trial{} {}: the difference may be "
-        "luck. Take any of them, or confirm with more seeds.",
-        trial_at(0), lead, rivals.size() > 1 ? "s" : "", fmt::join(rivals, ", "));
-  }
-  if (first.finalist > 0)
+    return fmt::format("No finalist had a finite {} on a fresh seed.", printable(objective.metric));
+  std::string text = describe_lead(*this);
+  if (race.standings.front().finalist > 0)
     text += fmt::format(" The search had ranked trial {} first.", finalists.reruns[0].original());
-  if (std::ranges::any_of(race.standings, [](const Standing& each) { return each.failed > 0; }))
-    text += " Some runs failed or diverged: a mean leaves them out, and fewer of them rank first.";
-  if (ignores_its_seed(race)) {
-    text +=
-        " Every seed gave the same scores. If the trainable sets a seed of its own, this has only "
-        "repeated the search's luck: seed it from trial.seed, or pass a script {trial_seed}.";
-  }
+  const auto lacks_scores = [](const Standing& each) { return each.failed + each.diverged > 0; };
+  if (std::ranges::any_of(race.standings, lacks_scores))
+    text += " The means leave out the runs that failed or diverged.";
   if (is_outdated) text += " The search has a new best result since, which this did not test.";
   return text;
 }
@@ -100,12 +114,14 @@ std::vector<std::vector<std::string>> Confirmation::rows() const {
   for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));
   for (const Standing& each : race.standings) {
     const Rerun& rerun = finalists.reruns[each.finalist];
-    rows.push_back({fmt::to_string(rerun.original()), fmt::to_string(rerun.length()),
-                    figure(finalists.search_scores[each.finalist]),
-                    figure(as_metric(each.mean, objective)), figure(each.standard_error, 4),
-                    fmt::format("{}{}{}", each.scores.size(),
-                                each.failed > 0 ? fmt::format(", {} failed", each.failed) : "",
-                                each.is_dropped ? ", dropped" : "")});
+    rows.push_back(
+        {fmt::to_string(rerun.original()), fmt::to_string(rerun.length()),
+         figure(finalists.search_scores[each.finalist]), figure(as_metric(each.mean, objective)),
+         figure(each.standard_error, 4),
+         fmt::format("{}{}{}{}", each.scores.size(),
+                     each.diverged > 0 ? fmt::format(", {} diverged", each.diverged) : "",
+                     each.failed > 0 ? fmt::format(", {} failed", each.failed) : "",
+                     each.is_dropped ? ", dropped" : "")});
     for (const std::string& path : parameters) {
       const Json* value = find_path(configs[each.finalist]->json(), path);
       rows.back().push_back(value != nullptr ? brief(*value) : "-");
@@ -125,7 +141,7 @@ Json Confirmation::json() const {
   for (const Standing& each : race.standings) {
     const Rerun& rerun = finalists.reruns[each.finalist];
     Json scores = Json::array();
-    for (const double score : each.scores) scores.push_back(or_null(as_metric(score, objective)));
+    for (const auto& score : each.scores) scores.push_back(or_null(as_metric(score, objective)));
     trials.push_back({{"trial", rerun.original().value},
                       {"config", rerun.schedule.back().config.json()},
                       {"training_iteration", rerun.schedule.back().to},

@@ -19,6 +19,8 @@ struct Confirmation {
 
   /// The finalist that leads, if any has a score.
   [[nodiscard]] const Rerun* winner() const;
+  /// The same, once the confirmation is complete, and unless it is outdated.
+  [[nodiscard]] const Rerun* settled_winner() const;
   /// Whether the winner can be told from the others, in a few sentences.
   [[nodiscard]] std::string verdict() const;
   /// A heading and a row for each finalist, best first.

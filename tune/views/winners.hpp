@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "tune/core/experiment_state.hpp"
@@ -28,6 +29,10 @@ std::vector<Moment> top_of(const ExperimentState& state, std::int64_t count,
 /// The same, but it throws an Error if no trial has one.
 std::vector<Moment> expect_top(const ExperimentState& state, std::int64_t count,
                                std::optional<Scope> scope = {});
+
+/// Why a retrained trial's last result is not one to ship, if so.
+std::optional<std::string> find_bad_retraining(const TrialState& trial,
+                                               const ExperimentState& state);
 
 /// Where the journal says that the result's checkpoint is.
 std::optional<std::filesystem::path> checkpoint_in_journal(const Moment& moment,

@@ -51,7 +51,7 @@ int best_command(const Arguments& arguments) {
   const auto confirmation = read_confirmation(snapshot);
   if (!arguments.out.empty()) {
     save(best, snapshot, arguments);
-    const Rerun* winner = confirmation ? confirmation->winner() : nullptr;
+    const Rerun* winner = confirmation ? confirmation->settled_winner() : nullptr;
     if (winner != nullptr && winner->original() != best.trial->id) {
       std::cerr << fmt::format(
           "tune: these are trial {}'s weights, but trial {}'s config did better on fresh seeds. To "
@@ -70,6 +70,8 @@ int best_command(const Arguments& arguments) {
               << (confirmation ? confirmation->describe()
                                : suggest_confirming(state, snapshot.dir));
   }
+  if (const auto flaw = find_bad_retraining(*best.trial, state))
+    std::cerr << "tune: " << *flaw << '\n';
   const auto path = checkpoint_in_journal(best, snapshot.dir);
   if (path && !checkpoint_on_disk(best, snapshot.dir)) {
     std::cerr << fmt::format("tune: its checkpoint was {}, which is no longer there.\n",

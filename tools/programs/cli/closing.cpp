@@ -47,7 +47,7 @@ std::string resume_line(const RunResult& result, const RunOptions& options) {
 
 std::string describe_outcome(const ExperimentState& state, const ExperimentDir& dir) {
   // The luckiest of a confirmation's runs is no winner.
-  if (is_of_reruns(state) && state.trials().front().rerun->seed &&
+  if (is_of_reruns(state) && !state.trials().front().rerun->is_retraining() &&
       local_disk().look_up(dir.description())) {
     if (const auto confirmation = read_confirmation(read_snapshot(dir)))
       return confirmation->describe();

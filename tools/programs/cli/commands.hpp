@@ -32,7 +32,7 @@ struct Arguments {
   std::int64_t steps = 6;
   std::string under;
   std::optional<std::int64_t> top;
-  std::int64_t seeds = 5;
+  std::optional<std::int64_t> seeds;
   /// The experiments that `report` sets beside the first.
   std::vector<std::string> other_dirs;
 };

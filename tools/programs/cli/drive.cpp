@@ -42,10 +42,13 @@ RunResult run_again(const Json& request, const RunOptions& options, const Viewer
                            .registry = registry_for(ExperimentDir(options.dir)),
                            .edit = edit,
                            .viewer = viewer};
-  if (request.at("command") == "confirm")
-    return confirm(rerun, request.at("top"), request.at("seeds"));
-  const Json& trial = request.at("trial");
-  RunResult result = retrain(rerun, trial.is_null() ? std::nullopt : std::optional(TrialId{trial}),
+  const auto number = [&](const char* key) {
+    const Json& value = request.at(key);
+    return value.is_null() ? std::nullopt : std::optional(value.get<std::int64_t>());
+  };
+  if (request.at("command") == "confirm") return confirm(rerun, number("top"), number("seeds"));
+  const auto trial = number("trial");
+  RunResult result = retrain(rerun, trial ? std::optional(TrialId{*trial}) : std::nullopt,
                              request.at("to").get<std::string>());
   std::cerr << describe_retraining(result);
   return result;

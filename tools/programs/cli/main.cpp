@@ -148,10 +148,9 @@ class CommandLine {
     CLI::App* confirm =
         add("confirm", "Train the best configs again on fresh seeds", confirm_command);
     takes_dir(confirm);
-    confirm->add_option("--top", arguments_.top, "How many configs; by default 5")->type_name("K");
-    confirm->add_option("--seeds", arguments_.seeds, "The most runs of each")
-        ->type_name("N")
-        ->capture_default_str();
+    confirm->add_option("--top", arguments_.top, "How many configs; at first 5")->type_name("K");
+    confirm->add_option("--seeds", arguments_.seeds, "The most runs of each; at first 5")
+        ->type_name("N");
     takes_json(confirm);
     takes_run_options(confirm);
 

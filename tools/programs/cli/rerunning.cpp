@@ -43,8 +43,7 @@ Moment moment_to_replay(const Snapshot& snapshot, const Arguments& arguments) {
 }  // namespace
 
 int confirm_command(const Arguments& arguments) {
-  const RunResult result =
-      confirm(request_of(arguments), arguments.top.value_or(5), arguments.seeds);
+  const RunResult result = confirm(request_of(arguments), arguments.top, arguments.seeds);
   print_closing_summary(result, arguments.run.quiet, arguments.json ? nullptr : &std::cout);
   const auto confirmation = read_confirmation(read_snapshot(ExperimentDir(result.dir))).value();
   if (arguments.json) std::cout << to_text(confirmation.json(), 2) << '\n';

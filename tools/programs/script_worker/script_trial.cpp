@@ -46,8 +46,14 @@ bool ScriptTrial::run_once() {
     report(*last, state_as_checkpoint());
     return true;
   }
-  if (trial_->iteration() == 0 && !attempt_->start().is_metric_optional)
-    throw Error(describe_silence());
+  if (trial_->iteration() == 0) {
+    if (!attempt_->start().is_metric_optional) throw Error(describe_silence());
+    // A state can be saved only with a result.
+    const bool has_state = state_ && !state_->is_empty();
+    report({.metrics = Json::object()},
+           has_state ? std::optional(state_as_checkpoint()) : std::nullopt);
+    return false;
+  }
   if (stretches_) stretches_->check_early_end();
   if (state_ && trial_->iteration() > before && !state_->is_empty())
     attempt_->close_with(state_as_checkpoint());

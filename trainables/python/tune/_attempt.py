@@ -96,6 +96,8 @@ class Attempt:
             self.begin()
             try:
                 train(self)
+                if self.iteration == 0 and "metric_optional" in self.start and not self._is_halted:
+                    self.report({})  # a state can be saved only with a result
             except SystemExit as request:
                 if request.code not in (None, 0):
                     raise

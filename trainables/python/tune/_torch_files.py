@@ -20,6 +20,8 @@ from tune._state import Part
 _SAFE = {
     "collections.OrderedDict",
     "torch.Size",
+    "builtins.set",
+    "__builtin__.set",
     *(f"torch._utils._rebuild_{kind}" for kind in ("tensor_v2", "tensor_v3", "parameter")),
 }
 _MODEL_KEYS = {"state_dict", "model_state_dict", "model_state", "checkpoint"}
@@ -27,6 +29,8 @@ _MODEL_KEYS = {"state_dict", "model_state_dict", "model_state", "checkpoint"}
 
 class _Placeholder(dict[Any, Any]):
     """Takes whatever pickle does to build an object."""
+
+    state: Any = None
 
     def __init__(self, *_: Any, **__: Any) -> None:
         super().__init__()
@@ -37,7 +41,10 @@ class _Placeholder(dict[Any, Any]):
     def __hash__(self) -> int:  # type: ignore[override]
         return id(self)
 
-    __setstate__ = append = extend = add = __call__
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    append = extend = add = __call__
 
 
 class _Unpickler(pickle.Unpickler):
@@ -47,8 +54,25 @@ class _Unpickler(pickle.Unpickler):
         return super().find_class(module, name) if is_safe else _Placeholder
 
 
+def _is_module(value: Any) -> bool:
+    return isinstance(state := getattr(value, "state", None), dict) and "_modules" in state
+
+
+def _tensors_of(module: _Placeholder, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """What `state_dict` would give, for a module that was pickled whole."""
+    skipped = module.state.get("_non_persistent_buffers_set", ())
+    for name, tensor in {**module.state["_parameters"], **module.state["_buffers"]}.items():
+        if tensor is not None and name not in skipped:
+            yield prefix + name, tensor
+    for name, child in module.state["_modules"].items():
+        if child is not None:
+            yield from _tensors_of(child, f"{prefix}{name}.")
+
+
 def _state_dicts(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    """The file may be a state_dict, or hold some beside the optimizer's."""
+    """The file may be a module or a state_dict, or hold some beside the optimizer's."""
+    if _is_module(value):
+        yield name, dict(_tensors_of(value))
     if isinstance(value, (list, tuple)) and depth == 0:
         value = {f"{name}_{index}": each for index, each in enumerate(value)}
     if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
@@ -57,7 +81,7 @@ def _state_dicts(value: Any, name: str, depth: int = 0) -> Iterator[tuple[str, M
     is_weights = all(are_tensors) and any(key.endswith("weight") for key in value)
     if is_weights or (hasattr(value, "_metadata") and any(are_tensors)):
         yield "model" if name in _MODEL_KEYS else name, value
-    elif depth == 0:
+    elif depth < 3 and name != "hyper_parameters":
         for key, each in value.items():
             yield from _state_dicts(each, key, depth + 1)
 

@@ -19,7 +19,7 @@ Finalists choose_finalists(const Source& source, std::int64_t top, std::int64_t 
   const auto is_same_part = [](const Rerun::Part& one, const Rerun::Part& other) {
     return one.from == other.from && one.config.json() == other.config.json();
   };
-  Finalists finalists{.seeds = seeds, .first_id = std::ssize(state.trials())};
+  Finalists finalists{.top = top, .seeds = seeds, .first_id = std::ssize(state.trials())};
   for (const Moment& moment : expect_top(state, countless)) {
     Rerun rerun = source.rerun(moment);
     const auto has_its_configs = [&](const Rerun& other) {
@@ -46,16 +46,23 @@ std::int64_t count_trials(const Finalists& finalists, const ExperimentDir& dir) 
 
 }  // namespace
 
-RunResult confirm(const RerunRequest& request, std::int64_t top, std::int64_t seeds) {
-  if (top < 1 || seeds < 1 || top > 10'000 || seeds > 10'000)
-    throw UsageError("top and seeds are each from 1 to 10,000.");
+RunResult confirm(const RerunRequest& request, std::optional<std::int64_t> top,
+                  std::optional<std::int64_t> seeds) {
+  for (const std::int64_t count : {top.value_or(1), seeds.value_or(1)}) {
+    if (count < 1 || count > 10'000) throw UsageError("top and seeds are each from 1 to 10,000.");
+  }
   const Source source(request);
   const ExperimentDir dir(source.snapshot().dir.confirmation());
   if (source.snapshot().config.contains("confirm")) {
     throw UsageError(fmt::format("{} is a confirmation itself. Give the search's directory.",
                                  source.snapshot().dir.root().string()));
   }
-  const Finalists finalists = choose_finalists(source, top, seeds);
+  const auto found = find_description(local_disk(), dir);
+  const Finalists earlier =
+      found ? Finalists::from_json(found->config.value("confirm", Json())) : Finalists();
+  const Finalists finalists =
+      choose_finalists(source, top.value_or(earlier.top), seeds.value_or(earlier.seeds));
+  if (!found && !request.options.quiet) source.warn_of_own_files();
   Json settings = source.settings("confirm");
   settings["checkpoint"].update({{"at_end", false}, {"keep_best", 0}, {"num_to_keep", 0}});
   Spec spec = source.edited(std::move(settings), false);

@@ -19,20 +19,36 @@
 namespace tune {
 namespace {
 
-Rerun choose(const Source& source, std::optional<TrialId> trial) {
-  const ExperimentState& state = source.snapshot().state;
-  if (!trial) {
-    const auto confirmation = read_confirmation(source.snapshot());
-    const Rerun* winner = confirmation ? confirmation->winner() : nullptr;
-    if (winner != nullptr && confirmation->race.is_complete && !confirmation->is_outdated)
-      return *winner;
-    return source.rerun(expect_top(state, 1).front());
+struct Choice {
+  Rerun rerun;
+  /// Completes "trial 7".
+  std::string_view reason;
+};
+
+Choice choose_winner(const Source& source) {
+  const auto confirmation = read_confirmation(source.snapshot());
+  if (const Rerun* winner = confirmation ? confirmation->settled_winner() : nullptr)
+    return {.rerun = *winner, .reason = ", the confirmed winner,"};
+  if (confirmation && !confirmation->is_outdated && !confirmation->race.is_complete) {
+    throw UsageError(
+        "the confirmation is not finished, so the winner is open. Finish it with `tune confirm`, "
+        "or "
+        "name the trial to retrain.");
   }
+  if (confirmation)
+    std::cerr << "tune: the confirmation is passed over. " << confirmation->verdict() << '\n';
+  return {.rerun = source.rerun(expect_top(source.snapshot().state, 1).front()),
+          .reason = ", the search's best,"};
+}
+
+Choice choose(const Source& source, std::optional<TrialId> trial) {
+  if (!trial) return choose_winner(source);
+  const ExperimentState& state = source.snapshot().state;
   if (trial->value < 0 || trial->value >= std::ssize(state.trials()))
     throw UsageError(fmt::format("there is no trial {}.", *trial));
   const auto moment = best_of(state.trial(*trial), state);
   if (!moment) throw UsageError(fmt::format("trial {} has no result that can be ranked.", *trial));
-  return source.rerun(*moment);
+  return {.rerun = source.rerun(*moment)};
 }
 
 bool is_one_value(const Space& space) {
@@ -51,9 +67,10 @@ void check_change(const Json& before, const Json& after, const std::string& path
       !is_one_value(read_node(after.value(key, Json()), "param_space." + key)))
     reject_config("param_space." + key, "a retraining searches nothing. Give it one value.");
   const std::vector<std::string> known = keys_of(leaves(before));
-  if (find_path(before, path) == nullptr && is_misspelling(path, known))
+  if (find_path(before, path) == nullptr && is_misspelling(path, known)) {
     reject_config("param_space." + path,
                   "the trial has no such parameter. " + suggestion(path, known));
+  }
 }
 
 // Returns the paths of the parameters that change.
@@ -99,18 +116,49 @@ void check_destination(const ExperimentDir& out, const Spec& spec) {
       fmt::format("{} holds another experiment. Retrain to a new directory.", out.root().string()));
 }
 
+void announce(const Choice& choice, const std::set<std::string>& changed, const Spec& spec) {
+  const Rerun& rerun = choice.rerun;
+  std::string changes;
+  bool may_be_length = false;
+  for (const std::string& path : changed) {
+    const Json* value = find_path(rerun.schedule.back().config.json(), path);
+    if (value == nullptr) continue;
+    changes += fmt::format(" {}={}", printable(path), brief(*value));
+    may_be_length |= value->is_number_integer();
+  }
+  const bool has_own_stop = spec.is_assigned("/stop");
+  std::cerr << fmt::format(
+      "Retraining trial {}{} {}{}{}.{}\n", rerun.original(), choice.reason,
+      has_own_stop ? "until the new stop"
+                   : "for " + counted(static_cast<double>(rerun.length()), "iteration"),
+      changes.empty() ? "" : ", with", changes,
+      may_be_length && !has_own_stop ? " To let it train for longer, also set stop=null." : "");
+}
+
+std::optional<std::string> find_flaw(const TrialState& trial, const ExperimentState& state) {
+  if (trial.has_failed()) return std::nullopt;  // that is told as in any run
+  if (trial.end_reason != EndReason::finished ||
+      !trial.rerun->place_under(trial.inheritance).next_at)
+    return find_bad_retraining(trial, state);
+  return fmt::format(
+      "the trainable ended after {} of the schedule's {} iterations, so its later configs were not "
+      "trained.",
+      trial.iteration(), trial.rerun->length());
+}
+
 }  // namespace
 
 RunResult retrain(const RerunRequest& request, std::optional<TrialId> trial,
                   const std::filesystem::path& out) {
   const Source source(request);
-  Rerun rerun = choose(source, trial);
+  Choice choice = choose(source, trial);
+  Rerun& rerun = choice.rerun;
   const std::set<std::string> changed = edit_configs(source, rerun);
 
   // As a `stop`, its length can be changed now, or raised on a resume.
   Json settings = source.settings("retrain");
-  if (const auto limit = std::exchange(rerun.limit, {}))
-    settings["stop"] = {{"training_iteration", *limit}};
+  settings["stop"] = {{"training_iteration", rerun.length()}};
+  rerun.limit.reset();
   const Json space = std::exchange(settings["param_space"], rerun.schedule.back().config.json());
   Spec spec = source.edited(std::move(settings), true);
   spec.set({"param_space"}, space);
@@ -119,44 +167,25 @@ RunResult retrain(const RerunRequest& request, std::optional<TrialId> trial,
   check_destination(ExperimentDir(out), spec);
 
   if (!request.options.quiet) {
-    std::string changes;
-    for (const std::string& path : changed) {
-      const Json* value = find_path(rerun.schedule.back().config.json(), path);
-      if (value != nullptr) changes += fmt::format(" {}={}", printable(path), brief(*value));
-    }
-    std::cerr << fmt::format("Retraining trial {}, whose result took {}{}{}\n", rerun.original(),
-                             counted(static_cast<double>(rerun.length()), "iteration"),
-                             changes.empty() ? "" : ", with", changes);
+    announce(choice, changed, spec);
+    source.warn_of_own_files();
   }
   RunResult result = source.run(spec, out, request.options);
   if (result.outcome.ending != Ending::completed) return result;
-  const TrialState& ended = result.state.trials().front();
-  if (ended.end_reason == EndReason::finished && rerun.place_under(ended.inheritance).next_at) {
-    result.outcome = {.ending = Ending::failed,
-                      .error = fmt::format("the trainable ended after {} of the schedule's {} "
-                                           "iterations, so its later configs were not trained.",
-                                           ended.iteration(), rerun.length())};
-  }
+  if (const auto flaw = find_flaw(result.state.trials().front(), result.state))
+    result.outcome = {.ending = Ending::failed, .error = *flaw};
   return result;
 }
 
 std::string describe_retraining(const RunResult& result) {
   if (result.outcome.ending != Ending::completed) return "";
   const TrialState& trial = result.state.trials().front();
-  if (trial.status != TrialStatus::terminated) return "";
   const Rerun& rerun = *trial.rerun;
-  if (trial.end_reason == EndReason::finished && trial.iteration() < rerun.length()) {
-    return fmt::format(
-        "tune: the trainable ended by itself after {}, and the original had {}. tune measures a "
-        "training's length in results, so report as often as in the search, even if with no "
-        "metric.\n",
-        counted(static_cast<double>(trial.iteration()), "result"), rerun.length());
-  }
-  if (trial.end_reason == EndReason::finished || !trial.checkpoints.empty()) return "";
+  if (trial.end_reason != EndReason::finished || trial.iteration() >= rerun.length()) return "";
   return fmt::format(
-      "tune: the trial has no checkpoint, and was ended after {}. If it saves only after a later "
-      "one, it has saved nothing: track its state, or give it a higher stop.training_iteration.\n",
-      counted(static_cast<double>(trial.iteration()), "iteration"));
+      "tune: the trainable ended by itself after {}, and the original had {}. If it trained for "
+      "longer than that, make it report as often as in the search, even with no metric.\n",
+      counted(static_cast<double>(trial.iteration()), "result"), rerun.length());
 }
 
 }  // namespace tune

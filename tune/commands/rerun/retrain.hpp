@@ -9,7 +9,7 @@ namespace tune {
 
 /// Trains a trial's best result again, as the one trial of an experiment in `out`. By default that
 /// is the confirmed winner, or else the best. A --set of `param_space` applies to every stretch.
-/// The outcome is `failed` if the trial ends before the last stretch of its schedule.
+/// The outcome is `failed` if the trial diverges, or ends before its schedule's last stretch.
 RunResult retrain(const RerunRequest& request, std::optional<TrialId> trial,
                   const std::filesystem::path& out);
 

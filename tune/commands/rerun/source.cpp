@@ -8,6 +8,7 @@
 #include <cmath>
 #include <iostream>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "tune/core/descriptor.hpp"
@@ -82,7 +83,7 @@ class IncomingTrainable {
 
 Source::Source(const RerunRequest& request)
     : request_(&request),
-      snapshot_(read_snapshot(ExperimentDir(request.options.dir))),
+      snapshot_(read_snapshot(ExperimentDir(request.options.dir), &epochs_)),
       description_(read_description(local_disk(), snapshot_.dir)) {
   if (!fs::is_directory(description_.base_dir)) {
     std::cerr << "tune: the config's folder is gone, so relative paths start at this one.\n";
@@ -92,11 +93,19 @@ Source::Source(const RerunRequest& request)
 
 Rerun Source::rerun(const Moment& moment) const {
   Rerun rerun = rerun_of(moment, snapshot_.state);
+  for (Rerun::Part& part : rerun.schedule) {
+    if (moment.trial->rerun) break;
+    const auto rows = std::span(epochs_.rows_of(part.trial)).first(part.to).subspan(part.from);
+    const auto is_known = [](const Epoch& each) {
+      return each.value >= 0 && std::isfinite(each.value.value());
+    };
+    if (std::ranges::all_of(rows, is_known)) part.epoch = rows.back().value;
+  }
   const auto last = last_iteration_of(snapshot_.config);
   if (last && snapshot_.config.at("trainable").contains("script"))
     rerun.script_end = std::max(*last, rerun.script_end.value_or(0));
   rerun.limit = rerun.length();
-  // With another seed or other data, a function that stops by a rule of its own may need longer to
+  // With another seed, a function that stops by a rule of its own may need longer to
   // come to its summary. It gets as long as the search allowed.
   if (rerun.is_to_summary && moment.trial->end_reason == EndReason::finished) {
     rerun.limit.reset();
@@ -144,6 +153,13 @@ RunResult Source::run(const Spec& spec, const fs::path& out, RunOptions options)
   }
   warn_of_edited_code();
   return run_with_driver(driver, spec, request_->registry, options);
+}
+
+void Source::warn_of_own_files() const {
+  const auto has_saved = [](const TrialState& trial) { return trial.next_checkpoint.value > 0; };
+  if (std::ranges::any_of(snapshot_.state.trials(), has_saved)) return;
+  std::cerr << "If the trainable saves to a file that is named by its config, these runs overwrite "
+               "the search's. Files in trial.dir are safe.\n";
 }
 
 void Source::warn_of_edited_code() const {

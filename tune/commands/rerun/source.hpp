@@ -2,12 +2,14 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "tune/commands/run/driver.hpp"
 #include "tune/core/rerun.hpp"
 #include "tune/store/description.hpp"
+#include "tune/views/history.hpp"
 #include "tune/views/snapshot.hpp"
 
 namespace tune {
@@ -42,14 +44,25 @@ class Source {
   /// of `stop` and `param_space` unless it `may_change_training`.
   [[nodiscard]] Spec edited(Json settings, bool may_change_training) const;
 
+  /// If tune has no checkpoint of any trial, the trainable's own files are the only models.
+  void warn_of_own_files() const;
+
   /// Runs the reruns in `out`, or resumes them.
   [[nodiscard]] RunResult run(const Spec& spec, const std::filesystem::path& out,
                               RunOptions options) const;
 
  private:
+  /// A result's "epoch", if it has the metric too.
+  struct Epoch {
+    Epoch(const Result& result, const ExperimentState& state)
+        : value(state.objective().score(result) ? result.number("epoch") : std::nullopt) {}
+    std::optional<double> value;
+  };
+
   void warn_of_edited_code() const;
 
   const RerunRequest* request_;
+  History<Epoch> epochs_;
   Snapshot snapshot_;
   Description description_;
 };

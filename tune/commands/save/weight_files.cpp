@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <map>
 #include <utility>
 
 #include "tune/core/descriptor.hpp"
@@ -49,6 +50,22 @@ std::vector<std::string> interpreter_of(const Description& experiment) {
   return {chosen.empty() ? "python3" : chosen};
 }
 
+// The Hugging Face Trainer stores tied weights under one name. tune.transformers notes the others.
+std::map<std::string, safetensors::Tensor> with_tied_names(
+    std::map<std::string, safetensors::Tensor> tensors, const fs::path& file) {
+  const fs::path notes = file.parent_path() / ".tune-framework.json";
+  if (!fs::exists(notes)) return tensors;
+  const Json all = Json::parse(read_file(notes), nullptr, false);
+  for (const Json& names : all.contains("tied") ? all.at("tied") : Json()) {
+    const auto stored = std::find_if(names.begin(), names.end(), [&](const Json& name) {
+      return tensors.contains(name.get<std::string>());
+    });
+    if (stored == names.end()) continue;
+    for (const Json& name : names) tensors.emplace(name, tensors.at(*stored));
+  }
+  return tensors;
+}
+
 class WeightWriter {
  public:
   WeightWriter(fs::path checkpoint, fs::path out)
@@ -58,7 +75,8 @@ class WeightWriter {
     const safetensors::File saved(file);
     const safetensors::Contents& contents = saved.contents();
     if (contents.description.empty() && contents.python_description.empty()) {
-      safetensors::write_plain(free_file(file.stem(), file), contents.tensors);
+      safetensors::write_plain(free_file(file.stem(), file),
+                               with_tied_names(contents.tensors, file));
       return;
     }
     const std::vector<ModuleWeights> modules = modules_in(contents);
@@ -138,7 +156,13 @@ std::vector<std::string> write_weight_files(const fs::path& checkpoint, const fs
       pickles.push_back(file);
     }
   }
-  if (!pickles.empty()) writer.take_pickles(pickles, experiment, installation);
+  if (pickles.empty()) return writer.warnings();
+  writer.take_pickles(pickles, experiment, installation);
+  const auto is_weights = [](const auto& entry) {
+    return entry.path().extension() == ".safetensors";
+  };
+  if (writer.warnings().empty() && std::ranges::none_of(fs::directory_iterator(out), is_weights))
+    return {"tune found no module in the checkpoint's files, so they are saved only as they are."};
   return writer.warnings();
 }
 

@@ -10,6 +10,7 @@
 #include "tune/views/confirmation.hpp"
 #include "tune/views/report/best_so_far.hpp"
 #include "tune/views/snapshot.hpp"
+#include "tune/views/winners.hpp"
 #include "tune/views/wording.hpp"
 
 namespace tune {
@@ -67,10 +68,12 @@ Json comparison_data(const std::vector<ExperimentDir>& dirs) {
     History<TimedValue> history;
     const Snapshot snapshot = read_snapshot(dir, &history);
     const ExperimentState& state = snapshot.state;
-    const auto best = state.best();
+    const std::vector<Moment> top = top_of(state, 1);
+    const Moment* best = top.empty() ? nullptr : top.data();
     const auto confirmation = read_confirmation(snapshot);
     configs.push_back(snapshot.config);
-    best_configs.push_back(best ? best->config().json() : Json::object());
+    for (const char* internal : {"rerun", "confirm"}) configs.back().erase(internal);
+    best_configs.push_back(best != nullptr ? best->config().json() : Json::object());
     experiments.push_back({{"label", label_of(dir, dirs)},
                            {"metric", metric_with_unit(state)},
                            {"maximise", state.objective().maximise},
@@ -78,7 +81,7 @@ Json comparison_data(const std::vector<ExperimentDir>& dirs) {
                            {"iterations", state.result_count()},
                            {"seconds", state.elapsed_s()},
                            {"duration", duration(state.elapsed_s())},
-                           {"best_trial", best ? Json(best->trial->id.value) : Json()},
+                           {"best_trial", best != nullptr ? Json(best->trial->id.value) : Json()},
                            {"verdict", confirmation ? Json(confirmation->verdict()) : Json()},
                            {"warnings", warning_texts(state)},
                            {"records", records_of(state, history)}});

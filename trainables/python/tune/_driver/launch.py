@@ -43,13 +43,14 @@ def launch(
             f"param_space{min(objects.named).replace('/', '.')}: only a function or a class that "
             "is given to tune.run can get Python objects as parameters."
         )
-    request = {"config": config, "origin": _origin(), **run_options(cpus, gpus, quiet)}
+    options = run_options(cpus, gpus, quiet)
+    request = {"config": config, "origin": _origin(), **options}
     try:
         with directory_for(dir, settings.get("name"), label) as folder:
             _run_in(folder, trainable, objects, request, retry_errored)
     except OSError as error:
         raise Error(str(error)) from error
-    results = Results(folder, objects)
+    results = Results(folder, objects, **options)
     if results.trials and all(trial.error for trial in results.trials):
         raise Error(f"every trial failed.{first_traceback(results)}")
     if any(trial.error for trial in results.trials):

@@ -46,9 +46,9 @@ class Confirmation:
     trials: list[Finalist]
 
 
-def whole_number(name: str, value: Any) -> int:
+def whole_number(name: str, value: Any) -> int | None:
     try:
-        return operator.index(value)
+        return None if value is None else operator.index(value)
     except TypeError:
         raise Error(f"{name}: expected a whole number, not {value!r}.") from None
 

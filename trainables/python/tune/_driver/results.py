@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -85,9 +85,11 @@ class Results:
     `trials` and `best()` are as they stood when it was made. All else reads the directory again.
     """
 
-    def __init__(self, dir: Path, objects: Objects | None = None) -> None:
+    def __init__(self, dir: Path, objects: Objects | None = None, **options: Any) -> None:
         #: The experiment's directory.
         self.dir = dir
+        # The cpus, gpus and quiet of the call that made it.
+        self._options = {"cpus": None, "gpus": None, "quiet": False, **options}
         self._objects = objects or Objects(named={}, tuples=set(), keys={})
         # First, so that its trial is in the list even if the run is live.
         self._best: Result | None = None
@@ -114,37 +116,26 @@ class Results:
         return [self._result(each, command) for each in found["trials"]]
 
     def confirm(
-        self,
-        top: int = 5,
-        seeds: int = 5,
-        *,
-        cpus: float | None = None,
-        gpus: Iterable[int | str] | None = None,
-        quiet: bool = False,
-        retry_errored: bool = False,
-        **config_keys: Any,
+        self, top: int | None = None, seeds: int | None = None, **options: Any
     ) -> Confirmation:
         """Trains the best `top` configs again on fresh seeds, to tell the best from the luckiest.
 
         It runs in the folder "confirm" of this experiment, and a further call goes on from there.
-        `config_keys`, such as `resources_per_trial`, and the other arguments are as in `tune.run`.
+
+        Args:
+            top: By default 5, or as in the last call.
+            seeds: The most runs of each. Likewise.
+            options: As in `tune.run`: `cpus`, `gpus`, `quiet`, `retry_errored`, and config keys
+                such as `resources_per_trial`. By default they are the search's.
         """
         sizes = {"top": whole_number("top", top), "seeds": whole_number("seeds", seeds)}
-        request = {"command": "confirm", **sizes, **run_options(cpus, gpus, quiet)}
-        self._run_again(request, retry_errored, config_keys, self.dir / "confirm")
+        self._run_again({"command": "confirm", **sizes}, options, self.dir / "confirm")
         found = json.loads(ask("best", self.dir, "--json"))["confirmation"]
         trials = [self._make(Finalist, each) for each in found["trials"]]
         return self._make(Confirmation, {**found, "trials": trials})
 
     def retrain(
-        self,
-        to: str | os.PathLike[str] | None = None,
-        *,
-        trial: int | None = None,
-        cpus: float | None = None,
-        gpus: Iterable[int | str] | None = None,
-        quiet: bool = False,
-        **config_keys: Any,
+        self, to: str | os.PathLike[str] | None = None, *, trial: int | None = None, **options: Any
     ) -> Results:
         """Trains the winner afresh for as long as its best result took, with its PBT schedule.
 
@@ -155,12 +146,12 @@ class Results:
             to: The directory of the new experiment, which resumes if it is there. By default it is
                 a new one beside this.
             trial: By default the confirmed winner, or else the best.
-            config_keys: What to change. A dict changes only the keys that it has.
+            options: As in `confirm`, and `param_space` and `stop`. A dict changes only the keys
+                that it has.
         """
         out = free_sibling(self.dir, "retrain") if to is None else Path(to).expanduser().absolute()
-        chosen = None if trial is None else whole_number("trial", trial)
-        request = {"command": "retrain", "to": str(out), "trial": chosen}
-        return self._run_again(request | run_options(cpus, gpus, quiet), True, config_keys, out)
+        request = {"command": "retrain", "to": str(out), "trial": whole_number("trial", trial)}
+        return self._run_again(request, {"retry_errored": True, **options}, out)
 
     def dataframe(self) -> pandas.DataFrame:
         """Every result, with the columns of `tune export`. Classes and functions are names."""
@@ -188,13 +179,12 @@ class Results:
             ask("report", self.dir, "--out", page := Path(folder, "report.html"))
             return results_html(self._caption(), self._leaders(), page.read_text("utf-8"))
 
-    def _run_again(
-        self, request: dict[str, Any], retry: bool, config_keys: Mapping[str, Any], out: Path
-    ) -> Results:
-        changes = changes_for(config_keys, self._objects)
-        rest = {"dir": str(self.dir), "changes": changes, "retry_errored": bool(retry)}
-        failure = drive(request | rest)
-        results = Results(out, self._objects)
+    def _run_again(self, request: dict[str, Any], options: dict[str, Any], out: Path) -> Results:
+        own = {name: options.pop(name, usual) for name, usual in self._options.items()}
+        request = {**request, **run_options(**own), "dir": str(self.dir)}
+        request["retry_errored"] = bool(options.pop("retry_errored", False))
+        failure = drive({**request, "changes": changes_for(options, self._objects)})
+        results = Results(out, self._objects, **own)
         if failure or all(trial.error for trial in results.trials):
             raise Error(f"{failure or 'every trial failed.'}{first_traceback(results)}")
         return results

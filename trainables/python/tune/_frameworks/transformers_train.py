@@ -30,6 +30,14 @@ class _NothingLeft(Exception):
     """The Trainer would take one more step before it tests for its end."""
 
 
+def _tied_names(model: Any) -> list[list[str]]:
+    """For `tune best --save`: the Trainer's file has only one name of each list."""
+    names: dict[int, list[str]] = {}
+    for name, parameter in model.named_parameters(remove_duplicate=False):
+        names.setdefault(id(parameter), []).append(name)
+    return [each for each in names.values() if len(each) > 1]
+
+
 class Training(transformers.TrainerCallback):  # type: ignore[misc]
     def __init__(self, trial: Trial, trainer: Any) -> None:
         if not isinstance(trainer, transformers.Trainer):
@@ -140,6 +148,7 @@ class Training(transformers.TrainerCallback):  # type: ignore[misc]
             "has_stopped": self._has_stopped,
             "module": self._module.notes(),
             "steps_in_epoch": self._steps_in_epoch,
+            "tied": _tied_names(trainer.model),
             "callbacks": {
                 type(each).__name__: each.state().get("attributes", {})
                 for each in self._stateful_callbacks()
