@@ -46,7 +46,12 @@ struct FailureWatch final : Observer {
     require(!is_counting || !is_charged || faultless == nullptr ||
                 faultless->is_fatal(state.trial(fact.trial).config.get<double>("x")),
             "no trial pays for a failure but its own");
+    if (state.trial(fact.trial).iteration() == last_point) has_lasting_effect = true;
     if (is_counting && !trials.insert(fact.trial).second) has_lasting_effect = true;
+  }
+
+  void on_trial_paused(const TrialPaused& fact, const ExperimentState& state) override {
+    if (state.trial(fact.trial).iteration() == last_point) has_lasting_effect = true;
   }
 
   void on_trial_ended(const TrialEnded& fact, const ExperimentState& /*state*/) override {
@@ -55,6 +60,8 @@ struct FailureWatch final : Observer {
 
   // Set where no worker goes wrong by chance.
   const Scenario* faultless = nullptr;
+  // A function that is cut off there has not returned, so its scheduler may hold it.
+  std::optional<std::int64_t> last_point;
   bool is_counting = false;
   std::set<TrialId> trials;
   bool has_lasting_effect = false;
@@ -165,6 +172,9 @@ class Life {
     if (mishap == Mishap::full_disk) disk_.fill_in(moment);
     const std::int64_t errors_before = auditor_->state().count(TrialStatus::error);
     FailureWatch failures;
+    if (scenario_->has_summary && scenario_->decides_on_checkpoints &&
+        !scenario_->config["search"].is_string())
+      failures.last_point = scenario_->steps;
     if (fault_rate == 0) failures.faultless = scenario_;
     try {
       if (const auto outcome =

@@ -9,9 +9,14 @@
 namespace tune {
 namespace {
 
+// A clean-up that fails after a budget has ended the run leaves it unfinished too.
+bool has_failed(const TrialState& run) {
+  return run.status == TrialStatus::error && !run.is_complete();
+}
+
 // Never the best of its results, nor a summary that repeats that: more luck would go into it.
 std::optional<double> score_of(const TrialState& run, const ExperimentState& state) {
-  if (run.has_failed()) return std::nullopt;
+  if (has_failed(run)) return std::nullopt;
   const bool is_by_summary =
       state.has_final_summary(run) && (run.rerun->is_to_summary || !run.reported.scored);
   const Result* result = (is_by_summary ? run.summary : run.reported.scored).get();
@@ -74,7 +79,8 @@ Race Finalists::race_in(const ExperimentState& state) const {
   for (const auto& of_finalist : runs_in(state)) {
     Scores& ended = scores.emplace_back();
     for (const TrialState* run : of_finalist) {
-      if (run == nullptr || !run->has_ended() || run->has_provisional_end()) break;
+      if (run == nullptr || !run->has_ended()) break;
+      if (run->has_provisional_end() && !has_failed(*run)) break;
       ended.push_back(score_of(*run, state));
     }
   }
