@@ -6,6 +6,7 @@
 
 namespace tune {
 
+// NOLINTBEGIN(portability-template-virtual-member-function): they compile for every Row
 /// Keeps a `Row(result, state)` for every result that has not been superseded.
 template <class Row>
 class History : public Observer {
@@ -38,5 +39,6 @@ class History : public Observer {
  private:
   std::vector<std::vector<Row>> rows_;
 };
+// NOLINTEND(portability-template-virtual-member-function)
 
 }  // namespace tune

@@ -56,12 +56,12 @@ std::map<std::string, safetensors::Tensor> with_tied_names(
   const fs::path notes = file.parent_path() / ".tune-framework.json";
   if (!fs::exists(notes)) return tensors;
   const Json all = Json::parse(read_file(notes), nullptr, false);
-  for (const Json& names : all.contains("tied") ? all.at("tied") : Json()) {
-    const auto stored = std::find_if(names.begin(), names.end(), [&](const Json& name) {
-      return tensors.contains(name.get<std::string>());
-    });
+  if (!all.contains("tied")) return tensors;
+  for (const auto& names : all.at("tied").get<std::vector<std::vector<std::string>>>()) {
+    const auto stored = std::ranges::find_if(
+        names, [&](const std::string& name) { return tensors.contains(name); });
     if (stored == names.end()) continue;
-    for (const Json& name : names) tensors.emplace(name, tensors.at(*stored));
+    for (const std::string& name : names) tensors.emplace(name, tensors.at(*stored));
   }
   return tensors;
 }

@@ -6,8 +6,6 @@
 
 namespace tune {
 
-template class History<TimedValue>;
-
 Json records_of(const ExperimentState& state, const History<TimedValue>& history) {
   const Objective& objective = state.objective();
   const double sign = objective.maximise ? 1 : -1;
