@@ -44,8 +44,8 @@ class ReplayBuffer {
 class Replay {
  public:
   struct Lane {
-    ReplayBuffer* buffer;
-    Random random;
+    ReplayBuffer* buffer = nullptr;
+    Random random{0};
     /// Its filter is applied to each sample. With a filter, steps are never taken on the device.
     const EnvRunner* runner = nullptr;
   };
