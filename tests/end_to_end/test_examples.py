@@ -19,7 +19,10 @@ SLOW = {ROOT / f"configs/{name}_pbt.json" for name in ("lightning", "transformer
 )
 def test_every_example_config_runs(lab, config):
     lab.config = config
+    # Their 500 updates in an iteration take minutes under AddressSanitizer.
+    is_off_policy = config.name.startswith(("ddpg", "sac"))
     lab.run(
+        *["--set", "param_space.min_sample_timesteps_per_iteration=520"] * is_off_policy,
         "--set",
         "num_samples=2" if "grid" not in config.name else "param_space.num_epochs=1",
         "--set",
