@@ -13,7 +13,7 @@ find_file(PLOTLY_JS plotly.min.js PATH_SUFFIXES lib/python3.12/site-packages/plo
 cmake_path(GET PLOTLY_JS PARENT_PATH plotly_folder)
 tune_share(report FROM ${plotly_folder} FILES plotly.min.js)
 tune_share(report FROM ${PROJECT_SOURCE_DIR}/tune/views/report/page FILES report.html report.css drawing.js plots.js table.js
-           comparison.html comparison.js)
+           comparison.html comparison.js head.html)
 tune_share(. FROM ${PROJECT_SOURCE_DIR}/tune/config FILES config.schema.json)
 tune_share(. FROM ${CMAKE_CURRENT_SOURCE_DIR}/programs/cli FILES slurm-job)
 tune_share(templates FROM ${CMAKE_CURRENT_SOURCE_DIR}/programs/cli/templates

@@ -41,10 +41,8 @@ std::string describe_lead(const Confirmation& confirmation) {
   if (race.ignores_seeds()) {
     return fmt::format(
         "Trial {} leads, with {}. But every seed gave the same scores, so this cannot tell luck "
-        "from "
-        "merit. If your training has any randomness, such as a split, seed that from trial.seed, "
-        "or "
-        "pass a script {{trial_seed}}.",
+        "from merit. If your training has any randomness, such as a split, seed that from "
+        "trial.seed, or pass a script {{trial_seed}}.",
         trial_at(0), lead);
   }
   if (race.standings.size() == 1) {
@@ -61,8 +59,7 @@ std::string describe_lead(const Confirmation& confirmation) {
     if (race.standings[place].mean <= race.standings.front().mean) continue;
     return fmt::format(
         "Trial {} leads, with {}, but only because it is steadier. Trial {} has the better mean, "
-        "{}, "
-        "and {} that failed or diverged.",
+        "{}, and {} that failed or diverged.",
         trial_at(0), lead, trial_at(place), mean_at(place),
         counted(static_cast<double>(race.standings[place].mishaps()), "run"));
   }
@@ -122,10 +119,7 @@ std::vector<std::vector<std::string>> Confirmation::rows() const {
                      each.diverged > 0 ? fmt::format(", {} diverged", each.diverged) : "",
                      each.failed > 0 ? fmt::format(", {} failed", each.failed) : "",
                      each.is_dropped ? ", dropped" : "")});
-    for (const std::string& path : parameters) {
-      const Json* value = find_path(configs[each.finalist]->json(), path);
-      rows.back().push_back(value != nullptr ? brief(*value) : "-");
-    }
+    add_parameters(rows.back(), *configs[each.finalist], parameters);
   }
   return rows;
 }

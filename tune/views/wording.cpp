@@ -24,6 +24,14 @@ std::string brief(const Json& value) {
   return printable(value.is_string() ? value.get<std::string>() : to_text(value), longest);
 }
 
+void add_parameters(std::vector<std::string>& row, const Config& config,
+                    const std::set<std::string>& paths) {
+  for (const std::string& path : paths) {
+    const Json* value = find_path(config.json(), path);
+    row.push_back(value != nullptr ? brief(*value) : "-");
+  }
+}
+
 std::string brief_pairs(const Json& object) {
   std::string text;
   for (const auto& [path, value] : leaves(object)) {

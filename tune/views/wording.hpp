@@ -15,6 +15,10 @@ namespace tune {
 /// A value in a few characters: reals to 4 digits, strings without quotes.
 std::string brief(const Json& value);
 
+/// A cell for each of those parameters, with "-" where the config lacks it.
+void add_parameters(std::vector<std::string>& row, const Config& config,
+                    const std::set<std::string>& paths);
+
 /// "a=1 b/c=0.5" for the leaves of `object`.
 std::string brief_pairs(const Json& object);
 

@@ -32,8 +32,7 @@ Choice choose_winner(const Source& source) {
   if (confirmation && !confirmation->is_outdated && !confirmation->race.is_complete) {
     throw UsageError(
         "the confirmation is not finished, so the winner is open. Finish it with `tune confirm`, "
-        "or "
-        "name the trial to retrain.");
+        "or name the trial to retrain.");
   }
   if (confirmation)
     std::cerr << "tune: the confirmation is passed over. " << confirmation->verdict() << '\n';

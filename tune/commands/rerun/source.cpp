@@ -93,13 +93,15 @@ Source::Source(const RerunRequest& request)
 
 Rerun Source::rerun(const Moment& moment) const {
   Rerun rerun = rerun_of(moment, snapshot_.state);
-  for (Rerun::Part& part : rerun.schedule) {
-    if (moment.trial->rerun) break;
-    const auto rows = std::span(epochs_.rows_of(part.trial)).first(part.to).subspan(part.from);
+  // A rerun's parts name the trials of another journal.
+  if (!moment.trial->rerun) {
     const auto is_known = [](const Epoch& each) {
       return each.value >= 0 && std::isfinite(each.value.value());
     };
-    if (std::ranges::all_of(rows, is_known)) part.epoch = rows.back().value;
+    for (Rerun::Part& part : rerun.schedule) {
+      const auto rows = std::span(epochs_.rows_of(part.trial)).first(part.to).subspan(part.from);
+      if (std::ranges::all_of(rows, is_known)) part.epoch = rows.back().value;
+    }
   }
   const auto last = last_iteration_of(snapshot_.config);
   if (last && snapshot_.config.at("trainable").contains("script"))

@@ -25,10 +25,7 @@ std::string describe_schedule(const std::vector<Stretch>& stretches) {
     const Stretch& stretch = stretches[i];
     rows.push_back({"", fmt::to_string(stretch.trial.value),
                     fmt::format("{} to {}", stretch.from + 1, stretch.to)});
-    for (const std::string& path : parameters) {
-      const Json* value = find_path(stretch.config->json(), path);
-      rows.back().push_back(value != nullptr ? brief(*value) : "-");
-    }
+    add_parameters(rows.back(), *stretch.config, parameters);
   }
   return table(rows);
 }

@@ -51,10 +51,7 @@ void write_status_table(std::ostream& out, const Snapshot& snapshot) {
                     progress.last ? duration(progress.last->time_total_s) : "-",
                     brief_metric(progress.last.get(), state.objective()),
                     brief_metric(state.ranked_result(trial), state.objective())});
-    for (const std::string& path : parameters) {
-      const Json* value = find_path(trial.config.json(), path);
-      rows.back().push_back(value != nullptr ? brief(*value) : "-");
-    }
+    add_parameters(rows.back(), trial.config, parameters);
     rows.back().emplace_back(ending_of(trial));
     if (trial.rerun) rows.back().push_back(origin_of(trial));
   }

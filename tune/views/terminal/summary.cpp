@@ -98,10 +98,7 @@ std::string describe_top(const std::vector<Moment>& moments, const ExperimentSta
     rows.push_back({fmt::to_string(rows.size()), fmt::to_string(moment.trial->id),
                     fmt::to_string(moment.result->iteration),
                     brief_metric(moment.result, state.objective())});
-    for (const std::string& path : parameters) {
-      const Json* value = find_path(moment.config().json(), path);
-      rows.back().push_back(value != nullptr ? brief(*value) : "-");
-    }
+    add_parameters(rows.back(), moment.config(), parameters);
     const auto saved = checkpoint_on_disk(moment, dir);
     rows.back().push_back(saved ? saved->lexically_relative(dir.root()).string() : "-");
   }
