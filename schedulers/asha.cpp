@@ -1,11 +1,10 @@
 #include "schedulers/asha.hpp"
 
-#include <cmath>
 #include <map>
 #include <utility>
 
+#include "schedulers/cutoff.hpp"
 #include "schedulers/promotion_asha.hpp"
-#include "schedulers/ranking.hpp"
 
 namespace tune {
 namespace {
@@ -32,21 +31,20 @@ class Asha final : public Scheduler {
     const bool is_new = old == rung.entries.end();
     if (!is_new && !old->second.is_superseded) return;
     if (rung.times.note(*arrival)) {
-      rung.cutoffs.clear();
+      rung.peers.clear();
       for (const auto& [trial, entry] : rung.entries)
-        peers_of(rung, entry.arrival).insert(value_of(rung, entry.arrival));
+        peers_of(rung, entry.arrival).insert(rating_of(rung, entry.arrival));
     }
-    if (!is_new) peers_of(rung, old->second.arrival).erase(value_of(rung, old->second.arrival));
+    if (!is_new) peers_of(rung, old->second.arrival).erase(rating_of(rung, old->second.arrival));
 
-    RunningCutoff& peers = peers_of(rung, *arrival);
-    const double value = value_of(rung, *arrival);
+    Peers& peers = peers_of(rung, *arrival);
+    const Rating rating = rating_of(rung, *arrival);
     // A repeated result takes the old one's place, but the decision on that one stands.
-    const bool is_worse =
-        is_new ? is_strictly_worse(value, peers.cutoff()) : old->second.fell_short;
+    const bool is_worse = is_new ? peers.outdo(rating) : old->second.fell_short;
     rung.entries[fact.trial] = {.arrival = *arrival,
                                 .iteration = fact.result.iteration,
-                                .fell_short = std::isnan(arrival->reported.score) || is_worse};
-    peers.insert(value);
+                                .fell_short = !arrival->reported.rating.is_finite() || is_worse};
+    peers.insert(rating);
   }
 
   Decision decide(const TrialState& trial, const ExperimentState& /*state*/) override {
@@ -80,16 +78,16 @@ class Asha final : public Scheduler {
   struct Rung {
     RungTimes times;
     std::map<TrialId, Entry> entries;
-    // Of the entries' scores, by the time that they are for.
-    std::map<double, RunningCutoff> cutoffs;
+    // By the time that their ratings are for.
+    std::map<double, Peers> peers;
   };
 
-  static double value_of(const Rung& rung, const Arrival& arrival) {
-    return rank_value(rung.times.comparable(arrival).score);
+  static Rating rating_of(const Rung& rung, const Arrival& arrival) {
+    return rung.times.comparable(arrival).rating;
   }
 
-  RunningCutoff& peers_of(Rung& rung, const Arrival& arrival) const {
-    return rung.cutoffs.try_emplace(rung.times.comparable(arrival).t, ladder_.reduction_factor())
+  Peers& peers_of(Rung& rung, const Arrival& arrival) const {
+    return rung.peers.try_emplace(rung.times.comparable(arrival).t, ladder_.reduction_factor())
         .first->second;
   }
 

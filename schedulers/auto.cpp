@@ -31,6 +31,12 @@ Scheduler::Limit at_iteration(std::int64_t iteration) {
   return {.time_attr = "training_iteration", .t = static_cast<double>(iteration)};
 }
 
+std::uint64_t extended(std::uint64_t trace, const Rating& rating) {
+  Random hash = Random(trace).split(std::bit_cast<std::uint64_t>(rating.violation));
+  for (const double score : rating.scores) hash = hash.split(std::bit_cast<std::uint64_t>(score));
+  return hash.bits();
+}
+
 class Auto final : public Scheduler {
  public:
   explicit Auto(Options& options)
@@ -43,7 +49,10 @@ class Auto final : public Scheduler {
   }
 
   [[nodiscard]] Traits traits() const override {
-    Traits traits{.stops_early = true, .prefers_checkpoints = true, .plans_budget = true};
+    Traits traits{.stops_early = true,
+                  .prefers_checkpoints = true,
+                  .plans_budget = true,
+                  .takes_tradeoffs = true};
     if (max_t_ != countless) traits.max_t = at_iteration(max_t_);
     return traits;
   }
@@ -84,28 +93,25 @@ class Auto final : public Scheduler {
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
     const Progress& progress = state.trial(fact.trial).progress;
     const std::int64_t now = fact.result.iteration;
-    const auto reported = state.objective().score(fact.result);
-    if (!reported) return;
-    const double last = *reported;
-    const auto diverged_after = divergence_.note(fact.trial, now, last);
+    const auto last = state.objective().rate(fact.result);
+    if (!last) return;
+    const auto diverged_after = divergence_.note(fact.trial, now, last->is_finite());
     const std::int64_t rung = diverged_after ? rung_after(*diverged_after) : rung_at(now);
-    if (rung == 0 || (std::isnan(last) && !diverged_after)) return;
-    // The last score says most about those to come, but it is noisy.
-    const double score = std::isnan(last) ? last : std::lerp(last, progress.best_score, 1.0 / 3);
+    if (rung == 0 || (!last->is_finite() && !diverged_after)) return;
+    // The last rating says most about those to come, but it is noisy.
+    const Rating rating = interpolate(*last, progress.best_rating, 1.0 / 3);
     Heat& heat = heats_[rung];
     if (const Heat::Entry* old = heat.find(fact.trial)) {
-      if (old->iteration == now && !old->is_promoted) heat.correct(fact.trial, score);
+      if (old->iteration == now && !old->is_promoted) heat.correct(fact.trial, rating);
       return;
     }
     Heat* lower = heat_of(fact.trial, now - 1);
     const Heat::Entry before = lower != nullptr ? *lower->find(fact.trial) : Heat::Entry();
-    const std::uint64_t trace =
-        Random(before.trace).split(std::bit_cast<std::uint64_t>(last)).bits();
-    const Heat::Entry& entry = heat.add(fact.trial, now, score, trace);
+    const Heat::Entry& entry = heat.add(fact.trial, now, rating, extended(before.trace, *last));
     if (lower == nullptr) return;
     // Two trials that have not begun to learn are equal too, but may yet part.
-    const bool is_moving = score != before.score && !std::isnan(score);
-    if (!entry.original || !is_moving) lower->follow_up(before, last, now);
+    const bool is_moving = rating != before.rating && rating.is_finite();
+    if (!entry.original || !is_moving) lower->follow_up(before, *last, now);
     if (before.original && is_moving && heat.find(*before.original) != nullptr)
       lower->follow_up_twin(entry.original.has_value());
   }
@@ -113,7 +119,7 @@ class Auto final : public Scheduler {
   Decision decide(const TrialState& trial, const ExperimentState& /*state*/) override {
     const Heat* heat = heat_of(trial.id, trial.iteration());
     if (heat == nullptr || heat->find(trial.id)->is_promoted) return Continue{};
-    if (std::isnan(heat->find(trial.id)->score)) return Stop{};
+    if (!heat->find(trial.id)->rating.is_finite()) return Stop{};
     return Pause{};
   }
 
@@ -123,7 +129,7 @@ class Auto final : public Scheduler {
     // One that has started over was let past this rung before.
     if (heat == nullptr || heat->find(trial.id)->iteration < trial.result_count())
       return Continue{};
-    if (std::isnan(heat->find(trial.id)->score)) return Stop{};
+    if (!heat->find(trial.id)->rating.is_finite()) return Stop{};
     const std::int64_t rung = rung_at(trial.iteration());
     const Allowance left = allowance(state);
     // One that the budget would cut off could win with a model that it has never written.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -15,10 +14,10 @@ class Divergence {
  public:
   /// Takes each score of each trial. If that has now had no finite one for longer than any trial
   /// has ever taken to report its next, returns the iteration of its last finite one, or 0.
-  std::optional<std::int64_t> note(TrialId trial, std::int64_t iteration, double score) {
+  std::optional<std::int64_t> note(TrialId trial, std::int64_t iteration, bool is_finite) {
     std::int64_t& last_finite = last_finite_[trial];
     const std::int64_t gap = iteration - last_finite;
-    if (std::isnan(score))
+    if (!is_finite)
       return longest_gap_ > 0 && gap > longest_gap_ ? std::optional(last_finite) : std::nullopt;
     longest_gap_ = std::max(longest_gap_, gap);
     last_finite = iteration;

@@ -1,10 +1,8 @@
 #include "schedulers/heat.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
-
-#include "schedulers/ranking.hpp"
+#include <utility>
 
 namespace tune {
 namespace {
@@ -20,44 +18,49 @@ const Heat::Entry* Heat::find(TrialId trial) const {
   return found == entries_.end() ? nullptr : &found->second;
 }
 
-const Heat::Entry& Heat::add(TrialId trial, std::int64_t iteration, double score,
+const Heat::Entry& Heat::add(TrialId trial, std::int64_t iteration, const Rating& rating,
                              std::uint64_t trace) {
-  Entry& entry = entries_[trial] = {.iteration = iteration, .trace = trace};
-  correct(trial, score);
+  Entry& entry = entries_[trial] = {.iteration = iteration, .rating = rating, .trace = trace};
+  ranking_.set(trial, rating);
+  diverged_ += rating.is_finite() ? 0 : 1;
   if (const auto [first, is_new] = originals_.emplace(trace, trial); !is_new)
     entry.original = first->second;
   return entry;
 }
 
-void Heat::correct(TrialId trial, double score) {
-  diverged_ -= std::isnan(std::exchange(entries_.at(trial).score, score)) ? 1 : 0;
-  diverged_ += std::isnan(score) ? 1 : 0;
+void Heat::correct(TrialId trial, const Rating& rating) {
+  diverged_ -= std::exchange(entries_.at(trial).rating, rating).is_finite() ? 0 : 1;
+  diverged_ += rating.is_finite() ? 0 : 1;
+  ranking_.set(trial, rating);
 }
 
 void Heat::hold(TrialId trial) {
-  const Entry& entry = entries_.at(trial);
-  queue_for(entry).emplace(-entry.score, trial);
+  ranking_.move(trial, entries_.at(trial).original ? held_twins : held);
 }
 
-void Heat::release(TrialId trial) {
-  const Entry& entry = entries_.at(trial);
-  queue_for(entry).erase({-entry.score, trial});
-}
+void Heat::release(TrialId trial) { ranking_.move(trial, not_held); }
 
 void Heat::promote(TrialId trial) {
   release(trial);
   if (!std::exchange(entries_.at(trial).is_promoted, true)) ++promoted_;
 }
 
-void Heat::follow_up(const Entry& entry, double next_score, std::int64_t next_iteration) {
+void Heat::follow_up(const Entry& entry, const Rating& next_rating, std::int64_t next_iteration) {
   constexpr std::size_t most_pairs = 40;
   constexpr double assumed_trials = 6;
   growth_ = static_cast<double>(next_iteration) / static_cast<double>(entry.iteration);
-  follow_ups_.emplace_back(entry.score, rank_value(next_score));
-  if (follow_ups_.size() > most_pairs) follow_ups_.pop_front();
+  followed_.push_back(entry.rating);
+  follow_ups_.push_back(next_rating);
+  if (followed_.size() > most_pairs) {
+    followed_.erase(followed_.begin());
+    follow_ups_.erase(follow_ups_.begin());
+  }
+  const std::vector<double> here = merits_of(followed_);
+  const std::vector<double> next = merits_of(follow_ups_);
   double sum = 0;
-  for (const auto& a : follow_ups_) {
-    for (const auto& b : follow_ups_) sum += sign(a.first, b.first) * sign(a.second, b.second);
+  for (std::size_t a = 0; a < here.size(); ++a) {
+    for (std::size_t b = 0; b < here.size(); ++b)
+      sum += sign(here[a], here[b]) * sign(next[a], next[b]);
   }
   // Tau is the sum over count × (count - 1), and weighs count - 1 against the assumption.
   const auto count = static_cast<double>(follow_ups_.size());
@@ -67,22 +70,23 @@ void Heat::follow_up(const Entry& entry, double next_score, std::int64_t next_it
 
 // A trial that is still being saved does not count. It would open a place that a worse one takes.
 bool Heat::has_place(double share) const {
-  const auto trials = promoted_ + diverged_ + std::ssize(held_) + std::ssize(held_twins_);
+  const auto trials = promoted_ + diverged_ + ranking_.count(held) + ranking_.count(held_twins);
   return static_cast<double>(promoted_ + 1) <= share * static_cast<double>(trials);
 }
 
 std::optional<TrialId> Heat::best_held(bool skips_twins) const {
-  if (!skips_twins && !held_twins_.empty() &&
-      (held_.empty() || *held_twins_.begin() < *held_.begin()))
-    return held_twins_.begin()->second;
-  return held_.empty() ? std::nullopt : std::optional(held_.begin()->second);
+  const Ranking::Order& originals = ranking_.order(held);
+  const Ranking::Order& twins = ranking_.order(held_twins);
+  if (!skips_twins && !twins.empty() && (originals.empty() || *twins.begin() < *originals.begin()))
+    return twins.begin()->second;
+  return originals.empty() ? std::nullopt : std::optional(originals.begin()->second);
 }
 
 std::int64_t Heat::rank_of(TrialId trial, bool skips_twins) const {
-  const std::pair own(-entries_.at(trial).score, trial);
+  const std::pair own(-ranking_.merit(trial), trial);
   auto latest = entries_ | std::views::reverse | std::views::take(most_rivals);
   return std::ranges::count_if(latest, [&](const auto& rival) {
-    return std::pair(-rival.second.score, rival.first) < own &&
+    return std::pair(-ranking_.merit(rival.first), rival.first) < own &&
            !(skips_twins && rival.second.original);
   });
 }

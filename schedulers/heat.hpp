@@ -1,14 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <map>
 #include <optional>
-#include <set>
 #include <unordered_map>
-#include <utility>
+#include <vector>
 
-#include "tune/core/ids.hpp"
+#include "tune/core/ranking.hpp"
 
 namespace tune {
 
@@ -23,8 +21,8 @@ class Heat {
   struct Entry {
     /// Of its first score at or past the rung.
     std::int64_t iteration = 0;
-    /// NaN if it has diverged.
-    double score = 0;
+    /// Not finite if it has diverged.
+    Rating rating;
     /// A hash of its scores at this rung and those before.
     std::uint64_t trace = 0;
     /// The trial that it is a twin of, if any.
@@ -35,16 +33,17 @@ class Heat {
   /// Null if the trial has not arrived here.
   [[nodiscard]] const Entry* find(TrialId trial) const;
   /// The trial must be new here.
-  const Entry& add(TrialId trial, std::int64_t iteration, double score, std::uint64_t trace);
+  const Entry& add(TrialId trial, std::int64_t iteration, const Rating& rating,
+                   std::uint64_t trace);
   /// For a result that is reported again. The trial must not be held.
-  void correct(TrialId trial, double score);
+  void correct(TrialId trial, const Rating& rating);
   void hold(TrialId trial);
   /// It is then neither held nor promoted.
   void release(TrialId trial);
   void promote(TrialId trial);
 
   /// Notes the score that one of its trials had at the next rung, and at which iteration.
-  void follow_up(const Entry& entry, double next_score, std::int64_t next_iteration);
+  void follow_up(const Entry& entry, const Rating& next_rating, std::int64_t next_iteration);
   /// Kendall's tau between the scores here and at the next rung: 1 if the order always holds, and 0
   /// if it tells nothing. With few trials it stays near `assumed_agreement`.
   [[nodiscard]] double agreement() const { return agreement_; }
@@ -68,19 +67,18 @@ class Heat {
   [[nodiscard]] bool is_in_top(TrialId trial, double share, bool skips_twins) const;
 
  private:
-  // By their negated scores.
-  using Queue = std::set<std::pair<double, TrialId>>;
-
-  Queue& queue_for(const Entry& entry) { return entry.original ? held_twins_ : held_; }
+  // The groups of `ranking_`.
+  enum Group : std::uint8_t { not_held, held, held_twins };
 
   std::map<TrialId, Entry> entries_;
   std::unordered_map<std::uint64_t, TrialId> originals_;
-  Queue held_;
-  Queue held_twins_;
+  Ranking ranking_;
   std::int64_t promoted_ = 0;
   std::int64_t diverged_ = 0;
   std::int64_t lasting_twins_ = 0;
-  std::deque<std::pair<double, double>> follow_ups_;
+  // The latest trials that went on: their ratings here, and at the next rung.
+  std::vector<Rating> followed_;
+  std::vector<Rating> follow_ups_;
   double agreement_ = assumed_agreement;
   std::optional<double> growth_;
 };

@@ -31,7 +31,7 @@ Ladder::Ladder(Options& options)
 }
 
 Scheduler::Traits Ladder::traits() const {
-  Scheduler::Traits traits{.metrics = {time_attr_}, .stops_early = true};
+  Scheduler::Traits traits{.metrics = {time_attr_}, .stops_early = true, .takes_tradeoffs = true};
   if (max_t_) traits.max_t = {.time_attr = time_attr_, .t = *max_t_};
   return traits;
 }
@@ -57,14 +57,14 @@ Scheduler::Limit Ladder::next_rung(const TrialState& trial) const {
 std::optional<Arrival> Ladder::arrival_of(const TrialState& trial,
                                           const Objective& objective) const {
   const Result& result = *trial.progress.last;
-  const auto score = objective.score(result);
-  if (!score) return std::nullopt;
+  const auto rating = objective.rate(result);
+  if (!rating) return std::nullopt;
   const Result* previous = trial.progress.scored_before.get();
   const auto rung = rung_at(result);
   if (!rung) return std::nullopt;
 
   Arrival arrival{.rung = *rung,
-                  .reported = {.t = result.number(time_attr_).value(), .score = *score}};
+                  .reported = {.t = result.number(time_attr_).value(), .rating = *rating}};
   const double rung_t = time_of(*rung);
   const auto previous_t = previous != nullptr ? previous->number(time_attr_) : std::nullopt;
   if (arrival.reported.t == rung_t) {
@@ -72,7 +72,7 @@ std::optional<Arrival> Ladder::arrival_of(const TrialState& trial,
   } else if (previous_t && *previous_t < rung_t && objective.beats(*previous, nullptr)) {
     const double fraction = (rung_t - *previous_t) / (arrival.reported.t - *previous_t);
     arrival.at_rung = {.t = rung_t,
-                       .score = std::lerp(objective.score(*previous).value(), *score, fraction)};
+                       .rating = interpolate(objective.rate(*previous).value(), *rating, fraction)};
   }
   return arrival;
 }

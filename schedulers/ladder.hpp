@@ -9,18 +9,18 @@
 
 namespace tune {
 
-/// A score, and the time that it is for. Only scores for one time are compared.
-struct TimedScore {
+/// A rating, and the time that it is for. Only ratings for one time are compared.
+struct TimedRating {
   double t = 0;
-  double score = 0;
+  Rating rating;
 };
 
 /// A result that has reached a rung.
 struct Arrival {
   std::int64_t rung = 0;
-  TimedScore reported;
+  TimedRating reported;
   /// Interpolated at the rung's own time. Nothing if the trial has no score from before that.
-  std::optional<TimedScore> at_rung;
+  std::optional<TimedRating> at_rung;
 };
 
 /// Whether the trials at one rung have all reported at the same time, such as 3,000 steps for the
@@ -30,7 +30,7 @@ class RungTimes {
   /// Returns whether that has changed what `comparable` gives for earlier arrivals.
   bool note(const Arrival& arrival);
   [[nodiscard]] bool are_mixed() const { return are_mixed_; }
-  [[nodiscard]] TimedScore comparable(const Arrival& arrival) const {
+  [[nodiscard]] TimedRating comparable(const Arrival& arrival) const {
     return are_mixed_ ? arrival.at_rung.value_or(arrival.reported) : arrival.reported;
   }
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "schedulers/ranking.hpp"
+#include "schedulers/cutoff.hpp"
 
 namespace tune {
 namespace {

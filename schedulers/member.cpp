@@ -48,10 +48,10 @@ void Member::take_result(const Result& result, const Objective& objective,
   const double since = start ? start->t : 0;
   const double interval = clock.interval * (1 - 1e-9);
   const bool ends_burn_in = since < clock.burn_in && *t >= std::max(clock.burn_in, interval);
-  const auto score = objective.score(result);
-  if (!score || result.lacks_checkpoint || (*t - since < interval && !ends_burn_in)) return;
+  const auto rating = objective.rate(result);
+  if (!rating || result.lacks_checkpoint || (*t - since < interval && !ends_burn_in)) return;
   points_.push_back({.iteration = result.iteration,
-                     .mark = {.t = *t, .score = *score},
+                     .mark = {.t = *t, .rating = *rating},
                      .pace = pace,
                      .start = start});
 }

@@ -19,10 +19,10 @@ struct PerturbationClock {
   double burn_in;
 };
 
-/// A time and the score there. Higher is better, and it may be NaN.
+/// A time and the rating there, which may not be finite.
 struct Mark {
   double t = 0;
-  double score = 0;
+  Rating rating;
 };
 
 /// The end of one interval: its first result that has a score and can be saved.

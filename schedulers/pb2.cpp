@@ -36,6 +36,9 @@ Json decode(const Space& values, double code, Random random) {
       .sample(0, random);
 }
 
+// Its reward is the gain in one score, so it takes no trade-offs.
+double score_at(const Mark& mark) { return mark.rating.scores[0]; }
+
 class Pb2 final : public Population {
  public:
   Pb2(Options& options, const Problem& problem)
@@ -45,7 +48,7 @@ class Pb2 final : public Population {
   Exploration explore(const Donor& donor, const ExperimentState& state, Random random) override {
     DriftingBandit bandit{.rounds = recent_rounds(state),
                           .time = donor.mark.t / clock().interval,
-                          .context = donor.mark.score};
+                          .context = score_at(donor.mark)};
     for (const Mutation& mutation : mutations()) {
       const auto* choice = std::get_if<Space::Choice>(&mutation.values.node());
       bandit.options.push_back(choice != nullptr ? choice->options.size() : 0);
@@ -85,7 +88,7 @@ class Pb2 final : public Population {
     for (const TrialState& trial : state.trials()) {
       for (const PerturbationPoint& point : member(trial.id).points() | std::views::reverse |
                                                 std::views::take(DriftingBandit::most_rounds)) {
-        if (!point.start || !std::isfinite(point.start->score)) continue;
+        if (!point.start || !point.start->rating.is_finite()) continue;
         intervals.push_back({.start = *point.start, .trial = &trial, .end = &point});
       }
     }
@@ -94,10 +97,11 @@ class Pb2 final : public Population {
 
     std::vector<DriftingBandit::Round> rounds;
     for (const auto& [start, trial, end] : std::span(intervals).last(count)) {
-      rounds.push_back({.arm = codes_of(trial->config_at(end->iteration)),
-                        .time = start.t / clock().interval,
-                        .context = start.score,
-                        .reward = (end->mark.score - start.score) / (end->mark.t - start.t)});
+      rounds.push_back(
+          {.arm = codes_of(trial->config_at(end->iteration)),
+           .time = start.t / clock().interval,
+           .context = score_at(start),
+           .reward = (score_at(end->mark) - score_at(start)) / (end->mark.t - start.t)});
     }
     return rounds;
   }

@@ -34,7 +34,8 @@ std::vector<double> read_factors(Options& options) {
 class Pbt final : public Population {
  public:
   Pbt(Options& options, const Problem& problem)
-      : Population(options, problem, {.mutations = read_mutations(options, problem)}),
+      : Population(options, problem,
+                   {.mutations = read_mutations(options, problem), .takes_tradeoffs = true}),
         resample_probability_(options.number("resample_probability", at_least(0), 0.25)),
         factors_(read_factors(options)) {
     if (resample_probability_ > 1) {

@@ -2,23 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <span>
 #include <utility>
 
-#include "schedulers/ranking.hpp"
+#include "tune/core/pareto.hpp"
 
 namespace tune {
 namespace {
 
 struct Ranked {
-  std::pair<double, std::uint64_t> value_and_lot;
+  std::pair<double, std::uint64_t> merit_and_lot;
   const TrialState* trial;
   const PerturbationPoint* point;
 
-  [[nodiscard]] bool has_diverged() const {
-    return value_and_lot.first == -std::numeric_limits<double>::infinity();
-  }
+  [[nodiscard]] bool has_diverged() const { return !point->mark.rating.is_finite(); }
 };
 
 }  // namespace
@@ -63,7 +60,7 @@ void Population::on_trial_exploited(const TrialExploited& fact, const Experiment
   const Result& scored = *state.find({.trial = fact.donor, .id = fact.checkpoint})->progress.last;
   edit(fact.trial)
       .inherit({.t = scored.number(clock_.time_attr).value_or(0),
-                .score = state.objective().score(scored).value_or(0)});
+                .rating = state.objective().rate(scored).value_or(Rating())});
   donor_of_.erase(fact.trial);
 }
 
@@ -149,17 +146,20 @@ Random Population::random_at(TrialId trial, const PerturbationPoint& point) cons
 // `arrivals` are ranked by the points that they have come to, and the rest by their standings.
 void Population::choose_donors(const std::set<TrialId>& arrivals, const ExperimentState& state) {
   std::vector<Ranked> ranking;
+  std::vector<Rating> ratings;
   for (const TrialState& trial : state.trials()) {
     const Member& each = member(trial.id);
     const PerturbationPoint* point =
         arrivals.contains(trial.id) ? each.open_point() : each.standing(trial);
     if (point == nullptr || !keeps_its_config(trial)) continue;
-    ranking.push_back({.value_and_lot = {rank_value(point->mark.score),
-                                         random_at(trial.id, *point).split("tie").bits()},
+    ratings.push_back(point->mark.rating);
+    ranking.push_back({.merit_and_lot = {0, random_at(trial.id, *point).split("tie").bits()},
                        .trial = &trial,
                        .point = point});
   }
-  std::ranges::sort(ranking, {}, &Ranked::value_and_lot);
+  for (std::size_t i = 0; const double merit : merits_of(ratings))
+    ranking[i++].merit_and_lot.first = merit;
+  std::ranges::sort(ranking, {}, &Ranked::merit_and_lot);
   const double share = std::ceil((static_cast<double>(ranking.size()) * quantile_fraction_) - 1e-9);
   const std::size_t quantile =
       std::min(static_cast<std::size_t>(std::max(share, 0.0)), ranking.size() / 2);

@@ -1,11 +1,12 @@
 #include "schedulers/promotion_asha.hpp"
 
-#include <cmath>
 #include <map>
 #include <optional>
 #include <ranges>
 #include <set>
 #include <utility>
+
+#include "tune/core/ranking.hpp"
 
 namespace tune {
 namespace {
@@ -25,12 +26,13 @@ class PromotionAsha final : public Scheduler {
     const auto arrival = ladder_.arrival_of(state.trial(fact.trial), state.objective());
     if (!arrival || fact.result.lacks_checkpoint) return;
     Rung& rung = rungs_[arrival->rung];
-    Entry& entry = rung.entries[fact.trial];
-    if (entry.is_promoted) return;
-    if (entry.has_arrived) --rung.heat_of(entry).arrivals;
+    const auto [found, is_new] = rung.entries.try_emplace(fact.trial);
+    Entry& entry = found->second;
+    if (entry.stage == promoted) return;
+    if (!is_new) rung.leave(fact.trial);
     entry.arrival = *arrival;
     entry.iteration = fact.result.iteration;
-    if (entry.has_arrived) ++rung.heat_of(entry).arrivals;
+    rung.enter(fact.trial);
     if (rung.times.note(*arrival)) rung.regroup();
   }
 
@@ -47,7 +49,7 @@ class PromotionAsha final : public Scheduler {
     if (trial.end_reason != EndReason::passed_over ||
         trial.checkpoint_at(trial.iteration()) != nullptr)
       return;
-    if (const auto place = waiting_place(trial)) place->rung->set_held(trial.id, false);
+    if (const auto place = waiting_place(trial)) place->rung->move(trial.id, reported);
   }
 
   void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override {
@@ -56,19 +58,14 @@ class PromotionAsha final : public Scheduler {
 
   void on_trials_woken(const TrialsWoken& fact, const ExperimentState& state) override {
     for (const TrialId trial : fact.trials) {
-      const auto place = waiting_place(state.trial(trial));
-      if (!place) continue;
-      auto [rung, entry] = *place;
-      entry->is_promoted = true;
-      rung->heat_of(*entry).promoted.insert(rung->loss_of(*entry));
-      rung->set_held(trial, false);
+      if (const auto place = waiting_place(state.trial(trial))) place->rung->move(trial, promoted);
     }
   }
 
   Decision decide(const TrialState& trial, const ExperimentState& /*state*/) override {
     const auto place = waiting_place(trial);
     if (!place) return Continue{};
-    if (std::isnan(place->entry->arrival.reported.score)) return Stop{};
+    if (!place->entry->arrival.reported.rating.is_finite()) return Stop{};
     return Pause{};
   }
 
@@ -79,78 +76,85 @@ class PromotionAsha final : public Scheduler {
   bool hold(const TrialState& trial, const ExperimentState& /*state*/) override {
     const auto place = waiting_place(trial);
     if (!place || trial.checkpoint_at(trial.iteration()) == nullptr ||
-        std::isnan(place->entry->arrival.reported.score))
+        !place->entry->arrival.reported.rating.is_finite())
       return false;
-    place->rung->set_held(trial.id, true);
+    place->rung->move(trial.id, held);
     return true;
   }
 
   std::optional<Action> act(const ExperimentState& /*state*/, bool is_settled) override {
     for (const auto& [index, rung] : rungs_ | std::views::reverse) {
-      for (const auto& [t, held] : rung.held) {
-        const TrialId best = held.begin()->second;
-        if (has_place(rung, rung.heats.at(t), rung.entries.at(best))) return Wake{{best}};
+      for (const double t : rung.times_held) {
+        const Heat& heat = rung.heats.at(t);
+        if (has_place(rung, heat)) return Wake{{heat.ranking.order(held).begin()->second}};
       }
     }
     if (!is_settled) return std::nullopt;
     // No more places will open, but a rung's very best is not left behind for having come late.
     for (const auto& [index, rung] : rungs_) {
-      for (const auto& [t, held] : rung.held) {
-        const auto& [loss, trial] = *held.begin();
-        const auto& promoted = rung.heats.at(t).promoted;
-        if (promoted.empty() || loss < *promoted.begin()) return Wake{{trial}};
+      for (const double t : rung.times_held) {
+        const Ranking& ranking = rung.heats.at(t).ranking;
+        const auto [loss, trial] = *ranking.order(held).begin();
+        if (ranking.count(promoted) == 0 || loss < ranking.order(promoted).begin()->first)
+          return Wake{{trial}};
       }
     }
     return std::nullopt;
   }
 
  private:
+  // The groups of a heat's ranking.
+  enum Stage : std::uint8_t { reported, held, promoted };
+
   struct Entry {
     Arrival arrival;
     std::int64_t iteration = 0;
     bool has_arrived = false;
-    bool is_promoted = false;
-    bool is_held = false;
+    Stage stage = reported;
   };
 
-  // The trials of a rung whose scores are for one time, and which compete for the same places.
+  // The trials of a rung whose ratings are for one time, and which compete for the same places.
   struct Heat {
     std::int64_t arrivals = 0;
-    std::multiset<double> promoted;
+    Ranking ranking;
   };
 
   struct Rung {
     RungTimes times;
     std::map<TrialId, Entry> entries;
-    // Both by time. No set in `held` is empty.
+    // By time; and the times of those that hold a trial.
     std::map<double, Heat> heats;
-    std::map<double, std::set<std::pair<double, TrialId>>> held;
+    std::set<double> times_held;
 
     Heat& heat_of(const Entry& entry) { return heats[times.comparable(entry.arrival).t]; }
-    [[nodiscard]] double loss_of(const Entry& entry) const {
-      return -times.comparable(entry.arrival).score;
+
+    void enter(TrialId trial) {
+      const Entry& entry = entries.at(trial);
+      heat_of(entry).arrivals += entry.has_arrived ? 1 : 0;
+      heat_of(entry).ranking.set(trial, times.comparable(entry.arrival).rating);
+      move(trial, entry.stage);
     }
 
-    void set_held(TrialId trial, bool is_held) {
+    void leave(TrialId trial) {
+      move(trial, reported);
+      const Entry& entry = entries.at(trial);
+      heat_of(entry).arrivals -= entry.has_arrived ? 1 : 0;
+      heat_of(entry).ranking.erase(trial);
+    }
+
+    void move(TrialId trial, Stage stage) {
       Entry& entry = entries.at(trial);
-      entry.is_held = is_held;
+      entry.stage = stage;
       const double t = times.comparable(entry.arrival).t;
-      if (is_held) {
-        held[t].emplace(loss_of(entry), trial);
-      } else {
-        held[t].erase({loss_of(entry), trial});
-        if (held[t].empty()) held.erase(t);
-      }
+      heats[t].ranking.move(trial, stage);
+      times_held.erase(t);
+      if (heats[t].ranking.count(held) > 0) times_held.insert(t);
     }
 
     void regroup() {
       heats.clear();
-      held.clear();
-      for (const auto& [trial, entry] : entries) {
-        heat_of(entry).arrivals += entry.has_arrived ? 1 : 0;
-        if (entry.is_promoted) heat_of(entry).promoted.insert(loss_of(entry));
-        if (entry.is_held) set_held(trial, true);
-      }
+      times_held.clear();
+      for (const auto& [trial, entry] : entries) enter(trial);
     }
   };
 
@@ -162,9 +166,11 @@ class PromotionAsha final : public Scheduler {
   // The paper promotes whatever is in the top fraction so far, which is nearly every trial when
   // they come worst first. Counting the places keeps it to that fraction. A trial that can be
   // compared with no other is not held up.
-  [[nodiscard]] bool has_place(const Rung& rung, const Heat& heat, const Entry& entry) const {
-    if (rung.times.are_mixed() && !entry.arrival.at_rung && heat.arrivals == 1) return true;
-    return static_cast<double>(heat.promoted.size() + 1) * ladder_.reduction_factor() <=
+  [[nodiscard]] bool has_place(const Rung& rung, const Heat& heat) const {
+    if (rung.times.are_mixed() && heat.arrivals == 1 &&
+        !rung.entries.at(heat.ranking.order(held).begin()->second).arrival.at_rung)
+      return true;
+    return static_cast<double>(heat.ranking.count(promoted) + 1) * ladder_.reduction_factor() <=
            static_cast<double>(heat.arrivals);
   }
 
@@ -174,7 +180,7 @@ class PromotionAsha final : public Scheduler {
     if (!index) return std::nullopt;
     Rung& rung = rungs_[*index];
     const auto found = rung.entries.find(trial.id);
-    if (found == rung.entries.end() || found->second.is_promoted ||
+    if (found == rung.entries.end() || found->second.stage == promoted ||
         found->second.iteration != trial.iteration())
       return std::nullopt;
     return Place{.rung = &rung, .entry = &found->second};

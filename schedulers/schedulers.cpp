@@ -7,10 +7,18 @@
 #include "schedulers/pbt.hpp"
 
 namespace tune {
+namespace {
+
+// Not the base class itself, whose traits a user's scheduler inherits.
+struct Fifo final : Scheduler {
+  [[nodiscard]] Traits traits() const override { return {.takes_tradeoffs = true}; }
+};
+
+}  // namespace
 
 void add_schedulers(Registry& registry) {
   registry.schedulers.add("fifo",
-                          [](Options&, const Problem&) { return std::make_unique<Scheduler>(); });
+                          [](Options&, const Problem&) { return std::make_unique<Fifo>(); });
   registry.schedulers.add("auto", make_auto_scheduler);
   registry.schedulers.add("asha", make_asha, {"AsyncHyperBand"});
   registry.schedulers.add("median", make_median_stopping, {"MedianStopping", "MedianStoppingRule"});

@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "tune/core/pareto.hpp"
+
 namespace tune {
 namespace {
 
@@ -35,6 +37,20 @@ void level_ties(const std::vector<Evidence::Outcome>& outcomes, std::vector<doub
 }
 
 }  // namespace
+
+void score_together(const std::vector<Evidence::Outcome*>& outcomes) {
+  std::vector<Rating> ratings;
+  std::ranges::transform(outcomes, std::back_inserter(ratings), &Evidence::Outcome::rating);
+  for (std::size_t i = 0; const double merit : merits_of(ratings)) outcomes[i++]->score = merit;
+  std::vector<Evidence::Outcome*> left = outcomes;
+  for (std::size_t stage = 0; !left.empty(); ++stage) {
+    std::erase_if(left, [&](const auto* each) { return each->ratings.size() <= stage; });
+    ratings.clear();
+    for (const auto* each : left) ratings.push_back(each->ratings[stage]);
+    for (std::size_t i = 0; const double merit : merits_of(ratings))
+      left[i++]->curve.push_back(merit);
+  }
+}
 
 std::vector<double> places_of(const std::vector<Evidence::Outcome>& outcomes) {
   std::vector<double> places(outcomes.size());

@@ -6,10 +6,12 @@
 #include <vector>
 
 #include "search/encoding.hpp"
+#include "tune/core/rating.hpp"
 
 namespace tune {
 
-/// What is known when a config is wanted. Scores are signed so that higher is better.
+/// What is known when a config is wanted. Scores are the `merits_of` the trials' ratings: with one
+/// objective and no constraint, the metric, signed so that higher is better.
 struct Evidence {
   struct Outcome {
     Encoding::Point point;
@@ -19,6 +21,11 @@ struct Evidence {
     std::vector<double> curve;
     /// False if it was pruned or paused, or is still running.
     bool is_complete = false;
+    /// What `score` and `curve` were worked out from.
+    Rating rating;
+    std::vector<Rating> ratings;
+    /// Each constraint's `slack` in the result that is rated.
+    std::vector<double> slacks;
 
     [[nodiscard]] bool has_failed() const { return score == -HUGE_VAL; }
   };
@@ -32,6 +39,9 @@ struct Evidence {
   /// Of earlier experiments, early in a warm start. Only their failures mean anything here.
   std::vector<Outcome> recalled;
 };
+
+/// Sets each outcome's `score` and `curve`, by its ratings and those of the others.
+void score_together(const std::vector<Evidence::Outcome*>& outcomes);
 
 /// Each outcome's place among them, from 0 for the worst to 1 for the best. Trials are compared
 /// only after equal training: all at their first iteration, those that got further among

@@ -22,6 +22,10 @@ std::vector<GaussianProcess::Input> inputs_for(const Encoding& encoding,
   return inputs;
 }
 
+GaussianProcess::Kernel even_kernel(std::size_t axes, double length, double noise) {
+  return {.length_scales = std::vector(axes, length * std::sqrt(axes)), .noise = noise};
+}
+
 double Sample::standardise() {
   const auto count = static_cast<double>(targets.size());
   const double mean = std::reduce(targets.begin(), targets.end()) / count;

@@ -14,6 +14,9 @@ GaussianProcess::Input input_for(const Encoding& encoding, Encoding::Point point
 std::vector<GaussianProcess::Input> inputs_for(const Encoding& encoding,
                                                std::span<const Encoding::Point> points);
 
+/// A first guess: `length` times the root of their number along each axis.
+GaussianProcess::Kernel even_kernel(std::size_t axes, double length, double noise);
+
 /// What a Gaussian process is fitted to.
 struct Sample {
   std::vector<GaussianProcess::Input> inputs;

@@ -12,6 +12,7 @@
 #include "search/recollection.hpp"
 #include "search/sobol_sequence.hpp"
 #include "tune/core/json_text.hpp"
+#include "tune/core/ranking.hpp"
 #include "tune/core/saturating.hpp"
 
 namespace tune {
@@ -49,7 +50,7 @@ class ModelSearch final : public Searcher {
     if (!model_.fit) return;
     // Here and not in `suggest`, so that a resume fits the model to the same evidence.
     const std::size_t fitted = fit_ ? fit_->evidence.count : 0;
-    if (ranking_.size() >= std::max(always_fitted - 1, fitted + (fitted / 10) + 1))
+    if (settled() >= std::max(always_fitted - 1, fitted + (fitted / 10) + 1))
       fit_ = std::make_shared<Fit>(Fit{.evidence = gather(state)});
     trials_.push_back({.point = encoding_->encode(fact.config.json())});
     pending_.insert(fact.trial);
@@ -58,13 +59,13 @@ class ModelSearch final : public Searcher {
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
     const Progress& progress = state.trial(fact.trial).progress;
     if (!model_.fit || progress.scored != progress.last) return;
-    std::vector<double>& curve = trials_[static_cast<std::size_t>(fact.trial.value)].curve;
+    std::vector<Rating>& curve = trials_[static_cast<std::size_t>(fact.trial.value)].ratings;
     const auto stages = [](const auto& result) {
       return result ? std::bit_width(static_cast<std::uint64_t>(result->iteration)) : 0;
     };
     // A trial that has gone back replaces the end of its curve.
     curve.resize(stages(progress.scored_before));
-    curve.resize(stages(progress.scored), progress.best_score);
+    curve.resize(stages(progress.scored), progress.best_rating);
   }
 
   // A trial that was promoted or is tried again stands by what it has shown, until it shows more.
@@ -73,7 +74,7 @@ class ModelSearch final : public Searcher {
       settle(state.trial(fact.trial), state);
     } else if (model_.fit && pending_.insert(fact.trial).second) {
       // Under scope "last" it has lost its score, which only an earlier pause had shown.
-      ranking_.erase({-outcome_of(fact.trial).score, fact.trial});
+      ranking_.erase(fact.trial);
     }
   }
   void on_trial_ended(const TrialEnded& fact, const ExperimentState& state) override {
@@ -95,11 +96,12 @@ class ModelSearch final : public Searcher {
       return first_new({encoding_->completed(leaders[static_cast<std::size_t>(index)], luck)},
                        random);
     }
-    if (std::ssize(ranking_) >= startup_) return propose(gather(state), random);
+    if (ranking_.count() >= startup_) return propose(gather(state), random);
     return first_new({startup_point(index - std::ssize(leaders), random.split("startup"))}, random);
   }
 
   [[nodiscard]] bool takes_warm_start() const override { return model_.fit != nullptr; }
+  [[nodiscard]] bool takes_tradeoffs() const override { return true; }
 
   [[nodiscard]] std::int64_t trial_count(std::int64_t num_samples) const override {
     return std::max<std::int64_t>(num_samples, std::ssize(points_));
@@ -121,19 +123,25 @@ class ModelSearch final : public Searcher {
     return trials_[static_cast<std::size_t>(trial.value)];
   }
 
-  static double score_of(const TrialState& trial, const ExperimentState& state) {
-    const Result* result = state.ranked_result(trial);
-    if (trial.has_failed() || result == nullptr) return -HUGE_VAL;
-    return state.objective().score(*result).value();
+  [[nodiscard]] std::size_t settled() const { return static_cast<std::size_t>(ranking_.count()); }
+
+  static void rate(Evidence::Outcome& outcome, const TrialState& trial,
+                   const ExperimentState& state) {
+    const Result* result = trial.has_failed() ? nullptr : state.ranked_result(trial);
+    outcome.rating = result != nullptr ? state.objective().rate(*result).value() : Rating();
+    outcome.slacks.clear();
+    if (result == nullptr) return;
+    for (const Constraint& each : state.objective().constraints)
+      outcome.slacks.push_back(each.slack(result->number(each.metric).value()));
   }
 
   void settle(const TrialState& trial, const ExperimentState& state) {
     if (!model_.fit) return;
     Evidence::Outcome& outcome = trials_[static_cast<std::size_t>(trial.id.value)];
-    if (pending_.erase(trial.id) == 0) ranking_.erase({-outcome.score, trial.id});
-    outcome.score = score_of(trial, state);
+    pending_.erase(trial.id);
+    rate(outcome, trial, state);
     outcome.is_complete = trial.is_complete();
-    ranking_.emplace(-outcome.score, trial.id);
+    ranking_.set(trial.id, outcome.rating);
   }
 
   Compute propose(Evidence evidence, Random random) {
@@ -158,29 +166,36 @@ class ModelSearch final : public Searcher {
 
   [[nodiscard]] Evidence gather(const ExperimentState& state) const {
     std::set<std::pair<double, TrialId>> chosen;
-    for (const auto& entry : ranking_ | std::views::take(model_.most_outcomes / 4))
+    for (const auto& entry : ranking_.order() | std::views::take(model_.most_outcomes / 4))
       chosen.insert(entry);
     for (TrialId trial{std::ssize(trials_) - 1};
          trial.value >= 0 && chosen.size() < model_.most_outcomes; --trial.value) {
-      if (!pending_.contains(trial)) chosen.emplace(-outcome_of(trial).score, trial);
+      if (!pending_.contains(trial)) chosen.emplace(-ranking_.merit(trial), trial);
     }
-    Evidence evidence{.count = ranking_.size()};
+    Evidence evidence{.count = settled()};
+    for (const auto& [loss, id] : chosen) evidence.outcomes.push_back(outcome_of(id));
+    for (const TrialId id :
+         pending_ | std::views::reverse | std::views::take(model_.most_outcomes / 2))
+      rate(evidence.pending.emplace_back(outcome_of(id)), state.trial(id), state);
+    std::vector<Evidence::Outcome*> all;
+    for (auto* some : {&evidence.outcomes, &evidence.pending}) {
+      for (Evidence::Outcome& each : *some) all.push_back(&each);
+    }
+    score_together(all);
+
     // Under scope "last", a pruned trial counts as no better than the worst complete one.
     double ceiling = HUGE_VAL;
-    for (const auto& [loss, id] : chosen) {
+    for (std::size_t i = 0; const auto& [loss, id] : chosen) {
+      const double score = evidence.outcomes[i++].score;
       if (state.objective().scope == Scope::last && state.trial(id).is_complete() &&
-          std::isfinite(loss))
-        ceiling = std::nextafter(-loss, -HUGE_VAL);
+          std::isfinite(score))
+        ceiling = std::min(ceiling, std::nextafter(score, -HUGE_VAL));
     }
-    for (const auto& [loss, id] : chosen) {
-      Evidence::Outcome& outcome = evidence.outcomes.emplace_back(outcome_of(id));
-      if (!state.trial(id).is_complete()) outcome.score = std::min(outcome.score, ceiling);
+    for (std::size_t i = 0; const auto& [loss, id] : chosen) {
+      double& score = evidence.outcomes[i++].score;
+      if (!state.trial(id).is_complete()) score = std::min(score, ceiling);
     }
     std::ranges::stable_sort(evidence.outcomes, std::greater(), &Evidence::Outcome::score);
-    for (const TrialId id :
-         pending_ | std::views::reverse | std::views::take(model_.most_outcomes / 2)) {
-      evidence.pending.emplace_back(outcome_of(id)).score = score_of(state.trial(id), state);
-    }
     if (trials_.size() < warned_trials) evidence.recalled = recollection_.outcomes();
     return evidence;
   }
@@ -218,8 +233,8 @@ class ModelSearch final : public Searcher {
   Recollection recollection_;
   std::shared_ptr<Fit> fit_;
   std::set<TrialId> pending_;
-  // The others, by their negated scores.
-  std::set<std::pair<double, TrialId>> ranking_;
+  // The others.
+  Ranking ranking_;
   std::shared_ptr<std::vector<Point>> proposals_;
 };
 

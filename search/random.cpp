@@ -41,6 +41,8 @@ class RandomSearch final : public Searcher {
                           saturating_product(samples, spaces_.back().grid_size()));
   }
 
+  [[nodiscard]] bool takes_tradeoffs() const override { return true; }
+
  private:
   // The space of each point and then the whole space, with the first trial that each one serves.
   std::vector<Space> spaces_;

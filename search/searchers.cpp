@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "search/front_gp.hpp"
 #include "search/gp.hpp"
 #include "search/random.hpp"
 #include "search/ranked_gp.hpp"
@@ -20,11 +21,12 @@ Factory<Searcher> with(const Model& model) {
 Factory<Searcher> with_gp(std::int64_t startup_trials) {
   return [startup_trials](Options& options, const Problem& problem) {
     const bool stops_early = problem.scheduler.stops_early;
-    const auto fit = [stops_early](const Encoding& encoding, const Evidence& evidence) {
+    const auto to_scores = problem.objective.is_tradeoff() ? fit_gp_to_front : fit_gp_to_scores;
+    const auto fit = [stops_early, to_scores](const Encoding& encoding, const Evidence& evidence) {
       const auto is_cut = [](const auto& each) { return !each.is_complete && !each.has_failed(); };
       return stops_early && std::ranges::any_of(evidence.outcomes, is_cut)
                  ? fit_gp_to_places(encoding, evidence)
-                 : fit_gp_to_scores(encoding, evidence);
+                 : to_scores(encoding, evidence);
     };
     return make_model_search(options, problem,
                              {.fit = fit, .most_outcomes = 128, .startup_trials = startup_trials});

@@ -13,7 +13,7 @@ namespace {
 std::vector<int> saved_steps(const std::string& settings, int steps, double step_s, double save_s,
                              int slope) {
   const Experiment experiment = test::experiment_with("\"checkpoint\": " + settings);
-  CheckpointPolicy policy(experiment.checkpoint);
+  CheckpointPolicy policy(experiment.checkpoint, experiment.problem.objective);
   test::Chronicle run(experiment, policy);
   const TrialState& trial = run.start_new();
   std::vector<int> saved;

@@ -17,6 +17,7 @@ FROM_CONFIGS = ["scripts", "boosting", "lightning", "own-checkpoints", "stacking
 # Those that are not run here: the tutorial is in test_torch.py, FetchContent in test_install.py,
 # `tune submit` in test_slurm.py, the README's Python in test_wheel.py, and the Python tutorial and
 # those for a GPU in gpu/test_gpu_examples.py.
+# test_objectives.py runs that of objectives.md.
 # test_save.py loads weights as shipping.md does.
 # The README's two commands and the GPU kit run the tests.
 TESTED = {
@@ -27,6 +28,7 @@ TESTED = {
     "debugging": {"sh": 1},
     "gpus": {"sh": 2},
     "installing": {"sh": 1, "cmake": 1},
+    "objectives": {"python": 1},
     "population": {"jsonc": 1, "python": 1},
     "protocol": {"python": 1},
     "python": {"python": 3, "json": 1, "sh": 1},

@@ -2,6 +2,7 @@
 
 import shutil
 
+import moocore
 import pytest
 from playwright.sync_api import sync_playwright
 from populations import UNIT, population
@@ -151,3 +152,25 @@ def test_several_experiments_are_set_side_by_side(new_lab, browser):
     assert ["scheduler.type", "fifo", "fifo", "asha"] in rows
     assert "num_samples" not in page.text_content("#differences")
     assert page.evaluate("window.owned") is None
+
+
+@pytest.mark.parametrize("goals", [2, 3])
+def test_a_report_plots_the_front_and_its_hypervolume(lab, open_report, goals):
+    source = """
+        def train(trial):
+            x, y = trial.config["x"], trial.config["y"]
+            for step in (1, 2):
+                trial.report({"score": x * step - y, trial.config["name"]: x, "y": -y, "c": x + y})
+        """
+    names = ["score", HOSTILE[1], "y"][:goals]
+    settings = {"metric": names, "mode": ["max", "min", "min"][:goals], "num_samples": 30}
+    params = {"x": UNIT, "y": UNIT, "name": HOSTILE[1]}
+    lab.configure_source(source, params, **settings, constraints={"c": {"below": 1.3}}).run()
+    page = open_report(lab, ["front", "hypervolume", *EVERY[1:]])
+    front = [[each["metrics"][name] for name in names] for each in lab.best()["trials"]]
+    assert f"a Pareto front of {len(front)} results" in page.text_content("#best")
+    assert {"front", "infeasible"} <= set(column(page, 4 + goals))
+    growth = page.evaluate("data.tradeoff.hypervolume")
+    maximise = [True, False, False][:goals]
+    volume = moocore.hypervolume(front, ref=growth["reference"], maximise=maximise)
+    assert growth["records"][-1]["value"] == pytest.approx(volume)

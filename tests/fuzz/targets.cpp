@@ -58,7 +58,7 @@ void journal(std::string_view bytes) {
   };
   const Experiment asha = under("asha");
   const Experiment median = under("median");
-  CheckpointPolicy policy({});
+  CheckpointPolicy policy({}, asha.problem.objective);
   ExperimentState state(asha.problem.objective);
   std::istringstream lines{std::string(bytes)};
   for (std::string text; std::getline(lines, text);) {

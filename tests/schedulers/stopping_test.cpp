@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "schedulers/ranking.hpp"
+#include "schedulers/cutoff.hpp"
 #include "tests/experiments.hpp"
 
 using namespace tune;

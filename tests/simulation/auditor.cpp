@@ -158,7 +158,7 @@ void Auditor::at_end() {
     }
   }
   // The best by all results, and by final ones.
-  require(beyond_own <= (2 * settings.keep_best.value_or(1)) + pinned,
+  require(beyond_own <= (2 * settings.best_to_keep(state_.objective())) + pinned,
           "no more checkpoints are kept than asked for");
   require(std::ssize(state_.trials()) == experiment_->max_trials ||
               experiment_->is_out_of_iterations(state_) || experiment_->purpose == Purpose::confirm,
@@ -220,8 +220,9 @@ void Auditor::check_exploit(const TrialExploited& fact) {
           "an exploit waits for a result that has a checkpoint");
   if (is_rerun) return;
   const Objective& objective = state_.objective();
-  require(!objective.beats(*state_.trial(fact.trial).progress.last, source->progress.last.get()) &&
-              objective.beats(*source->progress.last, nullptr),
+  const Rating donors = objective.rate(*source->progress.last).value();
+  require(donors.is_finite() &&
+              !objective.rate(*state_.trial(fact.trial).progress.last).value().dominates(donors),
           "a donor is no worse than its clone, and is not NaN");
 }
 

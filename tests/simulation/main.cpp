@@ -17,6 +17,7 @@
 #include "tune/rerun/finalists.hpp"
 #include "tune/schedulers.hpp"
 #include "tune/searchers.hpp"
+#include "tune/views/front.hpp"
 
 namespace tune::simulation {
 namespace {
@@ -107,6 +108,9 @@ class Life {
       ends.push_back(
           {trial.iteration(), trial.config.json(), last != nullptr ? last->metrics : Json()});
     }
+    if (!experiment_.problem.objective.has_several()) return ends;
+    for (const auto& [trial, result] : pareto_front(auditor_->state()))
+      ends.push_back({trial->id.value, result->iteration});
     return ends;
   }
 
@@ -115,15 +119,22 @@ class Life {
   [[nodiscard]] bool is_comparable() const { return is_comparable_; }
 
   bool has_saved_its_best() {
+    const std::vector<Moment> front =
+        experiment_.problem.objective.has_several() && !experiment_.checkpoint.keep_best
+            ? pareto_front(auditor_->state())
+            : std::vector<Moment>();
     const auto best = auditor_->state().best();
-    if (best && scenario_->brings_every > 0 &&
-        (best->result->lacks_checkpoint || scenario_->has_summary))
+    return (!best || is_saved(*best)) &&
+           std::ranges::all_of(front, [this](const Moment& each) { return is_saved(each); });
+  }
+
+  [[nodiscard]] bool is_saved(const Moment& best) const {
+    if (scenario_->brings_every > 0 && (best.result->lacks_checkpoint || scenario_->has_summary))
       return true;
     // Before the first summary, nothing shows that a result in second place may yet win.
-    if (best && scenario_->has_summary &&
-        best->result->iteration != best->trial->summary_returned_at)
+    if (scenario_->has_summary && best.result->iteration != best.trial->summary_returned_at)
       return true;
-    return !best || best->checkpoint() != nullptr || experiment_.checkpoint.keep_best == 0;
+    return best.checkpoint() != nullptr || experiment_.checkpoint.keep_best == 0;
   }
 
   std::string journal() { return disk_.read_all(dir_.journal()); }
@@ -294,6 +305,7 @@ int simulate_seeds(std::uint64_t first, std::uint64_t count) {
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     Scenario scenario(Random(seed).split("scenario"));
     if (seed % 8 == 7) scenario.turn_into_reruns(Random(seed).split("reruns"));
+    if (seed % 3 == 2) scenario.add_tradeoffs(Random(seed).split("tradeoffs"));
     Life life(scenario, registry, Random(seed).split("disturbed"));
     std::string broken;
     try {

@@ -82,6 +82,16 @@ void Scenario::turn_into_reruns(Random random) {
   config["confirm"] = finalists.json();
 }
 
+void Scenario::add_tradeoffs(Random random) {
+  Json& scheduler = config["scheduler"];
+  if (is_of_type(scheduler, "median") || is_of_type(scheduler, "pb2") || scheduler == "turns" ||
+      config["search"] == "in_pairs")
+    return;
+  const std::uint64_t kind = random.below(3);
+  if (kind != 0) config.update({{"metric", {"score", "cost"}}, {"mode", {config["mode"], "min"}}});
+  if (kind != 1) config["constraints"] = {{"cost", {{"below", draw_one(random, {0.3, 1})}}}};
+}
+
 Scenario::Scenario(Random random)
     : tracks(random.below(4) > 0),
       steps(2 + static_cast<std::int64_t>(random.below(8))),

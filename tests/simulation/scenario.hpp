@@ -38,6 +38,9 @@ struct Scenario {
   /// Makes it an experiment of `retrain` or `confirm`, on the same machines and trainable.
   void turn_into_reruns(Random random);
 
+  /// Gives it a second objective, a constraint or both, if its algorithms take those.
+  void add_tradeoffs(Random random);
+
   /// Whether each trial ends the same, whichever goes first.
   [[nodiscard]] bool is_order_free() const {
     return config["scheduler"] == "fifo" && config["search"] == "random" &&

@@ -94,8 +94,10 @@ void SimulatedTrial::step() {
         state_ % 23 == 0 ? Json("NaN") : Json(x_ + (static_cast<double>(state_ % 4) / 4));
     // By "t", trials report at different times.
     const std::int64_t t = iteration_ * (1 + static_cast<std::int64_t>(3 * x_));
-    protocol::Report report{.metrics = {{"score", score}, {"state", state_}, {"t", t}},
-                            .endless = setting_.scenario.is_endless};
+    const double cost = x_ + (static_cast<double>(state_ % 3) / 4);
+    protocol::Report report{
+        .metrics = {{"score", score}, {"cost", cost}, {"state", state_}, {"t", t}},
+        .endless = setting_.scenario.is_endless};
     if (const std::int64_t every = setting_.scenario.brings_every; every > 0) {
       report.has_checkpoint = has_checkpoint_ =
           setting_.scenario.is_script ? iteration_ == until_ : iteration_ % every == 0;

@@ -20,6 +20,7 @@ from tools.benchmarks import (
     rl_speed,
     scale,
     search,
+    tradeoffs,
 )
 
 BENCHMARKS = {
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "rl-learning": rl_learning,
     "rl-speed": rl_speed,
     "search": search,
+    "tradeoffs": tradeoffs,
     "confirm": confirm,
     "proposals": proposals,
     "cluster": cluster,

@@ -7,13 +7,16 @@ from typing import Any
 
 import optuna
 
-from tools.benchmarks.search_functions import Config
+from tools.benchmarks.search_functions import Config, Space
 from tools.benchmarks.search_tasks import Table, Task
 
 
 def make_sampler(name: str, seed: int, workers: int) -> optuna.samplers.BaseSampler:
     if name == "GP":
         return optuna.samplers.GPSampler(seed=seed)
+    if name == "NSGA-II":
+        # With its default of 50, a run of 100 trials has only two generations.
+        return optuna.samplers.NSGAIISampler(seed=seed, population_size=20)
     jointly = name == "multivariate TPE"
     return optuna.samplers.TPESampler(
         seed=seed, multivariate=jointly, group=jointly, constant_liar=workers > 1
@@ -31,6 +34,19 @@ def make_pruner(name: str | None, task: Task) -> optuna.pruners.BasePruner:
     return optuna.pruners.SuccessiveHalvingPruner(**ladder)
 
 
+def suggest(trial: optuna.Trial, space: Space) -> Config:
+    config: dict[str, Any] = {}
+    for name, kind in space.items():
+        if any(config[parent] != value for parent, value in kind.get("when", {}).items()):
+            continue
+        if kind["type"] == "choice":
+            config[name] = trial.suggest_categorical(name, kind["values"])
+        else:
+            draw = trial.suggest_int if kind["type"] == "int" else trial.suggest_float
+            config[name] = draw(name, kind["low"], kind["high"], log=kind["log"])
+    return config
+
+
 class Optuna:
     def __init__(self, task: Task, job: dict[str, Any], seed: int) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -44,16 +60,7 @@ class Optuna:
 
     def ask(self) -> Config:
         self._trials.append(trial := self._study.ask())
-        config: dict[str, Any] = {}
-        for name, kind in self._task.space.items():
-            if any(config[parent] != value for parent, value in kind.get("when", {}).items()):
-                continue
-            if kind["type"] == "choice":
-                config[name] = trial.suggest_categorical(name, kind["values"])
-            else:
-                draw = trial.suggest_int if kind["type"] == "int" else trial.suggest_float
-                config[name] = draw(name, kind["low"], kind["high"], log=kind["log"])
-        return config
+        return suggest(trial, self._task.space)
 
     def tell(self, trial: int, losses: list[float]) -> bool:
         """A trial counts with its best loss, as it does in tune."""

@@ -10,13 +10,15 @@ import os
 import random
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tools.benchmarks import peers
-from tools.benchmarks.search_functions import Array, draw
+from tools.benchmarks.search_functions import Array, Config, Space, draw
 from tools.benchmarks.search_tasks import load_task
 
 OPTUNA = "optuna==5.1.0"
@@ -36,11 +38,10 @@ class Job:
     workers: int = 1
 
 
-@functools.cache
-def _fingerprint(name: str) -> str:
+def fingerprint(space: Space, train: Callable[[Config, random.Random], ArrayLike]) -> str:
     """A problem that changes gets new runs."""
-    task, luck = load_task(name), random.Random(0)
-    samples = [np.array(task.train(draw(task.space, luck), luck)) for _ in range(20)]
+    luck = random.Random(0)
+    samples = [np.array(train(draw(space, luck), luck)) for _ in range(20)]
     return hashlib.sha256(repr([f"{x:.5g}" for x in np.ravel(samples)]).encode()).hexdigest()[:6]
 
 
@@ -59,9 +60,15 @@ def _keep(file: Path, key: str, regrets: list[list[float]]) -> None:
 
 def under_peer(job: Job, seeds: int) -> Array:
     """For at least so many seeds, the regrets halfway and at the end."""
+    task = load_task(job.task)
+    return kept_runs("peer_search", job, fingerprint(task.space, task.train), seeds)
+
+
+def kept_runs(script: str, job: Job, version: str, seeds: int) -> Array:
+    """What the script prints for each seed. It runs only those that are not yet kept."""
     package = SYNE_TUNE if job.searcher == "CQR" else OPTUNA
     file = peers.HERE / "peer_regrets" / f"{package.replace('==', '-')}.json"
-    name = f"{Path(job.task).stem} {_fingerprint(job.task)}"
+    name = f"{Path(job.task).stem} {version}"
     key = f"{name}, {job.searcher}, {job.scheduler}, {job.trainings} trainings, {job.workers} wide"
     with file.open() as text:
         fcntl.flock(text, fcntl.LOCK_SH)
@@ -69,7 +76,7 @@ def under_peer(job: Job, seeds: int) -> Array:
     if missing := range(len(regrets), seeds):
         print(f"{key}: {len(missing)} more seeds", file=sys.stderr)
         _install(package)
-        module = "tools.benchmarks.peer_search"
+        module = f"tools.benchmarks.{script}"
         command = [str(peers.PYTHON), "-m", module, json.dumps(asdict(job)), *map(str, missing)]
         alone = {**os.environ, "OMP_NUM_THREADS": "1"}
         with subprocess.Popen(command, stdout=subprocess.PIPE, env=alone) as run:

@@ -15,7 +15,7 @@ import numpy as np
 
 from tools.benchmarks.measuring import BUILD
 from tools.benchmarks.peer_runs import Job
-from tools.benchmarks.search_functions import Array, Space
+from tools.benchmarks.search_functions import Array, Config, Space
 from tools.benchmarks.search_tasks import Scorecard, Table, Task, load_task
 
 # Gives the seeds of a run as they are, or drawn anew.
@@ -72,17 +72,27 @@ def search(job: Job, seed: int) -> Scorecard:
         "seed": seed,
     }
     card = Scorecard(task, seed)
+
+    def losses(trial: Config) -> list[Any]:
+        return ["NaN" if math.isnan(loss) else loss for loss in card.begin(trial)]
+
+    for trial, step in run_virtually(config, losses, job.scheduler == "auto, unsaved"):
+        card.count(trial, step)
+    return card
+
+
+def run_virtually(
+    config: dict[str, Any], train: Callable[[Config], list[Any]], is_unsaved: bool = False
+) -> list[list[int]]:
+    """`train` gives what a trial reports at each step. Returns each result's trial and step."""
     command: list[str | Path] = [BUILD / "tests/virtual_search", json.dumps(config)]
-    command += ["--unsaved"] if job.scheduler == "auto, unsaved" else []
+    command += ["--unsaved"] if is_unsaved else []
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
         assert run.stdout
         for line in map(json.loads, run.stdout):
             if isinstance(line, list):
-                for trial, step in line:
-                    card.count(trial, step)
-                return card
-            losses = ["NaN" if math.isnan(loss) else loss for loss in card.begin(leaves(line))]
-            print(json.dumps(losses), file=run.stdin, flush=True)
+                return line
+            print(json.dumps(train(leaves(line))), file=run.stdin, flush=True)
     raise RuntimeError("virtual_search ended early")
 
 

@@ -15,8 +15,8 @@
 
 namespace tune::simulation {
 
-/// Workers in virtual time that never fail. Each trial reports a list of values as "loss", one a
-/// step. With a disk, it can be saved there, in no time.
+/// Workers in virtual time that never fail. Each trial reports a list of values, one a step: each
+/// as "loss", or as its metrics if it is an object. With a disk, it can be saved there, in no time.
 class VirtualWorkers final : public Launcher {
  public:
   struct Trainable {
@@ -65,9 +65,10 @@ class VirtualWorkers final : public Launcher {
       } else if (std::holds_alternative<protocol::Halt>(order) || step_ == losses_->size()) {
         say(0, protocol::encode(attempt, protocol::Finished{}));
       } else {
+        const Json& value = losses_->at(step_++);
+        const Json metrics = value.is_object() ? value : Json{{"loss", value}};
         say(all_->trainable_.step_s(),
-            protocol::encode(attempt,
-                             protocol::Report{.metrics = {{"loss", losses_->at(step_++)}}}));
+            protocol::encode(attempt, protocol::Report{.metrics = metrics}));
       }
       return true;
     }
@@ -88,13 +89,15 @@ class VirtualWorkers final : public Launcher {
   std::map<TrialId, Json> losses_;
 };
 
-/// The experiment that has these members, and minimises what virtual workers report.
+/// The experiment that has these members, and by default minimises "loss".
 inline Experiment virtual_experiment(Json members) {
   Registry registry;
   add_searchers(registry);
   add_schedulers(registry);
   registry.trainables["virtual"] = "/virtual";
-  members.update({{"trainable", "virtual"}, {"metric", "loss"}, {"mode", "min"}});
+  members["trainable"] = "virtual";
+  members.emplace("metric", "loss");
+  members.emplace("mode", "min");
   members.emplace("num_samples", -1);
   return read_experiment(Spec(std::move(members), "/"), registry);
 }

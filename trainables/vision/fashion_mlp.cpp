@@ -169,6 +169,8 @@ class Classifier final : public tune::Lane {
     const auto [loss, right] = first.evaluate(net, std::ssize(lanes));
     const Tensor figures = torch::cat({train_loss, loss, right}, 1).cpu();
 
+    std::int64_t parameters = 0;
+    for (const Tensor& each : first.net_->parameters()) parameters += each.numel();
     for (std::int64_t row = 0; Classifier* lane : lanes) {
       const Tensor own = figures[row++];
       optim::OptimizerOptions& options = lane->optimizer_->param_groups().front().options();
@@ -176,7 +178,8 @@ class Classifier final : public tune::Lane {
                     {"loss", own[1]},
                     {"accuracy", own[2].item<double>() /
                                      static_cast<double>(first.data_->validation.labels.size(0))},
-                    {"lr", options.get_lr()}});
+                    {"lr", options.get_lr()},
+                    {"parameters", parameters}});
       options.set_lr(options.get_lr() * lane->lr_decay_);
     }
   }

@@ -25,6 +25,7 @@ const std::map<std::string, std::string>& defining_keys() {
       {"seed", "the trials were drawn with the old seed"},
       {"metric", "the trials were ranked by the old metric"},
       {"mode", "the trials were ranked in the old direction"},
+      {"constraints", "the trials were ranked under the old constraints"},
       {"scheduler", "the trials were stopped by the old rules"}};
   return reasons;
 }
@@ -77,7 +78,8 @@ void list_differences(const Json* before, const Json* after, const std::string& 
 
 }  // namespace
 
-Changes compare_configs(const Json& before, const Json& after, std::string_view free_key) {
+Changes compare_configs(const Json& before, const Json& after,
+                        const std::set<std::string>& free_keys) {
   Changes changes;
   for (const std::string& key : keys_of_both(before, after)) {
     std::vector<std::string> lines;
@@ -85,7 +87,7 @@ Changes compare_configs(const Json& before, const Json& after, std::string_view 
     const auto reason = defining_keys().find(key);
     for (const std::string& line : lines) {
       // The interpreter's path may change when the experiment moves to another machine.
-      if (reason == defining_keys().end() || key == free_key ||
+      if (reason == defining_keys().end() || free_keys.contains(key) ||
           line.starts_with("trainable.interpreter")) {
         changes.harmless.push_back(line);
       } else {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <set>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "tune/core/json.hpp"
@@ -16,7 +16,8 @@ struct Changes {
   std::vector<std::string> breaking;
 };
 
-/// A change under `free_key` is harmless, whatever the key.
-Changes compare_configs(const Json& before, const Json& after, std::string_view free_key = {});
+/// A change under one of `free_keys` is harmless, whatever the key.
+Changes compare_configs(const Json& before, const Json& after,
+                        const std::set<std::string>& free_keys = {});
 
 }  // namespace tune

@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "tune/config/foreign_domains.hpp"
+#include "tune/config/objective_reader.hpp"
 #include "tune/config/rerun_reader.hpp"
 #include "tune/config/space_reader.hpp"
 #include "tune/core/json_text.hpp"
@@ -54,27 +55,6 @@ void add_mutated_parameters(Problem& problem) {
   }
 }
 
-Objective read_objective(Options& config) {
-  config.required("metric", "names the reported value to optimise");
-  config.required("mode", R"(says whether the metric should be "max" or "min")");
-  const std::string metric = config.text("metric", "");
-  const std::string mode = folded(config.text("mode", ""));
-  if (mode != "max" && mode != "min") {
-    config.fail("mode", fmt::format("unknown mode {}. {}", to_excerpt(mode),
-                                    suggestion(mode, {"max", "min"})));
-  }
-  config.resolve("mode", mode);
-  const std::string scope = folded(config.text("scope", "all"));
-  if (scope != "all" && scope != "last") {
-    config.fail("scope", fmt::format("unknown scope {}. {}", to_excerpt(scope),
-                                     suggestion(scope, {"all", "last"})));
-  }
-  config.resolve("scope", scope);
-  return {.metric = metric,
-          .maximise = mode == "max",
-          .scope = scope == "last" ? Scope::last : Scope::all};
-}
-
 // As in Ray Tune, -1 stands for "no limit".
 std::int64_t read_limit(Options& config, const std::string& key, std::int64_t least) {
   const Json* given = config.raw(key);
@@ -93,7 +73,9 @@ std::unique_ptr<Algorithm> read_algorithm(Options& config, const std::string& ke
 }
 
 bool is_minimised(const std::string& metric, const Problem& problem) {
-  if (metric == problem.objective.metric) return !problem.objective.maximise;
+  for (const Goal& goal : problem.objective.goals()) {
+    if (metric == goal.metric) return !goal.maximise;
+  }
   const std::string name = folded(metric);
   return problem.is_new && (name.ends_with("loss") || name.ends_with("error"));
 }
@@ -111,16 +93,12 @@ std::vector<StopCondition> read_stop(Options& config, const Problem& problem) {
       options.fail(metric, "this looks misspelt. " + suggestion(metric, {*meant}));
     constexpr const char* forms = R"(a number, {"above": NUMBER} or {"below": NUMBER})";
     if (bound.is_object()) {
-      Options sides(bound, options.place_of(metric));
-      const std::size_t before = conditions.size();
-      for (const std::string side : {"above", "below"}) {
-        if (const auto value = sides.number(side, at_least(-forever))) {
-          conditions.push_back(
-              {.metric = metric, .bound = *value, .is_upper_bound = side == "below"});
-        }
+      const Json sides = read_sides(bound, options.place_of(metric), forms);
+      for (const auto& side : sides.items()) {
+        conditions.push_back({.metric = metric,
+                              .bound = side.value().get<double>(),
+                              .is_upper_bound = side.key() == "below"});
       }
-      sides.finish();
-      if (conditions.size() == before) reject_value(options.place_of(metric), forms, bound);
     } else if (!bound.is_number()) {
       reject_value(options.place_of(metric), forms, bound);
     } else if (is_minimised(metric, problem) && !meant) {
@@ -240,6 +218,22 @@ bool is_ended_by_budget(const Experiment& experiment) {
           (problem.scheduler.plans_budget && experiment.time_budget_s != forever));
 }
 
+void check_tradeoffs(const Experiment& experiment) {
+  const Objective& objective = experiment.problem.objective;
+  if (!objective.is_tradeoff()) return;
+  const auto refuse = [&](const std::string& key, std::string_view others) {
+    reject_config(
+        key, fmt::format("{} ranks results by one number, so it cannot take {}. Use {}. "
+                         "An algorithm of your own says that it can with takes_tradeoffs.",
+                         to_text(experiment.resolved.at(key).at("type")),
+                         objective.has_several() ? "several objectives" : "constraints", others));
+  };
+  if (!experiment.problem.scheduler.takes_tradeoffs)
+    refuse("scheduler", R"("auto", "asha", "pbt" or "fifo")");
+  if (!experiment.searcher->takes_tradeoffs())
+    refuse("search", R"("auto", "gp", "tpe", "sobol" or "random")");
+}
+
 Experiment read(const Spec& spec, const Registry& registry, bool is_new) {
   Options config(spec.document(), "");
   Experiment experiment;
@@ -297,6 +291,7 @@ Experiment read(const Spec& spec, const Registry& registry, bool is_new) {
   experiment.tensorboard = config.flag("tensorboard", true);
   experiment.resolved = config.finish();
 
+  check_tradeoffs(experiment);
   if (experiment.trainable.script) check_script(*experiment.trainable.script, experiment);
   if (experiment.resources.cpu == 0 && !experiment.resources.wants_gpu() &&
       experiment.max_concurrent_trials == countless) {

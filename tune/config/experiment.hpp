@@ -26,6 +26,11 @@ struct CheckpointSettings {
   bool at_end = true;
   std::optional<std::int64_t> num_to_keep;
   std::optional<std::int64_t> keep_best;
+
+  /// `keep_best`, or its default: the best result, or 32 results of a Pareto front.
+  [[nodiscard]] std::int64_t best_to_keep(const Objective& objective) const {
+    return keep_best.value_or(objective.has_several() ? 32 : 1);
+  }
 };
 
 /// A replay is a retraining too. That need not report the metric.

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tune/config/options.hpp"
+#include "tune/core/objective.hpp"
 #include "tune/core/scheduler.hpp"
 #include "tune/core/searcher.hpp"
 #include "tune/core/space.hpp"

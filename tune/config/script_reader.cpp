@@ -104,6 +104,10 @@ ScriptSpec read_script_spec(std::vector<std::string> words, Options& options,
                     .metric = problem.objective.metric,
                     .pattern = options.text("pattern"),
                     .counter = options.text("iteration")};
+  for (const std::string& name : problem.objective.metrics()) {
+    // The controller keeps its own counts.
+    if (name != script.metric && !Result().number(name)) script.further_metrics.push_back(name);
+  }
   walk(problem.space, "", [&](const std::string& path, const Space& part) {
     const auto is_named = [&](const std::string& text) {
       return std::ranges::any_of(script.words, [&](const std::string& word) {

@@ -140,7 +140,7 @@ Answer TuneController::perform(RunningAttempt& running, attempt::Complete effect
   // A clone that had no step left to take would speak of its donor's weights.
   if (has_returned && trial.has_own_weights()) summary = std::move(effect.finished.summary);
   // Beside reported scores, the metric in a summary may be anything, such as their history.
-  if (summary && !trial.progress.scored) {
+  if (summary && !trial.progress.measured) {
     if (const auto complaint = find_bad_metric({.metrics = *summary}, objective)) {
       Failure failure = pool_->kill_worker(running.id, FailureKind::trial, *complaint);
       return perform(

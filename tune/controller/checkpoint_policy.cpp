@@ -1,7 +1,6 @@
 #include "tune/controller/checkpoint_policy.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -14,9 +13,9 @@ constexpr double period_s = 60;
 constexpr double affordable_fraction = 0.05;
 
 // Nothing for a result that cannot be the best.
-std::optional<double> finite_score(const Result& result, const Objective& objective) {
-  const auto score = objective.score(result);
-  return score && !std::isnan(*score) ? score : std::nullopt;
+std::optional<Rating> finite_rating(const Result& result, const Objective& objective) {
+  const auto rating = objective.rate(result);
+  return rating && rating->is_finite() ? rating : std::nullopt;
 }
 
 bool may_go_on(const TrialState& trial) {
@@ -26,12 +25,14 @@ bool may_go_on(const TrialState& trial) {
 }  // namespace
 
 // By default an unfinished trial keeps a spare, to fall back on if its latest is damaged.
-CheckpointPolicy::CheckpointPolicy(const CheckpointSettings& settings)
+CheckpointPolicy::CheckpointPolicy(const CheckpointSettings& settings, const Objective& objective)
     : settings_(settings),
       keep_unfinished_(std::max<std::int64_t>(settings.num_to_keep.value_or(2), 1)),
       keep_finished_(settings.num_to_keep.value_or(1)),
-      results_(settings.keep_best.value_or(1)),
-      finals_(settings.keep_best.value_or(1)) {}
+      results_(settings.best_to_keep(objective)),
+      finals_(settings.best_to_keep(objective)),
+      can_hide_peaks_(objective.is_tradeoff() && settings.keep_best != 0),
+      may_return_peaks_(can_hide_peaks_) {}
 
 bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
                                   const ExperimentState& state) const {
@@ -45,13 +46,14 @@ bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
                             (occasion == Occasion::ending && settings_.at_end);
   if (is_asked_for && (occasion != Occasion::ending || keep_finished_ > 0)) return true;
 
-  const auto score = finite_score(*result, state.objective());
-  if (!score) return false;
+  if (may_return_peaks_ && trial.progress.last == trial.progress.peak) return true;
+  const auto rating = finite_rating(*result, state.objective());
+  if (!rating) return false;
   const CheckpointName name{.trial = trial.id, .id = trial.next_checkpoint};
   const bool may_be_final =
       state.objective().scope == Scope::last || trial.progress.last == trial.progress.best;
-  return results_.admits(name, *score) ||
-         (are_leads_provisional(state.objective()) && may_be_final && finals_.admits(name, *score));
+  return results_.admits(name, *rating) || (are_leads_provisional(state.objective()) &&
+                                            may_be_final && finals_.admits(name, *rating));
 }
 
 // A trainable that brings checkpoints has already chosen how often to save, and may never bring one
@@ -108,8 +110,7 @@ void CheckpointPolicy::on_checkpoint_committed(const CheckpointCommitted& fact,
 void CheckpointPolicy::on_checkpoint_dropped(const CheckpointDropped& fact,
                                              const ExperimentState& /*state*/) {
   const CheckpointName name{.trial = fact.trial, .id = fact.checkpoint};
-  results_.remove(name);
-  finals_.remove(name);
+  withdraw(name);
   to_recheck_.erase(name);
 }
 
@@ -119,8 +120,15 @@ void CheckpointPolicy::on_trial_exploited(const TrialExploited& fact,
 }
 
 void CheckpointPolicy::on_trial_ended(const TrialEnded& fact, const ExperimentState& state) {
-  has_scored_summaries_ |= state.has_scored_summary(state.trial(fact.trial));
-  rank(state.trial(fact.trial), state);
+  const TrialState& trial = state.trial(fact.trial);
+  has_scored_summaries_ |= state.has_scored_summary(trial);
+  if (trial.is_complete() && trial.progress.peak && !has_returned_a_peak_) {
+    const bool is_scored = state.has_scored_summary(trial);
+    has_returned_a_peak_ = is_scored && !state.has_final_summary(trial);
+    if (!is_scored || trial.progress.peak != trial.progress.measured)
+      may_return_peaks_ = has_returned_a_peak_ && can_hide_peaks_;
+  }
+  rank(trial, state);
 }
 
 void CheckpointPolicy::on_trial_started(const TrialStarted& fact, const ExperimentState& state) {
@@ -136,8 +144,7 @@ void CheckpointPolicy::rank(const TrialState& trial, const ExperimentState& stat
   const bool is_by_summary = trial.has_ended() && state.has_scored_summary(trial);
   std::vector<const Result*> results;
   for (const Checkpoint& checkpoint : trial.checkpoints) {
-    results_.remove({.trial = trial.id, .id = checkpoint.id});
-    finals_.remove({.trial = trial.id, .id = checkpoint.id});
+    withdraw({.trial = trial.id, .id = checkpoint.id});
     results.push_back(checkpoint.progress.last.get());
   }
   if (is_by_summary) results = {trial.summary.get()};
@@ -153,11 +160,14 @@ void CheckpointPolicy::rank(const TrialState& trial, const ExperimentState& stat
 void CheckpointPolicy::enter(Leaderboard& board, Moment moment, const Objective& objective,
                              bool is_demoted) {
   const Checkpoint* checkpoint = moment.checkpoint();
-  const auto score = finite_score(*moment.result, objective);
-  if (checkpoint == nullptr || !score) return;
-  if (const auto displaced =
-          board.add({.trial = moment.trial->id, .id = checkpoint->id}, *score, is_demoted))
-    to_recheck_.insert(*displaced);
+  const auto rating = finite_rating(*moment.result, objective);
+  if (checkpoint == nullptr || !rating) return;
+  recheck(board.add({.trial = moment.trial->id, .id = checkpoint->id}, *rating, is_demoted));
+}
+
+void CheckpointPolicy::withdraw(CheckpointName name) {
+  recheck(results_.remove(name));
+  recheck(finals_.remove(name));
 }
 
 std::int64_t CheckpointPolicy::own_allowance(const TrialState& trial) const {
@@ -178,9 +188,10 @@ bool CheckpointPolicy::is_needed(CheckpointName name, const ExperimentState& sta
   if (trial.has_ended() || settings_.keep_best == 0) return false;
   if (trial.summary && trial.checkpoint_of(*trial.summary) == checkpoint) return true;
   if (checkpoint->is_after_loop) return checkpoint == &trial.checkpoints.back();
+  const auto& saved = checkpoint->progress.last;
+  if (may_return_peaks_ && saved == trial.progress.peak) return true;
   if (!are_leads_provisional(state.objective())) return false;
   // Under scope "last" too, a summary may repeat the trial's best score.
-  const auto& saved = checkpoint->progress.last;
   return saved == trial.progress.best ||
          (state.objective().scope == Scope::last && saved == trial.progress.scored);
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <set>
+#include <vector>
 
 #include "tune/config/experiment.hpp"
 #include "tune/controller/leaderboard.hpp"
@@ -16,7 +17,7 @@ class CheckpointPolicy final : public Observer {
   /// for a result that has come with a checkpoint of the trainable's own.
   enum class Occasion : std::uint8_t { going_on, brought, needed, ending };
 
-  explicit CheckpointPolicy(const CheckpointSettings& settings);
+  CheckpointPolicy(const CheckpointSettings& settings, const Objective& objective);
 
   /// Whether to save `trial` at its latest result.
   [[nodiscard]] bool wants_save(const TrialState& trial, Occasion occasion,
@@ -45,6 +46,10 @@ class CheckpointPolicy final : public Observer {
   void rank(const TrialState& trial, const ExperimentState& state);
   void enter(Leaderboard& board, Moment moment, const Objective& objective,
              bool is_demoted = false);
+  void withdraw(CheckpointName name);
+  void recheck(const std::vector<CheckpointName>& names) {
+    to_recheck_.insert(names.begin(), names.end());
+  }
   /// Whether a running trial can lose its lead without being beaten: its last result or its summary
   /// may be worse than its best.
   [[nodiscard]] bool are_leads_provisional(const Objective& objective) const {
@@ -61,6 +66,11 @@ class CheckpointPolicy final : public Observer {
   Leaderboard results_;
   Leaderboard finals_;
   bool has_scored_summaries_ = false;
+  // A function may end with `return {"accuracy": best, "latency": measure()}`. Nothing ranks that
+  // result until then, so each trial's peak is saved, unless a trial has shown another habit.
+  bool can_hide_peaks_;
+  bool may_return_peaks_;
+  bool has_returned_a_peak_ = false;
   std::set<TrialId> clones_;
   // Checkpoints that dropped out of the best, or were kept only because they were pinned. Each call
   // of `surplus` checks them again.

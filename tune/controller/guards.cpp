@@ -20,12 +20,17 @@ bool gets_worse_everywhere(const ExperimentState& state) {
   for (const TrialState& trial : state.trials()) {
     const Progress& progress = trial.progress;
     if (!progress.scored_before) continue;
-    const double last = state.objective().score(*progress.scored).value_or(NAN);
-    if (last > progress.first_score) return false;
-    if (!(last < progress.first_score)) continue;
+    const auto scores_of = [](Rating rating) {
+      rating.violation = 0;
+      return rating;
+    };
+    const Rating first = scores_of(progress.first_rating);
+    const Rating last = scores_of(state.objective().rate(*progress.scored).value());
+    if (!first.is_finite() || !last.is_finite() || first == last) continue;
+    if (!first.dominates(last)) return false;
     ++trials;
     // Of n results, the first is the best once in n times.
-    const bool is_first_best = progress.best_score == progress.first_score;
+    const bool is_first_best = progress.ideal == progress.first_rating;
     odds *= is_first_best ? static_cast<double>(progress.stalled + 1) : 1.5;
   }
   return trials >= 2 && odds >= 1e4;
@@ -168,6 +173,12 @@ void Guards::check_files(TrialId trial, const std::vector<std::string>& changed)
 void Guards::check_mode() {
   if (!gets_worse_everywhere(store_->state())) return;
   const Objective& objective = store_->state().objective();
+  if (objective.has_several()) {
+    raise({.topic = "mode_reversed",
+           .text = R"(in every trial, training makes some objective worse and none better, so the )"
+                   R"(least trained results win. Check that "mode" is in the order of "metric".)"});
+    return;
+  }
   raise({.topic = "mode_reversed",
          .text = fmt::format(R"("{}" {} in every trial, but mode is "{}", so the least trained )"
                              R"(results win. If {} is better, start anew with mode "{}".)",

@@ -1,57 +1,52 @@
 #pragma once
 
-#include <cstdint>
-#include <iterator>
+#include <cstddef>
 #include <map>
-#include <optional>
 #include <set>
-#include <tuple>
+#include <vector>
 
 #include "tune/core/ids.hpp"
+#include "tune/core/rating.hpp"
 
 namespace tune {
 
-/// Ranks checkpoints by score, to keep the best `places` of them. Ties break as in
-/// ExperimentState::best.
+/// Ranks checkpoints, to keep the best `places` of them. Ties break as in ExperimentState::best.
+/// With several objectives it keeps only the Pareto front, and of a longer one an even spread.
 class Leaderboard {
  public:
-  explicit Leaderboard(std::int64_t places) : places_(places) {}
+  explicit Leaderboard(std::size_t places) : places_(places) {}
 
-  /// A demoted checkpoint ranks below all others. Returns the best checkpoint outside the kept
-  /// places, which this one may have pushed out.
-  std::optional<CheckpointName> add(CheckpointName name, double score, bool is_demoted) {
-    remove(name);
-    ranking_.insert(ranks_[name] = {is_demoted, -score, name});
-    if (std::ssize(ranking_) <= places_) return std::nullopt;
-    return std::get<CheckpointName>(*std::next(ranking_.begin(), places_));
-  }
+  /// A demoted checkpoint ranks below all others. Returns those that this one has pushed out, or
+  /// itself if it is not kept.
+  std::vector<CheckpointName> add(CheckpointName name, const Rating& rating, bool is_demoted);
+  /// Also returns those that are pushed out, by the ones that it had dominated.
+  std::vector<CheckpointName> remove(CheckpointName name);
 
-  void remove(CheckpointName name) {
-    if (const auto entry = ranks_.extract(name)) ranking_.erase(entry.mapped());
-  }
-
-  /// Whether a new checkpoint with this score would be kept.
-  [[nodiscard]] bool admits(CheckpointName name, double score) const {
-    return has_place({false, -score, name});
-  }
-
-  [[nodiscard]] bool keeps(CheckpointName name) const {
-    const auto found = ranks_.find(name);
-    return found != ranks_.end() && has_place(found->second);
-  }
+  /// Whether a new checkpoint with this rating would be kept.
+  [[nodiscard]] bool admits(CheckpointName name, const Rating& rating) const;
+  [[nodiscard]] bool keeps(CheckpointName name) const;
 
  private:
-  // Lower is better.
-  using Rank = std::tuple<bool, double, CheckpointName>;
+  struct Entry {
+    CheckpointName name;
+    Rating rating;
+    bool is_demoted = false;
 
-  [[nodiscard]] bool has_place(const Rank& rank) const {
-    if (std::ssize(ranking_) < places_) return true;
-    return places_ > 0 && rank <= *std::next(ranking_.begin(), places_ - 1);
-  }
+    bool operator<(const Entry& rival) const;
+    [[nodiscard]] bool shuts_out(const Entry& rival) const;
+  };
 
-  std::int64_t places_;
-  std::set<Rank> ranking_;
-  std::map<CheckpointName, Rank> ranks_;
+  [[nodiscard]] bool is_out_of_reach(const Entry& entry) const;
+  [[nodiscard]] std::vector<CheckpointName> places_among(const std::vector<Entry>& leaders) const;
+  std::vector<CheckpointName> refresh();
+
+  std::size_t places_;
+  std::map<CheckpointName, Entry> entries_;
+  std::set<Entry> ranking_;
+  // The first `places_` of the ranking or, with several objectives, its whole front.
+  std::vector<Entry> leaders_;
+  // Sorted.
+  std::vector<CheckpointName> kept_;
 };
 
 }  // namespace tune

@@ -24,21 +24,40 @@ bool has(const Result& result, const std::string& name) {
   return result.number(name) || (value != nullptr && value->is_null());
 }
 
+// Whether it has reported the metrics together, and not just in the first of several results. A
+// model's size that is reported only there would let nothing but first epochs compete.
+bool is_whole(const TrialState& trial, const ExperimentState& state) {
+  const Progress& progress = trial.progress;
+  if (state.has_scored_summary(trial)) return state.ranked_result(trial) != nullptr;
+  if (!progress.best) return false;
+  return progress.best->iteration > 1 ||
+         (state.objective().beats(*progress.scored, nullptr) &&
+          (progress.scored_before ||
+           (trial.is_complete() && progress.scored == progress.measured)));
+}
+
 }  // namespace
 
 std::optional<std::string> find_bad_metric(const Result& result, const Objective& objective) {
-  const Json* value = find_path(result.metrics, objective.metric);
-  if (value == nullptr || value->is_null() || objective.score(result)) return std::nullopt;
-  return fmt::format(R"(gave {} for the metric "{}", which must be one number.)",
-                     to_excerpt(*value), printable(objective.metric));
+  if (objective.rate(result).value_or(Rating()).is_finite()) return std::nullopt;
+  for (const std::string& name : objective.metrics()) {
+    const Json* value = find_path(result.metrics, name);
+    if (value == nullptr || value->is_null() || result.number(name)) continue;
+    return fmt::format(R"(gave {} for the metric "{}", which must be one number.)",
+                       to_excerpt(*value), printable(name));
+  }
+  return std::nullopt;
 }
 
 MetricCheck::MetricCheck(const Experiment& experiment, const ExperimentState& state)
-    : metric_(experiment.problem.objective.metric),
+    : metrics_(experiment.problem.objective.metrics()),
+      has_whole_trial_(metrics_.size() == 1 || experiment.purpose != Purpose::search),
       needs_scored_results_(experiment.problem.scheduler.stops_early ||
                             !experiment.problem.scheduler.mutations.empty() ||
                             experiment.patience != countless) {
-  if (experiment.purpose != Purpose::retrain) awaited_.emplace(metric_, Awaited{.key = "metric"});
+  const std::size_t goals = experiment.problem.objective.goals().size();
+  for (std::size_t i = 0; i < metrics_.size() && experiment.purpose != Purpose::retrain; ++i)
+    awaited_.emplace(metrics_[i], Awaited{.key = i < goals ? "metric" : "constraints"});
   for (const std::string& name : experiment.problem.scheduler.metrics)
     awaited_.emplace(name, Awaited{.key = "scheduler"});
   for (const StopCondition& condition : experiment.stop)
@@ -49,12 +68,21 @@ MetricCheck::MetricCheck(const Experiment& experiment, const ExperimentState& st
       if (result) note_names(*result);
     }
     if (trial.summary) note_summary(*trial.summary);
+    has_whole_trial_ = has_whole_trial_ || is_whole(trial, state);
   }
 }
 
 void MetricCheck::note_summary(const Result& summary) {
-  is_metric_returned_ |= has(summary, metric_);
+  for (const std::string& name : metrics_) {
+    if (has(summary, name)) returned_.insert(name);
+  }
   if (!needs_scored_results_) note_names(summary);
+}
+
+void MetricCheck::note_end(const TrialState& trial, const ExperimentState& state) {
+  ++ends_;
+  has_whole_trial_ = has_whole_trial_ || is_whole(trial, state);
+  if (trial.is_complete() && trial.progress.peak) ++ends_with_a_score_;
 }
 
 void MetricCheck::note_names(const Result& result) {
@@ -85,24 +113,32 @@ std::vector<std::string> MetricCheck::note_result(const Result& result) {
 std::optional<std::string> MetricCheck::missing_name(bool is_run_over) const {
   for (const auto& [name, awaited] : awaited_) {
     if (!is_certainly_missing(awaited, is_run_over)) continue;
-    if (name == metric_ && is_metric_returned_) {
+    if (returned_.contains(name)) {
       return fmt::format(
-          "metric: the trainable returns \"{}\" only at its end, so no trial can be stopped early "
+          "{}: the trainable returns \"{}\" only at its end, so no trial can be stopped early "
           "or cloned by it. Report it along the way too, or use the scheduler \"fifo\".",
-          printable(metric_));
+          awaited.key, printable(name));
     }
-    if (name == metric_ && results_ == 0 && ends_ == 0) {
+    if (std::ranges::count(metrics_, name) > 0 && results_ == 0 && ends_ == 0) {
       return fmt::format(
-          "metric: the trials have ended without \"{}\", and are not run again. Correct it with "
-          "--set metric=NAME, or begin anew with another --dir.",
-          printable(metric_));
+          "{0}: the trials have ended without \"{1}\", and are not run again. Correct it with "
+          "--set {0}={2}, or begin anew with another --dir.",
+          awaited.key, printable(name), metrics_.size() == 1 ? "NAME" : "JSON");
     }
     return fmt::format(
         "{}: {} If it does come, but late, report it as null until then.{}", awaited.key,
         describe_missing(name),
         awaited.key == "scheduler" ? " To correct it, begin anew with another --dir." : "");
   }
-  return std::nullopt;
+  const auto is_awaited = [&](const std::string& name) { return awaited_.contains(name); };
+  if (has_whole_trial_ || ends_with_a_score_ < (is_run_over ? 1 : ends_without_metric) ||
+      std::ranges::any_of(metrics_, is_awaited))
+    return std::nullopt;
+  return fmt::format(
+      "metric: a result is ranked only if it has all of {}, and none but a trial's first has had "
+      "them together. Report them together each time, even one that does not change, and begin "
+      "anew with another --dir.",
+      quoted_list(metrics_));
 }
 
 bool MetricCheck::is_certainly_missing(const Awaited& awaited, bool is_run_over) const {

@@ -1,6 +1,7 @@
 #include "tune/controller/notation_check.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 
@@ -37,7 +38,8 @@ NotationFindings check_notation(const protocol::Report& report, const Experiment
     if (first == nullptr) {
       findings.news.push_back(seen);
     } else if (first->value != seen.value) {
-      findings.error = describe_conflict(*first, seen, state.objective().metric);
+      findings.error = describe_conflict(
+          *first, seen, fmt::to_string(fmt::join(state.objective().metrics(), R"(" or ")")));
     }
   }
   return findings;

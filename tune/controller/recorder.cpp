@@ -43,7 +43,9 @@ std::optional<std::string> Recorder::record_result(RunningAttempt& running, Json
 
   store_->record(ResultReported{.trial = trial.id, .result = std::move(result)});
   running.has_reported = true;
-  if (objective.beats(*trial.progress.last, running.best.get())) running.best = trial.progress.last;
+  // A comparison with NaN is false.
+  if (const auto score = objective.score(*trial.progress.last); score > running.peak_score)
+    running.peak_score = score.value();
   for (const std::string& warning : metric_check_->note_result(*trial.progress.last))
     warn_(warning);
   return std::nullopt;
@@ -107,7 +109,8 @@ void Recorder::drop_surplus_checkpoints(TrialId trial) {
 void Recorder::end_trial(const TrialEnded& fact) {
   const bool had_ended = store_->state().trial(fact.trial).has_ended();
   store_->record(fact);
-  if (!had_ended && !is_provisional(fact.reason)) metric_check_->note_end();
+  if (!had_ended && !is_provisional(fact.reason))
+    metric_check_->note_end(store_->state().trial(fact.trial), store_->state());
 }
 
 }  // namespace tune

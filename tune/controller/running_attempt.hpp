@@ -1,8 +1,8 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -32,8 +32,8 @@ struct RunningAttempt {
   bool has_reported = false;
   /// A scheduler's Save or Pause that waits for a result with a checkpoint.
   std::optional<Decision> deferred;
-  /// The best of the results that it has reported itself.
-  std::shared_ptr<const Result> best;
+  /// As in Progress, of the results that it has reported itself.
+  double peak_score = -HUGE_VAL;
 };
 
 }  // namespace tune

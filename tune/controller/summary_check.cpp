@@ -21,7 +21,7 @@ Habit find_habit(const ExperimentState& state) {
     if (!state.has_scored_summary(trial)) continue;
     if (trial.summary->iteration < trial.summary_returned_at) return Habit::returns_best;
     const Progress& progress = trial.progress;
-    if (trial.attempts == 1 && progress.best != progress.scored) habit = Habit::returns_last;
+    if (trial.attempts == 1 && progress.peak != progress.measured) habit = Habit::returns_last;
   }
   return habit;
 }
@@ -44,12 +44,12 @@ std::optional<Json> SummaryCheck::corrected(const RunningAttempt& running, Json 
     return std::nullopt;  // it has trained no further since it returned that one
   Json* value = find_path(summary, objective.metric);
   const auto returned = value != nullptr ? as_number(*value) : std::nullopt;
-  if (!objective.ranks_summaries || !returned || !progress.best) return summary;
+  if (!objective.ranks_summaries || !returned || !progress.peak) return summary;
   const auto metric_of = [&](const Result& result) {
     return result.number(objective.metric).value();
   };
-  const double best = metric_of(*progress.best);
-  const double last = metric_of(*progress.scored);
+  const double best = metric_of(*progress.peak);
+  const double last = metric_of(*progress.measured);
 
   if (!running.has_reported) {
     if (*returned == best || !looks_like_initial_value(*returned, last)) return summary;
@@ -57,8 +57,8 @@ std::optional<Json> SummaryCheck::corrected(const RunningAttempt& running, Json 
     *value = find_habit(state) == Habit::returns_best ? Json(best) : Json();
     return summary;
   }
-  if (!running.best || *returned != metric_of(*running.best) ||
-      !objective.beats(*progress.best, running.best.get()))
+  if (objective.score({.metrics = summary}) != running.peak_score ||
+      progress.peak_score <= running.peak_score)
     return summary;
   const Habit habit = *returned == last ? find_habit(state) : Habit::returns_best;
   if (habit == Habit::returns_best) {

@@ -31,7 +31,7 @@ WiredController::WiredController(const Experiment& experiment, const ExperimentD
                                  const Capacity& capacity, World world,
                                  const std::vector<Observer*>& observers,
                                  TuneController::Callbacks callbacks)
-    : policy_(experiment.checkpoint),
+    : policy_(experiment.checkpoint, experiment.problem.objective),
       store_(world.disk, world.loop, dir, experiment.problem.objective,
              joined({experiment.searcher.get(), experiment.scheduler.get(), &policy_}, observers)),
       pool_(world.launcher, world.loop, world.disk,

@@ -33,22 +33,41 @@ bool is_repeat(double returned, double score) {
   return returned == score;
 }
 
-// For the trial's latest result, whose score may be NaN.
-void update_unbeaten(TrialState& trial, double score) {
+// For the trial's latest result.
+void update_unbeaten(TrialState& trial, const Rating& rating) {
   // It bounds the memory of a curve that keeps getting worse.
   constexpr std::size_t most = 8;
   const std::int64_t iteration = trial.iteration();
   auto& unbeaten = trial.unbeaten;
-  std::erase_if(unbeaten, [&](const auto& each) {
-    return each.second->iteration == iteration ||
-           (each.second->iteration < iteration && score > each.first);
+  std::erase_if(unbeaten, [&](const RatedResult& each) {
+    return each.result->iteration == iteration ||
+           (each.result->iteration < iteration && rating.precedes(each.rating));
   });
   const auto later = std::ranges::find_if(
-      unbeaten, [&](const auto& each) { return each.second->iteration > iteration; });
-  if (later != unbeaten.end() ? score >= later->first
-                              : unbeaten.size() < most && !std::isnan(score))
-    unbeaten.emplace(later, score, trial.progress.last);
+      unbeaten, [&](const RatedResult& each) { return each.result->iteration > iteration; });
+  if (later != unbeaten.end() ? !later->rating.precedes(rating)
+                              : unbeaten.size() < most && rating.is_finite())
+    unbeaten.insert(later, {.rating = rating, .result = trial.progress.last});
   if (unbeaten.size() > most) unbeaten.pop_back();
+}
+
+// A function may report its accuracy along the way, and return the latency that it measures at the
+// end. The summary then takes what it lacks from the result that it belongs to. One that only adds
+// to a result which is rated already does not take that one's place.
+Json completed(Json summary, const Result& earner, const Objective& objective) {
+  const std::vector<std::string> names = objective.metrics();
+  const auto is_returned = [&](const std::string& name) {
+    const Json* value = find_path(summary, name);
+    return value != nullptr && !value->is_null();
+  };
+  if (objective.rate(earner) ? !is_returned(objective.metric)
+                             : std::ranges::none_of(names, is_returned))
+    return summary;
+  for (const std::string& name : names) {
+    const Json* value = find_path(earner.metrics, name);
+    if (value != nullptr && find_path(summary, name) == nullptr) summary[name] = *value;
+  }
+  return summary;
 }
 
 }  // namespace
@@ -136,6 +155,18 @@ const Result* ExperimentState::ranked_result(const TrialState& trial,
   return result != nullptr && objective_.beats(*result, nullptr) ? result : nullptr;
 }
 
+std::vector<const Result*> ExperimentState::contenders(const TrialState& trial,
+                                                       std::optional<Scope> scope) const {
+  const Result* ranked = ranked_result(trial, scope);
+  if (ranked == nullptr) return {};
+  if (!trial.reported.front || has_scored_summary(trial) ||
+      scope.value_or(objective_.scope) != Scope::all)
+    return {ranked};
+  std::vector<const Result*> results;
+  for (const RatedResult& each : *trial.reported.front) results.push_back(each.result.get());
+  return results;
+}
+
 bool ExperimentState::outranks(const TrialState& trial, const TrialState& rival,
                                std::optional<Scope> scope) const {
   const Result* ours = ranked_result(trial, scope);
@@ -146,14 +177,19 @@ bool ExperimentState::outranks(const TrialState& trial, const TrialState& rival,
   return objective_.beats(*ours, theirs);
 }
 
-std::optional<Moment> ExperimentState::best(std::optional<Scope> scope) const {
-  const TrialState* leader = nullptr;
+std::optional<Moment> ExperimentState::leader(std::optional<Scope> scope) const {
+  const TrialState* first = nullptr;
   for (const TrialState& trial : trials_) {
-    if (leader == nullptr || outranks(trial, *leader, scope)) leader = &trial;
+    if (first == nullptr || outranks(trial, *first, scope)) first = &trial;
   }
-  const Result* result = leader != nullptr ? ranked_result(*leader, scope) : nullptr;
+  const Result* result = first != nullptr ? ranked_result(*first, scope) : nullptr;
   if (result == nullptr) return std::nullopt;
-  return Moment{.trial = leader, .result = result};
+  return Moment{.trial = first, .result = result};
+}
+
+std::optional<Moment> ExperimentState::best(std::optional<Scope> scope) const {
+  const auto first = leader(scope);
+  return first && !objective_.is_broken_by(*first->result) ? first : std::nullopt;
 }
 
 const Checkpoint* ExperimentState::find(CheckpointName name) const {
@@ -214,29 +250,12 @@ void ExperimentState::take(const ResultReported& fact) {
   TrialState& trial = edit(fact.trial, {running});
   expect(fact.result.iteration == trial.iteration() + 1, trial.id, "skips or repeats an iteration");
   Progress& progress = trial.progress;
-  progress.last = std::make_shared<const Result>(fact.result);
-  // A comparison with NaN is false, so a result with no finite score beats none.
-  const auto score = objective_.score(fact.result);
+  update_unbeaten(trial, progress.advance(trial.id, fact.result, objective_));
   if (trial.iteration() > trial.split_at) trial.most_lanes.reset();
   trial.has_lacked_checkpoint |= fact.result.lacks_checkpoint;
-  if (score) {
-    if (trial.first_saveable == 0 && !fact.result.lacks_checkpoint)
-      trial.first_saveable = trial.iteration();
-    if (!progress.scored) progress.first_score = *score;
-    progress.scored_before = std::exchange(progress.scored, progress.last);
-    ++progress.stalled;
-    if (*score > progress.best_score) {
-      progress.best = progress.last;
-      progress.best_score = *score;
-      progress.stalled = 0;
-    }
-    if (*score > progress.lineage_best_score) {
-      progress.lineage_best = progress.last;
-      progress.lineage_best_score = *score;
-      progress.lineage_best_trial = trial.id;
-    }
-  }
-  update_unbeaten(trial, score.value_or(NAN));
+  if (progress.scored == progress.last && trial.first_saveable == 0 &&
+      !fact.result.lacks_checkpoint)
+    trial.first_saveable = trial.iteration();
   count_latest_result(trial);
 }
 
@@ -269,9 +288,9 @@ void ExperimentState::take(const TrialExploited& fact) {
   if (checkpoint == nullptr) reject(trial.id, "exploits a checkpoint that does not exist");
   const std::int64_t source_iteration = checkpoint->progress.last->iteration;
   Progress progress = trial.progress;
-  progress.lineage_best = checkpoint->progress.lineage_best;
-  progress.lineage_best_score = checkpoint->progress.lineage_best_score;
-  progress.lineage_best_trial = checkpoint->progress.lineage_best_trial;
+  progress.lineage_peak = checkpoint->progress.lineage_peak;
+  progress.lineage_peak_score = checkpoint->progress.lineage_peak_score;
+  progress.lineage_peak_trial = checkpoint->progress.lineage_peak_trial;
   inheritances_.push_back(std::make_unique<Inheritance>(
       Inheritance{.config = fact.config,
                   .progress = std::move(progress),
@@ -378,16 +397,20 @@ void ExperimentState::set_summary(TrialState& trial, const Json& metrics) const 
   const auto score = objective_.score({.metrics = metrics});
   const auto repeats = [&](const std::shared_ptr<const Result>& result) {
     return result && score && is_repeat(*score, objective_.score(*result).value()) &&
-           !is_repeat(*score, objective_.score(*progress.scored).value());
+           !is_repeat(*score, objective_.score(*progress.measured).value());
   };
-  const Result* earner = repeats(progress.best) ? progress.best.get() : progress.last.get();
+  const Result* earner = progress.last.get();
   trial.is_summary_inherited = false;
-  if (!repeats(progress.best) && progress.scored && repeats(progress.lineage_best)) {
-    trial.is_summary_inherited = progress.lineage_best_trial != trial.id;
-    if (!trial.is_summary_inherited) earner = progress.lineage_best.get();
+  if (repeats(progress.best) || repeats(progress.peak)) {
+    earner = (repeats(progress.best) ? progress.best : progress.peak).get();
+  } else if (progress.measured && repeats(progress.lineage_peak)) {
+    trial.is_summary_inherited = progress.lineage_peak_trial != trial.id;
+    if (!trial.is_summary_inherited) earner = progress.lineage_peak.get();
   }
-  trial.summary = std::make_shared<const Result>(Result{
-      .iteration = earner->iteration, .time_total_s = earner->time_total_s, .metrics = metrics});
+  trial.summary =
+      std::make_shared<const Result>(Result{.iteration = earner->iteration,
+                                            .time_total_s = earner->time_total_s,
+                                            .metrics = completed(metrics, *earner, objective_)});
   trial.summary_returned_at = trial.iteration();
 }
 
@@ -409,12 +432,13 @@ void ExperimentState::count_latest_result(TrialState& trial) {
   const auto is_ahead = [&](const auto& result) { return result && result->iteration > iteration; };
   trial.reported.last = old.last;
   if (is_ahead(old.scored)) trial.reported.scored = old.scored;
-  const auto consider = [&](const std::shared_ptr<const Result>& result) {
-    if (is_ahead(result) && objective_.beats(*result, trial.reported.best.get()))
-      trial.reported.best = result;
+  if (is_ahead(old.measured)) trial.reported.measured = old.measured;
+  const auto consider = [&](const RatedResult& each) {
+    if (is_ahead(each.result)) trial.reported.consider(each);
   };
-  for (const auto& entry : trial.unbeaten) consider(entry.second);
-  consider(old.scored);
+  std::ranges::for_each(trial.unbeaten, consider);
+  if (old.front) std::ranges::for_each(*old.front, consider);
+  if (old.scored) consider({.rating = objective_.rate(*old.scored).value(), .result = old.scored});
 }
 
 void ExperimentState::discard_results_ahead(TrialState& trial) {
@@ -423,7 +447,7 @@ void ExperimentState::discard_results_ahead(TrialState& trial) {
   result_count_ -= trial.result_count() - trial.iteration();
   trial.reported = trial.progress;
   std::erase_if(trial.unbeaten,
-                [&](const auto& each) { return each.second->iteration > trial.iteration(); });
+                [&](const auto& each) { return each.result->iteration > trial.iteration(); });
   trial.summary.reset();
 }
 

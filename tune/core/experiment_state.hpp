@@ -1,16 +1,15 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "tune/core/facts.hpp"
+#include "tune/core/progress.hpp"
 
 namespace tune {
 
@@ -18,27 +17,6 @@ enum class TrialStatus : std::uint8_t { pending, running, paused, terminated, er
 
 /// "PENDING", "RUNNING" and so on.
 std::string_view to_string(TrialStatus status);
-
-/// A trial's results, as far as they are kept in memory. Each may be null.
-struct Progress {
-  std::shared_ptr<const Result> last;
-  std::shared_ptr<const Result> best;
-  /// How many results with a score, NaN included, have come since the best. `patience` limits this.
-  std::int64_t stalled = 0;
-  /// The last evaluation: the latest result with a score, NaN included.
-  std::shared_ptr<const Result> scored;
-  /// The evaluation before `scored`.
-  std::shared_ptr<const Result> scored_before;
-  /// The best result on the way to its current weights, and whose that is. After a PBT exploit it
-  /// may be an ancestor's.
-  std::shared_ptr<const Result> lineage_best;
-  TrialId lineage_best_trial;
-  /// The scores of `best` and `lineage_best`.
-  double best_score = -HUGE_VAL;
-  double lineage_best_score = -HUGE_VAL;
-  /// The score of its first evaluation.
-  double first_score = 0;
-};
 
 /// A trial's results from iteration `first` to `last` no longer count.
 struct ResultsSuperseded {
@@ -76,9 +54,9 @@ struct TrialState {
   /// The results that count, for views and for ranking. After the trial has gone back, this is
   /// ahead of `progress`: an old result counts until its iteration is reported again.
   Progress reported;
-  /// The first few of those results that no later one beats, in order and with their scores. When
+  /// The first few of those results that no later one beats, in order. When
   /// the best is superseded, the next of these takes its place.
-  std::vector<std::pair<double, std::shared_ptr<const Result>>> unbeaten;
+  std::vector<RatedResult> unbeaten;
   /// Its `result_count` when it last ended.
   std::int64_t ended_at = 0;
   /// The checkpoints that still exist, oldest first.
@@ -192,21 +170,28 @@ class ExperimentState {
   /// Whether the trial has a summary that holds the metric, and so is its score.
   [[nodiscard]] bool has_scored_summary(const TrialState& trial) const {
     return trial.summary && !trial.is_summary_inherited && objective_.ranks_summaries &&
-           objective_.score(*trial.summary);
+           objective_.rate(*trial.summary);
   }
   /// The same, and the score is of the trial's final state, not a repeat of an earlier result's.
   [[nodiscard]] bool has_final_summary(const TrialState& trial) const {
     return has_scored_summary(trial) && trial.summary->iteration == trial.summary_returned_at;
   }
   /// The result that a trial is ranked by: its summary if that holds the metric, and otherwise its
-  /// best result or its last evaluation. Null if that is not finite. These three take the
-  /// objective's scope by default.
+  /// best result or its last evaluation. Null if that is not finite, but it may break a
+  /// constraint. This and the next four take the objective's scope by default.
   [[nodiscard]] const Result* ranked_result(const TrialState& trial,
                                             std::optional<Scope> scope = {}) const;
-  /// Whether `trial` ranks strictly above `rival`. Under `last`, complete trials come first.
+  /// The same, but with several objectives, each of its results that could be on the Pareto front.
+  [[nodiscard]] std::vector<const Result*> contenders(const TrialState& trial,
+                                                      std::optional<Scope> scope = {}) const;
+  /// Whether `trial`'s ranked result precedes `rival`'s. Under `last`, complete trials come first.
   [[nodiscard]] bool outranks(const TrialState& trial, const TrialState& rival,
                               std::optional<Scope> scope = {}) const;
-  /// The best result. A tie goes to the lowest trial id, and then to the earliest iteration.
+  /// The ranked result of the trial that outranks all others. A tie goes to the lowest trial id,
+  /// and then to the earliest iteration.
+  [[nodiscard]] std::optional<Moment> leader(std::optional<Scope> scope = {}) const;
+  /// The same, unless it breaks a constraint. With several objectives, that is the end of the
+  /// Pareto front at which the first is best.
   [[nodiscard]] std::optional<Moment> best(std::optional<Scope> scope = {}) const;
   /// Null if it does not exist, or no longer.
   [[nodiscard]] const Checkpoint* find(CheckpointName name) const;

@@ -9,7 +9,7 @@
 namespace tune {
 
 std::optional<bool> Rerun::Part::is_over_by_epoch(const Progress& progress) const {
-  const auto now = epoch && !progress.scored ? progress.last->number("epoch") : std::nullopt;
+  const auto now = epoch && !progress.measured ? progress.last->number("epoch") : std::nullopt;
   if (!now) return std::nullopt;
   return now >= epoch;
 }

@@ -1,7 +1,5 @@
 #include "tune/core/result.hpp"
 
-#include <cmath>
-
 namespace tune {
 
 std::optional<double> Result::number(std::string_view path) const {
@@ -16,20 +14,6 @@ std::optional<double> Result::number(std::string_view path) const {
 bool Result::is_done() const {
   const Json* done = find_path(metrics, "done");
   return done != nullptr && *done == true;
-}
-
-std::optional<double> Objective::score(const Result& result) const {
-  const auto value = result.number(metric);
-  if (!value) return std::nullopt;
-  if (!std::isfinite(*value)) return NAN;
-  return maximise ? *value : -*value;
-}
-
-bool Objective::beats(const Result& result, const Result* rival) const {
-  const auto ours = score(result);
-  if (!ours || std::isnan(*ours)) return false;
-  const auto theirs = rival != nullptr ? score(*rival) : std::nullopt;
-  return !theirs || std::isnan(*theirs) || *ours > *theirs;
 }
 
 }  // namespace tune

@@ -27,23 +27,4 @@ struct Result {
   [[nodiscard]] bool is_done() const;
 };
 
-/// Which of each trial's results compete to be the best.
-enum class Scope : std::uint8_t { all, last, checkpointed };
-
-/// What the experiment optimises.
-struct Objective {
-  std::string metric;
-  bool maximise = true;
-  /// `all` or `last`.
-  Scope scope = Scope::all;
-  /// False in an experiment whose earlier trials' summaries were not kept.
-  bool ranks_summaries = true;
-
-  /// The metric, signed so that higher is better. It is NaN if the metric is not finite.
-  [[nodiscard]] std::optional<double> score(const Result& result) const;
-
-  /// Whether `result` is strictly better than `rival`, which may be null. A NaN never is.
-  [[nodiscard]] bool beats(const Result& result, const Result* rival) const;
-};
-
 }  // namespace tune

@@ -74,6 +74,9 @@ class Scheduler : public Observer {
     /// True if it plans for the run's budget. `search` is then "auto" by default, and with a time
     /// budget `num_samples` has no limit by default.
     bool plans_budget = false;
+    /// True if it ranks by `Objective::rate`, or not at all. If not, a config with several
+    /// objectives or with constraints is refused.
+    bool takes_tradeoffs = false;
   };
 
   /// How many trials this run has in all and at a time, and what ends it. These may differ on a

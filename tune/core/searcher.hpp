@@ -35,6 +35,9 @@ class Searcher : public Observer {
 
   /// Whether it learns from `on_experiment_recalled`. If not, "warm_start" is refused.
   [[nodiscard]] virtual bool takes_warm_start() const { return false; }
+
+  /// As in Scheduler::Traits.
+  [[nodiscard]] virtual bool takes_tradeoffs() const { return false; }
 };
 
 }  // namespace tune

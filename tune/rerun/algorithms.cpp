@@ -31,7 +31,9 @@ class ScheduleFollower : public Scheduler {
       : has_exploits_(std::ranges::any_of(
             reruns, [](const Rerun& each) { return each.schedule.size() > 1; })) {}
 
-  [[nodiscard]] Traits traits() const final { return {.needs_checkpoints = has_exploits_}; }
+  [[nodiscard]] Traits traits() const final {
+    return {.needs_checkpoints = has_exploits_, .takes_tradeoffs = true};
+  }
 
   Decision decide(const TrialState& trial, const ExperimentState& /*state*/) override {
     return is_at_next_part(trial) ? Decision(Pause{}) : Continue{};
@@ -105,6 +107,7 @@ class SingleRerun final : public Searcher {
     return as_suggestion(rerun_);
   }
   [[nodiscard]] std::int64_t trial_count(std::int64_t /*num_samples*/) const override { return 1; }
+  [[nodiscard]] bool takes_tradeoffs() const override { return true; }
 
  private:
   Rerun rerun_;
@@ -129,6 +132,7 @@ class RaceSearcher final : public Searcher {
     }
     return Exhausted{};
   }
+  [[nodiscard]] bool takes_tradeoffs() const override { return true; }
 
  private:
   Finalists finalists_;

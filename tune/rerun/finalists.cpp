@@ -15,12 +15,25 @@ bool has_failed(const TrialState& run) {
 }
 
 // Never the best of its results, nor a summary that repeats that: more luck would go into it.
-std::optional<double> score_of(const TrialState& run, const ExperimentState& state) {
-  if (has_failed(run)) return std::nullopt;
+const Result* final_result(const TrialState& run, const ExperimentState& state) {
   const bool is_by_summary =
       state.has_final_summary(run) && (run.rerun->is_to_summary || !run.reported.scored);
   const Result* result = (is_by_summary ? run.summary : run.reported.scored).get();
-  return result != nullptr ? state.objective().score(*result) : NAN;
+  return result != nullptr && state.objective().beats(*result, nullptr) ? result : nullptr;
+}
+
+Averages averages_of(const std::vector<const Result*>& results, const Objective& objective) {
+  Averages averages;
+  std::vector<double> means;
+  for (const std::string& metric : objective.metrics()) {
+    std::vector<double> values;
+    values.reserve(results.size());
+    for (const Result* result : results) values.push_back(result->number(metric).value());
+    means.push_back(averages.estimates.emplace_back(estimate_of(values)).mean.value_or(NAN));
+  }
+  averages.rating = objective.rate(means);
+  for (const Result* result : results) averages.breaches += objective.is_broken_by(*result) ? 1 : 0;
+  return averages;
 }
 
 }  // namespace
@@ -33,6 +46,7 @@ Finalists Finalists::from_json(Json json) {
   field("top", finalists.top);
   field("seeds", finalists.seeds);
   field("first_id", finalists.first_id);
+  field.flag("named", finalists.are_named);
   if (entries.empty() || finalists.seeds < 1 || finalists.seeds > 10'000)
     throw Error("it needs a finalist, and from 1 to 10,000 seeds");
   for (Json& entry : entries) {
@@ -46,8 +60,11 @@ Json Finalists::json() const {
   Json entries = Json::array();
   for (std::size_t index = 0; index < reruns.size(); ++index)
     entries.emplace_back(reruns[index].json())["score"] = from_number(search_scores[index]);
-  return {
-      {"finalists", std::move(entries)}, {"top", top}, {"seeds", seeds}, {"first_id", first_id}};
+  return {{"finalists", std::move(entries)},
+          {"top", top},
+          {"seeds", seeds},
+          {"first_id", first_id},
+          {"named", are_named}};
 }
 
 std::optional<std::size_t> Finalists::find(const Rerun& rerun) const {
@@ -75,16 +92,26 @@ Finalists::Runs Finalists::runs_in(const ExperimentState& state) const {
 }
 
 Race Finalists::race_in(const ExperimentState& state) const {
+  const Objective& objective = state.objective();
   std::vector<Scores> scores;
+  std::vector<Averages> averages;
   for (const auto& of_finalist : runs_in(state)) {
     Scores& ended = scores.emplace_back();
+    std::vector<const Result*> results;
     for (const TrialState* run : of_finalist) {
       if (run == nullptr || !run->has_ended()) break;
       if (run->has_provisional_end() && !has_failed(*run)) break;
-      ended.push_back(score_of(*run, state));
+      if (has_failed(*run)) {
+        ended.emplace_back();
+      } else if (const Result* result = final_result(*run, state)) {
+        ended.push_back(objective.score(*results.emplace_back(result)));
+      } else {
+        ended.emplace_back(NAN);
+      }
     }
+    if (objective.is_tradeoff()) averages.push_back(averages_of(results, objective));
   }
-  return race(scores, seeds);
+  return race(scores, seeds, averages);
 }
 
 }  // namespace tune

@@ -20,6 +20,8 @@ struct Finalists {
   /// How many were asked for. The search may have had fewer configs.
   std::int64_t top = 5;
   std::int64_t seeds = 5;
+  /// Whether the user named the trials, in place of `top`.
+  bool are_named = false;
   /// Workers get ids from here on, so that files which a trainable names by its id stay the
   /// search's.
   std::int64_t first_id = 0;

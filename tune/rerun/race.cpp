@@ -7,6 +7,8 @@
 #include <span>
 #include <tuple>
 
+#include "tune/core/pareto.hpp"
+
 namespace tune {
 namespace {
 
@@ -42,10 +44,9 @@ Values finite_of(const Scores& scores) {
 void add_score(Standing& standing, std::optional<double> score) {
   standing.scores.push_back(score);
   if (!is_finite(score)) ++(score ? standing.diverged : standing.failed);
-  const Values finite = finite_of(standing.scores);
-  if (!finite.empty()) standing.mean = mean_of(finite);
-  if (finite.size() > 1)
-    standing.standard_error = std::sqrt(variance_of(finite) / static_cast<double>(finite.size()));
+  const Estimate estimate = estimate_of(finite_of(standing.scores));
+  standing.mean = estimate.mean;
+  standing.standard_error = estimate.standard_error;
 }
 
 // A paired t-test, on the seeds where both have a score.
@@ -74,12 +75,36 @@ bool is_clearly_better(const Standing& one, const Standing& other, double level)
 
 // A tie goes to the finalist that the search ranked higher.
 auto rank_key(const Standing& standing) {
-  return std::tuple(standing.is_dropped, !standing.mean,
+  return std::tuple(standing.is_dropped, !standing.mean, standing.violation(),
                     standing.is_dropped ? 0 : standing.mishaps(), -standing.mean.value_or(0),
                     standing.finalist);
 }
 
 }  // namespace
+
+Estimate estimate_of(const Values& values) {
+  Estimate estimate;
+  if (values.empty()) return estimate;
+  // A sum would round, and could take a constant that is right at its bound beyond that.
+  estimate.mean = std::clamp(mean_of(values), std::ranges::min(values), std::ranges::max(values));
+  if (values.size() > 1)
+    estimate.standard_error = std::sqrt(variance_of(values) / static_cast<double>(values.size()));
+  return estimate;
+}
+
+bool Race::has_several_objectives() const {
+  const auto& averages = standings.front().averages;
+  return averages && averages->rating.objectives > 1;
+}
+
+std::vector<std::size_t> Race::front() const {
+  if (!standings.front().mean || standings.front().violation() > 0) return {};
+  if (!has_several_objectives()) return {0};
+  std::vector<Rating> ratings;
+  ratings.reserve(standings.size());
+  for (const Standing& each : standings) ratings.push_back(each.averages.value().rating);
+  return front_of(ratings);
+}
 
 bool Race::ignores_seeds() const {
   return std::ranges::all_of(standings, [](const Standing& each) {
@@ -89,10 +114,13 @@ bool Race::ignores_seeds() const {
   });
 }
 
-Race race(const std::vector<Scores>& finalists, std::int64_t seeds) {
+Race race(const std::vector<Scores>& finalists, std::int64_t seeds,
+          const std::vector<Averages>& averages) {
   Race race;
-  for (std::size_t index = 0; index < finalists.size(); ++index)
+  for (std::size_t index = 0; index < finalists.size(); ++index) {
     race.standings.push_back({.finalist = index});
+    if (!averages.empty()) race.standings.back().averages = averages[index];
+  }
   std::span<Standing> left = race.standings;
   for (std::int64_t seed = 0; seed < seeds; ++seed) {
     const auto has_run = [&](const Standing& each) {
@@ -102,14 +130,16 @@ Race race(const std::vector<Scores>& finalists, std::int64_t seeds) {
     for (Standing& each : left) add_score(each, finalists[each.finalist][seed]);
     std::ranges::sort(race.standings, {}, rank_key);
     // The runner-up always stays, since the verdict is about it.
-    for (std::size_t place = 2; place < left.size() && seed + 1 < seeds; ++place)
+    for (std::size_t place = 2; place < left.size() && seed + 1 < seeds && averages.empty();
+         ++place)
       left[place].is_dropped = is_clearly_better(left.front(), left[place], level_to_drop);
     std::ranges::sort(race.standings, {}, rank_key);
     left = left.first(std::ranges::count(left, false, &Standing::is_dropped));
   }
   race.is_complete = true;
   for (std::size_t place = 1; place < left.size(); ++place) {
-    if (!is_clearly_better(left.front(), left[place], level_to_decide))
+    if (left[place].violation() == 0 &&
+        !is_clearly_better(left.front(), left[place], level_to_decide))
       race.rivals.push_back(place);
   }
   return race;

@@ -51,11 +51,9 @@ Description parse_description(std::string_view text, const ExperimentDir& dir) {
                             is_copy_of_project(moved_along, description)) {
     description.base_dir = moved_along;
   }
-  for (const char* key : {"name", "metric", "mode"}) {
-    if (!description.config.value(key, Json()).is_string()) {
-      throw Error(fmt::format("its config has no \"{}\"", key));
-    }
-  }
+  if (!description.config.value("name", Json()).is_string())
+    throw Error("its config has no \"name\"");
+  std::ignore = description.objective();
   migrate(description);
   return description;
 }
@@ -75,10 +73,9 @@ bool is_left_from_creation(Disk& disk, const ExperimentDir& dir, const Disk::Ent
 }  // namespace
 
 Objective Description::objective() const {
-  return {.metric = config.at("metric").get<std::string>(),
-          .maximise = config.at("mode") == "max",
-          .scope = config.value("scope", Json()) == "last" ? Scope::last : Scope::all,
-          .ranks_summaries = ranks_summaries};
+  Objective objective = Objective::from_config(config);
+  objective.ranks_summaries = ranks_summaries;
+  return objective;
 }
 
 std::optional<Description> find_description(Disk& disk, const ExperimentDir& dir) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tune/core/json.hpp"
-#include "tune/core/result.hpp"
+#include "tune/core/objective.hpp"
 #include "tune/store/disk.hpp"
 #include "tune/store/experiment_dir.hpp"
 

@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <cmath>
 #include <iostream>
+#include <ranges>
 
 #include "tune/core/text.hpp"
 #include "tune/store/description.hpp"
+#include "tune/views/front.hpp"
 #include "tune/views/winners.hpp"
 #include "tune/views/wording.hpp"
 
@@ -27,12 +29,56 @@ std::string figure(std::optional<double> value, int digits = 6) {
   return value ? fmt::format("{:.{}g}", *value, digits) : "-";
 }
 
+// As in "trials 3, 7".
+std::string trials_at(const std::vector<std::size_t>& places, const Confirmation& confirmation) {
+  std::vector<TrialId> trials;
+  trials.reserve(places.size());
+  for (const std::size_t place : places) trials.push_back(confirmation.trial_at(place));
+  return fmt::format("trial{} {}", trials.size() > 1 ? "s" : "", fmt::join(trials, ", "));
+}
+
+std::string describe_breaches(const Confirmation& confirmation) {
+  const Race& race = confirmation.race;
+  std::vector<std::size_t> beyond;
+  for (std::size_t place = 0; place < race.standings.size(); ++place) {
+    if (race.standings[place].violation() > 0) beyond.push_back(place);
+  }
+  std::vector<std::size_t> near = race.front();
+  std::erase_if(near, [&](std::size_t place) {
+    return race.standings[place].averages.value_or(Averages()).breaches == 0;
+  });
+  std::string text;
+  if (!beyond.empty())
+    text += fmt::format(" The means of {} break the constraints.", trials_at(beyond, confirmation));
+  if (!near.empty())
+    text += fmt::format(" Some runs of {} break the constraints.", trials_at(near, confirmation));
+  return text;
+}
+
+// For a race that is complete, with several objectives.
+std::string describe_front(const Confirmation& confirmation) {
+  const Race& race = confirmation.race;
+  const std::vector<std::size_t> front = race.front();
+  std::vector<std::size_t> dominated;
+  for (std::size_t place = 0; place < race.standings.size(); ++place) {
+    const Standing& each = race.standings[place];
+    if (each.mean && each.violation() == 0 && std::ranges::count(front, place) == 0)
+      dominated.push_back(place);
+  }
+  return fmt::format("By the means on {}, the Pareto front holds {}{}.{}",
+                     counted(static_cast<double>(confirmation.finalists.seeds), "fresh seed"),
+                     trials_at(front, confirmation),
+                     dominated.empty() ? "" : ", but not " + trials_at(dominated, confirmation),
+                     race.ignores_seeds()
+                         ? " Every seed gave the same scores. If your training has any "
+                           "randomness, seed that from trial.seed, or pass a script {trial_seed}."
+                         : "");
+}
+
 // For a race that is complete and has a winner.
 std::string describe_lead(const Confirmation& confirmation) {
   const auto& [objective, finalists, race, is_outdated] = confirmation;
-  const auto trial_at = [&](std::size_t place) {
-    return finalists.reruns[race.standings[place].finalist].original();
-  };
+  const auto trial_at = [&](std::size_t place) { return confirmation.trial_at(place); };
   const auto mean_at = [&](std::size_t place) {
     return figure(as_metric(race.standings[place].mean, objective));
   };
@@ -45,7 +91,7 @@ std::string describe_lead(const Confirmation& confirmation) {
         "trial.seed, or pass a script {{trial_seed}}.",
         trial_at(0), lead);
   }
-  if (race.standings.size() == 1) {
+  if (race.standings.size() == 1 || race.standings[1].violation() > 0) {
     return fmt::format("Trial {} has {}. There is no other config to compare it with.", trial_at(0),
                        lead);
   }
@@ -63,15 +109,27 @@ std::string describe_lead(const Confirmation& confirmation) {
         trial_at(0), lead, trial_at(place), mean_at(place),
         counted(static_cast<double>(race.standings[place].mishaps()), "run"));
   }
-  std::vector<TrialId> rivals;
-  std::ranges::transform(race.rivals, std::back_inserter(rivals), trial_at);
   return fmt::format(
-      "Trial {} leads, with {}, but it cannot be told from trial{} {}: the difference may be luck. "
+      "Trial {} leads, with {}, but it cannot be told from {}: the difference may be luck. "
       "It is still the best bet, and more seeds would tell more.",
-      trial_at(0), lead, rivals.size() > 1 ? "s" : "", fmt::join(rivals, ", "));
+      trial_at(0), lead, trials_at(race.rivals, confirmation));
+}
+
+// Whether the search has gone on to results that the finalists were not chosen among.
+bool is_overtaken(const Finalists& finalists, const ExperimentState& search) {
+  const auto is_finalist = [&](const Moment& each) {
+    return finalists.find(rerun_of(each, search)).has_value();
+  };
+  if (!has_front(search)) return !std::ranges::all_of(top_of(search, 1), is_finalist);
+  return !finalists.are_named &&
+         std::ranges::count_if(pareto_front(search), is_finalist) < std::ssize(finalists.reruns);
 }
 
 }  // namespace
+
+TrialId Confirmation::trial_at(std::size_t place) const {
+  return finalists.reruns[race.standings[place].finalist].original();
+}
 
 const Rerun* Confirmation::winner() const {
   return race.has_winner() ? &finalists.reruns[race.standings.front().finalist] : nullptr;
@@ -88,15 +146,22 @@ std::string Confirmation::verdict() const {
         race.standings.front().scores.size(),
         counted(static_cast<double>(finalists.seeds), "seed"));
   }
-  if (!race.has_winner())
+  if (!race.standings.front().mean)
     return fmt::format("No finalist had a finite {} on a fresh seed.", printable(objective.metric));
-  std::string text = describe_lead(*this);
-  if (race.standings.front().finalist > 0)
+  if (race.front().empty())
+    return "On fresh seeds, the means of every finalist break the constraints.";
+  std::string text = objective.has_several() ? describe_front(*this) : describe_lead(*this);
+  if (race.standings.front().finalist > 0 && !objective.has_several())
     text += fmt::format(" The search had ranked trial {} first.", finalists.reruns[0].original());
+  text += describe_breaches(*this);
   const auto lacks_scores = [](const Standing& each) { return each.failed + each.diverged > 0; };
   if (std::ranges::any_of(race.standings, lacks_scores))
     text += " The means leave out the runs that failed or diverged.";
-  if (is_outdated) text += " The search has a new best result since, which this did not test.";
+  if (is_outdated) {
+    text += finalists.are_named
+                ? " This did not test the search's best result."
+                : " The search has a new best result since, which this did not test.";
+  }
   return text;
 }
 
@@ -108,6 +173,10 @@ std::vector<std::vector<std::string>> Confirmation::rows() const {
 
   std::vector<std::vector<std::string>> rows{
       {"trial", "iterations", "in the search", "mean", "standard error", "runs"}};
+  const std::vector<std::string> metrics = objective.metrics();
+  if (objective.is_tradeoff()) rows.front()[3] += ' ' + printable(objective.metric, 40);
+  for (const std::string& metric : metrics | std::views::drop(1))
+    rows.front().push_back("mean " + printable(metric, 40));
   for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));
   for (const Standing& each : race.standings) {
     const Rerun& rerun = finalists.reruns[each.finalist];
@@ -119,6 +188,10 @@ std::vector<std::vector<std::string>> Confirmation::rows() const {
                      each.diverged > 0 ? fmt::format(", {} diverged", each.diverged) : "",
                      each.failed > 0 ? fmt::format(", {} failed", each.failed) : "",
                      each.is_dropped ? ", dropped" : "")});
+    for (std::size_t k = 1; k < metrics.size(); ++k) {
+      const auto& [mean, error] = each.averages.value().estimates[k];
+      rows.back().push_back(figure(mean) + (error > 0 ? " ± " + figure(error, 2) : ""));
+    }
     add_parameters(rows.back(), *configs[each.finalist], parameters);
   }
   return rows;
@@ -145,9 +218,19 @@ Json Confirmation::json() const {
                       {"mean", or_null(as_metric(each.mean, objective))},
                       {"standard_error", or_null(each.standard_error)},
                       {"dropped", each.is_dropped}});
+    if (!each.averages) continue;
+    trials.back()["feasible"] = each.averages->rating.is_feasible();
+    for (std::size_t k = 0; const std::string& metric : objective.metrics()) {
+      const auto& [mean, error] = each.averages->estimates[k++];
+      trials.back()["metrics"][metric] = {{"mean", or_null(mean)},
+                                          {"standard_error", or_null(error)}};
+    }
   }
+  Json front = Json::array();
+  for (const std::size_t place : race.front()) front.push_back(trial_at(place).value);
   const Rerun* leader = winner();
   return {{"winner", leader != nullptr ? Json(leader->original().value) : Json()},
+          {"front", std::move(front)},
           {"decided", race.is_decided()},
           {"complete", race.is_complete},
           {"outdated", is_outdated},
@@ -166,9 +249,8 @@ std::optional<Confirmation> read_confirmation(const Snapshot& snapshot) try {
   const ExperimentDir inner(snapshot.dir.confirmation());
   if (!local_disk().look_up(inner.description())) return std::nullopt;
   auto confirmation = read_confirmation(read_snapshot(inner));
-  const auto best = top_of(snapshot.state, 1);
-  if (confirmation && !best.empty())
-    confirmation->is_outdated = !confirmation->finalists.find(rerun_of(best[0], snapshot.state));
+  if (confirmation)
+    confirmation->is_outdated = is_overtaken(confirmation->finalists, snapshot.state);
   return confirmation;
 } catch (const Error& error) {
   std::cerr << "tune: the confirmation cannot be read: " << printable_lines(error.what()) << '\n';

@@ -17,7 +17,9 @@ struct Confirmation {
   /// True if the search has gone on since, and its best result is now none of the finalists.
   bool is_outdated = false;
 
-  /// The finalist that leads, if any has a score.
+  /// The search's id of the finalist in that place of the race.
+  [[nodiscard]] TrialId trial_at(std::size_t place) const;
+  /// The finalist that leads, if any has a score. With several objectives, it dominates the others.
   [[nodiscard]] const Rerun* winner() const;
   /// The same, once the confirmation is complete, and unless it is outdated.
   [[nodiscard]] const Rerun* settled_winner() const;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tune/core/lineage.hpp"
+#include "tune/views/front.hpp"
 #include "tune/views/history.hpp"
 #include "tune/views/snapshot.hpp"
 #include "tune/views/winners.hpp"
@@ -38,8 +39,6 @@ TrialResult trial_result(const TrialState& trial, const Snapshot& snapshot) {
     result.metrics = last->metrics;
     result.time_total_s = last->time_total_s;
   }
-  if (const Result* ranked = snapshot.state.ranked_result(trial))
-    result.score = ranked->number(snapshot.state.objective().metric);
   if (!trial.checkpoints.empty())
     result.checkpoint = snapshot.dir.checkpoint(trial.id, trial.checkpoints.back().id);
   return result;
@@ -48,12 +47,22 @@ TrialResult trial_result(const TrialState& trial, const Snapshot& snapshot) {
 }  // namespace
 
 SavedResult Results::best(std::optional<Scope> scope) const {
+  if (has_front(snapshot_->state))
+    throw UsageError("with several objectives there is no one best result. Use front().");
   return saved_result(expect_top(snapshot_->state, 1, scope).front(), *snapshot_);
 }
 
 std::vector<SavedResult> Results::top(std::int64_t count, std::optional<Scope> scope) const {
+  return saved(top_of(snapshot_->state, count, scope));
+}
+
+std::vector<SavedResult> Results::front(std::optional<Scope> scope) const {
+  return has_front(snapshot_->state) ? saved(pareto_front(snapshot_->state, scope)) : top(1, scope);
+}
+
+std::vector<SavedResult> Results::saved(const std::vector<Moment>& moments) const {
   std::vector<SavedResult> results;
-  std::ranges::transform(top_of(snapshot_->state, count, scope), std::back_inserter(results),
+  std::ranges::transform(moments, std::back_inserter(results),
                          [this](const Moment& each) { return saved_result(each, *snapshot_); });
   return results;
 }
@@ -76,9 +85,17 @@ std::vector<TrialResult> trials_of(const Snapshot& snapshot) {
   trials.reserve(snapshot.state.trials().size());
   for (const TrialState& trial : snapshot.state.trials())
     trials.push_back(trial_result(trial, snapshot));
-  for (std::int64_t rank = 0; const TrialState* each : best_first(snapshot.state)) {
+  const ExperimentState& state = snapshot.state;
+  for (std::int64_t rank = 0; const auto& [each, result] : best_first(state)) {
+    if (result == nullptr) break;
     TrialResult& trial = trials[each->id.value];
-    if (trial.score) trial.rank = ++rank;
+    trial.feasible = !state.objective().is_broken_by(*result);
+    if (!*trial.feasible) continue;
+    trial.score = result->number(state.objective().metric);
+    trial.rank = ++rank;
+  }
+  if (has_front(state)) {
+    for (const Moment& each : pareto_front(state)) trials[each.trial->id.value].on_front = true;
   }
   return trials;
 }

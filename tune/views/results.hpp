@@ -34,9 +34,13 @@ struct TrialResult {
   Json metrics = Json::object();
   std::int64_t training_iteration = 0;
   double time_total_s = 0;
-  /// The value of the metric that it is ranked by, and its place from 1.
+  /// The first objective in the result that it is ranked by, and its place from 1. One that meets
+  /// the constraints in no such result has neither, and is not `feasible`.
   std::optional<double> score;
   std::optional<std::int64_t> rank;
+  std::optional<bool> feasible;
+  /// With several objectives: whether one of its results is on the Pareto front.
+  bool on_front = false;
   /// Its latest.
   std::optional<std::filesystem::path> checkpoint;
   /// What its function returned after reporting; or null.
@@ -58,8 +62,12 @@ class Results {
   /// In the order of their ids.
   std::vector<TrialResult> trials;
 
-  /// By the experiment's scope, or the one given. Throws an Error if no trial has a finite score.
+  /// By the experiment's scope, or the one given. Throws an Error if no result has a finite score
+  /// and meets the constraints, or if there are several objectives.
   [[nodiscard]] SavedResult best(std::optional<Scope> scope = {}) const;
+  /// The Pareto front, from the best in the first objective to the worst. It is empty if no result
+  /// meets the constraints.
+  [[nodiscard]] std::vector<SavedResult> front(std::optional<Scope> scope = {}) const;
   /// The best result of each of the best `count` trials, best first.
   [[nodiscard]] std::vector<SavedResult> top(std::int64_t count,
                                              std::optional<Scope> scope = {}) const;
@@ -67,6 +75,7 @@ class Results {
  private:
   friend Results open(const std::filesystem::path& dir);
   Results() = default;
+  [[nodiscard]] std::vector<SavedResult> saved(const std::vector<Moment>& moments) const;
 
   std::shared_ptr<const Snapshot> snapshot_;
 };

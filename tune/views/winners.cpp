@@ -1,30 +1,69 @@
 #include "tune/views/winners.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "tune/core/rerun.hpp"
 #include "tune/core/text.hpp"
+#include "tune/views/front.hpp"
+#include "tune/views/wording.hpp"
 
 namespace tune {
+namespace {
 
-std::vector<const TrialState*> best_first(const ExperimentState& state,
-                                          std::optional<Scope> scope) {
-  std::vector<const TrialState*> trials;
-  trials.reserve(state.trials().size());
-  for (const TrialState& trial : state.trials()) trials.push_back(&trial);
-  std::ranges::stable_sort(trials, [&](const TrialState* a, const TrialState* b) {
-    return state.outranks(*a, *b, scope);
-  });
-  return trials;
+bool is_retraining(const TrialState& trial) { return trial.rerun && trial.rerun->is_retraining(); }
+
+// As in "memory_mb 520 is above 500".
+std::string describe_breaches(const Result& result, const Objective& objective) {
+  std::vector<std::string> breaches;
+  for (const Constraint& each : objective.constraints) {
+    const double value = result.number(each.metric).value_or(each.bound);
+    if (each.slack(value) >= 0) continue;
+    breaches.push_back(fmt::format("{} {} is {} {}", printable(each.metric), value,
+                                   each.is_upper_bound ? "above" : "below", each.bound));
+  }
+  return fmt::to_string(fmt::join(breaches, ", and "));
+}
+
+}  // namespace
+
+std::vector<Moment> best_first(const ExperimentState& state, std::optional<Scope> scope) {
+  std::vector<Moment> moments;
+  if (state.objective().has_several()) {
+    moments = by_fronts(state, scope);
+  } else {
+    for (const TrialState& trial : state.trials()) {
+      if (const Result* result = state.ranked_result(trial, scope))
+        moments.push_back({.trial = &trial, .result = result});
+    }
+    std::ranges::stable_sort(moments, [&](const Moment& a, const Moment& b) {
+      return state.outranks(*a.trial, *b.trial, scope);
+    });
+  }
+  for (const TrialState& trial : state.trials()) {
+    if (state.ranked_result(trial, scope) == nullptr)
+      moments.push_back({.trial = &trial, .result = nullptr});
+  }
+  return moments;
+}
+
+bool has_front(const ExperimentState& state) {
+  return state.objective().has_several() &&
+         (state.trials().empty() || !is_retraining(state.trials().front()));
 }
 
 std::optional<Moment> best_of(const TrialState& trial, const ExperimentState& state,
                               std::optional<Scope> scope) {
   const Result* result = state.ranked_result(trial, scope);
-  if (trial.rerun && trial.rerun->is_retraining() && scope.value_or(Scope::last) == Scope::last)
+  if (is_retraining(trial) && scope.value_or(Scope::last) == Scope::last) {
     result = (state.has_final_summary(trial) ? trial.summary : trial.reported.last).get();
+  } else if (state.contenders(trial, scope).size() > 1) {
+    const std::vector<Moment> ranked = by_fronts(state, scope);
+    result = std::ranges::find(ranked, &trial, &Moment::trial)->result;
+  }
   if (result == nullptr) return std::nullopt;
   return Moment{.trial = &trial, .result = result};
 }
@@ -32,14 +71,17 @@ std::optional<Moment> best_of(const TrialState& trial, const ExperimentState& st
 std::vector<Moment> top_of(const ExperimentState& state, std::int64_t count,
                            std::optional<Scope> scope) {
   std::vector<Moment> moments;
-  for (const TrialState* trial : best_first(state, scope)) {
-    const auto moment = best_of(*trial, state, scope);
-    if (!moment || std::ssize(moments) >= count) break;
+  for (Moment moment : best_first(state, scope)) {
+    if (is_retraining(*moment.trial))
+      moment = best_of(*moment.trial, state, scope).value_or(moment);
+    if (moment.result == nullptr || state.objective().is_broken_by(*moment.result) ||
+        std::ssize(moments) >= count)
+      break;
     // Under `last`, a pruned trial's score does not compare with a complete one's.
     if (scope.value_or(state.objective().scope) == Scope::last && !moments.empty() &&
-        moments.front().trial->is_complete() && !trial->is_complete())
+        moments.front().trial->is_complete() && !moment.trial->is_complete())
       break;
-    moments.push_back(*moment);
+    moments.push_back(moment);
   }
   return moments;
 }
@@ -47,15 +89,65 @@ std::vector<Moment> top_of(const ExperimentState& state, std::int64_t count,
 std::vector<Moment> expect_top(const ExperimentState& state, std::int64_t count,
                                std::optional<Scope> scope) {
   if (auto moments = top_of(state, count, scope); !moments.empty()) return moments;
+  if (const auto complaint = find_none_feasible(state, scope)) throw Error(*complaint);
   const bool is_last = scope.value_or(state.objective().scope) == Scope::last;
-  throw Error(fmt::format("no trial{} has a value for \"{}\" that can be ranked.",
-                          is_last ? "'s last evaluation" : "",
-                          printable(state.objective().metric)));
+  const std::vector<std::string> metrics = state.objective().metrics();
+  throw Error(fmt::format("no trial{} has a value for {}{} that can be ranked.",
+                          is_last ? "'s last evaluation" : "", metrics.size() > 1 ? "each of " : "",
+                          quoted_list(metrics)));
+}
+
+Moment expect_winner(const ExperimentState& state, std::string_view advice,
+                     std::optional<Scope> scope) {
+  const Moment first = expect_top(state, 1, scope).front();
+  const std::vector<Moment> front =
+      has_front(state) ? pareto_front(state, scope) : std::vector{first};
+  if (front.size() == 1) return first;
+  std::set<TrialId> trials;
+  for (const Moment& each : front) trials.insert(each.trial->id);
+  throw UsageError(
+      fmt::format("with several objectives there is no one winner. The Pareto front has results of "
+                  "trial{} {}. {}",
+                  trials.size() > 1 ? "s" : "",
+                  printable(fmt::to_string(fmt::join(trials, ", ")), 200), advice));
+}
+
+std::optional<std::string> find_none_feasible(const ExperimentState& state,
+                                              std::optional<Scope> scope) {
+  const auto nearest = state.leader(scope);
+  if (!nearest || !state.objective().is_broken_by(*nearest->result)) return std::nullopt;
+  const bool is_last = scope.value_or(state.objective().scope) == Scope::last;
+  return fmt::format(
+      "no {}result is feasible: each breaks the constraints. The nearest is trial {} at iteration "
+      "{}, where {}.",
+      is_last ? "final " : "", nearest->trial->id, nearest->result->iteration,
+      describe_breaches(*nearest->result, state.objective()));
+}
+
+std::optional<std::string> find_drawback(const Moment& moment, const ExperimentState& state,
+                                         std::optional<Scope> scope) {
+  const std::string subject =
+      fmt::format("trial {} at iteration {}", moment.trial->id, moment.result->iteration);
+  if (state.objective().is_broken_by(*moment.result)) {
+    return fmt::format("{} breaks the constraints: {}.", subject,
+                       describe_breaches(*moment.result, state.objective()));
+  }
+  if (has_front(state) &&
+      std::ranges::count(pareto_front(state, scope), moment.result, &Moment::result) == 0)
+    return subject + " is not on the Pareto front.";
+  return std::nullopt;
+}
+
+std::string_view standing_of(const Moment& moment, const std::vector<Moment>& front,
+                             const ExperimentState& state) {
+  if (moment.result != nullptr && state.objective().is_broken_by(*moment.result))
+    return "infeasible";
+  return has_front(state) && is_on(front, moment.trial->id) ? "front" : "";
 }
 
 std::optional<std::string> find_bad_retraining(const TrialState& trial,
                                                const ExperimentState& state) {
-  if (!trial.rerun || !trial.rerun->is_retraining()) return std::nullopt;
+  if (!is_retraining(trial)) return std::nullopt;
   if (!trial.is_complete()) {
     return fmt::format("the retraining {} after {}.",
                        trial.has_failed() ? "failed" : "is unfinished,",

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tune/core/experiment_state.hpp"
@@ -13,22 +14,41 @@
 
 namespace tune {
 
-/// Every trial. Those with no score come last.
-std::vector<const TrialState*> best_first(const ExperimentState& state,
-                                          std::optional<Scope> scope = {});
+/// Every trial, with the result that it is ranked by. Those that have none come last, with null.
+std::vector<Moment> best_first(const ExperimentState& state, std::optional<Scope> scope = {});
+
+/// Whether there is a Pareto front in place of a winner: it is a search for several objectives.
+bool has_front(const ExperimentState& state);
 
 /// The result that the trial is ranked by. A retrained trial is there for its final state, so by
 /// default that is its last result, with the metric or without.
 std::optional<Moment> best_of(const TrialState& trial, const ExperimentState& state,
                               std::optional<Scope> scope = {});
 
-/// That result of each of the best `count` trials, best first.
+/// That result of each of the best `count` trials, best first. None breaks a constraint.
 std::vector<Moment> top_of(const ExperimentState& state, std::int64_t count,
                            std::optional<Scope> scope = {});
 
 /// The same, but it throws an Error if no trial has one.
 std::vector<Moment> expect_top(const ExperimentState& state, std::int64_t count,
                                std::optional<Scope> scope = {});
+
+/// The winner; or with several objectives, the one result on the front. Throws an Error if there is
+/// none, and for a longer front a UsageError that ends with `advice`.
+Moment expect_winner(const ExperimentState& state, std::string_view advice,
+                     std::optional<Scope> scope = {});
+
+/// What to say of an experiment whose results all break a constraint. Nothing for any other.
+std::optional<std::string> find_none_feasible(const ExperimentState& state,
+                                              std::optional<Scope> scope = {});
+
+/// Why a result that the user has named would not have been chosen, if so.
+std::optional<std::string> find_drawback(const Moment& moment, const ExperimentState& state,
+                                         std::optional<Scope> scope = {});
+
+/// "front", "infeasible" or nothing, for the result that a trial is ranked by.
+std::string_view standing_of(const Moment& moment, const std::vector<Moment>& front,
+                             const ExperimentState& state);
 
 /// Why a retrained trial's last result is not one to ship, if so.
 std::optional<std::string> find_bad_retraining(const TrialState& trial,

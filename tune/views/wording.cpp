@@ -40,10 +40,43 @@ std::string brief_pairs(const Json& object) {
   return text;
 }
 
-std::string brief_metric(const Result* result, const Objective& objective) {
-  const auto value = result != nullptr ? result->number(objective.metric) : std::nullopt;
+std::string brief_metric(const Result* result, const std::string& metric) {
+  const auto value = result != nullptr ? result->number(metric) : std::nullopt;
   if (!value) return "-";
   return std::isfinite(*value) ? fmt::format("{:.6g}", *value) : brief(from_number(*value));
+}
+
+std::vector<std::string> brief_metrics(const Result* result, const Objective& objective) {
+  std::vector<std::string> cells = objective.metrics();
+  for (std::string& cell : cells) cell = brief_metric(result, cell);
+  return cells;
+}
+
+std::string named_metrics(const Result& result, const Objective& objective) {
+  std::vector<std::string> pairs = objective.metrics();
+  for (std::string& pair : pairs) pair = printable(pair) + ' ' + brief_metric(&result, pair);
+  return fmt::to_string(fmt::join(pairs, ", "));
+}
+
+std::string describe_goals(const Objective& objective) {
+  std::vector<std::string> goals;
+  for (const Goal& each : objective.goals())
+    goals.push_back((each.maximise ? "maximise " : "minimise ") + printable(each.metric));
+  std::vector<std::string> bounds;
+  bounds.reserve(objective.constraints.size());
+  for (const Constraint& each : objective.constraints) {
+    bounds.push_back(fmt::format("{} at {} {}", printable(each.metric),
+                                 each.is_upper_bound ? "most" : "least", each.bound));
+  }
+  return fmt::format("{}{}{}", fmt::join(goals, " and "), bounds.empty() ? "" : ", with ",
+                     fmt::join(bounds, " and "));
+}
+
+std::string describe_length(const std::vector<Moment>& front) {
+  std::set<TrialId> trials;
+  for (const Moment& each : front) trials.insert(each.trial->id);
+  const std::string results = counted(static_cast<double>(front.size()), "result");
+  return fmt::format("{} of {}", results, counted(static_cast<double>(trials.size()), "trial"));
 }
 
 std::string_view ending_of(const TrialState& trial) {
@@ -136,10 +169,17 @@ std::string table(const std::vector<std::vector<std::string>>& rows) {
 }
 
 std::string metric_with_unit(const ExperimentState& state) {
-  const NotationSeen* unit = state.notation(NotationSeen::Aspect::unit);
-  const std::string& metric = state.objective().metric;
-  return unit == nullptr || unit->value.empty() ? metric
-                                                : fmt::format("{} ({})", metric, unit->value);
+  return metric_headings(state).front();
+}
+
+// A script's units are journalled as one text, that of the first objective first.
+std::vector<std::string> metric_headings(const ExperimentState& state) {
+  std::vector<std::string> headings = state.objective().metrics();
+  const NotationSeen* units = state.notation(NotationSeen::Aspect::unit);
+  if (units == nullptr) return headings;
+  const std::string unit = units->value.substr(0, units->value.find(','));
+  if (!unit.empty()) headings.front() += fmt::format(" ({})", unit);
+  return headings;
 }
 
 }  // namespace tune

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <iostream>
 
 #include "tools/programs/cli/commands.hpp"
@@ -11,18 +12,55 @@
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
 #include "tune/views/confirmation.hpp"
+#include "tune/views/front.hpp"
 #include "tune/views/terminal/summary.hpp"
 #include "tune/views/winners.hpp"
 
 namespace tune::cli {
 namespace {
 
+Moment named_result(const Arguments& arguments, const Snapshot& snapshot) {
+  const ExperimentState& state = snapshot.state;
+  const TrialState& trial = state.trial(trial_of(arguments.trial, snapshot));
+  auto moment = best_of(trial, state, arguments.scope);
+  if (!moment) throw Error(fmt::format("trial {} has no result that can be ranked.", trial.id));
+  if (arguments.iteration.value_or(moment->result->iteration) != moment->result->iteration) {
+    const std::vector<const Result*> results = state.contenders(trial, arguments.scope);
+    const auto found = std::ranges::find(results, *arguments.iteration, &Result::iteration);
+    if (found == results.end()) {
+      throw Error(fmt::format("trial {} has a better result than at iteration {}, or none there.",
+                              trial.id, *arguments.iteration));
+    }
+    moment->result = *found;
+  }
+  if (const auto drawback = find_drawback(*moment, state, arguments.scope))
+    std::cerr << "tune: " << *drawback << '\n';
+  return *moment;
+}
+
+bool asks_for_front(const Arguments& arguments, const ExperimentState& state) {
+  return has_front(state) && arguments.trial.empty() && !arguments.top && arguments.out.empty();
+}
+
 std::vector<Moment> moments_asked_for(const Arguments& arguments, const Snapshot& snapshot) {
   const ExperimentState& state = snapshot.state;
-  if (arguments.trial.empty()) return expect_top(state, arguments.top.value_or(1), arguments.scope);
-  const TrialId trial = trial_of(arguments, snapshot);
-  if (const auto moment = best_of(state.trial(trial), state, arguments.scope)) return {*moment};
-  throw Error(fmt::format("trial {} has no result that can be ranked.", trial));
+  if (!arguments.trial.empty()) return {named_result(arguments, snapshot)};
+  if (!arguments.out.empty())
+    return {expect_winner(state, "Name the one to save with --trial.", arguments.scope)};
+  std::vector<Moment> top = expect_top(state, arguments.top.value_or(1), arguments.scope);
+  return asks_for_front(arguments, state) ? pareto_front(state, arguments.scope) : top;
+}
+
+void show_nearest(const Arguments& arguments, const Snapshot& snapshot) {
+  const Moment nearest = snapshot.state.leader(arguments.scope).value();
+  if (arguments.json) {
+    std::cout << to_text({{"trials", Json::array()},
+                          {"nearest", best_as_json(nearest, snapshot.state, snapshot.dir)}},
+                         2)
+              << '\n';
+  } else {
+    std::cout << describe_best(nearest, snapshot.state, snapshot.dir);
+  }
 }
 
 Json as_json(const std::vector<Moment>& moments, const Snapshot& snapshot, bool is_list) {
@@ -46,13 +84,19 @@ void save(const Moment& moment, const Snapshot& snapshot, const Arguments& argum
 int best_command(const Arguments& arguments) {
   const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir));
   const ExperimentState& state = snapshot.state;
+  if (const auto complaint = find_none_feasible(state, arguments.scope);
+      complaint && arguments.trial.empty()) {
+    show_nearest(arguments, snapshot);
+    throw Error(*complaint);
+  }
   const std::vector<Moment> moments = moments_asked_for(arguments, snapshot);
+  const bool is_front = asks_for_front(arguments, state);
   const Moment& best = moments.front();
   const auto confirmation = read_confirmation(snapshot);
   if (!arguments.out.empty()) {
     save(best, snapshot, arguments);
     const Rerun* winner = confirmation ? confirmation->settled_winner() : nullptr;
-    if (winner != nullptr && winner->original() != best.trial->id) {
+    if (winner != nullptr && winner->original() != best.trial->id && !has_front(state)) {
       std::cerr << fmt::format(
           "tune: these are trial {}'s weights, but trial {}'s config did better on fresh seeds. To "
           "ship that one, run `tune retrain` and save its directory.\n",
@@ -61,12 +105,13 @@ int best_command(const Arguments& arguments) {
   }
 
   if (arguments.json) {
-    Json json = as_json(moments, snapshot, arguments.top.has_value());
+    Json json = as_json(moments, snapshot, arguments.top || is_front);
     if (confirmation) json["confirmation"] = confirmation->json();
     std::cout << to_text(json, 2) << '\n';
   } else {
-    std::cout << (arguments.top ? describe_top(moments, state, snapshot.dir)
-                                : describe_best(best, state, snapshot.dir))
+    const auto describe_list = is_front ? describe_front : describe_top;
+    std::cout << (is_front || arguments.top ? describe_list(moments, state, snapshot.dir)
+                                            : describe_best(best, state, snapshot.dir))
               << (confirmation ? confirmation->describe()
                                : suggest_confirming(state, snapshot.dir));
   }

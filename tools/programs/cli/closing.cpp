@@ -14,6 +14,7 @@
 #include "tune/core/text.hpp"
 #include "tune/views/confirmation.hpp"
 #include "tune/views/terminal/summary.hpp"
+#include "tune/views/winners.hpp"
 #include "tune/views/wording.hpp"
 
 namespace tune::cli {
@@ -66,21 +67,25 @@ void print_closing_summary(const RunResult& result, bool is_quiet, std::ostream*
     std::cerr << fmt::format("{} after {}: {}\n", headings.at(static_cast<std::size_t>(ending)),
                              duration(state.elapsed_s()), status_counts(state, false));
   }
-  if (state.best() || is_of_reruns(state)) {
+  const std::vector<std::string> metrics = state.objective().metrics();
+  const bool is_race = is_of_reruns(state) && !state.trials().front().rerun->is_retraining();
+  if (const auto complaint = is_race ? std::nullopt : find_none_feasible(state)) {
+    std::cerr << "tune: " << *complaint << '\n';
+  } else if (state.best() || is_of_reruns(state)) {
     if (winners != nullptr) *winners << describe_outcome(state, dir) << std::flush;
     if (!is_quiet && ending != Ending::interrupted && ending != Ending::failed)
       std::cerr << suggest_confirming(state, dir);
   } else if ((ending == Ending::completed || ending == Ending::iteration_budget) &&
              state.count(TrialStatus::terminated) > 0) {
     std::cerr << fmt::format(
-        "tune: there is no best result: \"{}\" was always null, NaN or infinite{}.\n",
-        printable(state.objective().metric),
+        "tune: there is no best result: {}{} was always null, NaN or infinite{}.\n",
+        metrics.size() > 1 ? "one of " : "", quoted_list(metrics),
         state.objective().scope == Scope::last ? " at the end" : "");
   } else if (ending == Ending::time_budget) {
     std::cerr << fmt::format(
-        "tune: there is no best result: no trial reported \"{}\" within the time budget. To go on, "
+        "tune: there is no best result: no trial reported {} within the time budget. To go on, "
         "raise it with --set time_budget_s=SECONDS.\n",
-        printable(state.objective().metric));
+        quoted_list(metrics));
   }
   std::cerr << describe_errors(state, dir);
 }
@@ -99,7 +104,7 @@ int exit_status_of(const RunResult& result, const RunOptions& options) {
         resume_line(result, options),
         has_errors && ending != Ending::interrupted ? " --retry-errored" : "");
     if (ending == Ending::interrupted) return exit_interrupted;
-    if (!state.best() && !is_of_reruns(state)) {
+    if (!state.leader() && !is_of_reruns(state)) {
       std::cerr << "That keeps the config as it was. To change it, add --set KEY=VALUE, or edit "
                    "its file and use `tune run`.\n";
     }

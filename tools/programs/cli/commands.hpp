@@ -29,6 +29,8 @@ struct Arguments {
   std::string language = "python";
   std::vector<std::string> sbatch_options;
   std::string trial;
+  std::vector<std::string> trials;
+  std::optional<std::int64_t> iteration;
   std::int64_t steps = 6;
   std::string under;
   std::optional<std::int64_t> top;

@@ -45,7 +45,7 @@ Subject from_config(const Arguments& arguments) {
 Subject from_experiment(Arguments arguments) {
   arguments.run.dir = arguments.config;
   const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir));
-  const TrialState& trial = snapshot.state.trial(trial_of(arguments, snapshot));
+  const TrialState& trial = snapshot.state.trial(trial_of(arguments.trial, snapshot));
   // The searcher has already drawn this trial's parameters, so those are set in its own config.
   const auto others = std::ranges::stable_partition(
       arguments.assignments,

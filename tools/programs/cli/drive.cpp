@@ -46,7 +46,12 @@ RunResult run_again(const Json& request, const RunOptions& options, const Viewer
     const Json& value = request.at(key);
     return value.is_null() ? std::nullopt : std::optional(value.get<std::int64_t>());
   };
-  if (request.at("command") == "confirm") return confirm(rerun, number("top"), number("seeds"));
+  if (request.at("command") == "confirm") {
+    Contest contest{.top = number("top"), .seeds = number("seeds")};
+    for (const Json& each : request.at("trials"))
+      contest.trials.push_back({each.get<std::int64_t>()});
+    return confirm(rerun, std::move(contest));
+  }
   const auto trial = number("trial");
   RunResult result = retrain(rerun, trial ? std::optional(TrialId{*trial}) : std::nullopt,
                              request.at("to").get<std::string>());

@@ -78,7 +78,8 @@ class CommandLine {
         ->excludes("--json");
 
     CLI::App* best =
-        add("best", "Show the best result, with its config and checkpoint", best_command);
+        add("best", "Show the best result or the Pareto front, with configs and checkpoints",
+            best_command);
     takes_dir(best);
     takes_json(best);
     takes_scope(best, "Among all results, or complete trials' last evaluations");
@@ -88,6 +89,9 @@ class CommandLine {
     best->add_option("--trial", arguments_.trial, "Take that trial's best result")
         ->excludes("--top")
         ->type_name("ID");
+    best->add_option("--iteration", arguments_.iteration, "Take that trial's result on the front")
+        ->needs("--trial")
+        ->type_name("N");
     best->add_option("--save", arguments_.out, "Write it as a folder that stands alone")
         ->excludes("--top")
         ->type_name("OUT");
@@ -149,6 +153,11 @@ class CommandLine {
         add("confirm", "Train the best configs again on fresh seeds", confirm_command);
     takes_dir(confirm);
     confirm->add_option("--top", arguments_.top, "How many configs; at first 5")->type_name("K");
+    confirm->add_option("--trial", arguments_.trials, "These trials instead, as in 3,7")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->excludes("--top")
+        ->type_name("ID");
     confirm->add_option("--seeds", arguments_.seeds, "The most runs of each; at first 5")
         ->type_name("N");
     takes_json(confirm);

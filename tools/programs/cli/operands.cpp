@@ -75,9 +75,8 @@ Spec spec_from_dir(const Arguments& arguments) {
   return with_assignments(spec, arguments);
 }
 
-TrialId trial_of(const Arguments& arguments, const Snapshot& snapshot) {
+TrialId trial_of(const std::string& text, const Snapshot& snapshot) {
   // Read by hand, since 00012, as the folder is named, must not be taken for octal.
-  const std::string& text = arguments.trial;
   TrialId trial{-1};
   const char* end = std::from_chars(text.data(), text.data() + text.size(), trial.value).ptr;
   const std::int64_t count = std::ssize(snapshot.state.trials());

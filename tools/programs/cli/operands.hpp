@@ -24,6 +24,6 @@ Registry registry_for(const ExperimentDir& dir);
 Spec spec_from_config(const Arguments& arguments);
 Spec spec_from_dir(const Arguments& arguments);
 
-TrialId trial_of(const Arguments& arguments, const Snapshot& snapshot);
+TrialId trial_of(const std::string& text, const Snapshot& snapshot);
 
 }  // namespace tune::cli

@@ -15,6 +15,7 @@
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
 #include "tune/views/confirmation.hpp"
+#include "tune/views/winners.hpp"
 
 namespace tune::cli {
 namespace {
@@ -28,8 +29,10 @@ RerunRequest request_of(const Arguments& arguments) {
 }
 
 Moment moment_to_replay(const Snapshot& snapshot, const Arguments& arguments) {
-  const TrialState& trial = snapshot.state.trial(trial_of(arguments, snapshot));
+  const TrialState& trial = snapshot.state.trial(trial_of(arguments.trial, snapshot));
   const Result* result = snapshot.state.ranked_result(trial, arguments.scope);
+  if (result != nullptr && has_front(snapshot.state))
+    return best_of(trial, snapshot.state, arguments.scope).value();
   // One that diverged can still be replayed to its end.
   if (result == nullptr && arguments.scope == Scope::last) result = trial.reported.last.get();
   if (result == nullptr) {
@@ -43,18 +46,24 @@ Moment moment_to_replay(const Snapshot& snapshot, const Arguments& arguments) {
 }  // namespace
 
 int confirm_command(const Arguments& arguments) {
-  const RunResult result = confirm(request_of(arguments), arguments.top, arguments.seeds);
+  Contest contest{.top = arguments.top, .seeds = arguments.seeds};
+  if (!arguments.trials.empty()) {
+    const Snapshot search = read_snapshot(ExperimentDir(arguments.run.dir));
+    for (const std::string& each : arguments.trials)
+      contest.trials.push_back(trial_of(each, search));
+  }
+  const RunResult result = confirm(request_of(arguments), std::move(contest));
   print_closing_summary(result, arguments.run.quiet, arguments.json ? nullptr : &std::cout);
   const auto confirmation = read_confirmation(read_snapshot(ExperimentDir(result.dir))).value();
   if (arguments.json) std::cout << to_text(confirmation.json(), 2) << '\n';
   const int status = exit_status_of(result, arguments.run);
-  return status == 0 && confirmation.winner() == nullptr ? exit_failed : status;
+  return status == 0 && confirmation.race.front().empty() ? exit_failed : status;
 }
 
 int retrain_command(const Arguments& arguments) {
   std::optional<TrialId> trial;
   if (!arguments.trial.empty())
-    trial = trial_of(arguments, read_snapshot(ExperimentDir(arguments.run.dir)));
+    trial = trial_of(arguments.trial, read_snapshot(ExperimentDir(arguments.run.dir)));
   const RunResult result = retrain(request_of(arguments), trial, arguments.out);
   print_closing_summary(result, arguments.run.quiet, &std::cout);
   std::cerr << describe_retraining(result);

@@ -40,13 +40,12 @@ int check_command(const Arguments& arguments) {
   const std::int64_t trials = experiment.max_trials;
   constexpr std::int64_t most_shown = 5;
   const std::vector<Config> configs = first_configs(experiment, std::min(trials, most_shown));
-  std::cout << fmt::format("{} is valid: {} of {} search under {}, to {} {}\n",
+  std::cout << fmt::format("{} is valid: {} of {} search under {}, to {}\n",
                            printable(experiment.name),
                            describe_size(trials, experiment.iteration_budget),
                            brief(experiment.resolved.at("search").at("type")),
                            brief(experiment.resolved.at("scheduler").at("type")),
-                           experiment.problem.objective.maximise ? "maximise" : "minimise",
-                           printable(experiment.problem.objective.metric));
+                           describe_goals(experiment.problem.objective));
 
   for (int trial = 0; const Config& config : configs) {
     std::cout << fmt::format("  trial {}: {}\n", trial++, printable(to_text(config.json()), 2000));

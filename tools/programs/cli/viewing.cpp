@@ -53,7 +53,7 @@ int report_command(const Arguments& arguments) {
 
 int logs_command(const Arguments& arguments) {
   const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir));
-  const TrialId trial = trial_of(arguments, snapshot);
+  const TrialId trial = trial_of(arguments.trial, snapshot);
   if (std::filesystem::exists(snapshot.dir.log(trial))) {
     local_disk().read(snapshot.dir.log(trial), [](std::string_view piece) { std::cout << piece; });
   } else {

@@ -10,7 +10,7 @@
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
 #include "tune/execution/script/command_template.hpp"
-#include "tune/execution/script/result_reader.hpp"
+#include "tune/execution/script/joined_reader.hpp"
 
 namespace tune {
 
@@ -62,13 +62,13 @@ bool ScriptTrial::run_once() {
 
 void ScriptTrial::run_process(std::int64_t until) {
   std::vector<std::string> words = command(until);
-  ResultReader reader(*script_, words, trial_->config().json());
+  JoinedReader reader(*script_, words, trial_->config().json());
   words.insert(words.begin(), script_->wrapper.begin(), script_->wrapper.end());
   ScriptProcess process(words, environment(), script_->is_foreground);
   const auto report_results = [&] {
     while (const auto result = reader.next()) {
       for (const ScannedLine& due :
-           stretches_ ? stretches_->take(*result, reader) : std::vector{*result})
+           stretches_ ? stretches_->take(*result, reader.first()) : std::vector{*result})
         report(due);
     }
   };
@@ -85,7 +85,8 @@ void ScriptTrial::run_process(std::int64_t until) {
   report_results();
   if (failure) throw Error("the script " + *failure + last_words.text() + config_notice_);
   if (!stretches_) return;
-  for (const ScannedLine& due : stretches_->on_exit(reader, attempt_->start().is_metric_optional))
+  for (const ScannedLine& due :
+       stretches_->on_exit(reader.first(), attempt_->start().is_metric_optional))
     report(due);
 }
 

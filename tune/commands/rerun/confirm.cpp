@@ -8,19 +8,41 @@
 
 #include "tune/core/space.hpp"
 #include "tune/rerun/finalists.hpp"
+#include "tune/views/front.hpp"
 #include "tune/views/winners.hpp"
 
 namespace tune {
 namespace {
 
+std::vector<Moment> candidates_in(const Source& source, const std::vector<TrialId>& named) {
+  const ExperimentState& state = source.snapshot().state;
+  std::vector<Moment> moments;
+  if (named.empty()) {
+    moments = expect_top(state, countless);
+    if (!has_front(state)) return moments;
+    const std::vector<Moment> front = pareto_front(state);
+    std::erase_if(moments, [&](const Moment& each) { return !is_on(front, each.trial->id); });
+    return moments;
+  }
+  for (const TrialId trial : named) moments.push_back(source.named_result(trial));
+  std::ranges::stable_sort(moments, [&](const Moment& a, const Moment& b) {
+    return state.objective().beats(*a.result, b.result);
+  });
+  return moments;
+}
+
 // Of several trials with one config, as in a repeated grid, only the best is a finalist.
-Finalists choose_finalists(const Source& source, std::int64_t top, std::int64_t seeds) {
+Finalists choose_finalists(const Source& source, const std::vector<TrialId>& named,
+                           std::int64_t top, std::int64_t seeds) {
   const ExperimentState& state = source.snapshot().state;
   const auto is_same_part = [](const Rerun::Part& one, const Rerun::Part& other) {
     return one.from == other.from && one.config.json() == other.config.json();
   };
-  Finalists finalists{.top = top, .seeds = seeds, .first_id = std::ssize(state.trials())};
-  for (const Moment& moment : expect_top(state, countless)) {
+  Finalists finalists{.top = top,
+                      .seeds = seeds,
+                      .are_named = !named.empty(),
+                      .first_id = std::ssize(state.trials())};
+  for (const Moment& moment : candidates_in(source, named)) {
     Rerun rerun = source.rerun(moment);
     const auto has_its_configs = [&](const Rerun& other) {
       return std::ranges::equal(rerun.schedule, other.schedule, is_same_part);
@@ -29,7 +51,7 @@ Finalists choose_finalists(const Source& source, std::int64_t top, std::int64_t 
     finalists.reruns.push_back(std::move(rerun));
     finalists.search_scores.push_back(
         moment.result->number(state.objective().metric).value_or(NAN));
-    if (std::ssize(finalists.reruns) == top) break;
+    if (named.empty() && std::ssize(finalists.reruns) == top) break;
   }
   return finalists;
 }
@@ -46,8 +68,9 @@ std::int64_t count_trials(const Finalists& finalists, const ExperimentDir& dir) 
 
 }  // namespace
 
-RunResult confirm(const RerunRequest& request, std::optional<std::int64_t> top,
-                  std::optional<std::int64_t> seeds) {
+RunResult confirm(const RerunRequest& request, Contest contest) {
+  auto& [top, seeds, trials] = contest;
+  if (top && !trials.empty()) throw UsageError("give either top or the trials, not both.");
   for (const std::int64_t count : {top.value_or(1), seeds.value_or(1)}) {
     if (count < 1 || count > 10'000) throw UsageError("top and seeds are each from 1 to 10,000.");
   }
@@ -60,8 +83,10 @@ RunResult confirm(const RerunRequest& request, std::optional<std::int64_t> top,
   const auto found = find_description(local_disk(), dir);
   const Finalists earlier =
       found ? Finalists::from_json(found->config.value("confirm", Json())) : Finalists();
+  if (earlier.are_named && !top && trials.empty())
+    std::ranges::transform(earlier.reruns, std::back_inserter(trials), &Rerun::original);
   const Finalists finalists =
-      choose_finalists(source, top.value_or(earlier.top), seeds.value_or(earlier.seeds));
+      choose_finalists(source, trials, top.value_or(earlier.top), seeds.value_or(earlier.seeds));
   if (!found && !request.options.quiet) source.warn_of_own_files();
   Json settings = source.settings("confirm");
   settings["checkpoint"].update({{"at_end", false}, {"keep_best", 0}, {"num_to_keep", 0}});

@@ -34,20 +34,14 @@ Choice choose_winner(const Source& source) {
         "the confirmation is not finished, so the winner is open. Finish it with `tune confirm`, "
         "or name the trial to retrain.");
   }
-  if (confirmation)
+  if (confirmation && confirmation->race.front().size() <= 1)
     std::cerr << "tune: the confirmation is passed over. " << confirmation->verdict() << '\n';
-  return {.rerun = source.rerun(expect_top(source.snapshot().state, 1).front()),
+  return {.rerun = source.rerun(expect_winner(source.snapshot().state, "Name the one to retrain.")),
           .reason = ", the search's best,"};
 }
 
 Choice choose(const Source& source, std::optional<TrialId> trial) {
-  if (!trial) return choose_winner(source);
-  const ExperimentState& state = source.snapshot().state;
-  if (trial->value < 0 || trial->value >= std::ssize(state.trials()))
-    throw UsageError(fmt::format("there is no trial {}.", *trial));
-  const auto moment = best_of(state.trial(*trial), state);
-  if (!moment) throw UsageError(fmt::format("trial {} has no result that can be ranked.", *trial));
-  return {.rerun = source.rerun(*moment)};
+  return trial ? Choice{.rerun = source.rerun(source.named_result(*trial))} : choose_winner(source);
 }
 
 bool is_one_value(const Space& space) {

@@ -14,6 +14,7 @@
 #include "tune/core/descriptor.hpp"
 #include "tune/core/text.hpp"
 #include "tune/store/sources.hpp"
+#include "tune/views/winners.hpp"
 
 namespace tune {
 namespace {
@@ -91,6 +92,17 @@ Source::Source(const RerunRequest& request)
   }
 }
 
+Moment Source::named_result(TrialId trial) const {
+  const ExperimentState& state = snapshot_.state;
+  if (trial.value < 0 || trial.value >= std::ssize(state.trials()))
+    throw UsageError(fmt::format("there is no trial {}.", trial));
+  const auto moment = best_of(state.trial(trial), state);
+  if (!moment) throw UsageError(fmt::format("trial {} has no result that can be ranked.", trial));
+  if (const auto drawback = find_drawback(*moment, state))
+    std::cerr << "tune: " << *drawback << '\n';
+  return *moment;
+}
+
 Rerun Source::rerun(const Moment& moment) const {
   Rerun rerun = rerun_of(moment, snapshot_.state);
   // A rerun's parts name the trials of another journal.
@@ -132,8 +144,9 @@ Json Source::settings(std::string_view command) const {
 Spec Source::edited(Json settings, bool may_change_training) const {
   Spec spec(std::move(settings), description_.base_dir, snapshot_.dir.description());
   request_->edit(spec);
-  std::vector<std::string> settled{"search", "scheduler", "warm_start", "num_samples", "patience",
-                                   "metric", "mode",      "scope",      "rerun",       "confirm"};
+  std::vector<std::string> settled{"search",   "scheduler", "warm_start", "num_samples",
+                                   "patience", "metric",    "mode",       "scope",
+                                   "rerun",    "confirm",   "constraints"};
   if (!may_change_training) settled.insert(settled.end(), {"param_space", "stop"});
   for (const std::string& key : settled) {
     if (!spec.is_assigned('/' + key)) continue;

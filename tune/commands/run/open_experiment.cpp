@@ -31,7 +31,7 @@ Past read_past(const ExperimentDir& dir, const Objective& objective) {
   read_journal(local_disk(), dir.journal(), [&](const Fact& fact, double /*elapsed_s*/) {
     past.has_started_a_trial |= std::holds_alternative<TrialStarted>(fact);
     const auto* reported = std::get_if<ResultReported>(&fact);
-    past.has_ranked_a_result |= reported != nullptr && objective.score(reported->result);
+    past.has_ranked_a_result |= reported != nullptr && objective.rate(reported->result);
   });
   return past;
 }
@@ -66,7 +66,7 @@ OpenExperiment::OpenExperiment(const PreparedRun& run)
   const Past past = changes.breaking.empty() ? Past() : read_past(dir_, found_->objective());
   // A misspelt metric decided nothing, so it may be corrected.
   if (!changes.breaking.empty() && !past.has_ranked_a_result) {
-    changes = compare_configs(before, description_.config, "metric");
+    changes = compare_configs(before, description_.config, {"metric", "constraints"});
   }
   if (changes.breaking.empty()) {
     changes_ = std::move(changes.harmless);

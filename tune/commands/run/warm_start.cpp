@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "tune/core/any_fact.hpp"
+#include "tune/core/pareto.hpp"
 #include "tune/core/text.hpp"
 #include "tune/store/description.hpp"
 #include "tune/store/journal.hpp"
@@ -30,19 +31,22 @@ ExperimentRecalled recall(const ExperimentDir& dir, const Problem& problem) {
                  DirectoryLock::is_held(dir) ? JournalUse::live : JournalUse::at_rest);
 
   std::vector<std::pair<double, const Config*>> ranking;
+  std::vector<Rating> ratings;
   for (const TrialState& trial : state.trials()) {
     if (const Result* best = state.ranked_result(trial); best != nullptr && !trial.has_failed()) {
-      ranking.emplace_back(problem.objective.score(*best).value(),
-                           &trial.config_at(best->iteration));
+      ratings.push_back(problem.objective.rate(*best).value());
+      ranking.emplace_back(0, &trial.config_at(best->iteration));
     } else if (trial.has_ended() && !trial.has_provisional_end()) {
-      ranking.emplace_back(-HUGE_VAL, &trial.config);
+      ratings.emplace_back();
+      ranking.emplace_back(0, &trial.config);
     }
   }
+  for (std::size_t i = 0; const double merit : merits_of(ratings)) ranking[i++].first = merit;
   std::ranges::stable_sort(ranking, std::greater(), [](const auto& entry) { return entry.first; });
   const std::string source = dir.root().string();
   if (ranking.empty() || ranking.front().first == -HUGE_VAL) {
-    throw UsageError(fmt::format("no trial in {} has a value for \"{}\".", source,
-                                 printable(problem.objective.metric)));
+    throw UsageError(fmt::format("no trial in {} has a value for {}.", source,
+                                 quoted_list(problem.objective.metrics())));
   }
   ExperimentRecalled recalled{.source = source};
   constexpr double largest = std::numeric_limits<double>::max();

@@ -27,6 +27,7 @@ std::optional<ScannedLine> CountedLines::take(const ScannedLine& line) {
   if (line.has_metric()) {
     if (lines_++ == usual_lines_ && !line.count) as_usual_ = current_;
     current_->text = line.text;
+    current_->number = line.number;
     current_->readings = line.readings;
   }
   if (line.count || line.has_metric()) current_->metrics.update(line.metrics);

@@ -24,6 +24,7 @@ bool ResultReader::take(const OutputLine& output) {
   Stream& stream = streams_.at(output.stream);
   if (const std::size_t end = end_of_bar(output.text); end < output.text.size()) {
     if (ScannedLine bar = scanner_.scan(output.text.substr(0, end)); bar.bar) {
+      bar.number = ++lines_;
       take_bar(std::move(bar));
       return take({.text = output.text.substr(end),
                    .stream = output.stream,
@@ -31,6 +32,7 @@ bool ResultReader::take(const OutputLine& output) {
     }
   }
   ScannedLine line = scanner_.scan(output.text);
+  line.number = ++lines_;
   if (stream.quoted.covers(line)) return false;
   const bool has_metric = line.has_metric();
   if (line.bar) {

@@ -79,6 +79,7 @@ class ResultReader {
   ProgressBars bars_;
   std::array<Stream, 2> streams_;
   std::deque<ScannedLine> ready_;
+  std::int64_t lines_ = 0;
   bool has_plain_lines_ = false;
   bool is_finished_ = false;
 

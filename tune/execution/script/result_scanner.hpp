@@ -43,6 +43,8 @@ struct ScannedLine {
   bool is_spaced = false;
   /// The line that it stands under, such as "Validation:", if any.
   std::string heading;
+  /// Its place in the output, from 1.
+  std::int64_t number = 0;
 
   [[nodiscard]] bool has_metric() const { return !readings.empty(); }
 };

@@ -9,7 +9,7 @@ std::string ScriptSpec::to_argument() const {
             {"drawn", drawn},         {"flags", flags},
             {"metric", metric},       {"has_checkpoint_dir", has_checkpoint_dir},
             {"has_until", has_until}, {"is_foreground", is_foreground},
-            {"wrapper", wrapper}};
+            {"wrapper", wrapper},     {"further_metrics", further_metrics}};
   if (pattern) json["pattern"] = *pattern;
   if (counter) json["counter"] = *counter;
   return to_text(json);
@@ -22,6 +22,7 @@ ScriptSpec ScriptSpec::from_argument(std::string_view argument) {
                   .drawn = json.at("drawn"),
                   .flags = json.at("flags"),
                   .metric = json.at("metric"),
+                  .further_metrics = json.at("further_metrics"),
                   .has_checkpoint_dir = json.at("has_checkpoint_dir"),
                   .has_until = json.at("has_until"),
                   .is_foreground = json.at("is_foreground"),

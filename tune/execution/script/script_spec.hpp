@@ -19,6 +19,8 @@ struct ScriptSpec {
   /// The parameters whose values are flags such as "--fast", and not the values of options.
   std::set<std::string> flags;
   std::string metric;
+  /// Those of further objectives and of constraints.
+  std::vector<std::string> further_metrics;
   std::optional<std::string> pattern;
   /// The config's "iteration".
   std::optional<std::string> counter;

@@ -1,15 +1,13 @@
 #include "tune/views/report/best_so_far.hpp"
 
 #include <algorithm>
-#include <utility>
-#include <vector>
 
 namespace tune {
 
-Json records_of(const ExperimentState& state, const History<TimedValue>& history) {
+std::vector<std::pair<TimedValue, TrialId>> arrivals_of(const ExperimentState& state,
+                                                        const History<TimedValue>& history) {
   const Objective& objective = state.objective();
-  const double sign = objective.maximise ? 1 : -1;
-  const auto winner = state.best();
+  const auto winner = state.leader();
   const bool needs_complete =
       objective.scope == Scope::last && winner && winner->trial->is_complete();
   std::vector<std::pair<TimedValue, TrialId>> rising;
@@ -18,23 +16,31 @@ Json records_of(const ExperimentState& state, const History<TimedValue>& history
     if (ranked == nullptr || (needs_complete && !trial.is_complete())) continue;
     const auto& points = history.rows_of(trial.id);
     if (objective.scope == Scope::last || state.has_scored_summary(trial)) {
-      rising.emplace_back(points.back(), trial.id).first.value =
-          ranked->number(objective.metric).value();
+      TimedValue point(*ranked, state);
+      point.elapsed_s = points.back().elapsed_s;
+      point.iterations = points.back().iterations;
+      if (point.rating.is_feasible()) rising.emplace_back(point, trial.id);
       continue;
     }
-    for (double best = -HUGE_VAL; const TimedValue& point : points) {
-      if (!std::isfinite(point.value) || sign * point.value <= best) continue;
-      best = sign * point.value;
+    for (Rating last; const TimedValue& point : points) {
+      if (!point.rating.is_feasible() || last == point.rating || last.dominates(point.rating))
+        continue;
+      last = point.rating;
       rising.emplace_back(point, trial.id);
     }
   }
   std::ranges::stable_sort(rising, {}, [](const auto& entry) {
     return std::pair(entry.first.elapsed_s, entry.first.iterations);
   });
+  return rising;
+}
+
+Json records_of(const ExperimentState& state, const History<TimedValue>& history) {
   Json records = Json::array();
-  for (double best = -HUGE_VAL; const auto& [point, trial] : rising) {
-    if (sign * point.value <= best) continue;
-    best = sign * point.value;
+  if (state.objective().has_several()) return records;
+  for (Rating best; const auto& [point, trial] : arrivals_of(state, history)) {
+    if (!point.rating.precedes(best)) continue;
+    best = point.rating;
     records.push_back({{"seconds", point.elapsed_s},
                        {"iterations", point.iterations},
                        {"value", point.value},

@@ -9,6 +9,7 @@
 #include "tune/core/json_text.hpp"
 #include "tune/views/confirmation.hpp"
 #include "tune/views/report/best_so_far.hpp"
+#include "tune/views/report/tradeoff_data.hpp"
 #include "tune/views/snapshot.hpp"
 #include "tune/views/winners.hpp"
 #include "tune/views/wording.hpp"
@@ -69,7 +70,7 @@ Json comparison_data(const std::vector<ExperimentDir>& dirs) {
     const Snapshot snapshot = read_snapshot(dir, &history);
     const ExperimentState& state = snapshot.state;
     const std::vector<Moment> top = top_of(state, 1);
-    const Moment* best = top.empty() ? nullptr : top.data();
+    const Moment* best = top.empty() || has_front(state) ? nullptr : top.data();
     const auto confirmation = read_confirmation(snapshot);
     configs.push_back(snapshot.config);
     for (const char* internal : {"rerun", "confirm"}) configs.back().erase(internal);
@@ -84,6 +85,7 @@ Json comparison_data(const std::vector<ExperimentDir>& dirs) {
                            {"best_trial", best != nullptr ? Json(best->trial->id.value) : Json()},
                            {"verdict", confirmation ? Json(confirmation->verdict()) : Json()},
                            {"warnings", warning_texts(state)},
+                           {"tradeoff", tradeoff_data(state, history)},
                            {"records", records_of(state, history)}});
   }
   return {{"experiments", std::move(experiments)},

@@ -9,9 +9,12 @@
 #include "tune/core/inheritance.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/lineage.hpp"
+#include "tune/core/pareto.hpp"
 #include "tune/views/confirmation.hpp"
+#include "tune/views/front.hpp"
 #include "tune/views/report/best_so_far.hpp"
 #include "tune/views/report/importance.hpp"
+#include "tune/views/report/tradeoff_data.hpp"
 #include "tune/views/snapshot.hpp"
 #include "tune/views/winners.hpp"
 #include "tune/views/wording.hpp"
@@ -68,9 +71,8 @@ class Timeline final : public History<TimedValue> {
   std::map<TrialId, std::size_t> open_;
 };
 
-const Config& config_at_best(const TrialState& trial, const ExperimentState& state) {
-  const Result* best = state.ranked_result(trial);
-  return best != nullptr ? trial.config_at(best->iteration) : trial.config;
+const Config& config_of(const Moment& moment) {
+  return moment.result != nullptr ? moment.config() : moment.trial->config;
 }
 
 Json values_of(const Config& config, const std::set<std::string>& paths) {
@@ -86,16 +88,20 @@ Json values_of(const Config& config, const std::set<std::string>& paths) {
 Json table_of(const Snapshot& snapshot, const std::set<std::string>& paths) {
   const Objective& objective = snapshot.state.objective();
   Json rows = Json::array();
-  for (const TrialState* trial : best_first(snapshot.state)) {
+  const auto front =
+      has_front(snapshot.state) ? pareto_front(snapshot.state) : std::vector<Moment>();
+  for (const Moment& moment : best_first(snapshot.state)) {
+    const TrialState* trial = moment.trial;
     const auto& last = trial->reported.last;
     const std::string& error = trial->error.empty() ? trial->error_after_limit : trial->error;
     rows.push_back({{"id", trial->id.value},
                     {"status", to_string(snapshot.status_of(*trial))},
                     {"iterations", trial->result_count()},
                     {"seconds", last ? last->time_total_s : 0.0},
-                    {"best", metric_in(snapshot.state.ranked_result(*trial), objective)},
+                    {"best", metric_in(moment.result, objective)},
+                    {"standing", standing_of(moment, front, snapshot.state)},
                     {"last", metric_in(last.get(), objective)},
-                    {"values", values_of(config_at_best(*trial, snapshot.state), paths)},
+                    {"values", values_of(config_of(moment), paths)},
                     {"rerun of", origin_of(*trial)},
                     {"end", ending_of(*trial)},
                     {"summary", trial->summary ? brief_pairs(trial->summary->metrics) : ""},
@@ -113,7 +119,7 @@ Json curves_of(const ExperimentState& state, const Timeline& history) {
   Json curves = Json::array();
   for (std::size_t i = 0; i < trials.size();
        i += i < most / 2 ? 1 : 1 + ((trials.size() - 1) / most * 2)) {
-    const TrialState& trial = *trials[i];
+    const TrialState& trial = *trials[i].trial;
     const auto& points = history.rows_of(trial.id);
     Json curve{{"trial", trial.id.value}, {"x", Json::array()}, {"y", Json::array()}};
     for (std::size_t step = 1, next = 1; step <= points.size(); ++step) {
@@ -149,18 +155,18 @@ Feature feature_of(const std::string& path, const std::vector<const Config*>& co
 Json importances_of(const ExperimentState& state, const std::set<std::string>& paths) {
   constexpr std::size_t fewest = 10;
   std::vector<const Config*> configs;
-  std::vector<double> scores;
+  std::vector<Rating> ratings;
   for (const TrialState& trial : state.trials()) {
     const Result* best = state.ranked_result(trial);
     if (best == nullptr && !trial.has_ended()) continue;
-    configs.push_back(&config_at_best(trial, state));
-    scores.push_back(best != nullptr ? state.objective().score(*best).value() : -HUGE_VAL);
+    configs.push_back(&config_of({.trial = &trial, .result = best}));
+    ratings.push_back(best != nullptr ? state.objective().rate(*best).value() : Rating());
   }
-  if (scores.size() < fewest) return {};
+  if (ratings.size() < fewest) return {};
   std::vector<Feature> features;
   features.reserve(paths.size());
   for (const std::string& path : paths) features.push_back(feature_of(path, configs));
-  return importances(features, scores);
+  return importances(features, merits_of(ratings));
 }
 
 // Whether each parameter has a log scale. Null if the config does not show that, as inside a
@@ -236,12 +242,13 @@ Json report_data(const ExperimentDir& dir) {
                                         : Json()},
           {"seconds", state.elapsed_s()},
           {"config", to_text(snapshot.config, 2)},
-          {"best_config", best ? to_text(best->config().json(), 2) : ""},
+          {"best_config", best && !has_front(state) ? to_text(best->config().json(), 2) : ""},
           {"parameters", paths},
           {"log_scales", log_scales_of(snapshot.config, paths)},
           {"trials", table_of(snapshot, paths)},
           {"curves", curves_of(state, history)},
           {"records", records_of(state, history)},
+          {"tradeoff", tradeoff_data(state, history)},
           {"importances", importances_of(state, paths)},
           {"attempts", history.attempts()},
           {"population", population_of(state, paths)}};

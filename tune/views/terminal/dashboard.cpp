@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "tune/core/text.hpp"
+#include "tune/views/terminal/summary.hpp"
 #include "tune/views/wording.hpp"
 
 namespace tune {
@@ -69,16 +70,18 @@ Line activity(const RunView& now) {
   return line;
 }
 
-Line best_so_far(const RunView& now) {
-  const Objective& objective = now.state.objective();
-  const std::string metric = printable(metric_with_unit(now.state), 40);
-  if (now.standings.leaders().empty())
-    return {{.text = fmt::format("no {} yet", metric), .ink = Ink::faint}};
-  const TrialState& trial = now.state.trial(now.standings.leaders().front());
-  const Result* best = now.state.ranked_result(trial);
+Line best_so_far(const std::vector<Moment>& leading, const ExperimentState& state) {
+  const std::string metric = printable(metric_with_unit(state), 40);
+  if (leading.empty()) {
+    return {{.text = state.objective().is_tradeoff() ? "nothing to rank yet"
+                                                     : fmt::format("no {} yet", metric),
+             .ink = Ink::faint}};
+  }
+  if (state.objective().is_tradeoff()) return {{.text = describe_lead(leading, state)}};
+  const auto [trial, best] = leading.front();
   return {{.text = fmt::format("best {} ", metric)},
-          {.text = brief_metric(best, objective), .ink = Ink::green},
-          {.text = fmt::format(", from trial {} at iteration {}", trial.id, best->iteration)}};
+          {.text = brief_metric(best, state.objective().metric), .ink = Ink::green},
+          {.text = fmt::format(", from trial {} at iteration {}", trial->id, best->iteration)}};
 }
 
 std::string sparkline(const std::vector<double>& values, const Screen& screen) {
@@ -108,26 +111,28 @@ std::string sparkline(const std::vector<double>& values, const Screen& screen) {
 // The parameters that vary among the first 20 trials and those shown, so that the columns seldom
 // change.
 std::set<std::string> parameters_for(const ExperimentState& state,
-                                     const std::vector<TrialId>& shown) {
+                                     const std::vector<Moment>& shown) {
   std::vector<const Config*> configs;
   for (const TrialState& trial : state.trials() | std::views::take(20))
     configs.push_back(&trial.config);
-  for (const TrialId trial : shown) configs.push_back(&state.trial(trial).config);
+  for (const Moment& each : shown) configs.push_back(&each.trial->config);
   return varying_parameters(configs);
 }
 
-Line row_for(const TrialState& trial, bool is_leader, const std::set<std::string>& parameters,
+Line row_for(const Moment& moment, bool is_leader, const std::set<std::string>& parameters,
              const RunView& now, const Screen& screen) {
-  const Result* result = is_leader ? now.state.ranked_result(trial) : trial.progress.last.get();
+  const TrialState& trial = *moment.trial;
+  const Result* result = moment.result;
   const std::int64_t iteration = result != nullptr ? result->iteration : 0;
   Line row{{.text = trial.rerun ? fmt::format("  {} ({})", trial.id, origin_of(trial))
                                 : fmt::format("  {}", trial.id),
             .ink = trial.status == TrialStatus::error ? Ink::red : Ink::plain},
            {.text = fmt::format("{}{}", iteration,
-                                trial.is_at_limit && !is_leader ? ", finishing" : "")},
-           {.text = brief_metric(result, now.state.objective())},
-           {.text = sparkline(now.standings.outline(trial.id), screen),
-            .ink = is_leader ? Ink::green : Ink::cyan}};
+                                trial.is_at_limit && !is_leader ? ", finishing" : "")}};
+  for (std::string& cell : brief_metrics(result, now.state.objective()))
+    row.push_back({.text = std::move(cell)});
+  row.push_back({.text = sparkline(now.standings.outline(trial.id), screen),
+                 .ink = is_leader ? Ink::green : Ink::cyan});
   const Config& config = is_leader ? trial.config_at(iteration) : trial.config;
   for (const std::string& path : parameters) {
     const Json* value = find_path(config.json(), path);
@@ -154,26 +159,32 @@ void align(std::vector<Line>& rows, std::size_t columns) {
   }
 }
 
-std::vector<Line> trial_tables(const RunView& now, const Screen& screen, std::size_t room) {
+std::vector<Line> trial_tables(const std::vector<Moment>& leaders, const RunView& now,
+                               const Screen& screen, std::size_t room) {
   const auto& running = now.standings.running();
-  const auto& leaders = now.standings.leaders();
   const std::size_t running_count = now.is_live ? running.size() : 0;
   const std::size_t leaders_shown =
-      std::min(leaders.size(), room - std::min(running_count, room / 2));
+      std::min({leaders.size(), Standings::most_leaders, room - std::min(running_count, room / 2)});
   const std::size_t running_shown =
       std::min({running_count, room - leaders_shown, std::size_t{16}});
-  std::vector<TrialId> shown;
-  std::ranges::copy(running | std::views::take(running_shown), std::back_inserter(shown));
-  std::ranges::copy(leaders | std::views::take(leaders_shown), std::back_inserter(shown));
+  std::vector<Moment> shown;
+  for (const TrialId id : running | std::views::take(running_shown)) {
+    const TrialState& trial = now.state.trial(id);
+    shown.push_back({.trial = &trial, .result = trial.progress.last.get()});
+  }
+  // Of a long front, an even sample with both its ends.
+  const bool is_sampled = leaders_shown > 1 && now.state.objective().has_several();
+  for (std::size_t i = 0; i < leaders_shown; ++i)
+    shown.push_back(leaders[is_sampled ? i * (leaders.size() - 1) / (leaders_shown - 1) : i]);
   const auto parameters = parameters_for(now.state, shown);
 
   std::vector<Line> rows;
   const auto add_heading = [&](std::string first) {
     rows.emplace_back();
-    Line& heading = rows.emplace_back(Line{{.text = std::move(first)},
-                                           {.text = "iter"},
-                                           {.text = printable(now.state.objective().metric, 20)},
-                                           {.text = "curve"}});
+    Line& heading = rows.emplace_back(Line{{.text = std::move(first)}, {.text = "iter"}});
+    for (const std::string& metric : now.state.objective().metrics())
+      heading.push_back({.text = printable(metric, 20)});
+    heading.push_back({.text = "curve"});
     for (const std::string& path : parameters)
       heading.push_back({.text = printable(path, screen.columns / 8)});
     for (Span& cell : heading) cell.ink = Ink::bold;
@@ -185,7 +196,7 @@ std::vector<Line> trial_tables(const RunView& now, const Screen& screen, std::si
                       ? fmt::format("{} of {} running", running_shown, running_count)
                       : "running");
     }
-    rows.push_back(row_for(now.state.trial(shown[i]), i >= running_shown, parameters, now, screen));
+    rows.push_back(row_for(shown[i], i >= running_shown, parameters, now, screen));
   }
   align(rows, screen.columns);
   return rows;
@@ -194,11 +205,12 @@ std::vector<Line> trial_tables(const RunView& now, const Screen& screen, std::si
 }  // namespace
 
 std::vector<Line> dashboard(const RunView& now, const Screen& screen) {
-  std::vector<Line> frame{title(now, screen), activity(now), best_so_far(now)};
+  const std::vector<Moment> leading = now.standings.leading(now.state);
+  std::vector<Line> frame{title(now, screen), activity(now), best_so_far(leading, now.state)};
   // The three header lines, two table headings with a gap above each, and the cursor's line.
   constexpr std::size_t fixed_rows = 8;
   if (screen.rows > fixed_rows) {
-    std::ranges::move(trial_tables(now, screen, screen.rows - fixed_rows),
+    std::ranges::move(trial_tables(leading, now, screen, screen.rows - fixed_rows),
                       std::back_inserter(frame));
   }
   return frame;

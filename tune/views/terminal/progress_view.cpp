@@ -8,6 +8,7 @@
 
 #include "tune/core/text.hpp"
 #include "tune/views/terminal/dashboard.hpp"
+#include "tune/views/terminal/summary.hpp"
 #include "tune/views/wording.hpp"
 
 namespace tune {
@@ -86,11 +87,8 @@ void ProgressView::print_line(const ExperimentState& state, double elapsed_s) {
   if (elapsed_s - shown_at_ < std::clamp((elapsed_s - begun_at_) / 5, 2.0, 60.0)) return;
   std::string line = fmt::format("{}; {}", status_counts(state, true),
                                  counted(static_cast<double>(standings_->results()), "result"));
-  if (!standings_->leaders().empty()) {
-    const TrialState& best = state.trial(standings_->leaders().front());
-    line += fmt::format("; best {} {} (trial {})", printable(state.objective().metric),
-                        brief_metric(state.ranked_result(best), state.objective()), best.id);
-  }
+  if (const auto leading = standings_->leading(state); !leading.empty())
+    line += "; " + describe_lead(leading, state);
   if (std::exchange(last_line_, line) == line) return;
   shown_at_ = elapsed_s;
   note(fmt::format("[{:>6}] {}", duration(elapsed_s), line));

@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "tune/core/text.hpp"
+#include "tune/views/front.hpp"
+#include "tune/views/winners.hpp"
 
 namespace tune {
 namespace {
@@ -41,6 +43,14 @@ std::int64_t Standings::open_iterations(const ExperimentState& state) const {
     if (!trial.has_ended()) iterations += trial.iteration();
   }
   return iterations;
+}
+
+std::vector<Moment> Standings::leading(const ExperimentState& state) const {
+  std::vector<Moment> moments = has_front(state) ? pareto_front(state) : std::vector<Moment>();
+  if (!moments.empty()) return moments;
+  for (const TrialId id : leaders_)
+    moments.push_back({.trial = &state.trial(id), .result = state.ranked_result(state.trial(id))});
+  return moments;
 }
 
 void Standings::on_trial_started(const TrialStarted& fact, const ExperimentState& /*state*/) {
@@ -115,7 +125,9 @@ void Standings::rank(TrialId trial, const ExperimentState& state) {
 }
 
 void Standings::forget_if_idle(const TrialState& trial) {
-  if (trial.has_ended() && std::ranges::count(leaders_, trial.id) == 0) outlines_.erase(trial.id);
+  // With several objectives, any trial may be on the front.
+  if (trial.has_ended() && !trial.reported.front && std::ranges::count(leaders_, trial.id) == 0)
+    outlines_.erase(trial.id);
 }
 
 }  // namespace tune

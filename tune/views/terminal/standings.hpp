@@ -12,16 +12,16 @@
 
 namespace tune {
 
-/// The running trials and the ten best, each with a short outline of its curve. Neither the memory
-/// nor the cost of a fact grows with the trials that have ended.
+/// The running trials and the ten best, each with a short outline of its curve. With one objective,
+/// neither the memory nor the cost of a fact grows with the trials that have ended.
 class Standings final : public Observer {
  public:
   static constexpr std::size_t most_leaders = 10;
   static constexpr std::size_t most_failures = 10;
 
   [[nodiscard]] const std::set<TrialId>& running() const { return running_; }
-  /// Best first.
-  [[nodiscard]] const std::vector<TrialId>& leaders() const { return leaders_; }
+  /// The results of the best trials, best first; or the Pareto front, which is worked out anew.
+  [[nodiscard]] std::vector<Moment> leading(const ExperimentState& state) const;
   /// The metric at even steps along the curve of one of those, with NaN where it has no value.
   [[nodiscard]] std::vector<double> outline(TrialId trial) const;
   /// The results of the trials that have not ended, all together.

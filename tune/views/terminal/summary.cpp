@@ -11,6 +11,7 @@
 
 #include "tune/core/lineage.hpp"
 #include "tune/core/text.hpp"
+#include "tune/views/front.hpp"
 #include "tune/views/terminal/schedule.hpp"
 #include "tune/views/winners.hpp"
 #include "tune/views/wording.hpp"
@@ -19,11 +20,10 @@ namespace tune {
 namespace {
 
 std::string describe(const Moment& moment, const Objective& objective, const ExperimentDir& dir) {
-  std::string text =
-      fmt::format("{} {}, from trial {} at iteration {}\n  config:     {}\n  metrics:    {}\n",
-                  printable(objective.metric), brief_metric(moment.result, objective),
-                  moment.trial->id, moment.result->iteration, brief_pairs(moment.config().json()),
-                  brief_pairs(moment.result->metrics));
+  std::string text = fmt::format(
+      "{}, from trial {} at iteration {}\n  config:     {}\n  metrics:    {}\n",
+      named_metrics(*moment.result, objective), moment.trial->id, moment.result->iteration,
+      brief_pairs(moment.config().json()), brief_pairs(moment.result->metrics));
   if (const auto& summary = moment.trial->summary; summary && summary.get() != moment.result) {
     text += fmt::format("  summary:    {}\n", brief_pairs(summary->metrics));
   }
@@ -49,16 +49,40 @@ std::optional<Moment> stand_in_for(const Moment& best, const ExperimentState& st
     const auto leader = state.best(scope);
     return leader && leader->result == best.result;
   };
-  if (!is_led_by_it(Scope::all) && !is_led_by_it(Scope::last))
-    return best_of(*best.trial, state, Scope::checkpointed);
-  return state.best(Scope::checkpointed);
+  if (!has_front(state) && (is_led_by_it(Scope::all) || is_led_by_it(Scope::last)))
+    return state.best(Scope::checkpointed);
+  const auto own = best_of(*best.trial, state, Scope::checkpointed);
+  return own && !state.objective().is_broken_by(*own->result) ? own : std::nullopt;
+}
+
+std::string table_of(const std::vector<Moment>& moments, const ExperimentState& state,
+                     const ExperimentDir& dir, bool is_ranked) {
+  std::vector<const Config*> configs;
+  configs.reserve(moments.size());
+  for (const Moment& moment : moments) configs.push_back(&moment.config());
+  const auto parameters = varying_parameters(configs);
+  std::vector<std::vector<std::string>> rows{{is_ranked ? "rank" : "", "trial", "iteration"}};
+  add_cells(rows.front(), metric_headings(state));
+  for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));
+  rows.front().emplace_back("checkpoint");
+  for (const Moment& moment : moments) {
+    rows.push_back({is_ranked ? fmt::to_string(rows.size()) : "", fmt::to_string(moment.trial->id),
+                    fmt::to_string(moment.result->iteration)});
+    add_cells(rows.back(), brief_metrics(moment.result, state.objective()));
+    add_parameters(rows.back(), moment.config(), parameters);
+    const auto saved = checkpoint_on_disk(moment, dir);
+    rows.back().push_back(saved ? saved->lexically_relative(dir.root()).string() : "-");
+  }
+  return table(rows);
 }
 
 }  // namespace
 
 std::string describe_best(const Moment& best, const ExperimentState& state,
                           const ExperimentDir& dir) {
-  std::string text = "Best: " + describe(best, state.objective(), dir);
+  const char* title = has_front(state) ? "Result: " : "Best: ";
+  if (state.objective().is_broken_by(*best.result)) title = "Not feasible: ";
+  std::string text = title + describe(best, state.objective(), dir);
   if (const auto stretches = lineage(best, state); stretches.size() > 1) {
     text +=
         "That config alone does not give this result. It comes from a schedule, which `tune "
@@ -74,6 +98,13 @@ std::string describe_best(const Moment& best, const ExperimentState& state,
 std::string describe_winners(const ExperimentState& state, const ExperimentDir& dir) {
   const std::vector<Moment> top = top_of(state, 1);
   if (top.empty()) return "";
+  if (has_front(state)) {
+    constexpr std::size_t most_rows = 20;
+    const std::vector<Moment> front = pareto_front(state);
+    if (front.size() <= most_rows) return describe_front(front, state, dir);
+    return fmt::format("Pareto front: {}. To list them: tune best {}\n", describe_length(front),
+                       printable(shell_word(dir.root()), 1000));
+  }
   std::string text = describe_best(top.front(), state, dir);
   const bool is_by_last = state.objective().scope == Scope::last;
   const auto other = state.best(is_by_last ? Scope::all : Scope::last);
@@ -86,23 +117,27 @@ std::string describe_winners(const ExperimentState& state, const ExperimentDir& 
 
 std::string describe_top(const std::vector<Moment>& moments, const ExperimentState& state,
                          const ExperimentDir& dir) {
-  std::vector<const Config*> configs;
-  configs.reserve(moments.size());
-  for (const Moment& moment : moments) configs.push_back(&moment.config());
-  const auto parameters = varying_parameters(configs);
-  std::vector<std::vector<std::string>> rows{
-      {"rank", "trial", "iteration", printable(metric_with_unit(state), 40)}};
-  for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));
-  rows.front().emplace_back("checkpoint");
-  for (const Moment& moment : moments) {
-    rows.push_back({fmt::to_string(rows.size()), fmt::to_string(moment.trial->id),
-                    fmt::to_string(moment.result->iteration),
-                    brief_metric(moment.result, state.objective())});
-    add_parameters(rows.back(), moment.config(), parameters);
-    const auto saved = checkpoint_on_disk(moment, dir);
-    rows.back().push_back(saved ? saved->lexically_relative(dir.root()).string() : "-");
-  }
-  return table(rows);
+  return table_of(moments, state, dir, true);
+}
+
+std::string describe_front(const std::vector<Moment>& front, const ExperimentState& state,
+                           const ExperimentDir& dir) {
+  const auto is_cloned = [&](const Moment& each) { return lineage(each, state).size() > 1; };
+  return fmt::format("Pareto front, to {}: {}\n{}{}", describe_goals(state.objective()),
+                     describe_length(front), table_of(front, state, dir, false),
+                     std::ranges::any_of(front, is_cloned)
+                         ? "Some come from a PBT schedule, and not from their config alone. "
+                           "`tune best --trial ID` shows it.\n"
+                         : "");
+}
+
+std::string describe_lead(const std::vector<Moment>& leading, const ExperimentState& state) {
+  const auto [trial, result] = leading.front();
+  const std::string values = named_metrics(*result, state.objective());
+  if (state.objective().is_broken_by(*result))
+    return fmt::format("none feasible; nearest {} (trial {})", values, trial->id);
+  if (has_front(state)) return "front of " + describe_length(leading);
+  return fmt::format("best {} (trial {})", values, trial->id);
 }
 
 std::string suggest_confirming(const ExperimentState& state, const ExperimentDir& dir) {
@@ -111,9 +146,9 @@ std::string suggest_confirming(const ExperimentState& state, const ExperimentDir
                             std::filesystem::exists(dir.confirmation(), gone))
     return "";
   return fmt::format(
-      "The best of {} trials is partly the luckiest. To test the best five on fresh seeds: tune "
-      "confirm {}\n",
-      state.trials().size(), printable(shell_word(dir.root()), 1000));
+      "The best of {} trials is partly the luckiest. To test {} on fresh seeds: tune confirm {}\n",
+      state.trials().size(), has_front(state) ? "five along the front" : "the best five",
+      printable(shell_word(dir.root()), 1000));
 }
 
 Json best_as_json(const Moment& best, const ExperimentState& state, const ExperimentDir& dir) {

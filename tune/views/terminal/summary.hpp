@@ -23,6 +23,13 @@ std::string describe_winners(const ExperimentState& state, const ExperimentDir& 
 std::string describe_top(const std::vector<Moment>& moments, const ExperimentState& state,
                          const ExperimentDir& dir);
 
+/// The same for the Pareto front, under a heading.
+std::string describe_front(const std::vector<Moment>& front, const ExperimentState& state,
+                           const ExperimentDir& dir);
+
+/// In one line, for a run in progress. `leading` is as from Standings, and not empty.
+std::string describe_lead(const std::vector<Moment>& leading, const ExperimentState& state);
+
 /// For a search of many trials that has not been confirmed: how to do that. Otherwise empty.
 std::string suggest_confirming(const ExperimentState& state, const ExperimentDir& dir);
 

@@ -30,14 +30,21 @@ class Finalist:
     standard_error: float | None
     #: Whether it was so far behind that it got no further seeds.
     dropped: bool
+    #: With several objectives or constraints: the "mean" and "standard_error" of each metric.
+    metrics: dict[str, dict[str, float | None]]
+    #: Whether those means meet the constraints.
+    feasible: bool
 
 
 @dataclass(frozen=True)
 class Confirmation:
     """What `Results.confirm` has found."""
 
-    #: The trial with the best mean, or None if no run had a finite score.
+    #: The trial with the best mean, or None if no run had a finite score. Its means meet the
+    #: constraints, and with several objectives they dominate those of all the others.
     winner: int | None
+    #: The trials whose means are on the Pareto front. With one objective, that is the winner.
+    front: list[int]
     #: Whether its lead is too large to be luck.
     decided: bool
     #: The same in plain words.

@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -47,9 +47,14 @@ class Result:
         It holds the checkpoint, config.json, metrics.json, and each module's weights as
         NAME.safetensors. The folder must be new, empty, or an earlier save.
         """
-        command = (*self._command, f"--trial={self.trial}", "--json")
-        if json.loads(ask(*command))["training_iteration"] != self.training_iteration:
-            raise Error(f"trial {self.trial} has trained on since. Open the results again.")
+        which = (f"--trial={self.trial}", f"--iteration={self.training_iteration}")
+        command = (*self._command, *which, "--json")
+        try:
+            ask(*command)
+        except Error:
+            raise Error(
+                f"trial {self.trial} has trained on since. Open the results again."
+            ) from None
         path = Path(folder).expanduser().absolute()
         ask(*command, "--save", path, shows_warnings=True)
         return path
@@ -66,9 +71,14 @@ class TrialResult:
     metrics: dict[str, Any]
     training_iteration: int
     time_total_s: float
-    #: The value of the metric that it is ranked by, and its place from 1; or None for both.
+    #: The first objective in the result that it is ranked by, and its place from 1; or None for
+    #: both, as where that result is not `feasible`.
     score: float | None
     rank: int | None
+    #: Whether that result meets the constraints; or None if it has no such result.
+    feasible: bool | None
+    #: With several objectives: whether one of its results is on the Pareto front.
+    on_front: bool
     #: Its latest.
     checkpoint: Path | None
     #: The dict that its function returned after reporting.
@@ -92,7 +102,7 @@ class Results:
         self._options = {"cpus": None, "gpus": None, "quiet": False, **options}
         self._objects = objects or Objects(named={}, tuples=set(), keys={})
         # First, so that its trial is in the list even if the run is live.
-        self._best: Result | None = None
+        self._best: Result | list[Result] | None = None
         with contextlib.suppress(Error):
             self._best = self._ask_best()
         self._status = json.loads(ask("status", dir, "--json"))
@@ -103,11 +113,22 @@ class Results:
         """The best result, by the experiment's scope or the one given.
 
         "all" looks at every result, and "last" at each complete trial's final one. It raises
-        `tune.Error` if no trial has a finite score.
+        `tune.Error` if no result has a finite score and meets the constraints, or if there are
+        several objectives: see `front`.
         """
-        if scope is not None:
-            return self._ask_best("--scope", scope)
-        return self._best or self._ask_best()
+        best = self._best_by(scope)
+        if isinstance(best, list):
+            raise Error("with several objectives there is no one best result. Use front().")
+        return best
+
+    def front(self, scope: Literal["all", "last"] | None = None) -> list[Result]:
+        """The Pareto front: the results that no other beats in one objective and loses to in none.
+
+        They come from the best in the first objective to the worst. With one objective, it holds
+        the best result. It raises `tune.Error` if no result meets the constraints.
+        """
+        best = self._best_by(scope)
+        return list(best) if isinstance(best, list) else [best]
 
     def top(self, k: int, scope: Literal["all", "last"] | None = None) -> list[Result]:
         """The best result of each of the best `k` trials, best first."""
@@ -116,7 +137,12 @@ class Results:
         return [self._result(each, command) for each in found["trials"]]
 
     def confirm(
-        self, top: int | None = None, seeds: int | None = None, **options: Any
+        self,
+        top: int | None = None,
+        seeds: int | None = None,
+        *,
+        trials: Iterable[int] = (),
+        **options: Any,
     ) -> Confirmation:
         """Trains the best `top` configs again on fresh seeds, to tell the best from the luckiest.
 
@@ -125,14 +151,19 @@ class Results:
         Args:
             top: By default 5, or as in the last call.
             seeds: The most runs of each. Likewise.
+            trials: The ids of the trials to confirm, in place of the best `top`.
             options: As in `tune.run`: `cpus`, `gpus`, `quiet`, `retry_errored`, and config keys
                 such as `resources_per_trial`. By default they are the search's.
         """
         sizes = {"top": whole_number("top", top), "seeds": whole_number("seeds", seeds)}
-        self._run_again({"command": "confirm", **sizes}, options, self.dir / "confirm")
-        found = json.loads(ask("best", self.dir, "--json"))["confirmation"]
-        trials = [self._make(Finalist, each) for each in found["trials"]]
-        return self._make(Confirmation, {**found, "trials": trials})
+        named = [whole_number("trials", each) for each in trials]
+        self._run_again(
+            {"command": "confirm", **sizes, "trials": named}, options, self.dir / "confirm"
+        )
+        found = json.loads(ask("status", self.dir, "--json"))["confirmation"]
+        plain = {"metrics": {}, "feasible": True}
+        finalists = [self._make(Finalist, {**plain, **each}) for each in found["trials"]]
+        return self._make(Confirmation, {**found, "trials": finalists})
 
     def retrain(
         self, to: str | os.PathLike[str] | None = None, *, trial: int | None = None, **options: Any
@@ -189,9 +220,19 @@ class Results:
             raise Error(f"{failure or 'every trial failed.'}{first_traceback(results)}")
         return results
 
-    def _ask_best(self, *options: str) -> Result:
+    def _best_by(self, scope: str | None) -> Result | list[Result]:
+        return self._ask_best("--scope", scope) if scope else self._best or self._ask_best()
+
+    def _ask_best(self, *options: str) -> Result | list[Result]:
         command = ("best", str(self.dir), *options)
-        return self._result(json.loads(ask(*command, "--json")), command)
+        found = json.loads(ask(*command, "--json"))
+        if "trials" in found:
+            return [self._result(each, command) for each in found["trials"]]
+        return self._result(found, command)
+
+    def _first_metric(self) -> str:
+        metric = self._status["metric"]
+        return str(metric[0] if isinstance(metric, list) else metric)
 
     def _result(self, best: dict[str, Any], command: tuple[str, ...]) -> Result:
         schedule = list(map(self._convert, best.get("schedule", [])))
@@ -215,20 +256,33 @@ class Results:
     def _caption(self) -> str:
         counts = Counter(trial.status.lower() for trial in self.trials)
         text = ", ".join(f"{count} {status}" for status, count in counts.items()) or "no trials"
-        if self._best is not None:
+        if isinstance(self._best, list):
+            text += f"; {len(self._best)} on the Pareto front"
+        elif self._best is not None:
             score = _brief(self.trials[self._best.trial].score)
-            text += f"; best {self._status['metric']} {score}, from trial {self._best.trial}"
+            text += f"; best {self._first_metric()} {score}, from trial {self._best.trial}"
         return f"{text}; in {self.dir}"
 
     def _leaders(self) -> list[list[str]]:
+        if isinstance(self._best, list):
+            return self._front_rows(self._best)
         trials = self._status["trials"]
         leaders = sorted(trials, key=lambda trial: trial["rank"] or len(trials) + 1)[:_ROWS_SHOWN]
         configs = [_flat(trial["config"]) for trial in leaders]
         paths = sorted({path for config in configs for path in config})
-        rows = [["trial", self._status["metric"], *paths, "iterations", "status"]]
+        rows = [["trial", self._first_metric(), *paths, "iterations", "status"]]
         for trial, config in zip(leaders, configs):
             cells = [trial["id"], trial["score"], *map(config.get, paths)]
             rows.append([*map(_brief, cells), str(trial["training_iteration"]), trial["status"]])
+        return rows
+
+    def _front_rows(self, front: list[Result]) -> list[list[str]]:
+        metrics = self._status["metric"]
+        paths = sorted({path for each in front for path in _flat(each.config)})
+        rows = [["trial", "iteration", *metrics, *paths]]
+        for each in front[:: 1 + (len(front) - 1) // (2 * _ROWS_SHOWN)]:
+            values = [*map(_flat(each.metrics).get, metrics), *map(_flat(each.config).get, paths)]
+            rows.append(list(map(_brief, [each.trial, each.training_iteration, *values])))
         return rows
 
 

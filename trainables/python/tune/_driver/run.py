@@ -18,8 +18,9 @@ def run(
     trainable: Callable[[Trial], object] | type | str | Mapping[str, Any],
     *,
     param_space: Mapping[str, Any] | None = None,
-    metric: str | None = None,
-    mode: Literal["min", "max"] | None = None,
+    metric: str | Sequence[str] | None = None,
+    mode: Literal["min", "max"] | Sequence[Literal["min", "max"]] | None = None,
+    constraints: Mapping[str, Mapping[str, float]] | None = None,
     num_samples: int | None = None,
     search: str | Mapping[str, Any] | None = None,
     scheduler: str | Mapping[str, Any] | None = None,
@@ -67,8 +68,9 @@ def run(
             {"script": ["./train.sh", "{lr}"]}.
         param_space: The trial's config, with a domain such as `tune.loguniform(1e-5, 1e-1)` for
             each value to search.
-        metric: The reported value to optimise. Required.
-        mode: Whether to minimise or maximise it. Required.
+        metric: The reported value to optimise, or a list of up to four. Required.
+        mode: Whether to minimise or maximise it, or a list with one for each. Required.
+        constraints: As in {"memory_mb": {"below": 500}}. A result that breaks one is never best.
         num_samples: How many configs to try, or how often to repeat a grid. By default 1, or as
             many as `iteration_budget` allows.
         iteration_budget: Ends the run after so many results, over all trials.

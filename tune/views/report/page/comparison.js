@@ -6,7 +6,7 @@ const inks = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", 
 const dashes = ["solid", "dash", "dot"];
 const { experiments } = data;
 const labels = experiments.map((each) => each.label);
-const goalOf = (experiment) => `${experiment.maximise ? "highest" : "lowest"} ${experiment.metric}`;
+const goalOf = (experiment) => experiment.tradeoff?.goals ?? `${experiment.maximise ? "highest" : "lowest"} ${experiment.metric}`;
 
 function overview() {
   document.title = `${show(labels.join(", "))} · tune`;
@@ -18,6 +18,7 @@ function overview() {
     ["goal", goalOf],
     ["best", (each) => each.records.at(-1)?.value ?? null],
     ["from trial", (each) => each.best_trial],
+    ["results on the front", (each) => (each.tradeoff?.hypervolume ? each.tradeoff.front.length : null)],
     ["confirmation", (each) => each.verdict],
     ["trials", (each) => each.trials],
     ["iterations", (each) => each.iterations],
@@ -52,7 +53,20 @@ function bestSoFar(id, group, axis, title, note) {
   });
 }
 
+// `group` has the same objectives.
+function fronts(id, group) {
+  const { metrics, maximise } = group[0].tradeoff;
+  const grid = element(section(id, `Pareto fronts: ${show(goalOf(group[0]))}`, "A dot is a result on an experiment's front.", true), "div", "", "pairs");
+  for (const pair of pairsOf(maximise.length)) {
+    const traces = group.map((experiment) =>
+      frontTrace(experiment.tradeoff, pair, inks[experiments.indexOf(experiment) % inks.length], label(experiment.label)));
+    const [xaxis, yaxis] = pair.map((k) => ({ ...titled(metrics[k]), ...scaleOf(group.flatMap((each) => each.tradeoff.front.map((point) => point.values[k]))).axis }));
+    draw(grid, traces, { xaxis, yaxis, showlegend: true, legend: { orientation: "h", y: 1, yanchor: "bottom" } });
+  }
+}
+
 overview();
+[...Map.groupBy(experiments.filter((each) => each.tradeoff?.hypervolume), goalOf).values()].forEach((group, index) => fronts(`fronts-${index}`, group));
 // Only experiments with the same metric and mode share a plot.
 [...Map.groupBy(experiments.filter((each) => each.records.length), goalOf).values()].forEach((group, index) => {
   bestSoFar(`by-training-${index}`, group, "iterations", "Best so far against training", "Iterations are counted over all trials.");

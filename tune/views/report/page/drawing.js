@@ -116,3 +116,18 @@ function plainTable(parent, [heading, ...rows]) {
     for (const cell of cells) element(row, "td", cell === null ? "-" : show(cell));
   }
 }
+
+// Each two of so many metrics, as [x, y]. The first objective is always on the y axis.
+const pairsOf = (count) => Array.from({ length: count }, (_, y) => Array.from({ length: count - y - 1 }, (_, i) => [y + 1 + i, y])).flat();
+
+const aboutPoint = ({ metrics }, point) =>
+  [`trial ${point.trial} at iteration ${point.iteration}`, ...metrics.map((name, k) => `${label(name)} = ${label(point.values[k])}`)].join("<br>");
+
+// With two objectives, a staircase joins the dots: what lies behind it is dominated.
+function frontTrace(tradeoff, [x, y], color, name) {
+  const { front, maximise } = tradeoff;
+  return {
+    name, x: front.map((point) => point.values[x]), y: front.map((point) => point.values[y]), text: front.map((point) => aboutPoint(tradeoff, point)),
+    mode: maximise.length === 2 && x === 1 ? "lines+markers" : "markers", marker: { color, size: 9 }, line: { color, width: 1.5, shape: "vh" },
+  };
+}

@@ -28,8 +28,9 @@ function byShade(items, idOf, lineOf, more) {
 function heading() {
   document.title = `${show(data.name)} · tune`;
   const best = scored.length ? `Best ${show(data.metric)}: ${show(scored[0].best)}, from trial ${scored[0].id}` : `No trial has a finite ${show(data.metric)} yet.`;
-  const texts = { name: show(data.name), summary: data.summary, best, "best-config": data.best_config, config: data.config };
+  const texts = { name: show(data.name), summary: data.summary, best: data.tradeoff?.headline ?? best, "best-config": data.best_config, config: data.config };
   for (const [id, text] of Object.entries(texts)) document.getElementById(id).textContent = text;
+  document.getElementById("best-config").parentElement.hidden = !data.best_config;
   for (const warning of data.warnings) element(document.getElementById("warnings"), "li", warning);
 }
 
@@ -50,14 +51,57 @@ function confirmation({ verdict, rows, trials }) {
   });
 }
 
+function tradeoffs(tradeoff) {
+  const { metrics, maximise, bounds, front } = tradeoff;
+  const hasFront = maximise.length > 1;
+  const trials = atMost(2000, tradeoff.trials);
+  const note = `A dot is a trial's best result. ${hasFront ? "No result beats a blue one in every objective." : "Blue is the best."}${bounds.length ? " A cross breaks a constraint." : ""}`;
+  const box = section("front", hasFront ? "Pareto front" : "Constraints", note + sampled(trials.length), metrics.length > 2);
+  const grid = element(box, "div", "", "pairs");
+  for (const [x, y] of pairsOf(metrics.length).filter(([x, y]) => y === 0 || x < maximise.length)) {
+    const dots = (points, marker) => ({
+      x: points.map((point) => point.values[x]), y: points.map((point) => point.values[y]), text: points.map((point) => aboutPoint(tradeoff, point)), mode: "markers", marker,
+    });
+    const [xaxis, yaxis] = [x, y].map((k) => {
+      const values = [...trials, ...front].map((point) => point.values[k]);
+      const axis = metricAxis(values, { metric: metrics[k], maximise: maximise[k] });
+      // The axis may leave out the far worst, but nothing on the front.
+      const place = axis.type === "log" ? Math.log10 : (value) => value;
+      if (axis.range && (k >= maximise.length || front.some(({ values }) => place(values[k]) < axis.range[0] || place(values[k]) > axis.range[1]))) delete axis.range;
+      return axis;
+    });
+    const line = { color: colours.bad, width: 1, dash: "dash" };
+    const shapes = bounds.flatMap(({ metric, value }) => [
+      ...(metric === x ? [{ type: "line", x0: value, x1: value, y0: 0, y1: 1, yref: "paper", line }] : []),
+      ...(metric === y ? [{ type: "line", y0: value, y1: value, x0: 0, x1: 1, xref: "paper", line }] : []),
+    ]);
+    const marked = (trial) => dots([...tradeoff.trials, ...front].filter((point) => point.trial === trial?.id), { color: colours.marked, size: 11 });
+    markable(draw(grid, [
+      dots(trials.filter((point) => !point.feasible), { color: "#f0a3a3", symbol: "x", size: 7 }),
+      dots(trials.filter((point) => point.feasible), { color: "#a8b1c0", size: 6 }),
+      frontTrace(tradeoff, [x, y], colours.main), marked(),
+    ], { xaxis, yaxis, shapes }), marked);
+  }
+}
+
+function hypervolume({ reference, records }) {
+  const corner = reference.map((value, k) => `${show(data.tradeoff.metrics[k])} ${show(value)}`).join(", ");
+  const box = section("hypervolume", "Hypervolume", `How much the front dominates, measured from ${corner}. Once it is flat, more trials gain little.`);
+  overTime(box, records, () => ({ ...titled("hypervolume"), rangemode: "tozero" }));
+}
+
 function bestSoFar() {
-  const records = atMost(2000, data.records.toReversed()).reverse();
+  overTime(section("best-so-far", "Best so far", "A dot is a result that beat all before it."), data.records, metricAxis);
+}
+
+function overTime(box, all, axisFor) {
+  const records = atMost(2000, all.toReversed()).reverse();
   const points = records.map((each) => [each.seconds, each.value, `trial ${each.trial}: ${label(each.value)}`]);
   const line = { color: colours.main, width: 2, shape: "hv" };
-  draw(section("best-so-far", "Best so far", "A dot is a result that beat all before it."), [
+  draw(box, [
     bundle([[...points, [data.seconds, points.at(-1)[1]]]], colours.main, 2, { line, text: undefined }),
     bundle([points], colours.main, 2, { mode: "markers", marker: { color: colours.main } }),
-  ], { xaxis: titled("seconds"), yaxis: metricAxis(records.map((each) => each.value)) });
+  ], { xaxis: titled("seconds"), yaxis: axisFor(records.map((each) => each.value)) });
 }
 
 function learningCurves() {
@@ -86,7 +130,7 @@ function parallelCoordinates(indices) {
   ];
   const tick = (x, y, value) => ({ x, y, text: label(value, 16), showarrow: false, xanchor: "left", bgcolor: "#fffc", font: { size: 11 } });
   const ranks = [...new Set([0, 0.25, 0.5, 0.75, 1].map((share) => Math.round(share * (scored.length - 1))))];
-  const names = [...indices.map((i) => data.parameters[i]), data.metric];
+  const names = [...indices.map((i) => data.parameters[i]), data.tradeoff ? "rank" : data.metric];
   const marked = (trial) => bundle(rankOf.has(trial?.id) ? [lineOf(trial)] : [], colours.marked, 3);
   markable(draw(
     section("parallel", "Parallel coordinates", `A line for each trial; darker is better. The last axis is spaced by rank. An inactive parameter lies below its axis.${sampled(trials.length)}`, true),
@@ -97,7 +141,7 @@ function parallelCoordinates(indices) {
       yaxis: { visible: false }, margin: { t: 30, r: 12, b: 8, l: 12 },
       annotations: [
         ...scales.flatMap((scale, axis) => scale.ticks.map((value) => tick(axis, scale.unit(value), value))),
-        ...ranks.map((rank) => tick(indices.length, height(rank), scored[rank].best)),
+        ...ranks.map((rank) => tick(indices.length, height(rank), data.tradeoff ? rank + 1 : scored[rank].best)),
       ],
     },
   ), marked);
@@ -183,6 +227,8 @@ heading();
 if (data.confirmation) confirmation(data.confirmation);
 const weightOf = (i) => data.importances?.[i] ?? 0;
 const weightiest = data.parameters.map((_, i) => i).sort((a, b) => weightOf(b) - weightOf(a)).slice(0, 12);
+if (data.tradeoff?.trials.length && data.tradeoff.metrics.length > 1) tradeoffs(data.tradeoff);
+if (data.tradeoff?.hypervolume?.records.length) hypervolume(data.tradeoff.hypervolume);
 if (data.records.length) bestSoFar();
 if (data.curves.some((curve) => curve.x.length)) learningCurves();
 if (data.population) population(data.population);

@@ -1,11 +1,13 @@
 // The table of trials, a page at a time.
 "use strict";
 
+const rankedValues = new Map(data.tradeoff?.trials.map((point) => [point.trial, point.values]));
 const columns = [
   ["trial", (trial) => trial.id],
   ["status", (trial) => trial.status],
   [`${data.scope === "last" ? "final" : "best"} ${data.metric}`, (trial) => trial.best],
-  ["last", (trial) => trial.last],
+  ...(data.tradeoff?.metrics ?? []).map((name, k) => [name, (trial) => rankedValues.get(trial.id)?.[k] ?? null]).slice(1),
+  data.tradeoff ? ["standing", (trial) => trial.standing || null] : ["last", (trial) => trial.last],
   ["iterations", (trial) => trial.iterations],
   ["seconds", (trial) => trial.seconds],
   ...data.parameters.map((name, i) => [name, (trial) => trial.values[i]]),
@@ -13,7 +15,7 @@ const columns = [
 ];
 const pageSize = 50;
 // With no column chosen, the trials stay in the order of their ranks.
-const view = { column: data.scope === "last" ? null : 2, sign: data.maximise ? -1 : 1, page: 0, marked: null };
+const view = { column: data.scope === "last" || data.tradeoff ? null : 2, sign: data.maximise ? -1 : 1, page: 0, marked: null };
 const [table, filter, previous, next] = ["trials", "filter", "previous", "next"].map((id) => document.getElementById(id));
 
 // Empty cells come last, in either direction.

@@ -1,8 +1,12 @@
-#include "schedulers/ranking.hpp"
+#include "schedulers/cutoff.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <iterator>
 #include <limits>
+#include <span>
+
+#include "tune/core/pareto.hpp"
 
 namespace tune {
 namespace {
@@ -50,6 +54,33 @@ void RunningCutoff::rebalance() {
   const std::size_t wanted = static_cast<std::size_t>(position()) + 1;
   while (lower_.size() > wanted) upper_.insert(lower_.extract(std::prev(lower_.end())));
   while (lower_.size() < wanted) lower_.insert(upper_.extract(upper_.begin()));
+}
+
+void Peers::insert(const Rating& rating) {
+  ratings_.push_back(rating);
+  scores_.insert(rank_value(rating.scores[0]));
+  unscalar_ += rating.is_scalar() ? 0 : 1;
+}
+
+void Peers::erase(const Rating& rating) {
+  const auto is_same = [&](const Rating& each) {
+    return each == rating || (!each.is_finite() && !rating.is_finite());
+  };
+  ratings_.erase(std::find_if(ratings_.rbegin(), ratings_.rend(), is_same).base() - 1);
+  scores_.erase(rank_value(rating.scores[0]));
+  unscalar_ -= rating.is_scalar() ? 0 : 1;
+}
+
+bool Peers::outdo(const Rating& rating) const {
+  if (unscalar_ == 0 && rating.is_scalar())
+    return is_strictly_worse(rank_value(rating.scores[0]), scores_.cutoff());
+  std::vector<Rating> all(ratings_.end() - std::min<std::ptrdiff_t>(std::ssize(ratings_), 500),
+                          ratings_.end());
+  all.push_back(rating);
+  const std::vector<double> merits = merits_of(all);
+  RunningCutoff others(reduction_factor_);
+  for (const double merit : std::span(merits).first(merits.size() - 1)) others.insert(merit);
+  return is_strictly_worse(merits.back(), others.cutoff());
 }
 
 }  // namespace tune

@@ -1,7 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <set>
+#include <vector>
+
+#include "tune/core/rating.hpp"
 
 namespace tune {
 
@@ -34,6 +38,26 @@ class RunningCutoff {
   // The cutoff lies between the last of `lower_` and the first of `upper_`.
   std::multiset<double> lower_;
   std::multiset<double> upper_;
+};
+
+/// The ratings at one rung of ASHA.
+class Peers {
+ public:
+  explicit Peers(double reduction_factor)
+      : reduction_factor_(reduction_factor), scores_(reduction_factor) {}
+
+  void insert(const Rating& rating);
+  /// `rating` must be among them.
+  void erase(const Rating& rating);
+  /// Whether its merit is below the cutoff of theirs. Unless all are scalar, that takes a sort, and
+  /// only the latest 500 count.
+  [[nodiscard]] bool outdo(const Rating& rating) const;
+
+ private:
+  double reduction_factor_;
+  std::vector<Rating> ratings_;
+  std::int64_t unscalar_ = 0;
+  RunningCutoff scores_;
 };
 
 }  // namespace tune
