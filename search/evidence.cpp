@@ -44,9 +44,9 @@ void score_together(const std::vector<Evidence::Outcome*>& outcomes) {
   for (std::size_t i = 0; const double merit : merits_of(ratings)) outcomes[i++]->score = merit;
   std::vector<Evidence::Outcome*> left = outcomes;
   for (std::size_t stage = 0; !left.empty(); ++stage) {
-    std::erase_if(left, [&](const auto* each) { return each->ratings.size() <= stage; });
+    std::erase_if(left, [&](const auto* each) { return each->rated_curve.size() <= stage; });
     ratings.clear();
-    for (const auto* each : left) ratings.push_back(each->ratings[stage]);
+    for (const auto* each : left) ratings.push_back(each->rated_curve[stage]);
     for (std::size_t i = 0; const double merit : merits_of(ratings))
       left[i++]->curve.push_back(merit);
   }

@@ -23,7 +23,7 @@ struct Evidence {
     bool is_complete = false;
     /// What `score` and `curve` were worked out from.
     Rating rating;
-    std::vector<Rating> ratings;
+    std::vector<Rating> rated_curve;
     /// Each constraint's `slack` in the result that is rated.
     std::vector<double> slacks;
 

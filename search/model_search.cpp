@@ -59,7 +59,7 @@ class ModelSearch final : public Searcher {
   void on_result_reported(const ResultReported& fact, const ExperimentState& state) override {
     const Progress& progress = state.trial(fact.trial).progress;
     if (!model_.fit || progress.scored != progress.last) return;
-    std::vector<Rating>& curve = trials_[static_cast<std::size_t>(fact.trial.value)].ratings;
+    std::vector<Rating>& curve = trials_[static_cast<std::size_t>(fact.trial.value)].rated_curve;
     const auto stages = [](const auto& result) {
       return result ? std::bit_width(static_cast<std::uint64_t>(result->iteration)) : 0;
     };

@@ -25,6 +25,15 @@ TEST_CASE("merits put feasible results first, then fronts, then the spread along
   CHECK(merits_of(ratings) == std::vector<double>{-5, -3, 0, -2, 0, -1, -HUGE_VAL, -4, -1});
 }
 
+TEST_CASE("with three objectives, the best in each is an end of the front") {
+  std::vector<Rating> ratings;
+  for (const Rating::Scores& each :
+       std::vector<Rating::Scores>{{10, 5, 5}, {0, 9, 6}, {0.1, 6, 9}, {7, 10, 4}, {7, 4, 10}})
+    ratings.push_back({.scores = each, .objectives = 3});
+  CHECK(spread_out(front_of(ratings), ratings, 3) == std::vector<std::size_t>{0, 3, 4});
+  CHECK(std::ranges::count(merits_of(ratings), 0) == 3);
+}
+
 TEST_CASE("an objective's unit does not change the merits") {
   Random random(3);
   std::vector<Rating> small;

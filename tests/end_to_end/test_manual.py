@@ -17,7 +17,8 @@ FROM_CONFIGS = ["scripts", "boosting", "lightning", "own-checkpoints", "stacking
 # Those that are not run here: the tutorial is in test_torch.py, FetchContent in test_install.py,
 # `tune submit` in test_slurm.py, the README's Python in test_wheel.py, and the Python tutorial and
 # those for a GPU in gpu/test_gpu_examples.py.
-# test_objectives.py runs that of objectives.md.
+# test_objectives.py runs that of objectives.md, test_ray.py those of leaving-ray.md, and
+# test_hooks.py the second of run.md.
 # test_save.py loads weights as shipping.md does.
 # The README's two commands and the GPU kit run the tests.
 TESTED = {
@@ -35,7 +36,8 @@ TESTED = {
     "python-tutorial": {"python": 6},
     "reuse": {"python": 1},
     "rl": {"cpp": 1},
-    "run": {"python": 1},
+    "run": {"python": 2},
+    "leaving-ray": {"sh": 1, "python": 1},
     "schedulers": {"jsonc": 1},
     "scripts": {"json": 1, "jsonc": 1, "python": 1},
     "search": {"python": 1},

@@ -144,11 +144,30 @@ def test_a_summary_joins_the_result_that_it_belongs_to(lab):
     assert list(map(saved_step, front)) == [2, 3]
 
 
-def test_a_returned_best_that_broke_a_constraint_does_not_pass_for_feasible(lab):
-    curves = [points((0.9, 20), (0.5, 1)), points((0.4, 1))]
+def test_a_returned_best_hides_no_result_and_does_not_pass_for_feasible(lab):
+    curves = [points((0.6, 1), (0.9, 20), (0.5, 1)), points((0.4, 1))]
     returned = [{"score": 0.9}, {"score": 0.4}]
     table(lab, *curves, returned=returned, constraints={"size": {"below": 10}}).run()
-    assert lab.best()["trial"] == 1
+    assert places([lab.best()]) == [(0, 1)]
+
+
+def test_a_returned_value_overrules_the_reported_one(lab):
+    curves = [points((0.9, 1), (0.8, 1)), points((0.4, 1))]
+    table(lab, *curves, returned=[{"size": 90}, {"size": 3}], constraints={"size": {"below": 10}})
+    assert 'ranked with its last "score"' in lab.run().stderr
+    assert lab.best()["metrics"] == {"score": 0.4, "size": 3}
+
+
+def test_a_returned_best_with_a_size_is_saved_and_can_be_confirmed(lab):
+    curves = [[{"score": x} for x in curve] for curve in ([0.1], (0.2, 0.9, 0.6), (0.3, 0.2))]
+    returned = [None, {"score": 0.9, "size": 2}, {"score": 0.3, "size": 1}]
+    table(lab, *curves, returned=returned, **TWO).run(cpus=1)
+    assert list(map(saved_step, lab.best()["trials"])) == [2, 1]
+    found = strict_json(lab.tune("confirm", lab.dir, "--json", "--seeds", 1).stdout)["trials"]
+    assert [(each["mean"], each["metrics"]["size"]["mean"]) for each in found] == [
+        (0.9, 2),
+        (0.3, 1),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -290,6 +309,8 @@ def test_save_and_retrain_take_a_trial_from_the_front(lab):
     lab.tune("retrain", lab.dir, 0, "--to", "again")
     lab.tune("best", "again", "--save", "out")
     assert json.loads((lab.folder / "out/metrics.json").read_text())["size"] == 3
+    lab.tune("retrain", lab.dir, 0, "--iteration", 1, "--to", "small")
+    assert strict_json(lab.tune("best", "small", "--json").stdout)["metrics"]["size"] == 1
 
 
 # Trial 1 is lucky in the search: in its score, and in its size.
@@ -312,7 +333,7 @@ def test_confirm_gives_the_front_of_the_means(lab):
     assert "holds trials 2, 0, but not trial 1" in lab.tune("best", lab.dir).stdout
     named = strict_json(lab.tune("confirm", lab.dir, "--json", "--trial", "1,2").stdout)
     assert (named["winner"], len(named["trials"])) == (2, 2)
-    assert "trial 2, the confirmed winner" in lab.tune("retrain", lab.dir, "--to", "out").stderr
+    assert "no one winner" in lab.tune("retrain", lab.dir, "--to", "out", status=2).stderr
 
 
 def test_confirm_passes_over_a_winner_that_met_a_constraint_by_luck(lab):
@@ -340,6 +361,11 @@ def run_script(lab, lines, status=0, **options):
         (["Model size: 3", "score: 0.1", "score: 0.{x}5"], {}, [3, 3]),
         (["score: 0.1", "score: 0.{x}5", "size: 4"], {}, [None, 4]),
         (["size: 3", "epoch 1 score 0.1", "epoch 2 score 0.{x}5"], {"iteration": "epoch"}, [3, 3]),
+        (
+            ["epoch 1 score 0.1", "epoch 2 score 0.{x}", "size: 3"],
+            {"iteration": "epoch"},
+            [None, 3],
+        ),
     ],
 )
 def test_a_script_may_print_its_metrics_on_lines_of_their_own(lab, lines, options, sizes):
@@ -352,11 +378,24 @@ def test_a_script_may_print_its_metrics_on_lines_of_their_own(lab, lines, option
     [
         (["score=0.{x} train size=3 val size=4"], "twice on a line"),
         (["score=0.1", "size=900KB", "score=0.{x}", "size=1.2MB"], "in changing units"),
-        (["size=3", "score=0.1", "score=0.2", "size=4", "score=0.{x}"], "only now and then"),
+        (["size=3", "score=0.1", "score=0.2", "size=4", "score=0.{x}"], "once for each"),
+        (["size=99", "score=0.{x}", "size=3"], "once for each"),
+        (["score=0.{x}", "p50 size: 1", "p99 size: 10"], "once for each"),
+        (["score=0.1", "size=1", "score=0.2", "size=2", "score=0.{x}5"], "once for each"),
+        (["score=0.1 size=900 us/item", "score=0.{x} size=1.2 ms/item"], "in changing units"),
+        (["score=0.{x}", "size: 0:01:10"], "in several parts"),
+        (["score=0.{x}", "size: 1m 05s"], "in several parts"),
     ],
 )
 def test_a_second_metric_with_two_readings_stops_the_run(lab, lines, complaint):
     assert complaint in run_script(lab, lines, status=1).stderr
+
+
+def test_a_count_of_parameters_is_no_echo_of_the_settings(lab):
+    words = ["printf", r"Total parameters: 1,2{x}0\nscore: 0.1\nscore: 0.{x}5\n"]
+    lab.configure({"script": words}, grid(1, 2), None, **{**TWO, "metric": ["score", "parameters"]})
+    lab.run()
+    assert lab.metric("parameters") == [1210, 1220]
 
 
 def test_the_live_view_shows_the_front(lab):

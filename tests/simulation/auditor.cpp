@@ -55,6 +55,12 @@ void Auditor::result_answered(TrialId trial, std::int64_t iteration) {
   const TrialState& reporter = state().trial(trial);
   const Result* last = reporter.progress.last.get();
   require(last != nullptr && last->iteration == iteration, "an answered result is in the journal");
+  if (experiment_->driver.results) {
+    require(reporter.config.get<double>("twice") == 2 * reporter.config.get<double>("x"),
+            "a trial trains with the config that the driver has completed");
+    require(is_stopped_at(last->metrics) || reporter.end_reason != EndReason::stopper,
+            "only the driver's stopper ends a trial for that reason");
+  }
   const auto stretches = lineage({.trial = &reporter, .result = last}, state_);
   if (reporter.rerun) check_schedule(*reporter.rerun, stretches);
   std::int64_t expected = first_seed(reporter, stretches.front().trial);
@@ -235,7 +241,9 @@ void Auditor::check_end(const TrialEnded& fact) {
   const bool is_at_max_t =
       last != nullptr && (rerun ? last->iteration == rerun->limit
                                 : max_t && last->number(max_t->time_attr) >= max_t->t);
-  require(is_provisional(fact.reason) || is_at_max_t == (fact.reason == EndReason::max_t),
+  // The driver's stop_all ends a trial wherever it is.
+  require(is_provisional(fact.reason) || fact.reason == EndReason::stopper ||
+              is_at_max_t == (fact.reason == EndReason::max_t),
           "a trial at max_t is not taken for pruned");
 }
 

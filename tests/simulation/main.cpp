@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 
+#include "tests/simulation/simulated_driver.hpp"
 #include "tests/simulation/simulated_workers.hpp"
 #include "tests/simulation/taking_turns.hpp"
 #include "tests/simulation/waiting_searcher.hpp"
@@ -35,6 +36,7 @@ enum class Mishap : std::uint8_t {
   lower_budget,
   lower_stop,
   lost_node,
+  stop_all,
   count
 };
 
@@ -225,6 +227,10 @@ class Life {
         require(have_all_ended && state.result_count() >= experiment.iteration_budget,
                 "an iteration budget ends every trial, once it is spent");
         break;
+      case Ending::stop_all:
+        require(mishap == Mishap::stop_all && have_all_ended, "stop_all ends every trial");
+        is_comparable_ = false;
+        break;
       case Ending::interrupted:
         require(was_interrupted, "a run is interrupted only by a signal");
         break;
@@ -238,8 +244,10 @@ class Life {
                                SimulatedWorkers& workers, FailureWatch& failures, Mishap mishap,
                                std::int64_t moment, bool retry_errored) {
     std::optional<Outcome> outcome;
+    SimulatedDriver driver(loop, Random(random_.bits()));
     WiredController wired(experiment, dir_, scenario_->nodes,
-                          {.loop = loop, .launcher = workers, .disk = disk_}, {&failures},
+                          {.loop = loop, .launcher = workers, .disk = disk_, .driver = &driver},
+                          {&failures},
                           {.warn = [](const std::string&) {},
                            .on_tick = [] {},
                            .on_done = [&](const Outcome& how) { outcome = how; }});
@@ -260,6 +268,8 @@ class Life {
       if (event == moment && (mishap == Mishap::interrupt || mishap == Mishap::interrupt_twice))
         controller.interrupt();
       if (event == second_moment && mishap == Mishap::interrupt_twice) controller.interrupt();
+      if (event == moment && mishap == Mishap::stop_all && experiment.driver.results)
+        driver.stop_all();
       if (event == moment && mishap == Mishap::lost_node) {
         const std::size_t node = random_.below(scenario_->nodes.size());
         controller.give_up_node(node);
@@ -306,6 +316,8 @@ int simulate_seeds(std::uint64_t first, std::uint64_t count) {
     Scenario scenario(Random(seed).split("scenario"));
     if (seed % 8 == 7) scenario.turn_into_reruns(Random(seed).split("reruns"));
     if (seed % 3 == 2) scenario.add_tradeoffs(Random(seed).split("tradeoffs"));
+    if (seed % 8 == 1)
+      scenario.config["driver"] = {{"configs", true}, {"results", true}, {"events", true}};
     Life life(scenario, registry, Random(seed).split("disturbed"));
     std::string broken;
     try {

@@ -49,6 +49,11 @@ struct Scenario {
   [[nodiscard]] bool is_fatal(double x) const { return has_fatal_configs && x > 0.7; }
 };
 
+/// Whether the driver, if there is one, ends a trial at this result.
+inline bool is_stopped_at(const Json& metrics) {
+  return metrics.at("state").get<std::int64_t>() % 7 == 0;
+}
+
 /// A trial's state after one more step. It depends on every step before, and on the config.
 std::int64_t next_state(std::int64_t state, double x);
 

@@ -60,6 +60,9 @@ std::optional<SimulatedTrial::Action> SimulatedTrial::take(const protocol::Order
     return Action{.longest_s = 0.02, .perform = [this] { finish(std::nullopt); }};
   if (is_closing_)
     return Action{.longest_s = 0.02, .perform = [this] { finish(std::nullopt, summary()); }};
+  require(!setting_.experiment.driver.results || !is_stopped_at({{"state", state_}}) ||
+              std::get<protocol::Proceed>(order).is_at_limit,
+          "a trial that the driver stops does not train on");
   const auto& proceed = std::get<protocol::Proceed>(order);
   is_pause_due_ |= setting_.scenario.config["scheduler"] == "turns" && iteration_ % 2 == 0;
   const bool is_last = proceed.is_at_limit || iteration_ == setting_.scenario.steps;

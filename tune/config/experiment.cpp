@@ -152,12 +152,27 @@ Resources read_resources(Options& config) {
 
 CheckpointSettings read_checkpoint(Options& config) {
   Options options = config.nested("checkpoint");
-  const CheckpointSettings settings{.frequency = options.integer("frequency", at_least(0)),
-                                    .at_end = options.flag("at_end", true),
-                                    .num_to_keep = options.integer("num_to_keep", at_least(0)),
-                                    .keep_best = options.integer("keep_best", at_least(0))};
+  CheckpointSettings settings{.frequency = options.integer("frequency", at_least(0)),
+                              .at_end = options.flag("at_end", true),
+                              .num_to_keep = options.integer("num_to_keep", at_least(0)),
+                              .keep_best = options.integer("keep_best", at_least(0))};
+  if (options.raw("keep_by") != nullptr) {
+    Options ranking = options.nested("keep_by");
+    settings.keep_by = read_goal(ranking);
+    options.resolve("keep_by", ranking.finish());
+  }
   config.resolve("checkpoint", options.finish());
   return settings;
+}
+
+DriverHooks read_driver(Options& config) {
+  if (!config.has("driver") || config.raw("driver") == nullptr) return {};
+  Options options = config.nested("driver");
+  const DriverHooks hooks{.configs = options.flag("configs", false),
+                          .results = options.flag("results", false),
+                          .events = options.flag("events", false)};
+  config.resolve("driver", options.finish());
+  return hooks;
 }
 
 std::vector<std::filesystem::path> read_warm_start(Options& config, const Experiment& experiment) {
@@ -284,6 +299,8 @@ Experiment read(const Spec& spec, const Registry& registry, bool is_new) {
       config.integer("max_concurrent_trials", at_least(1)).value_or(countless);
   experiment.reuse_actors = config.flag("reuse_actors", true);
   experiment.max_failures = read_limit(config, "max_failures", 0);
+  experiment.fail_fast = config.raw("fail_fast") != nullptr && config.flag("fail_fast", false);
+  experiment.driver = read_driver(config);
   experiment.checkpoint = read_checkpoint(config);
   if (const auto path = config.text("restore")) experiment.restore = spec.base_dir() / *path;
   experiment.iteration_timeout_s = config.number("iteration_timeout_s", above(0)).value_or(forever);
@@ -365,6 +382,14 @@ std::string Experiment::describe_missing_state() const {
       "before the first report, or give a class save_checkpoint and load_checkpoint. One that "
       "passes its own checkpoints to report() must read trial.checkpoint before the first.",
       to_text(resolved.at("scheduler").at("type")));
+}
+
+void Experiment::expect_no_driver() const {
+  if (!driver.configs && !driver.results && !driver.events) return;
+  throw UsageError(
+      "this experiment has a stopper, a callback or sample_from, which live in the script that "
+      "began it. To go on, run that script again: tune.run with the same name or dir, or for Ray's "
+      "API, Tuner.restore.");
 }
 
 std::string experiment_name(const Spec& spec) {

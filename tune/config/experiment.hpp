@@ -26,11 +26,23 @@ struct CheckpointSettings {
   bool at_end = true;
   std::optional<std::int64_t> num_to_keep;
   std::optional<std::int64_t> keep_best;
+  /// If set, `num_to_keep` counts each trial's best by this, and its latest stays besides.
+  std::optional<Objective> keep_by;
 
   /// `keep_best`, or its default: the best result, or 32 results of a Pareto front.
   [[nodiscard]] std::int64_t best_to_keep(const Objective& objective) const {
     return keep_best.value_or(objective.has_several() ? 32 : 1);
   }
+};
+
+/// What the program that has started the run takes part in.
+struct DriverHooks {
+  /// It completes the config of each new trial and clone.
+  bool configs = false;
+  /// It sees each result, and may end the trial.
+  bool results = false;
+  /// It hears of each start, checkpoint, end and failure.
+  bool events = false;
 };
 
 /// A replay is a retraining too. That need not report the metric.
@@ -55,6 +67,8 @@ struct Experiment {
   std::int64_t max_concurrent_trials = countless;
   bool reuse_actors = true;
   std::int64_t max_failures = 0;
+  bool fail_fast = false;
+  DriverHooks driver;
   CheckpointSettings checkpoint;
   std::optional<std::filesystem::path> restore;
   double time_budget_s = 0;
@@ -79,6 +93,8 @@ struct Experiment {
   [[nodiscard]] std::optional<EndReason> end_reason(const TrialState& trial) const;
   /// The error for a trainable that saves nothing, under a scheduler that needs it to.
   [[nodiscard]] std::string describe_missing_state() const;
+  /// Throws a UsageError if it can run only under the script that began it.
+  void expect_no_driver() const;
   [[nodiscard]] bool is_out_of_time(double elapsed_s) const { return elapsed_s >= time_budget_s; }
   [[nodiscard]] bool is_out_of_iterations(const ExperimentState& state) const {
     return state.result_count() >= iteration_budget;

@@ -89,6 +89,13 @@ Objective read_objective(Options& config) {
   return Objective::from_config(resolved);
 }
 
+Objective read_goal(Options& options) {
+  options.required("metric", "names the reported value to rank by");
+  options.required("mode", R"(is "max" or "min")");
+  return {.metric = options.text("metric", ""),
+          .maximise = one_of(options, "mode", options.text("mode", ""), {"max", "min"}) == "max"};
+}
+
 Json read_sides(const Json& given, const std::string& place, std::string_view forms) {
   if (!given.is_object()) reject_value(place, forms, given);
   Options options(given, place);

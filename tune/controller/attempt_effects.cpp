@@ -1,5 +1,7 @@
 // How the TuneController performs each effect of attempt.hpp.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <utility>
@@ -72,11 +74,25 @@ Answer TuneController::perform(RunningAttempt& running, attempt::JudgeResult eff
                                   now - std::exchange(running.reported_at, now));
   if (auto complaint = recorder_.record_result(running, std::move(effect.report.metrics), seconds))
     return attempt::Rejected{std::move(*complaint)};
+  const bool is_last = effect.report.is_last;
+  if (!driver_->judges_results()) return judge_result(running, {.is_last = is_last});
+  // Only this attempt waits for the answer.
+  store_->flush();
+  driver_->ask_about_result(store_->state().trial(running.id.trial), [this, id = running.id,
+                                                                      is_last](bool is_stopped) {
+    const auto found = attempts_.find(id.trial);
+    if (found == attempts_.end()) return;  // a second interrupt has cancelled it
+    on_event(id.trial, judge_result(found->second, {.is_last = is_last, .is_stopped = is_stopped}));
+  });
+  return {};
+}
+
+attempt::Verdict TuneController::judge_result(RunningAttempt& running, Judge::Circumstances now) {
   const TrialState& trial = store_->state().trial(running.id.trial);
   const bool is_over_budget = trial.iteration() == trial.result_count() && is_budget_taken() &&
                               !is_about_to_return(trial, store_->state());
-  const bool must_pause = settle_lane(running) || phase_ != Phase::running || is_over_budget;
-  attempt::Verdict verdict = judge_.after_result(running, must_pause, effect.report.is_last);
+  now.must_pause = settle_lane(running) || phase_ != Phase::running || is_over_budget;
+  attempt::Verdict verdict = judge_.after_result(running, now);
   // It could only pause at a later result, or start over.
   if (is_over_budget && !running.state.can_save_now() &&
       (verdict.next == Next::train || verdict.next == Next::pause))
@@ -179,6 +195,10 @@ Answer TuneController::perform(RunningAttempt& running, const attempt::Fail& eff
   requeue(trial.id, rule.turn);
 
   if (failure.kind == FailureKind::config) stop({.ending = Ending::failed, .error = failure.error});
+  if (experiment_->fail_fast && trial.status == TrialStatus::error) {
+    stop({.ending = Ending::failed,
+          .error = fmt::format("trial {} has failed, and fail_fast is set.", trial.id)});
+  }
   if (failure.kind == FailureKind::node) announce_concurrency();
   if (failure.kind == FailureKind::startup &&
       streak_.note_failed_start(running.launched_at, loop_->now())) {

@@ -31,8 +31,7 @@ CheckpointPolicy::CheckpointPolicy(const CheckpointSettings& settings, const Obj
       keep_finished_(settings.num_to_keep.value_or(1)),
       results_(settings.best_to_keep(objective)),
       finals_(settings.best_to_keep(objective)),
-      can_hide_peaks_(objective.is_tradeoff() && settings.keep_best != 0),
-      may_return_peaks_(can_hide_peaks_) {}
+      may_return_peaks_(objective.is_tradeoff() && settings.keep_best != 0) {}
 
 bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
                                   const ExperimentState& state) const {
@@ -46,7 +45,7 @@ bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
                             (occasion == Occasion::ending && settings_.at_end);
   if (is_asked_for && (occasion != Occasion::ending || keep_finished_ > 0)) return true;
 
-  if (may_return_peaks_ && trial.progress.last == trial.progress.peak) return true;
+  if (is_unrated_peak(*result, trial, state)) return true;
   const auto rating = finite_rating(*result, state.objective());
   if (!rating) return false;
   const CheckpointName name{.trial = trial.id, .id = trial.next_checkpoint};
@@ -81,8 +80,12 @@ std::set<CheckpointName> CheckpointPolicy::surplus(const TrialState& trial,
                                                    const ExperimentState& state,
                                                    const Scheduler& scheduler) {
   std::set<CheckpointName> names = std::exchange(to_recheck_, {});
-  for (const Checkpoint& checkpoint : trial.checkpoints)
-    names.insert({.trial = trial.id, .id = checkpoint.id});
+  // Where all are kept, a trial may have thousands.
+  const bool has_room = std::ssize(trial.checkpoints) <= own_allowance(trial);
+  for (const Checkpoint& checkpoint : trial.checkpoints) {
+    if (!has_room || checkpoint.is_after_loop)
+      names.insert({.trial = trial.id, .id = checkpoint.id});
+  }
   std::erase_if(names, [&](CheckpointName name) { return is_needed(name, state); });
   if (names.empty()) return names;
 
@@ -122,11 +125,11 @@ void CheckpointPolicy::on_trial_exploited(const TrialExploited& fact,
 void CheckpointPolicy::on_trial_ended(const TrialEnded& fact, const ExperimentState& state) {
   const TrialState& trial = state.trial(fact.trial);
   has_scored_summaries_ |= state.has_scored_summary(trial);
-  if (trial.is_complete() && trial.progress.peak && !has_returned_a_peak_) {
+  if (trial.is_complete() && state.ranked_result(trial) != nullptr) {
     const bool is_scored = state.has_scored_summary(trial);
-    has_returned_a_peak_ = is_scored && !state.has_final_summary(trial);
-    if (!is_scored || trial.progress.peak != trial.progress.measured)
-      may_return_peaks_ = has_returned_a_peak_ && can_hide_peaks_;
+    has_returned_a_peak_ |= is_scored && !state.has_final_summary(trial);
+    if (!is_scored || trial.has_borrowed_score || trial.progress.peak != trial.progress.measured)
+      may_return_peaks_ &= has_returned_a_peak_;
   }
   rank(trial, state);
 }
@@ -170,26 +173,42 @@ void CheckpointPolicy::withdraw(CheckpointName name) {
   recheck(finals_.remove(name));
 }
 
+bool CheckpointPolicy::is_unrated_peak(const Result& result, const TrialState& trial,
+                                       const ExperimentState& state) const {
+  return may_return_peaks_ && &result == trial.progress.peak.get() &&
+         !state.objective().rate(result);
+}
+
 std::int64_t CheckpointPolicy::own_allowance(const TrialState& trial) const {
   if (!trial.has_ended()) return keep_unfinished_;
   return std::max<std::int64_t>(keep_finished_, may_go_on(trial) ? 1 : 0);
+}
+
+bool CheckpointPolicy::is_within_allowance(const Checkpoint& checkpoint,
+                                           const TrialState& trial) const {
+  const auto goes_first = [&](const Checkpoint& rival) {
+    const auto& by = settings_.keep_by;
+    if (rival.is_after_loop) return false;
+    if (by && by->beats(*rival.progress.last, checkpoint.progress.last.get())) return true;
+    return rival.id > checkpoint.id &&
+           !(by && by->beats(*checkpoint.progress.last, rival.progress.last.get()));
+  };
+  const std::int64_t allowance = own_allowance(trial);
+  return (allowance > 0 && &checkpoint == trial.latest_checkpoint()) ||
+         std::ranges::count_if(trial.checkpoints, goes_first) < allowance;
 }
 
 bool CheckpointPolicy::is_needed(CheckpointName name, const ExperimentState& state) const {
   const TrialState& trial = state.trial(name.trial);
   if (results_.keeps(name) || finals_.keeps(name)) return true;
   const Checkpoint* checkpoint = state.find(name);
-  if (!checkpoint->is_after_loop) {
-    const auto newer = std::count_if(checkpoint + 1, &trial.checkpoints.back() + 1,
-                                     [](const Checkpoint& each) { return !each.is_after_loop; });
-    if (newer < own_allowance(trial)) return true;
-  }
+  if (!checkpoint->is_after_loop && is_within_allowance(*checkpoint, trial)) return true;
   // An unfinished trial also keeps the checkpoints that could yet turn out to be the best.
   if (trial.has_ended() || settings_.keep_best == 0) return false;
   if (trial.summary && trial.checkpoint_of(*trial.summary) == checkpoint) return true;
   if (checkpoint->is_after_loop) return checkpoint == &trial.checkpoints.back();
   const auto& saved = checkpoint->progress.last;
-  if (may_return_peaks_ && saved == trial.progress.peak) return true;
+  if (is_unrated_peak(*saved, trial, state)) return true;
   if (!are_leads_provisional(state.objective())) return false;
   // Under scope "last" too, a summary may repeat the trial's best score.
   return saved == trial.progress.best ||

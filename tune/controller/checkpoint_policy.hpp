@@ -55,7 +55,11 @@ class CheckpointPolicy final : public Observer {
   [[nodiscard]] bool are_leads_provisional(const Objective& objective) const {
     return objective.scope == Scope::last || has_scored_summaries_;
   }
+  [[nodiscard]] bool is_unrated_peak(const Result& result, const TrialState& trial,
+                                     const ExperimentState& state) const;
   [[nodiscard]] std::int64_t own_allowance(const TrialState& trial) const;
+  [[nodiscard]] bool is_within_allowance(const Checkpoint& checkpoint,
+                                         const TrialState& trial) const;
   [[nodiscard]] bool is_needed(CheckpointName name, const ExperimentState& state) const;
 
   CheckpointSettings settings_;
@@ -68,7 +72,6 @@ class CheckpointPolicy final : public Observer {
   bool has_scored_summaries_ = false;
   // A function may end with `return {"accuracy": best, "latency": measure()}`. Nothing ranks that
   // result until then, so each trial's peak is saved, unless a trial has shown another habit.
-  bool can_hide_peaks_;
   bool may_return_peaks_;
   bool has_returned_a_peak_ = false;
   std::set<TrialId> clones_;

@@ -67,6 +67,8 @@ void Guards::on_attempt_completed(const RunningAttempt& running,
   const TrialState& trial = store_->state().trial(running.id.trial);
   if (finished.changed_files) check_files(trial.id, *finished.changed_files);
   if (trial.is_complete()) check_checkpoints(trial);
+  if (trial.has_borrowed_score && trial.progress.peak != trial.progress.measured)
+    warn_of_borrowed_score(trial);
   if (trial.end_reason == EndReason::finished && !experiment_->trainable.script && !trial.rerun)
     check_restarts(running, trial);
   if (store_->state().count(TrialStatus::terminated) >= next_mode_check_) {
@@ -186,6 +188,16 @@ void Guards::check_mode() {
                              objective.maximise ? "max" : "min",
                              objective.maximise ? "lower" : "higher",
                              objective.maximise ? "min" : "max")});
+}
+
+void Guards::warn_of_borrowed_score(const TrialState& trial) {
+  raise(
+      {.topic = "borrowed_score",
+       .text = fmt::format(
+           "trial {0} returned metrics without \"{1}\", so they are ranked with its last \"{1}\", "
+           "which is not its best. If they are of another model, as after early stopping or "
+           "loading the best weights, return that model's \"{1}\" with them.",
+           trial.id, printable(store_->state().objective().metric))});
 }
 
 void Guards::warn_of_no_exploit(const std::string& end) {

@@ -41,6 +41,7 @@ class Guards {
   void check_files(TrialId trial, const std::vector<std::string>& changed);
   void check_mode();
   void check_winner() const;
+  void warn_of_borrowed_score(const TrialState& trial);
   void warn_of_no_exploit(const std::string& end);
 
   const Experiment* experiment_;

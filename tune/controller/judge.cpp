@@ -24,14 +24,17 @@ bool shares_a_name(const Json& metrics, const Json& other) {
 
 }  // namespace
 
-Verdict Judge::after_result(RunningAttempt& running, bool must_pause, bool is_last) {
+Verdict Judge::after_result(RunningAttempt& running, Circumstances now) {
+  const auto [must_pause, is_last, is_stopped] = now;
   const TrialState& trial = trial_of(running);
   const auto end = [&](Next next, EndReason reason) {
     return with_save(running, ending(running, next, reason), Occasion::ending);
   };
   if (trial.progress.last->is_done()) return end(Next::stop, EndReason::finished);
-  if (const auto reason = experiment_->end_reason(trial))
-    return end(may_finish(running) ? Next::finish : Next::stop, *reason);
+  const auto reason = experiment_->end_reason(trial);
+  // Before `stop`, which a resume may raise.
+  if (is_stopped && reason != EndReason::max_t) return end(Next::stop, EndReason::stopper);
+  if (reason) return end(may_finish(running) ? Next::finish : Next::stop, *reason);
 
   const Decision decision = consult_scheduler(running);
   if (std::holds_alternative<Stop>(decision)) return end(Next::stop, EndReason::scheduler);

@@ -18,9 +18,17 @@ class Judge {
   Judge(const Experiment& experiment, const CheckpointPolicy& policy, Store& store, Warn warn)
       : experiment_(&experiment), policy_(&policy), store_(&store), warn_(std::move(warn)) {}
 
-  /// For the attempt's latest result, which is already recorded. With `must_pause`, a
-  /// trial that would train on is paused instead. `is_last` is the report's.
-  attempt::Verdict after_result(RunningAttempt& running, bool must_pause, bool is_last);
+  struct Circumstances {
+    /// A trial that would train on is paused instead.
+    bool must_pause = false;
+    /// The report's.
+    bool is_last = false;
+    /// Whether the driver's stopper ends the trial here.
+    bool is_stopped = false;
+  };
+
+  /// For the attempt's latest result, which is already recorded.
+  attempt::Verdict after_result(RunningAttempt& running, Circumstances now);
   /// For a result beyond the trial's limit. It is dropped, and the trial is stopped.
   attempt::Verdict after_late_result(const RunningAttempt& running, const Json& metrics);
   /// For a function that is returning, which is the last chance to save it.

@@ -44,6 +44,10 @@ bool Leaderboard::admits(CheckpointName name, const Rating& rating) const {
   const Entry entry{.name = name, .rating = rating};
   if (is_out_of_reach(entry)) return false;
   if (rating.objectives == 1) return true;
+  const auto loses_its_place = [&](const Entry& each) {
+    return entry.shuts_out(each) && keeps(each.name);
+  };
+  if (std::ranges::any_of(leaders_, loses_its_place)) return true;
   std::vector<Entry> front = leaders_;
   std::erase_if(front, [&](const Entry& each) { return entry.shuts_out(each); });
   front.insert(std::lower_bound(front.begin(), front.end(), entry), entry);

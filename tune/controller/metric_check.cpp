@@ -135,9 +135,12 @@ std::optional<std::string> MetricCheck::missing_name(bool is_run_over) const {
       std::ranges::any_of(metrics_, is_awaited))
     return std::nullopt;
   return fmt::format(
-      "metric: a result is ranked only if it has all of {}, and none but a trial's first has had "
-      "them together. Report them together each time, even one that does not change, and begin "
-      "anew with another --dir.",
+      "metric: a result is ranked only if it has all of {}, and no result after a trial's first "
+      "has "
+      "had them together. Report them together each time, even one that does not change. Return "
+      "one that is measured only at the end, in place of reporting it. Then begin anew with "
+      "another "
+      "--dir.",
       quoted_list(metrics_));
 }
 

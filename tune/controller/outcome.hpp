@@ -5,7 +5,15 @@
 
 namespace tune {
 
-enum class Ending : std::uint8_t { completed, time_budget, iteration_budget, interrupted, failed };
+enum class Ending : std::uint8_t {
+  completed,
+  time_budget,
+  iteration_budget,
+  interrupted,
+  failed,
+  /// The driver's stopper has ended it.
+  stop_all
+};
 
 /// How a run ended. One that completed may still have trials that failed.
 struct Outcome {

@@ -39,8 +39,10 @@ bool Planner::create_trial() {
   Suggestion suggestion = experiment_->searcher->suggest(trial, store_->state());
   if (auto* config = std::get_if<Config>(&suggestion)) {
     if (!config->json().is_object()) throw Error("the searcher's config is not an object.");
-    store_->record(TrialCreated{.trial = trial, .config = std::move(*config)});
-    queue_->add(trial);
+    complete(trial, std::move(*config), nullptr, [this, trial](Config whole) {
+      store_->record(TrialCreated{.trial = trial, .config = std::move(whole)});
+      queue_->add(trial);
+    });
   } else if (auto* again = std::get_if<TrainAgain>(&suggestion)) {
     store_->record(TrialCreated{
         .trial = trial, .config = std::move(again->config), .rerun = std::move(again->rerun)});
@@ -102,6 +104,22 @@ void Planner::unblock_searcher() {
     throw Error("the searcher waits for results, but no trial is running.");
 }
 
+void Planner::complete(TrialId trial, Config draft, const Config* donors,
+                       std::function<void(Config)> use) {
+  if (!driver_->completes_configs()) {
+    use(std::move(draft));
+    return;
+  }
+  is_computing_ = true;
+  driver_->ask_for_config(trial, draft, donors,
+                          [this, use = std::move(use)](std::optional<Config> config) {
+                            is_computing_ = false;
+                            if (!callbacks_.is_running()) return;
+                            if (config) use(std::move(*config));
+                            callbacks_.on_computed();
+                          });
+}
+
 void Planner::perform(const Wake& wake) {
   if (wake.trials.empty()) throw Error("the scheduler wakes no trial.");
   for (const TrialId trial : wake.trials) {
@@ -113,10 +131,19 @@ void Planner::perform(const Wake& wake) {
 void Planner::perform(const Exploit& exploit) {
   if (!queue_->held().contains(exploit.trial)) reject_action(exploit.trial);
   if (!exploit.config.json().is_object()) throw Error("the scheduler's config is not an object.");
-  store_->record(TrialExploited{.trial = exploit.trial,
-                                .donor = exploit.source.trial,
-                                .checkpoint = exploit.source.id,
-                                .config = exploit.config});
+  const ExperimentState& state = store_->state();
+  const Checkpoint* source = state.find(exploit.source);
+  if (source == nullptr) throw Error("the scheduler exploits a checkpoint that does not exist.");
+  const Config& donors =
+      state.trial(exploit.source.trial).config_at(source->progress.last->iteration);
+  complete(exploit.trial, exploit.config, &donors, [this, exploit](Config whole) {
+    // It may have turned out damaged meanwhile. The scheduler is then asked again.
+    if (store_->state().find(exploit.source) == nullptr) return;
+    store_->record(TrialExploited{.trial = exploit.trial,
+                                  .donor = exploit.source.trial,
+                                  .checkpoint = exploit.source.id,
+                                  .config = std::move(whole)});
+  });
 }
 
 void Planner::perform(const Compute& compute) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tune/config/experiment.hpp"
+#include "tune/controller/driver_calls.hpp"
 #include "tune/controller/recorder.hpp"
 #include "tune/controller/trial_queue.hpp"
 #include "tune/core/loop.hpp"
@@ -15,14 +16,17 @@ class Planner {
     Warn warn;
     /// A searcher's or scheduler's work off the loop has ended, so it can be asked again.
     Loop::Task on_computed;
+    /// False once the run is stopping.
+    std::function<bool()> is_running;
   };
 
   Planner(const Experiment& experiment, Store& store, Recorder& recorder, TrialQueue& queue,
-          Loop& loop, Callbacks callbacks)
+          DriverCalls& driver, Loop& loop, Callbacks callbacks)
       : experiment_(&experiment),
         store_(&store),
         recorder_(&recorder),
         queue_(&queue),
+        driver_(&driver),
         loop_(&loop),
         callbacks_(std::move(callbacks)) {}
 
@@ -48,6 +52,8 @@ class Planner {
   [[nodiscard]] bool can_create() const;
   void consult_scheduler(bool is_searcher_waiting);
   void unblock_searcher();
+  /// Calls `use` with the config: at once, or when the driver has completed it.
+  void complete(TrialId trial, Config draft, const Config* donors, std::function<void(Config)> use);
   void perform(const Wake& wake);
   void perform(const Exploit& exploit);
   void perform(const Compute& compute);
@@ -56,6 +62,7 @@ class Planner {
   Store* store_;
   Recorder* recorder_;
   TrialQueue* queue_;
+  DriverCalls* driver_;
   Loop* loop_;
   Callbacks callbacks_;
   bool is_computing_ = false;

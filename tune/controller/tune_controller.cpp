@@ -19,10 +19,12 @@ Outcome failed(std::string error) { return {.ending = Ending::failed, .error = s
 
 }  // namespace
 
-TuneController::TuneController(const Experiment& experiment, CheckpointPolicy& policy, Store& store,
-                               Pool& pool, Loop& loop, Callbacks callbacks)
+TuneController::TuneController(const Experiment& experiment, CheckpointPolicy& policy,
+                               DriverCalls& driver, Store& store, Pool& pool, Loop& loop,
+                               Callbacks callbacks)
     : experiment_(&experiment),
       policy_(&policy),
+      driver_(&driver),
       store_(&store),
       pool_(&pool),
       loop_(&loop),
@@ -34,14 +36,20 @@ TuneController::TuneController(const Experiment& experiment, CheckpointPolicy& p
       summary_check_(callbacks_.warn),
       start_chooser_(experiment, store, callbacks_.warn),
       recorder_(experiment, policy, store, metric_check_, callbacks_.warn),
-      planner_(experiment, store, recorder_, queue_, loop,
-               {.warn = callbacks_.warn, .on_computed = [this] { after_event(); }}) {
+      planner_(experiment, store, recorder_, queue_, driver, loop,
+               {.warn = callbacks_.warn,
+                .on_computed = [this] { after_event(); },
+                .is_running = [this] { return phase_ == Phase::running; }}) {
   pool.set_listener(*this);
 }
 
 void TuneController::start(bool retry_errored) {
   announce_concurrency();
   guards_.on_run_started();
+  driver_->begin([this](Ending ending) {
+    if (ending == Ending::interrupted && phase_ == Phase::running) stop_gently();
+    stop({.ending = ending});
+  });
   reopen_trials(*experiment_, *store_, retry_errored, callbacks_.warn);
   planner_.queue_existing_trials();
   for (const TrialState& trial : store_->state().trials())
@@ -156,7 +164,9 @@ void TuneController::step_lanes() {
 
 // A trial that is retried in a small stack would otherwise wait until its neighbours have ended.
 bool TuneController::settle_lane(const RunningAttempt& running) {
-  if (!has_lanes() || store_->state().trial(running.id.trial).most_lanes) return false;
+  if (!has_lanes() || running.state.held_failure ||
+      store_->state().trial(running.id.trial).most_lanes)
+    return false;
   pool_->allow_all_lanes(running.id);
   return running.state.can_save && pool_->is_in_the_way(running.id, next_request());
 }
@@ -265,18 +275,19 @@ void TuneController::close() {
   if (ending == Ending::completed) planner_.pass_over_held_trials();
   if (ending == Ending::time_budget) end_trials(EndReason::time_budget);
   if (ending == Ending::iteration_budget) end_trials(EndReason::iteration_budget);
+  if (ending == Ending::stop_all) end_trials(EndReason::stopper);
   if (ending != Ending::interrupted && ending != Ending::failed) guards_.on_run_over();
   store_->close([this] { finish(); });
 }
 
-void TuneController::end_trials(EndReason budget) {
+void TuneController::end_trials(EndReason reason) {
   for (const TrialState& trial : store_->state().trials()) {
     if (trial.has_ended()) continue;
     // A trial that only ever fails would otherwise pass for one that ran out of budget.
     if (const auto error = queue_.repeated_error(trial)) {
       recorder_.record_failure(trial.id, *error, RetryDecision::give_up);
     } else {
-      recorder_.record_end({.trial = trial.id, .reason = budget});
+      recorder_.record_end({.trial = trial.id, .reason = reason});
     }
   }
 }

@@ -8,6 +8,7 @@
 
 #include "tune/config/experiment.hpp"
 #include "tune/controller/checkpoint_policy.hpp"
+#include "tune/controller/driver_calls.hpp"
 #include "tune/controller/failure_rules.hpp"
 #include "tune/controller/failure_streak.hpp"
 #include "tune/controller/fresh_retries.hpp"
@@ -41,9 +42,9 @@ class TuneController final : private Pool::Listener {
     std::function<void(const Outcome&)> on_done;
   };
 
-  /// The searcher, the scheduler and `policy` must be among the store's observers.
-  TuneController(const Experiment& experiment, CheckpointPolicy& policy, Store& store, Pool& pool,
-                 Loop& loop, Callbacks callbacks);
+  /// The searcher, the scheduler, `policy` and `driver` must be among the store's observers.
+  TuneController(const Experiment& experiment, CheckpointPolicy& policy, DriverCalls& driver,
+                 Store& store, Pool& pool, Loop& loop, Callbacks callbacks);
 
   void start(bool retry_errored);
   /// Shows it, and journals it unless the experiment has one of that topic.
@@ -100,7 +101,7 @@ class TuneController final : private Pool::Listener {
 
   void stop(Outcome outcome);
   void close();
-  void end_trials(EndReason budget);
+  void end_trials(EndReason reason);
   void finish();
 
   // One attempt's effects: attempt_effects.cpp
@@ -120,6 +121,7 @@ class TuneController final : private Pool::Listener {
   Answer perform(RunningAttempt& running, attempt::Complete effect);
   Answer perform(RunningAttempt& running, const attempt::Fail& effect);
   Answer perform(RunningAttempt& running, attempt::Cancel effect);
+  attempt::Verdict judge_result(RunningAttempt& running, Judge::Circumstances now);
   void record_verdict(const RunningAttempt& running, std::optional<CheckpointId> checkpoint);
   void charge(const RunningAttempt& running, const attempt::Fail& fail, FailureRule::Cost cost);
   void requeue(TrialId trial, Turn turn);
@@ -127,6 +129,7 @@ class TuneController final : private Pool::Listener {
 
   const Experiment* experiment_;
   CheckpointPolicy* policy_;
+  DriverCalls* driver_;
   Store* store_;
   Pool* pool_;
   Loop* loop_;

@@ -32,10 +32,12 @@ WiredController::WiredController(const Experiment& experiment, const ExperimentD
                                  const std::vector<Observer*>& observers,
                                  TuneController::Callbacks callbacks)
     : policy_(experiment.checkpoint, experiment.problem.objective),
+      driver_(experiment, world.driver),
       store_(world.disk, world.loop, dir, experiment.problem.objective,
-             joined({experiment.searcher.get(), experiment.scheduler.get(), &policy_}, observers)),
+             joined({experiment.searcher.get(), experiment.scheduler.get(), &policy_, &driver_},
+                    observers)),
       pool_(world.launcher, world.loop, world.disk,
             pool_settings(experiment, capacity, dir.root())),
-      controller_(experiment, policy_, store_, pool_, world.loop, std::move(callbacks)) {}
+      controller_(experiment, policy_, driver_, store_, pool_, world.loop, std::move(callbacks)) {}
 
 }  // namespace tune

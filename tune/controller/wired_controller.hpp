@@ -13,6 +13,8 @@ struct World {
   Loop& loop;
   Launcher& launcher;
   Disk& disk;
+  /// For a config that has "driver".
+  DriverLink* driver = nullptr;
 };
 
 PoolSettings pool_settings(const Experiment& experiment, const Capacity& capacity,
@@ -31,6 +33,7 @@ class WiredController {
 
  private:
   CheckpointPolicy policy_;
+  DriverCalls driver_;
   Store store_;
   Pool pool_;
   TuneController controller_;

@@ -51,23 +51,22 @@ void update_unbeaten(TrialState& trial, const Rating& rating) {
   if (unbeaten.size() > most) unbeaten.pop_back();
 }
 
+// Whether the summary has a value that ranks it, and that the result lacks or has otherwise.
+bool adds_to(const Result& result, const Result& summary, const Objective& objective) {
+  return std::ranges::any_of(objective.metrics(), [&](const std::string& name) {
+    const Json* returned = find_path(summary.metrics, name);
+    const auto value = returned != nullptr ? as_number(*returned) : std::nullopt;
+    return value && !is_repeat(*value, result.number(name).value_or(NAN));
+  });
+}
+
 // A function may report its accuracy along the way, and return the latency that it measures at the
-// end. The summary then takes what it lacks from the result that it belongs to. One that only adds
-// to a result which is rated already does not take that one's place.
-Json completed(Json summary, const Result& earner, const Objective& objective) {
-  const std::vector<std::string> names = objective.metrics();
-  const auto is_returned = [&](const std::string& name) {
-    const Json* value = find_path(summary, name);
-    return value != nullptr && !value->is_null();
-  };
-  if (objective.rate(earner) ? !is_returned(objective.metric)
-                             : std::ranges::none_of(names, is_returned))
-    return summary;
-  for (const std::string& name : names) {
-    const Json* value = find_path(earner.metrics, name);
+// end. The summary then takes what it lacks from the result that it belongs to.
+void complete(Json& summary, const Result& result, const Objective& objective) {
+  for (const std::string& name : objective.metrics()) {
+    const Json* value = find_path(result.metrics, name);
     if (value != nullptr && find_path(summary, name) == nullptr) summary[name] = *value;
   }
-  return summary;
 }
 
 }  // namespace
@@ -400,17 +399,26 @@ void ExperimentState::set_summary(TrialState& trial, const Json& metrics) const 
            !is_repeat(*score, objective_.score(*progress.measured).value());
   };
   const Result* earner = progress.last.get();
-  trial.is_summary_inherited = false;
+  trial.is_summary_a_repeat = false;
   if (repeats(progress.best) || repeats(progress.peak)) {
     earner = (repeats(progress.best) ? progress.best : progress.peak).get();
   } else if (progress.measured && repeats(progress.lineage_peak)) {
-    trial.is_summary_inherited = progress.lineage_peak_trial != trial.id;
-    if (!trial.is_summary_inherited) earner = progress.lineage_peak.get();
+    trial.is_summary_a_repeat = progress.lineage_peak_trial != trial.id;
+    if (!trial.is_summary_a_repeat) earner = progress.lineage_peak.get();
   }
-  trial.summary =
-      std::make_shared<const Result>(Result{.iteration = earner->iteration,
-                                            .time_total_s = earner->time_total_s,
-                                            .metrics = completed(metrics, *earner, objective_)});
+  Result summary{
+      .iteration = earner->iteration, .time_total_s = earner->time_total_s, .metrics = metrics};
+  trial.has_borrowed_score = false;
+  if (objective_.is_tradeoff() && progress.measured) {
+    const Result& result = earner == progress.last.get() ? *progress.measured : *earner;
+    const bool adds = adds_to(result, summary, objective_);
+    // `return best` must not hide the other results, which may be smaller or more feasible.
+    const bool is_of_best = &result == progress.peak.get() || &result == progress.best.get();
+    trial.is_summary_a_repeat |= !adds && is_of_best;
+    if (adds || (score && !is_of_best)) complete(summary.metrics, result, objective_);
+    trial.has_borrowed_score = adds && !score;
+  }
+  trial.summary = std::make_shared<const Result>(std::move(summary));
   trial.summary_returned_at = trial.iteration();
 }
 

@@ -87,8 +87,11 @@ struct TrialState {
   std::shared_ptr<const Result> summary;
   /// The trial's last iteration when it returned the summary.
   std::int64_t summary_returned_at = 0;
-  /// True if the summary only repeats a score that an ancestor earned. It is then not ranked.
-  bool is_summary_inherited = false;
+  /// True if the summary only repeats a score that an ancestor earned or, where results have more
+  /// than one score, one of its own results. It is then not ranked.
+  bool is_summary_a_repeat = false;
+  /// True if the summary has its first objective from the trial's last result.
+  bool has_borrowed_score = false;
   /// What went wrong after it had reached a limit, if anything.
   std::string error_after_limit;
 
@@ -110,7 +113,8 @@ struct TrialState {
   /// Whether it has had all its training: it was neither pruned nor cut short by the run.
   [[nodiscard]] bool is_complete() const {
     return end_reason == EndReason::finished || end_reason == EndReason::stop_condition ||
-           end_reason == EndReason::max_t || (end_reason && is_at_limit);
+           end_reason == EndReason::max_t || end_reason == EndReason::stopper ||
+           (end_reason && is_at_limit);
   }
   /// The checkpoint that was saved at that iteration, or null.
   [[nodiscard]] const Checkpoint* checkpoint_at(std::int64_t iteration) const;
@@ -169,7 +173,7 @@ class ExperimentState {
   [[nodiscard]] double elapsed_s() const { return elapsed_s_; }
   /// Whether the trial has a summary that holds the metric, and so is its score.
   [[nodiscard]] bool has_scored_summary(const TrialState& trial) const {
-    return trial.summary && !trial.is_summary_inherited && objective_.ranks_summaries &&
+    return trial.summary && !trial.is_summary_a_repeat && objective_.ranks_summaries &&
            objective_.rate(*trial.summary);
   }
   /// The same, and the score is of the trial's final state, not a repeat of an earlier result's.

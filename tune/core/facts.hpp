@@ -100,7 +100,9 @@ enum class EndReason : std::uint8_t {
   time_budget,
   passed_over,
   max_t,
-  iteration_budget
+  iteration_budget,
+  /// The driver's stopper has ended this trial, or the whole run.
+  stopper
 };
 
 /// The end of a budget says nothing about a trial, which goes on if the budget is raised.
@@ -109,9 +111,9 @@ constexpr bool is_provisional(EndReason reason) {
 }
 
 /// As the journal and `status --json` spell them.
-inline constexpr std::array end_reason_names{"finished",        "stop_condition", "scheduler",
-                                             "time_budget",     "passed_over",    "max_t",
-                                             "iteration_budget"};
+inline constexpr std::array end_reason_names{"finished",         "stop_condition", "scheduler",
+                                             "time_budget",      "passed_over",    "max_t",
+                                             "iteration_budget", "stopper"};
 
 /// It may come again for one trial: when a later run extends or retries it, or to add an error.
 struct TrialEnded {

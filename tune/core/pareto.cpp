@@ -44,6 +44,17 @@ double squared_distance(const Scores& a, const Scores& b) {
   return squares;
 }
 
+// The places in the front of the best in each objective, each once.
+Indices ends_of(const Indices& front, std::span<const Rating> ratings) {
+  Indices ends;
+  for (std::size_t k = 0; k < ratings[front.front()].objectives; ++k) {
+    const auto score = [&](std::size_t each) { return ratings[each].scores.at(k); };
+    const std::size_t end = std::ranges::max_element(front, {}, score) - front.begin();
+    if (std::ranges::count(ends, end) == 0) ends.push_back(end);
+  }
+  return ends;
+}
+
 bool covers(const Scores& a, const Scores& b, std::size_t objectives) {
   return std::equal(a.begin(), a.begin() + objectives, b.begin(), std::greater_equal());
 }
@@ -78,9 +89,12 @@ Indices spread_out(Indices front, std::span<const Rating> ratings, std::size_t c
   const std::vector<Scores> points = normalised(front, ratings);
   // To the nearest that has been taken. It is -1 for those themselves.
   std::vector<double> distances(front.size(), HUGE_VAL);
+  const Indices ends = ends_of(front, ratings);
   Indices spread;
   while (spread.size() < count) {
-    const auto next = std::ranges::max_element(distances) - distances.begin();
+    const std::size_t next = spread.size() < ends.size()
+                                 ? ends[spread.size()]
+                                 : std::ranges::max_element(distances) - distances.begin();
     spread.push_back(front[next]);
     distances[next] = -1;
     for (std::size_t i = 0; i < front.size(); ++i)
@@ -97,17 +111,21 @@ std::vector<double> merits_of(std::span<const Rating> ratings) {
     }
     return merits;
   }
-  double merit = 1;
+  double merit = 0;
   const auto are_equal = [&](std::size_t a, std::size_t b) { return ratings[a] == ratings[b]; };
   for (const Indices& front : fronts_of(ratings)) {
     Indices distinct;
     std::ranges::unique_copy(front, std::back_inserter(distinct), are_equal);
-    for (std::size_t place = 0; const std::size_t i : spread_out(std::move(distinct), ratings)) {
-      // The ends tie, so that no objective goes before another.
-      if (place == 0 || place >= ratings[i].objectives) --merit;
-      merits[i] = merit;
-      ++place;
-    }
+    // The ends tie, so that no objective goes before another. Spreading takes quadratic time, so
+    // the rest of a long front ties too.
+    constexpr std::size_t most_spread = 128;
+    const std::size_t ends = ends_of(distinct, ratings).size();
+    const Indices spread = spread_out(distinct, ratings, most_spread);
+    for (const std::size_t i : distinct)
+      merits[i] = merit - static_cast<double>(spread.size() - ends) - 1;
+    for (std::size_t place = 0; const std::size_t i : spread)
+      merits[i] = ++place > ends ? --merit : merit;
+    merit -= distinct.size() > spread.size() ? 2 : 1;
     for (std::size_t i = 1; i < front.size(); ++i) {
       if (are_equal(front[i - 1], front[i])) merits[front[i]] = merits[front[i - 1]];
     }

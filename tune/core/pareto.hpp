@@ -17,7 +17,7 @@ std::vector<std::size_t> front_of(std::span<const Rating> ratings);
 /// Non-dominated sorting: that front, then the front of the rest, and so on.
 std::vector<std::vector<std::size_t>> fronts_of(std::span<const Rating> ratings);
 
-/// Reorders a front so that its first few are spread along it: the best by the first objective, and
+/// Reorders a front so that its first few are spread along it: the best in each objective, and
 /// then always the one farthest from those before. With `count`, it keeps only so many.
 std::vector<std::size_t> spread_out(std::vector<std::size_t> front, std::span<const Rating> ratings,
                                     std::size_t count = -1);

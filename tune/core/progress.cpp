@@ -64,9 +64,7 @@ void Progress::consider(const RatedResult& candidate) {
     best_rating = rating;
   }
   if (rating.objectives == 1) return;
-  const auto covers_it = [&](const RatedResult& each) {
-    return each.rating == rating || each.rating.dominates(rating);
-  };
+  const auto covers_it = [&](const RatedResult& each) { return each.rating.covers(rating); };
   if (front && std::ranges::any_of(*front, covers_it)) return;
   // Checkpoints share the old one.
   std::vector<RatedResult> next = front ? *front : std::vector<RatedResult>();

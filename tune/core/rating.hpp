@@ -42,6 +42,10 @@ struct Rating {
     return true;
   }
 
+  [[nodiscard]] bool covers(const Rating& rival) const {
+    return *this == rival || dominates(rival);
+  }
+
   bool operator==(const Rating&) const = default;
 };
 

@@ -83,8 +83,10 @@ TrialId Rerun::seed_id(const Part& part) const {
 }
 
 Rerun rerun_of(const Moment& moment, const ExperimentState& state) {
+  // With several metrics, a summary that is ranked has a value that no result has.
   Rerun rerun{.is_to_summary = moment.result == moment.trial->summary.get() &&
-                               moment.result->iteration == moment.trial->summary_returned_at};
+                               (moment.result->iteration == moment.trial->summary_returned_at ||
+                                state.objective().is_tradeoff())};
   const Rerun* own = moment.trial->rerun.get();
   if (own == nullptr) {
     for (const Stretch& each : lineage(moment, state)) {

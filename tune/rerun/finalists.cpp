@@ -15,9 +15,11 @@ bool has_failed(const TrialState& run) {
 }
 
 // Never the best of its results, nor a summary that repeats that: more luck would go into it.
+// But where only the summary has all the metrics, there is nothing else.
 const Result* final_result(const TrialState& run, const ExperimentState& state) {
-  const bool is_by_summary =
-      state.has_final_summary(run) && (run.rerun->is_to_summary || !run.reported.scored);
+  const bool has_summary = state.objective().is_tradeoff() ? state.has_scored_summary(run)
+                                                           : state.has_final_summary(run);
+  const bool is_by_summary = has_summary && (run.rerun->is_to_summary || !run.reported.scored);
   const Result* result = (is_by_summary ? run.summary : run.reported.scored).get();
   return result != nullptr && state.objective().beats(*result, nullptr) ? result : nullptr;
 }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "tune/core/any_fact.hpp"
 #include "tune/store/description.hpp"
@@ -29,10 +30,17 @@ void Snapshot::await_more(Observer& observer) {
   read_new_facts(*this, &observer);
 }
 
-Snapshot read_snapshot(const ExperimentDir& dir, Observer* observer) {
+Snapshot read_snapshot(const ExperimentDir& dir, Observer* observer,
+                       const std::optional<Goal>& goal) {
   const Description description = read_description(local_disk(), dir);
+  Objective objective = description.objective();
+  if (goal) {
+    objective.metric = goal->metric;
+    objective.maximise = goal->maximise;
+    objective.further_goals.clear();
+  }
   Snapshot snapshot{
-      .dir = dir, .config = description.config, .state = ExperimentState(description.objective())};
+      .dir = dir, .config = description.config, .state = ExperimentState(std::move(objective))};
   read_new_facts(snapshot, observer);
   for (const Fact& fact : missing_facts(description, snapshot.state)) {
     snapshot.state.apply(fact, snapshot.state.elapsed_s());

@@ -28,7 +28,9 @@ struct Snapshot {
   }
 };
 
-/// Changes nothing. `observer`, if given, hears each fact. Throws a UsageError.
-Snapshot read_snapshot(const ExperimentDir& dir, Observer* observer = nullptr);
+/// Changes nothing. `observer`, if given, hears each fact. `goal` takes the place of the config's
+/// objectives. Throws a UsageError.
+Snapshot read_snapshot(const ExperimentDir& dir, Observer* observer = nullptr,
+                       const std::optional<Goal>& goal = {});
 
 }  // namespace tune

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <iostream>
 #include <set>
 
 #include "tune/core/rerun.hpp"
@@ -124,18 +125,30 @@ std::optional<std::string> find_none_feasible(const ExperimentState& state,
       describe_breaches(*nearest->result, state.objective()));
 }
 
-std::optional<std::string> find_drawback(const Moment& moment, const ExperimentState& state,
-                                         std::optional<Scope> scope) {
-  const std::string subject =
-      fmt::format("trial {} at iteration {}", moment.trial->id, moment.result->iteration);
-  if (state.objective().is_broken_by(*moment.result)) {
-    return fmt::format("{} breaks the constraints: {}.", subject,
-                       describe_breaches(*moment.result, state.objective()));
+Moment named_result(const TrialState& trial, std::optional<std::int64_t> iteration,
+                    const ExperimentState& state, std::optional<Scope> scope) {
+  const auto best = best_of(trial, state, scope);
+  if (!best) throw Error(fmt::format("trial {} has no result that can be ranked.", trial.id));
+  const Result* result = best->result;
+  if (iteration && *iteration != result->iteration) {
+    const std::vector<const Result*> results = state.contenders(trial, scope);
+    const auto found = std::ranges::find(results, *iteration, &Result::iteration);
+    if (found == results.end()) {
+      throw Error(fmt::format("trial {} has no result at iteration {}, or has a better one by now.",
+                              trial.id, *iteration));
+    }
+    result = *found;
   }
-  if (has_front(state) &&
-      std::ranges::count(pareto_front(state, scope), moment.result, &Moment::result) == 0)
-    return subject + " is not on the Pareto front.";
-  return std::nullopt;
+  const std::string subject =
+      fmt::format("tune: trial {} at iteration {}", trial.id, result->iteration);
+  if (state.objective().is_broken_by(*result)) {
+    std::cerr << fmt::format("{} breaks the constraints: {}.\n", subject,
+                             describe_breaches(*result, state.objective()));
+  } else if (has_front(state) &&
+             std::ranges::count(pareto_front(state, scope), result, &Moment::result) == 0) {
+    std::cerr << subject << " is not on the Pareto front.\n";
+  }
+  return {.trial = &trial, .result = result};
 }
 
 std::string_view standing_of(const Moment& moment, const std::vector<Moment>& front,

@@ -38,13 +38,15 @@ std::vector<Moment> expect_top(const ExperimentState& state, std::int64_t count,
 Moment expect_winner(const ExperimentState& state, std::string_view advice,
                      std::optional<Scope> scope = {});
 
+/// The result of a trial that the user has named: its `best_of`, or the one of its own front at
+/// `iteration`. It says on standard error if that breaks a constraint or is not on the front.
+/// Throws an Error if there is none.
+Moment named_result(const TrialState& trial, std::optional<std::int64_t> iteration,
+                    const ExperimentState& state, std::optional<Scope> scope = {});
+
 /// What to say of an experiment whose results all break a constraint. Nothing for any other.
 std::optional<std::string> find_none_feasible(const ExperimentState& state,
                                               std::optional<Scope> scope = {});
-
-/// Why a result that the user has named would not have been chosen, if so.
-std::optional<std::string> find_drawback(const Moment& moment, const ExperimentState& state,
-                                         std::optional<Scope> scope = {});
 
 /// "front", "infeasible" or nothing, for the result that a trial is ranked by.
 std::string_view standing_of(const Moment& moment, const std::vector<Moment>& front,

@@ -80,8 +80,8 @@ std::string describe_length(const std::vector<Moment>& front) {
 }
 
 std::string_view ending_of(const TrialState& trial) {
-  constexpr std::array words{"returned",     "stop",  "pruned",          "time budget",
-                             "not promoted", "max_t", "iteration budget"};
+  constexpr std::array words{"returned",     "stop",  "pruned",           "time budget",
+                             "not promoted", "max_t", "iteration budget", "stopper"};
   if (trial.rerun && trial.end_reason == EndReason::max_t) return "as the original";
   if (trial.end_reason) return words.at(static_cast<std::size_t>(*trial.end_reason));
   return trial.is_at_limit ? "finishing" : "";

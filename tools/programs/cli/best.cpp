@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <iostream>
 
 #include "tools/programs/cli/commands.hpp"
@@ -19,32 +18,16 @@
 namespace tune::cli {
 namespace {
 
-Moment named_result(const Arguments& arguments, const Snapshot& snapshot) {
-  const ExperimentState& state = snapshot.state;
-  const TrialState& trial = state.trial(trial_of(arguments.trial, snapshot));
-  auto moment = best_of(trial, state, arguments.scope);
-  if (!moment) throw Error(fmt::format("trial {} has no result that can be ranked.", trial.id));
-  if (arguments.iteration.value_or(moment->result->iteration) != moment->result->iteration) {
-    const std::vector<const Result*> results = state.contenders(trial, arguments.scope);
-    const auto found = std::ranges::find(results, *arguments.iteration, &Result::iteration);
-    if (found == results.end()) {
-      throw Error(fmt::format("trial {} has a better result than at iteration {}, or none there.",
-                              trial.id, *arguments.iteration));
-    }
-    moment->result = *found;
-  }
-  if (const auto drawback = find_drawback(*moment, state, arguments.scope))
-    std::cerr << "tune: " << *drawback << '\n';
-  return *moment;
-}
-
 bool asks_for_front(const Arguments& arguments, const ExperimentState& state) {
   return has_front(state) && arguments.trial.empty() && !arguments.top && arguments.out.empty();
 }
 
 std::vector<Moment> moments_asked_for(const Arguments& arguments, const Snapshot& snapshot) {
   const ExperimentState& state = snapshot.state;
-  if (!arguments.trial.empty()) return {named_result(arguments, snapshot)};
+  if (!arguments.trial.empty()) {
+    const TrialState& trial = state.trial(trial_of(arguments.trial, snapshot));
+    return {named_result(trial, arguments.iteration, state, arguments.scope)};
+  }
   if (!arguments.out.empty())
     return {expect_winner(state, "Name the one to save with --trial.", arguments.scope)};
   std::vector<Moment> top = expect_top(state, arguments.top.value_or(1), arguments.scope);
@@ -82,7 +65,10 @@ void save(const Moment& moment, const Snapshot& snapshot, const Arguments& argum
 }  // namespace
 
 int best_command(const Arguments& arguments) {
-  const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir));
+  std::optional<Goal> goal;
+  if (!arguments.mode.empty())
+    goal = {.metric = arguments.metric, .maximise = arguments.mode == "max"};
+  const Snapshot snapshot = read_snapshot(ExperimentDir(arguments.run.dir), nullptr, goal);
   const ExperimentState& state = snapshot.state;
   if (const auto complaint = find_none_feasible(state, arguments.scope);
       complaint && arguments.trial.empty()) {
@@ -92,7 +78,7 @@ int best_command(const Arguments& arguments) {
   const std::vector<Moment> moments = moments_asked_for(arguments, snapshot);
   const bool is_front = asks_for_front(arguments, state);
   const Moment& best = moments.front();
-  const auto confirmation = read_confirmation(snapshot);
+  const auto confirmation = goal ? std::nullopt : read_confirmation(snapshot);
   if (!arguments.out.empty()) {
     save(best, snapshot, arguments);
     const Rerun* winner = confirmation ? confirmation->settled_winner() : nullptr;

@@ -61,8 +61,9 @@ void print_closing_summary(const RunResult& result, bool is_quiet, std::ostream*
   const ExperimentDir dir(result.dir);
   const Ending ending = result.outcome.ending;
   if (ending == Ending::interrupted) exit_soon_if_stuck();
-  constexpr std::array headings{"Done", "The time budget ran out", "The iteration budget is spent",
-                                "Interrupted", "Stopped"};
+  constexpr std::array headings{
+      "Done",    "The time budget ran out", "The iteration budget is spent", "Interrupted",
+      "Stopped", "Ended by the stopper"};
   if (!is_quiet) {
     std::cerr << fmt::format("{} after {}: {}\n", headings.at(static_cast<std::size_t>(ending)),
                              duration(state.elapsed_s()), status_counts(state, false));
@@ -73,7 +74,8 @@ void print_closing_summary(const RunResult& result, bool is_quiet, std::ostream*
     std::cerr << "tune: " << *complaint << '\n';
   } else if (state.best() || is_of_reruns(state)) {
     if (winners != nullptr) *winners << describe_outcome(state, dir) << std::flush;
-    if (!is_quiet && ending != Ending::interrupted && ending != Ending::failed)
+    if (!is_quiet && winners != nullptr && ending != Ending::interrupted &&
+        ending != Ending::failed)
       std::cerr << suggest_confirming(state, dir);
   } else if ((ending == Ending::completed || ending == Ending::iteration_budget) &&
              state.count(TrialStatus::terminated) > 0) {

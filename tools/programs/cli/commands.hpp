@@ -23,6 +23,8 @@ struct Arguments {
   bool json = false;
   /// Nothing for the experiment's own.
   std::optional<Scope> scope;
+  std::string metric;
+  std::string mode;
   std::string format;
   std::string out;
   bool is_following = false;

@@ -3,8 +3,10 @@
 //
 // The request comes as JSON on standard input, and progress goes to standard error. At the end,
 // standard output gets {"refusal": TEXT} if the run could not begin, and otherwise
-// {"failure": TEXT}, which is empty if all went well.
+// {"failure": TEXT}, which is empty if all went well. Meanwhile, the request's "pipes" carry a
+// DriverLink.
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -54,15 +56,26 @@ RunResult run_again(const Json& request, const RunOptions& options, const Viewer
   }
   const auto trial = number("trial");
   RunResult result = retrain(rerun, trial ? std::optional(TrialId{*trial}) : std::nullopt,
-                             request.at("to").get<std::string>());
+                             number("iteration"), request.at("to").get<std::string>());
   std::cerr << describe_retraining(result);
   return result;
 }
 
+// No worker is to have it.
+Descriptor inherited(int number) {
+  Descriptor descriptor(number, "the driver's pipe");
+  descriptor.check(::fcntl(number, F_SETFD, FD_CLOEXEC), "take");
+  return descriptor;
+}
+
 RunResult run_search(const Json& request, const RunOptions& options, const Viewer& viewer) {
+  std::optional<DriverPipes> pipes;
+  if (const Json& numbers = request.at("pipes"); !numbers.is_null())
+    pipes = {.to_driver = inherited(numbers.at(0)), .from_driver = inherited(numbers.at(1))};
   const Driver driver{.viewer = viewer,
                       .pickled = request.at("pickled").get<std::string>(),
-                      .edited_code = request.at("edited_code")};
+                      .edited_code = request.at("edited_code"),
+                      .pipes = pipes ? &*pipes : nullptr};
   const Spec spec(request.at("config"), ".", request.at("origin"));
   return run_with_driver(driver, spec, built_in_registry(), options);
 }
@@ -79,7 +92,8 @@ Outcome drive(const Json& request) {
   const Viewer viewer{.job = ::getpgid(parent), .is_notebook = request.at("is_notebook")};
   const RunResult result =
       (request.contains("command") ? run_again : run_search)(request, options, viewer);
-  print_closing_summary(result, options.quiet, options.quiet ? nullptr : &std::cerr);
+  const bool shows_winner = !options.quiet && request.value("shows_winner", true);
+  print_closing_summary(result, options.quiet, shows_winner ? &std::cerr : nullptr);
   return result.outcome;
 }
 

@@ -83,6 +83,11 @@ class CommandLine {
     takes_dir(best);
     takes_json(best);
     takes_scope(best, "Among all results, or complete trials' last evaluations");
+    best->add_option("--metric", arguments_.metric, "Rank by this instead")
+        ->needs(best->add_option("--mode", arguments_.mode, "Its direction")
+                    ->check(CLI::IsMember({"max", "min"})))
+        ->type_name("NAME");
+    best->get_option("--mode")->needs("--metric");
     best->add_option("--top", arguments_.top, "Show the best result of each of so many trials")
         ->check(CLI::PositiveNumber)
         ->type_name("K");
@@ -168,6 +173,8 @@ class CommandLine {
     takes_dir(retrain);
     retrain->add_option("TRIAL", arguments_.trial, "By default the confirmed winner, or the best")
         ->type_name("");
+    retrain->add_option("--iteration", arguments_.iteration, "Which of its results on the front")
+        ->type_name("N");
     retrain->add_option("--to", arguments_.out, "The new experiment's directory")
         ->required()
         ->type_name("OUT");

@@ -64,7 +64,8 @@ int retrain_command(const Arguments& arguments) {
   std::optional<TrialId> trial;
   if (!arguments.trial.empty())
     trial = trial_of(arguments.trial, read_snapshot(ExperimentDir(arguments.run.dir)));
-  const RunResult result = retrain(request_of(arguments), trial, arguments.out);
+  const RunResult result =
+      retrain(request_of(arguments), trial, arguments.iteration, arguments.out);
   print_closing_summary(result, arguments.run.quiet, &std::cout);
   std::cerr << describe_retraining(result);
   return exit_status_of(result, arguments.run);

@@ -56,6 +56,7 @@ int submit_command(const Arguments& arguments) {
   const PreparedRun prepared = prepare_run(
       is_resuming ? spec_from_dir(placed) : spec_from_config(arguments), registry, placed.run);
   const Experiment& experiment = prepared.experiment;
+  experiment.expect_no_driver();
   const ExperimentDir& dir = prepared.dir;
   const SubmittedJob job(dir);
   job.refuse_if_queued();

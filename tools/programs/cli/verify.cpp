@@ -34,7 +34,12 @@ Experiment experiment_to_verify(Arguments arguments) {
   if (std::error_code gone; !std::filesystem::exists(dir.description(), gone))
     return prepare_experiment(spec_from_config(arguments), built_in_registry());
   arguments.run.dir = dir.root();
-  return prepare_experiment(spec_from_dir(arguments), registry_for(dir), dir, false);
+  Experiment experiment =
+      prepare_experiment(spec_from_dir(arguments), registry_for(dir), dir, false);
+  if (experiment.driver.configs)
+    throw UsageError(
+        "verify draws configs of its own, but these are made by functions in your script.");
+  return experiment;
 }
 
 }  // namespace

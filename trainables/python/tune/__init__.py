@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tune._driver.callbacks import Callback, LiveTrial, Stopper
     from tune._driver.domains import (
         choice,
         grid_search,
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from tune._driver.results import Result, Results, TrialResult
     from tune._driver.results import open as open
     from tune._driver.run import run
+    from tune._driver.sampling import sample_from
     from tune._stacked.stack import Stack as Stack
     from tune._stacked.stacked import Stacked
     from tune._state import load
@@ -35,12 +37,15 @@ if TYPE_CHECKING:
 # Without `open`, so that `from tune import *` does not hide the built-in one, and without `Stack`,
 # which needs torch.
 __all__ = [
+    "Callback",
     "Confirmation",
     "Error",
     "Finalist",
+    "LiveTrial",
     "Result",
     "Results",
     "Stacked",
+    "Stopper",
     "Trainable",
     "Trial",
     "TrialResult",
@@ -57,6 +62,7 @@ __all__ = [
     "randint",
     "randn",
     "run",
+    "sample_from",
     "uniform",
 ]
 
@@ -65,6 +71,8 @@ _MODULES = {
     **dict.fromkeys(__all__, "_driver.domains"),
     **dict.fromkeys(["Result", "Results", "TrialResult", "open"], "_driver.results"),
     **dict.fromkeys(["Confirmation", "Finalist"], "_driver.reruns"),
+    **dict.fromkeys(["Callback", "LiveTrial", "Stopper"], "_driver.callbacks"),
+    "sample_from": "_driver.sampling",
     "Error": "_driver.error",
     "run": "_driver.run",
     "load": "_state",
@@ -92,7 +100,9 @@ if not TYPE_CHECKING:
         if name in _FRAMEWORKS:  # a pickled function does not always bring its imports
             return importlib.import_module(f"tune.{name}")
         if name not in _MODULES:
-            hint = f" {_FROM_RAY[name]}." if name in _FROM_RAY else ""
+            hint = (
+                f" {_FROM_RAY[name]}, or `from tune.ray import tune`." if name in _FROM_RAY else ""
+            )
             raise AttributeError(f'tune has no "{name}".{hint}')
         globals()[name] = getattr(importlib.import_module(f"tune.{_MODULES[name]}"), name)
         return globals()[name]

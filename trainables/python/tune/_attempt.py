@@ -153,6 +153,10 @@ class Attempt:
         saver.has_read_checkpoint = True
         return saver.starting_checkpoint()
 
+    def waive_checkpoint(self) -> None:
+        """The trainable may report although it has not loaded its starting checkpoint."""
+        self._saver.has_read_checkpoint = True
+
     @contextlib.contextmanager
     def untimed(self) -> Iterator[None]:
         """Leaves the block's time out of the trial's."""

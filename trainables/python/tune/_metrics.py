@@ -43,6 +43,15 @@ def plain(value: Any, path: str = "", depth: int = 0) -> Any:
     )
 
 
+def with_floats(value: Any) -> Any:
+    """Undoes `plain`'s spelling of the numbers that are not finite."""
+    if isinstance(value, dict):
+        return {key: with_floats(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(with_floats, value))
+    return float(value) if value in ("NaN", "Infinity", "-Infinity") else value
+
+
 def plain_summary(returned: Mapping[Any, Any], most_bytes: int) -> dict[str, Any]:
     """What a function returned. A model or an array in it is no error, and shows by its type."""
     summary = {}

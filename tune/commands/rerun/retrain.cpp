@@ -13,6 +13,7 @@
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
 #include "tune/views/confirmation.hpp"
+#include "tune/views/front.hpp"
 #include "tune/views/winners.hpp"
 #include "tune/views/wording.hpp"
 
@@ -25,8 +26,17 @@ struct Choice {
   std::string_view reason;
 };
 
+// With several objectives, a trial that it has left out may be the one that the user wants.
+bool speaks_for_front(const Confirmation& confirmation, const ExperimentState& state) {
+  return !has_front(state) || std::ranges::all_of(pareto_front(state), [&](const Moment& each) {
+    return confirmation.finalists.find(rerun_of(each, state)).has_value();
+  });
+}
+
 Choice choose_winner(const Source& source) {
-  const auto confirmation = read_confirmation(source.snapshot());
+  auto confirmation = read_confirmation(source.snapshot());
+  if (confirmation && !speaks_for_front(*confirmation, source.snapshot().state))
+    confirmation.reset();
   if (const Rerun* winner = confirmation ? confirmation->settled_winner() : nullptr)
     return {.rerun = *winner, .reason = ", the confirmed winner,"};
   if (confirmation && !confirmation->is_outdated && !confirmation->race.is_complete) {
@@ -38,10 +48,6 @@ Choice choose_winner(const Source& source) {
     std::cerr << "tune: the confirmation is passed over. " << confirmation->verdict() << '\n';
   return {.rerun = source.rerun(expect_winner(source.snapshot().state, "Name the one to retrain.")),
           .reason = ", the search's best,"};
-}
-
-Choice choose(const Source& source, std::optional<TrialId> trial) {
-  return trial ? Choice{.rerun = source.rerun(source.named_result(*trial))} : choose_winner(source);
 }
 
 bool is_one_value(const Space& space) {
@@ -142,9 +148,11 @@ std::optional<std::string> find_flaw(const TrialState& trial, const ExperimentSt
 }  // namespace
 
 RunResult retrain(const RerunRequest& request, std::optional<TrialId> trial,
-                  const std::filesystem::path& out) {
+                  std::optional<std::int64_t> iteration, const std::filesystem::path& out) {
   const Source source(request);
-  Choice choice = choose(source, trial);
+  if (iteration && !trial) throw UsageError("an iteration goes with a trial.");
+  Choice choice = trial ? Choice{.rerun = source.rerun(source.named_result(*trial, iteration))}
+                        : choose_winner(source);
   Rerun& rerun = choice.rerun;
   const std::set<std::string> changed = edit_configs(source, rerun);
 

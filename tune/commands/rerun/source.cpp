@@ -92,15 +92,15 @@ Source::Source(const RerunRequest& request)
   }
 }
 
-Moment Source::named_result(TrialId trial) const {
+Moment Source::named_result(TrialId trial, std::optional<std::int64_t> iteration) const {
   const ExperimentState& state = snapshot_.state;
   if (trial.value < 0 || trial.value >= std::ssize(state.trials()))
     throw UsageError(fmt::format("there is no trial {}.", trial));
-  const auto moment = best_of(state.trial(trial), state);
-  if (!moment) throw UsageError(fmt::format("trial {} has no result that can be ranked.", trial));
-  if (const auto drawback = find_drawback(*moment, state))
-    std::cerr << "tune: " << *drawback << '\n';
-  return *moment;
+  try {
+    return tune::named_result(state.trial(trial), iteration, state);
+  } catch (const Error& error) {
+    throw UsageError(error.what());
+  }
 }
 
 Rerun Source::rerun(const Moment& moment) const {
@@ -119,6 +119,8 @@ Rerun Source::rerun(const Moment& moment) const {
   if (last && snapshot_.config.at("trainable").contains("script"))
     rerun.script_end = std::max(*last, rerun.script_end.value_or(0));
   rerun.limit = rerun.length();
+  if (rerun.is_to_summary)
+    *rerun.limit += moment.trial->summary_returned_at - moment.result->iteration;
   // With another seed, a function that stops by a rule of its own may need longer to
   // come to its summary. It gets as long as the search allowed.
   if (rerun.is_to_summary && moment.trial->end_reason == EndReason::finished) {
@@ -135,8 +137,9 @@ Json Source::settings(std::string_view command) const {
   config["scope"] = "last";
   config["stop"] = stop_with_max_t(config);
   config["checkpoint"] = {{"frequency", value_at(config, "/checkpoint/frequency")}};
-  for (const char* key : {"search", "scheduler", "warm_start", "num_samples", "patience",
-                          "time_budget_s", "iteration_budget", "rerun", "confirm"})
+  for (const char* key :
+       {"search", "scheduler", "warm_start", "num_samples", "patience", "time_budget_s",
+        "iteration_budget", "rerun", "confirm", "driver", "fail_fast"})
     config.erase(key);
   return config;
 }

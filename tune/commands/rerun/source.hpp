@@ -33,9 +33,9 @@ class Source {
 
   [[nodiscard]] const Snapshot& snapshot() const { return snapshot_; }
 
-  /// The result that a trial which the user has named is ranked by. It says so if that is not on
-  /// the front, or breaks a constraint. Throws a UsageError.
-  [[nodiscard]] Moment named_result(TrialId trial) const;
+  /// As in winners.hpp, but it throws a UsageError.
+  [[nodiscard]] Moment named_result(TrialId trial,
+                                    std::optional<std::int64_t> iteration = {}) const;
 
   /// The schedule behind a result, with the limit at which it comes to that result.
   [[nodiscard]] Rerun rerun(const Moment& moment) const;

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 
+#include "tune/commands/run/piped_link.hpp"
 #include "tune/commands/run/run.hpp"
 #include "tune/views/terminal/console.hpp"
 
@@ -16,6 +17,8 @@ struct Driver {
   std::filesystem::path pickled;
   /// What has changed in that trainable since the last run, such as "the module net"; or empty.
   std::string edited_code;
+  /// For a config that has "driver"; otherwise null.
+  const DriverPipes* pipes = nullptr;
 };
 
 /// Like `run`. The signal USR1 also stops it as a first Ctrl-C does, but never counts as a second.

@@ -139,9 +139,14 @@ class Run {
     }
     host_->on_interrupt([this](int) { wired_->controller().interrupt(); });
     if (driver_ != nullptr) host_->on_stop_request([this] { wired_->controller().stop_gently(); });
+    if (driver_ != nullptr && driver_->pipes != nullptr) link_.emplace(*host_, *driver_->pipes);
     Launcher& launcher = cluster_ ? static_cast<Launcher&>(*cluster_) : *host_;
     wired_.emplace(*experiment_, *dir_, capacity,
-                   World{.loop = *host_, .launcher = launcher, .disk = local_disk()}, observers,
+                   World{.loop = *host_,
+                         .launcher = launcher,
+                         .disk = local_disk(),
+                         .driver = link_ ? &*link_ : nullptr},
+                   observers,
                    TuneController::Callbacks{.warn = warn(),
                                              .on_tick = [this] { tick(); },
                                              .on_done =
@@ -206,6 +211,7 @@ class Run {
   std::unique_ptr<LocalHost> host_ = LocalHost::create();
   std::optional<tensorboard::EventFiles> event_files_;
   std::optional<cluster::Cluster> cluster_;
+  std::optional<PipedLink> link_;
   std::optional<WiredController> wired_;
   Outcome outcome_;
 };
@@ -219,6 +225,7 @@ RunResult open_and_run(const Spec& spec, const Registry& registry, const RunOpti
   }
   PreparedRun prepared = prepare_run(spec, registry, options);
   Experiment& experiment = prepared.experiment;
+  if (driver == nullptr || driver->pipes == nullptr) experiment.expect_no_driver();
   const std::vector<cluster::AllocatedNode> nodes = nodes_for(registry, options);
   Capacity capacity;
   if (nodes.empty()) {

@@ -85,8 +85,9 @@ std::vector<fs::path> find_state(const Moment& moment, const Snapshot& snapshot)
   } else if (!trial.rerun) {
     cure = fmt::format(
         "If the trainable tracks its state, or writes its model to trial.dir at its "
-        "end, this makes one: tune retrain {} {} --to OUT",
-        printable(shell_word(snapshot.dir.root()), 1000), trial.id);
+        "end, this makes one: tune retrain {} {}{} --to OUT",
+        printable(shell_word(snapshot.dir.root()), 1000), trial.id,
+        has_front(snapshot.state) ? fmt::format(" --iteration {}", moment.result->iteration) : "");
   }
   throw Error(fmt::format("trial {} has no checkpoint of its result at iteration {}. {}", trial.id,
                           moment.result->iteration, cure));

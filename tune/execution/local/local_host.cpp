@@ -98,16 +98,16 @@ class AsioHost final : public LocalHost {
                                 {.command = command, .working_dir = "."}, std::move(events));
   }
 
-  void on_standard_input(std::function<void(std::string_view)> handler) override {
-    if (!input_.is_open()) input_.assign(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
+  void on_input(int descriptor, std::function<void(std::string_view)> handler) override {
+    if (!input_.is_open()) input_.assign(::fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
     input_bytes_.resize(65536);
 
-    input_.async_read_some(
-        asio::buffer(input_bytes_),
-        [this, handler = std::move(handler)](boost::system::error_code error, std::size_t count) {
-          handler({input_bytes_.data(), count});
-          if (!error) on_standard_input(handler);
-        });
+    input_.async_read_some(asio::buffer(input_bytes_),
+                           [this, descriptor, handler = std::move(handler)](
+                               boost::system::error_code error, std::size_t count) {
+                             handler({input_bytes_.data(), count});
+                             if (!error) on_input(descriptor, handler);
+                           });
   }
 
   void set_address(std::string address) override { address_ = std::move(address); }

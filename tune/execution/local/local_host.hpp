@@ -22,8 +22,9 @@ class LocalHost : public Loop, public Launcher {
   virtual std::unique_ptr<Process> launch_piped(const std::vector<std::string>& command,
                                                 ProcessEvents events) = 0;
 
-  /// Calls `handler` with what comes on standard input, and at last with nothing.
-  virtual void on_standard_input(std::function<void(std::string_view)> handler) = 0;
+  /// Calls `handler` with what comes on that descriptor, and at last with nothing. A host reads
+  /// only one.
+  virtual void on_input(int descriptor, std::function<void(std::string_view)> handler) = 0;
 
   /// The address under which a group's leader is found. By default it is this machine's loopback.
   virtual void set_address(std::string address) = 0;

@@ -40,28 +40,40 @@ class JoinedReader {
     void read_on();
     /// Whether its value for `result` has been printed.
     [[nodiscard]] bool is_ready_for(const ScannedLine& result) const;
-    /// `next` is the number of the following result's line.
-    void add_to(ScannedLine& result, std::int64_t next);
+    /// Lines from the number `end` on belong to later results.
+    void add_to(ScannedLine& result, std::int64_t end);
+    /// After the last result of a script that has succeeded.
+    void check_end() const;
 
    private:
-    void check_constant() const;
-    std::optional<ScannedLine> line_for(const ScannedLine& result, std::int64_t next);
+    std::optional<ScannedLine> line_for(const ScannedLine& result, std::int64_t end);
+    /// Throws an AmbiguousOutput unless `line` repeats the value that was used last.
+    void expect_repeat(const ScannedLine& line) const;
+    [[noreturn]] void refuse(const std::string& other) const;
 
     ScriptSpec script_;
     ResultReader reader_;
     std::deque<ScannedLine> unused_;
     // Whether the script prints it before the result that it belongs to.
     bool comes_first_ = false;
-    // Its only line so far, if that came before the first result; and whether a second result has
-    // had that value.
-    std::optional<ScannedLine> constant_;
-    bool is_repeated_ = false;
+    // The latest line of its own that a result has taken, and how many such lines there have been.
+    std::optional<ScannedLine> used_;
+    std::int64_t lines_used_ = 0;
+    // Whether a second result has had the value of its one line.
+    bool is_constant_ = false;
     std::int64_t results_ = 0;
+    // The latest result, if that has had no value.
+    std::optional<std::string> lacking_;
   };
+
+  [[nodiscard]] std::int64_t end_of(const ScannedLine& result);
 
   ResultReader first_;
   std::list<Further> further_;
   std::deque<ScannedLine> results_;
+  // The numbers of the lines at which the counter has changed.
+  std::deque<std::int64_t> count_starts_;
+  bool has_succeeded_ = false;
 };
 
 }  // namespace tune

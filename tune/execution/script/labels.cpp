@@ -89,11 +89,15 @@ bool tells_progress(std::string_view line) {
   return word.is_in(line.substr(0, reach));
 }
 
-bool announces_settings(std::string_view line) {
+bool announces_settings(std::string_view line, std::string_view metric) {
   static const Regex word(
       R"((?i)\b(config(uration)?|cfg|args|arguments|settings|options|flags|h?params|(hyper-?)?parameters|command)\s*[:=({])"
       R"(|^\++ |\b(?-i:[A-Z])\w*\(\w+=)");
-  return word.is_in(line.substr(0, reach));
+  // The metric itself may be "parameters".
+  std::string others(line.substr(0, reach));
+  if (const auto at = others.find(metric); at != std::string::npos)
+    others.replace(at, metric.size(), "x");
+  return word.is_in(others);
 }
 
 }  // namespace tune

@@ -33,6 +33,6 @@ bool tells_of_resuming(std::string_view line);
 /// Whether the line has a word such as "epoch" or "step".
 bool tells_progress(std::string_view line);
 /// Whether it begins with a word such as "config:" or "Arguments".
-bool announces_settings(std::string_view line);
+bool announces_settings(std::string_view line, std::string_view metric);
 
 }  // namespace tune

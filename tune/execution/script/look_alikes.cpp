@@ -72,7 +72,7 @@ bool LookAlikes::is_echo(const ScannedLine& line) const {
   // As in a dump of YAML.
   const bool is_under_key =
       !line.heading.empty() && !tells_progress(line.heading) && label_of(line).split.empty();
-  return is_under_key || announces_settings(line.text) ||
+  return is_under_key || announces_settings(line.text, metric_) ||
          std::ranges::count(settings_in(line), metric_) > 0;
 }
 

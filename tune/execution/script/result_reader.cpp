@@ -118,7 +118,7 @@ void ResultReader::take_counted(std::size_t stream, ScannedLine line) {
   if (counted.current()) {
     check_labels(line);
     if (!counted_stream_) counted_stream_ = stream;
-  } else if (!announces_settings(line.text)) {
+  } else if (!announces_settings(line.text, script_->metric)) {
     latest_before_count_ = line.text;
     line.is_spaced = false;
     before_count_.push_back(std::move(line));

@@ -46,6 +46,8 @@ class ResultReader {
   /// bar counts only if no line of its own gives the metric.
   std::optional<ScannedLine> next();
   [[nodiscard]] bool is_finished() const { return is_finished_; }
+  /// As in ScannedLine, of the latest line.
+  [[nodiscard]] std::int64_t line_number() const { return lines_; }
   /// The counter's value on the latest line that has it, with the metric or without.
   [[nodiscard]] std::optional<double> last_count() const { return last_count_; }
 

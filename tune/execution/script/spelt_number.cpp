@@ -8,6 +8,8 @@
 #include <string>
 #include <utility>
 
+#include "tune/execution/script/regex.hpp"
+
 namespace tune {
 namespace {
 
@@ -84,7 +86,9 @@ std::string_view unit_in(std::string_view rest) {
   const std::string_view word(rest.begin(), std::ranges::find_if_not(rest, is_letter));
   const std::string_view after = rest.substr(word.size());
   const bool is_name = count_leading(after.substr(count_leading(after, " ")), "=:_") > 0;
-  return is_name || (is_apart && std::ranges::count(usual, word) == 0) ? "" : word;
+  const bool is_usual = std::ranges::count(usual, word) > 0 ||
+                        std::ranges::count(usual, word.substr(0, word.find('/'))) > 0;
+  return is_name || (is_apart && !is_usual) ? "" : word;
 }
 
 double rounding_of(std::string_view used) {
@@ -119,8 +123,11 @@ std::optional<SpeltNumber> leading_number(std::string_view text) {
   const std::string_view unit = unit_in(rest);
   found.rounding = rounding_of(used);
   found.unit = unit;
-  found.has_more_parts = !unit.empty() && unit != "%" && rest.starts_with(unit) &&
-                         count_leading(rest.substr(unit.size()), digits) > 0;
+  // As in 1m05s, 1 min 5 s and 0:01:05.
+  static const Regex duration(R"(^(:\d\d| ?(d|h|m|min|hours?|minutes?),? \d+(\.\d+)? ?[hms]))");
+  found.has_more_parts = (!unit.empty() && unit != "%" && rest.starts_with(unit) &&
+                          count_leading(rest.substr(unit.size()), digits) > 0) ||
+                         (is_whole && !rest.empty() && duration.is_in(rest));
   if (comma && comma->first < used.size())
     found.comma = comma->second.empty() ? "thousands" : "decimal";
   return found;

@@ -54,7 +54,7 @@ class Agent {
     host_->set_address(host_name());
     // The trials are to save first, so it is for the controller to end this.
     host_->on_interrupt([this](int) { outbox_.say({.kind = Kind::leaving}); });
-    host_->on_standard_input([this](std::string_view bytes) { on_orders(bytes); });
+    host_->on_input(STDIN_FILENO, [this](std::string_view bytes) { on_orders(bytes); });
     pulse();
     host_->run();
   }

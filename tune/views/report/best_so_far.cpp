@@ -23,8 +23,7 @@ std::vector<std::pair<TimedValue, TrialId>> arrivals_of(const ExperimentState& s
       continue;
     }
     for (Rating last; const TimedValue& point : points) {
-      if (!point.rating.is_feasible() || last == point.rating || last.dominates(point.rating))
-        continue;
+      if (!point.rating.is_feasible() || last.covers(point.rating)) continue;
       last = point.rating;
       rising.emplace_back(point, trial.id);
     }

@@ -43,9 +43,7 @@ Json growth_of(const std::vector<Moment>& front, const ExperimentState& state,
   double volume = 0;
   for (const auto& [point, trial] : arrivals_of(state, history)) {
     const Rating& rating = point.rating;
-    const auto covers_it = [&](const Rating& each) {
-      return each == rating || each.dominates(rating);
-    };
+    const auto covers_it = [&](const Rating& each) { return each.covers(rating); };
     if (std::ranges::any_of(covering, covers_it)) continue;
     std::vector<Rating::Scores> others;
     std::ranges::transform(covering, std::back_inserter(others), &Rating::scores);

@@ -96,6 +96,11 @@ void write_status_json(std::ostream& out, const Snapshot& snapshot) {
   for (const TrialResult& trial : trials_of(snapshot)) {
     const TrialState& whole = state.trial({trial.id});
     const auto& reason = trial.end_reason;
+    Json checkpoints = Json::array();
+    for (const Checkpoint& each : whole.checkpoints) {
+      checkpoints.push_back({{"path", snapshot.dir.checkpoint(whole.id, each.id)},
+                             {"training_iteration", each.progress.last->iteration}});
+    }
     out << (trial.id == 0 ? "\n" : ",\n")
         << to_text(
                {{"id", trial.id},
@@ -110,6 +115,7 @@ void write_status_json(std::ostream& out, const Snapshot& snapshot) {
                 {"feasible", or_null(trial.feasible)},
                 {"on_front", trial.on_front},
                 {"checkpoint", or_null(trial.checkpoint)},
+                {"checkpoints", std::move(checkpoints)},
                 {"end_reason",
                  reason ? Json(end_reason_names.at(static_cast<std::size_t>(*reason))) : Json()},
                 {"error_after_limit",

@@ -9,11 +9,14 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tune._driver.error import Error
 from tune._driver.installation import find_program
 from tune._driver.progress import Progress
+
+if TYPE_CHECKING:
+    from tune._driver.link import Link
 
 
 def ask(*arguments: str | os.PathLike[str], shows_warnings: bool = False) -> bytes:
@@ -41,7 +44,7 @@ def run_options(
     return {"cpus": None if cpus is None else float(cpus), "gpus": gpus, "quiet": bool(quiet)}
 
 
-def drive(request: dict[str, Any]) -> str:
+def drive(request: dict[str, Any], link: Link | None = None) -> str:
     """Runs an experiment through `tune drive`. tools/programs/cli/drive.cpp is the other side.
 
     It returns why the run failed, or "", and raises an Error if the run could not begin. However
@@ -49,15 +52,19 @@ def drive(request: dict[str, Any]) -> str:
     """
     progress = Progress()
     request = {**request, "pid": os.getpid(), "is_notebook": progress.is_notebook}
+    request["pipes"] = link and list(link.pipes)
     sys.stdout.flush()
     with subprocess.Popen(
         [find_program(), "drive"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=sys.stderr if progress.is_terminal else subprocess.PIPE,
+        pass_fds=request["pipes"] or (),
     ) as engine:
         text = json.dumps(request, ensure_ascii=False)
-        answer = _converse(engine, text.encode(errors="surrogateescape"), progress)
+        answer = _converse(engine, text.encode(errors="surrogateescape"), progress, link)
+    if link is not None and link.error is not None:
+        raise link.error
     if (status := engine.returncode) != 0:
         cause = f"signal {-status}" if status < 0 else f"status {status}"
         raise Error(f"the engine ended with {cause}. The run can be resumed.")
@@ -67,10 +74,18 @@ def drive(request: dict[str, Any]) -> str:
     return str(outcome["failure"])
 
 
-def _converse(engine: subprocess.Popen[bytes], request: bytes, progress: Progress) -> bytes:
+def _converse(
+    engine: subprocess.Popen[bytes], request: bytes, progress: Progress, link: Link | None
+) -> bytes:
     """Sends the request, shows the progress, passes on each interrupt, and returns the answer."""
     assert engine.stdin is not None
     assert engine.stdout is not None
+
+    def show(line: bytes) -> None:
+        progress.show(line.decode(errors="replace"))
+
+    if link is not None:
+        link.begin(engine.stderr or (), show)
     interrupt = None
     while True:
         try:
@@ -78,8 +93,10 @@ def _converse(engine: subprocess.Popen[bytes], request: bytes, progress: Progres
                 # The engine stops reading a config that is too large, and says so.
                 with contextlib.suppress(BrokenPipeError), engine.stdin:
                     engine.stdin.write(request)
+            if link is not None:
+                link.serve()
             for line in engine.stderr or ():
-                progress.show(line.decode(errors="replace"))
+                show(line)
             answer = engine.stdout.read()
             break
         except KeyboardInterrupt as caught:
@@ -87,7 +104,9 @@ def _converse(engine: subprocess.Popen[bytes], request: bytes, progress: Progres
             engine.send_signal(signal.SIGINT)
         except BaseException:
             engine.send_signal(signal.SIGUSR1)
-            if engine.stderr is not None:
+            if link is not None:
+                link.close()
+            elif engine.stderr is not None:
                 engine.stderr.close()
             engine.stdout.read()
             raise

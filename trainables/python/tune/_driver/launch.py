@@ -8,33 +8,57 @@ import shlex
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tune._driver.changes import check_changes
 from tune._driver.config import to_json
 from tune._driver.directory import directory_for
 from tune._driver.engine import drive, run_options
 from tune._driver.error import Error
+from tune._driver.hooks import Hooks
 from tune._driver.names import trainable_name
 from tune._driver.results import Results, first_traceback
 from tune._objects import Objects
 
 
-def launch(
+class Outcome(NamedTuple):
+    results: Results
+    #: Why the run has failed, or "".
+    failure: str
+
+
+def launch(trainable: object, **arguments: Any) -> Results:
+    results, failure = run_experiment(trainable, **arguments)
+    if failure:
+        raise Error(f"{failure}{first_traceback(results)}")
+    if results.trials and all(trial.error for trial in results.trials):
+        raise Error(f"every trial failed.{first_traceback(results)}")
+    if any(trial.error for trial in results.trials):
+        hint = f"dir={str(results.dir)!r} and retry_errored=True"
+        print(f"tune: to run the failed trials again, pass {hint}.", file=sys.stderr)
+    return results
+
+
+def run_experiment(
     trainable: object,
+    *,
     dir: str | os.PathLike[str] | None,
     cpus: float | None,
     gpus: Iterable[int | str] | None,
     quiet: bool,
     retry_errored: bool | None,
+    shows_winner: bool = True,
+    how_to_resume: str | None = None,
     **config_keys: Any,
-) -> Results:
+) -> Outcome:
+    """Raises an Error only if the run could not begin."""
     settings = {key: value for key, value in config_keys.items() if value is not None}
     if getattr(sys.modules.get("tune._serve"), "is_importing", False):
         raise Error(
             "tune.run was called while a worker imported the trainable's module. Put that call "
             'under `if __name__ == "__main__":`.'
         )
+    hooks = Hooks(settings)
     source = _source_of(trainable)
     label = trainable_name(trainable) if callable(trainable) else "experiment"
     config, objects = to_json({"name": label, **settings, "trainable": source})
@@ -44,19 +68,23 @@ def launch(
             "is given to tune.run can get Python objects as parameters."
         )
     options = run_options(cpus, gpus, quiet)
-    request = {"config": config, "origin": _origin(), **options}
+    request = {"config": config, "origin": _origin(), "shows_winner": shows_winner, **options}
     try:
         with directory_for(dir, settings.get("name"), label) as folder:
-            _run_in(folder, trainable, objects, request, retry_errored)
+            hooks.begin(folder, objects)
+            try:
+                failure = _run_in(folder, trainable, objects, request, retry_errored, hooks)
+            except KeyboardInterrupt:
+                print(f"To go on, {how_to_resume or _advice(folder, hooks)}", file=sys.stderr)
+                raise
     except OSError as error:
         raise Error(str(error)) from error
-    results = Results(folder, objects, **options)
-    if results.trials and all(trial.error for trial in results.trials):
-        raise Error(f"every trial failed.{first_traceback(results)}")
-    if any(trial.error for trial in results.trials):
-        hint = f"dir={str(folder)!r} and retry_errored=True"
-        print(f"tune: to run the failed trials again, pass {hint}.", file=sys.stderr)
-    return results
+    return Outcome(Results(folder, objects, **options), failure)
+
+
+def _advice(folder: Path, hooks: Hooks) -> str:
+    command = "." if hooks.is_needed else f", or run: tune resume {shlex.quote(str(folder))}"
+    return f"call tune.run again with dir={str(folder)!r}{command}"
 
 
 def _source_of(trainable: object) -> object:
@@ -77,8 +105,13 @@ def _origin() -> str:
 
 
 def _run_in(
-    folder: Path, trainable: object, objects: Objects, request: dict[str, Any], retry: bool | None
-) -> None:
+    folder: Path,
+    trainable: object,
+    objects: Objects,
+    request: dict[str, Any],
+    retry: bool | None,
+    hooks: Hooks,
+) -> str:
     incoming = folder / f".incoming_{os.urandom(8).hex()}"
     try:
         edited = ""
@@ -90,7 +123,13 @@ def _run_in(
             retry = bool(edited) or _has_no_finished_trial(folder)
         pickled = str(incoming) if callable(trainable) else ""
         request = {**request, "dir": str(folder), "pickled": pickled, "edited_code": edited}
-        _drive({**request, "retry_errored": bool(retry)}, folder)
+        request["retry_errored"] = bool(retry)
+        if not hooks.is_needed:
+            return drive(request)
+        from tune._driver.link import Link
+
+        with contextlib.closing(Link(hooks)) as link:
+            return drive(request, link)
     finally:
         with contextlib.suppress(FileNotFoundError):  # if the engine has taken it
             for file in incoming.iterdir():
@@ -103,17 +142,3 @@ def _has_no_finished_trial(folder: Path) -> bool:
     if not (folder / "experiment.json").exists():
         return False
     return all(trial.status != "TERMINATED" for trial in Results(folder).trials)
-
-
-def _drive(request: dict[str, Any], folder: Path) -> None:
-    try:
-        failure = drive(request)
-    except KeyboardInterrupt:
-        print(
-            f"To go on, call tune.run again with dir={str(folder)!r}, or run: tune resume "
-            f"{shlex.quote(str(folder))}",
-            file=sys.stderr,
-        )
-        raise
-    if failure:
-        raise Error(f"{failure}{first_traceback(Results(folder))}")

@@ -15,6 +15,7 @@ from tune._driver.directory import free_sibling
 from tune._driver.engine import ask, drive, run_options
 from tune._driver.error import Error
 from tune._driver.reruns import Confirmation, Finalist, changes_for, whole_number
+from tune._metrics import with_floats
 from tune._objects import Objects
 
 if TYPE_CHECKING:
@@ -48,15 +49,8 @@ class Result:
         NAME.safetensors. The folder must be new, empty, or an earlier save.
         """
         which = (f"--trial={self.trial}", f"--iteration={self.training_iteration}")
-        command = (*self._command, *which, "--json")
-        try:
-            ask(*command)
-        except Error:
-            raise Error(
-                f"trial {self.trial} has trained on since. Open the results again."
-            ) from None
         path = Path(folder).expanduser().absolute()
-        ask(*command, "--save", path, shows_warnings=True)
+        ask(*self._command, *which, "--json", "--save", path, shows_warnings=True)
         return path
 
 
@@ -166,7 +160,12 @@ class Results:
         return self._make(Confirmation, {**found, "trials": finalists})
 
     def retrain(
-        self, to: str | os.PathLike[str] | None = None, *, trial: int | None = None, **options: Any
+        self,
+        to: str | os.PathLike[str] | None = None,
+        *,
+        trial: int | None = None,
+        iteration: int | None = None,
+        **options: Any,
     ) -> Results:
         """Trains the winner afresh for as long as its best result took, with its PBT schedule.
 
@@ -177,11 +176,13 @@ class Results:
             to: The directory of the new experiment, which resumes if it is there. By default it is
                 a new one beside this.
             trial: By default the confirmed winner, or else the best.
+            iteration: With several objectives, which of that trial's results on the front.
             options: As in `confirm`, and `param_space` and `stop`. A dict changes only the keys
                 that it has.
         """
         out = free_sibling(self.dir, "retrain") if to is None else Path(to).expanduser().absolute()
         request = {"command": "retrain", "to": str(out), "trial": whole_number("trial", trial)}
+        request["iteration"] = whole_number("iteration", iteration)
         return self._run_again(request, {"retry_errored": True, **options}, out)
 
     def dataframe(self) -> pandas.DataFrame:
@@ -190,12 +191,12 @@ class Results:
             import pandas
         except ImportError:
             raise Error("dataframe() needs pandas: pip install pandas") from None
-        rows = list(map(json.loads, ask("export", self.dir, "--format=jsonl").splitlines()))
+        rows = self._rows()
         columns = ["trial", "training_iteration", "time_total_s"]
         table = pandas.DataFrame(rows, columns=columns).join(
             pandas.DataFrame([_flat(row["config"], "config/") for row in rows])
         )
-        metrics = pandas.DataFrame([_flat(_with_floats(row["metrics"])) for row in rows])
+        metrics = pandas.DataFrame([_flat(with_floats(row["metrics"])) for row in rows])
         return table.join(metrics.rename(columns={name: f"metrics/{name}" for name in table}))
 
     def __repr__(self) -> str:
@@ -209,6 +210,9 @@ class Results:
         with tempfile.TemporaryDirectory() as folder:
             ask("report", self.dir, "--out", page := Path(folder, "report.html"))
             return results_html(self._caption(), self._leaders(), page.read_text("utf-8"))
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return list(map(json.loads, ask("export", self.dir, "--format=jsonl").splitlines()))
 
     def _run_again(self, request: dict[str, Any], options: dict[str, Any], out: Path) -> Results:
         own = {name: options.pop(name, usual) for name, usual in self._options.items()}
@@ -244,8 +248,8 @@ class Results:
     def _convert(self, record: dict[str, Any]) -> dict[str, Any]:
         converters: dict[str, Callable[[Any], object]] = {
             "config": self._objects.restore,
-            "metrics": _with_floats,
-            "summary": _with_floats,
+            "metrics": with_floats,
+            "summary": with_floats,
             "checkpoint": lambda path: path and Path(path),
         }
         return {
@@ -297,15 +301,6 @@ def open(dir: str | os.PathLike[str]) -> Results:
 def first_traceback(results: Results) -> str:
     failed = next((trial for trial in results.trials if trial.error), None)
     return f"\n\nTrial {failed.id} in {results.dir} failed with {failed.error}" if failed else ""
-
-
-def _with_floats(value: Any) -> Any:
-    """JSON spells the numbers that are not finite as strings."""
-    if isinstance(value, dict):
-        return {key: _with_floats(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_with_floats, value))
-    return float(value) if value in ("NaN", "Infinity", "-Infinity") else value
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

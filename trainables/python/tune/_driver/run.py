@@ -11,6 +11,7 @@ from tune._driver.launch import launch
 from tune._driver.results import Results
 
 if TYPE_CHECKING:
+    from tune._driver.callbacks import Callback
     from tune._trial import Trial
 
 
@@ -24,7 +25,8 @@ def run(
     num_samples: int | None = None,
     search: str | Mapping[str, Any] | None = None,
     scheduler: str | Mapping[str, Any] | None = None,
-    stop: Mapping[str, Any] | None = None,
+    stop: Mapping[str, Any] | Callable[[int, dict[str, Any]], bool] | None = None,
+    callbacks: Sequence[Callback] | None = None,
     resources_per_trial: Mapping[str, float] | None = None,
     name: str | None = None,
     dir: str | os.PathLike[str] | None = None,
@@ -40,6 +42,7 @@ def run(
     max_concurrent_trials: int | None = None,
     trials_per_worker: int | None = None,
     max_failures: int | None = None,
+    fail_fast: bool | None = None,
     iteration_timeout_s: float | None = None,
     shutdown_grace_s: float | None = None,
     reuse_actors: bool | None = None,
@@ -77,7 +80,9 @@ def run(
         search: "random", "auto", "tpe", "gp" or "sobol". By default "random", or "auto" under the
             scheduler "auto".
         scheduler: Stops or changes trials as they train, as in {"type": "auto", "max_t": 27}.
-        stop: Ends each trial, as in {"training_iteration": 27}.
+        stop: Ends each trial, as in {"training_iteration": 27}. It may also be a `tune.Stopper`, or
+            a function of a trial's id and its result.
+        callbacks: Each is a `tune.Callback`, which hears of the trials as they run.
         resources_per_trial: As in {"cpu": 2, "gpu": 0.5}. By default one CPU and no GPU.
         trials_per_worker: How many trials of a `tune.Stacked` train together in one process.
         name: Results go to tune_results/NAME. If that holds the experiment already, it resumes.
