@@ -10,7 +10,7 @@ from statistics import geometric_mean, median
 from tools.benchmarks import peers
 from tools.benchmarks.measuring import BUILD, figure, print_table, scratch, seconds_to_run, spread
 
-# With their arguments, and the metric that they tune. Without --smoke-test, the first mostly sleeps.
+# With their arguments and their metric. Without --smoke-test, the first mostly sleeps.
 EXAMPLES = {
     "tune_basic_example": (["--smoke-test"], "mean_loss"),
     "custom_func_checkpointing": ([], "mean_loss"),
