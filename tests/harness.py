@@ -91,10 +91,13 @@ class Lab:
     def tune(self, *arguments, status=0, **options):
         return self.finish(self.spawn(self.build / "bin/tune", *arguments, **options), status)
 
-    def python_command(self, source, *arguments, name="sweep.py"):
-        """Writes a script that can import tune, and returns the command that runs it."""
+    def let_python_import_tune(self):
         others = {**os.environ, **self.environment}.get("PYTHONPATH", "")
         self.environment["PYTHONPATH"] = f"{self.build}/share/tune/python:{others}".rstrip(":")
+
+    def python_command(self, source, *arguments, name="sweep.py"):
+        """Writes a script that can import tune, and returns the command that runs it."""
+        self.let_python_import_tune()
         (self.folder / name).write_text(textwrap.dedent(source))
         return [sys.executable, name, *arguments]
 

@@ -38,7 +38,8 @@ def fit(*arguments, **settings):
 
 
 def start_file(lab, file, *arguments, python=sys.executable):
-    lab.environment.update(HOME=str(lab.folder), PYTHONPATH=f"{lab.build}/share/tune/python")
+    lab.environment["HOME"] = str(lab.folder)
+    lab.let_python_import_tune()
     return lab.spawn(python, "-m", "tune.ray", file, *arguments)
 
 

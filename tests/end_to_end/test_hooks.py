@@ -1,6 +1,5 @@
 """Stoppers, callbacks and `sample_from`, which run in the process that calls `tune.run`."""
 
-import os
 import signal
 
 import pytest
@@ -58,12 +57,14 @@ def test_callbacks_see_each_event_once_and_in_order(lab):
     def train(trial):
         os.makedirs(folder := trial.dir / "mine", exist_ok=True)
         (folder / "x").touch()
-        trial.report({"score": 1 / trial.config["x"]}, checkpoint=folder)
+        trial.report({"score": 1}, checkpoint=folder if trial.config["x"] else None)
+        assert trial.config["x"]
 
-    run(train, {"x": tune.grid_search([1, 0])}, max_failures=1, callbacks=[Notes()])
+    space = {"x": tune.grid_search([1, 0])}
+    run(train, space, max_failures=1, callbacks=[Notes()], stop=lambda id, result: id == 0)
     events = [[name for id, name in seen if id == trial] for trial in (0, 1)]
     assert events[0] == ["start", 1, "save", "complete"], events
-    assert events[1][:2] == ["start", "retry"] and events[1][-2:] == ["start", "error"], events
+    assert events[1][:3] == ["start", 1, "retry"] and events[1][-2:] == ["start", "error"], events
     """
     lab.python(script(source))
 
@@ -89,7 +90,7 @@ def test_a_slow_callback_delays_only_its_own_trial(lab):
 
 STOP_AT_SIX = """
 def stop(id, result):
-    if result["training_iteration"] == 3 and os.path.exists("trouble"):
+    if result["training_iteration"] == 6 and os.path.exists("trouble"):
         os.remove("trouble")
         {}
     return result["training_iteration"] == 6
@@ -101,7 +102,7 @@ run(train, num_samples=3, stop=stop)
 @pytest.mark.parametrize(
     ("trouble", "status", "words"),
     [
-        ("1 / 0", 1, "ZeroDivisionError"),
+        ("open('nothing')", 1, "\nFileNotFoundError"),
         ("os.kill(os.getpid(), 2); time.sleep(60)", -signal.SIGINT, "KeyboardInterrupt"),
         ("os.kill(os.getpid(), 9)", -signal.SIGKILL, ""),
     ],
@@ -115,20 +116,22 @@ def test_after_trouble_in_a_stopper_only_the_script_can_go_on(lab, trouble, stat
     assert "ERROR" not in lab.trials("status")
     assert "script again" in lab.resume(status=2).stderr
     lab.python(source)
-    assert sorted(row["training_iteration"] for row in lab.results()) == sorted([1, 2, 3, 4, 5, 6] * 3)
+    assert sorted(row["training_iteration"] for row in lab.results()) == sorted(
+        [1, 2, 3, 4, 5, 6] * 3
+    )
 
 
-def test_ctrl_c_ends_a_run_whose_callback_hangs(lab):
+def test_repeated_ctrl_c_ends_a_run_whose_callbacks_hang(lab):
     source = """
     def stop(id, result):
-        open("waiting", "w").close()
+        open(f"waiting{id}", "w").close()
         time.sleep(600)
 
-    run(train, stop=stop)
+    run(train, num_samples=2, stop=stop)
     """
     process = lab.spawn(*lab.python_command(script(TRAIN, source)))
-    wait_for((lab.folder / "waiting").exists)
-    os.killpg(process.pid, signal.SIGINT)
+    wait_for(lambda: len(list(lab.folder.glob("waiting*"))) == 2)
+    wait_for(lambda: process.send_signal(signal.SIGINT) or process.poll(), interval_s=0.3)
     lab.finish(process, -signal.SIGINT)
 
 
@@ -140,12 +143,15 @@ def test_sample_from_sees_the_other_values_in_any_order_and_is_not_asked_again(l
     space = {{
         "a": tune.sample_from(lambda config: config["b"]["c"] + config["x"]),
         "b": {{"c": tune.sample_from(lambda: next(numbers))}},
+        "first": tune.sample_from(lambda config: 2 * config["list"][0] + sum(config["b"].values())),
+        "list": [tune.sample_from(lambda: 1)],
         "x": tune.uniform(0, 1),
     }}
     for _ in range(2):
         results = run(train, space, num_samples=12, search={{"type": "{search}"}})
     assert next(numbers) == 12
     assert all(t.config["a"] == t.config["b"]["c"] + t.config["x"] for t in results.trials)
+    assert all(t.config["first"] == 2 + t.config["b"]["c"] for t in results.trials)
     only = run(train, {{"x": space["b"]["c"]}}, num_samples=3, search={{"type": "{search}"}}, dir="other")
     assert sorted(t.config["x"] for t in only.trials) == [13, 14, 15]
     """

@@ -439,3 +439,13 @@ def test_the_manuals_example_finds_the_front(lab):
     lines = lab.python(examples("objectives", "python")[0]).stdout.splitlines()
     assert len(lines) >= 4
     assert max(float(line.split()[1]) for line in lines) <= 40
+
+
+def test_a_trial_that_diverges_after_its_first_result_is_not_taken_for_a_missing_metric(lab):
+    source = """
+    def train(trial):
+        for score in (1, float("nan")):
+            trial.report({"score": score, "cost": 0})
+    """
+    lab.configure_source(source, constraints={"cost": {"below": 1}}).run()
+    assert lab.best()["training_iteration"] == 1

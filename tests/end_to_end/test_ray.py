@@ -22,7 +22,8 @@ GRID = {"x": tune.grid_search([1, 3, 2])}
 
 def test_the_manuals_example(lab):
     (lab.folder / "sweep.py").write_text(examples("leaving-ray", "python")[0])
-    lab.environment.update(HOME=str(lab.folder), PYTHONPATH=f"{lab.build}/share/tune/python")
+    lab.environment["HOME"] = str(lab.folder)
+    lab.let_python_import_tune()
     printed = lab.shell(examples("leaving-ray", "sh")[0])
     (lab.dir,) = lab.folder.glob("ray_results/*/tune_1")
     assert printed == f"{lab.best()['config']}\n" and lab.best()["training_iteration"] == 27
@@ -126,7 +127,7 @@ def test_stoppers_and_callbacks_keep_their_state_in_the_script(lab):
     run = {"stop": stop, "callbacks": [Events()]}
     fit(train, {"x": tune.grid_search([0, 1, None])}, run, max_concurrent_trials=1)
     assert Events.seen == [
-        "start", 0, 0, "TERMINATED", "start", 0, 1, 2, 3, "TERMINATED", "start", "ERROR"], Events.seen
+        "start", 0, 0, "TERMINATED", "start", 0, 1, 2, 3, "TERMINATED", "start", "start", "ERROR"], Events.seen
     """
     run_script(lab, source)
 
@@ -222,13 +223,63 @@ def test_a_scripts_own_modules_and_their_child_processes_get_the_same_ray(lab):
         ("tune.with_resources(count, {'TPU': 1})", "cpu and gpu only"),
         ("fit(count, GRID, {'storage_path': 's3://bucket'})", "local storage_path"),
         ("fit(count, GRID, {'stop': {'score': 0.1}}, mode='min')", "below"),
-        ("fit(count, GRID, scheduler=tune.schedulers.ASHAScheduler(mode='min'))", "differs between"),
+        (
+            "fit(count, GRID, scheduler=tune.schedulers.ASHAScheduler(mode='min'))",
+            "differs between",
+        ),
         ("tune.Tuner.restore('.', count)", "holds no run"),
+        (
+            "fit(count, {'x': None}, {'failure_config': tune.FailureConfig(fail_fast='raise')})",
+            "NoneType",
+        ),
     ],
 )
 def test_what_is_missing_or_would_change_results_is_an_error(lab, source, words):
-    assert words in run_script(lab, COUNT, source, status=1).stderr.rpartition("Error: ")[2]
+    assert words in run_script(lab, COUNT, source, status=1).stderr.rpartition('sweep.py", line')[2]
 
 
 def test_the_command_needs_a_file(lab):
     assert "there is no file" in lab.finish(start_file(lab, "nothing.py"), status=2).stderr
+
+
+def test_unnamed_runs_within_a_second_have_a_folder_each(lab):
+    source = """
+    import ray.cloudpickle as pickle
+    paths = [tune.run(lambda config: config, config={"x": x}).experiment_path for x in range(4)]
+    configs = [tune.ExperimentAnalysis(path).trials[0].config for path in paths]
+    assert pickle.loads(pickle.dumps(configs)) == [{"x": x} for x in range(4)]
+    """
+    run_script(lab, source)
+
+
+def test_a_resumed_function_that_never_loads_may_start_over_but_not_lose_results(lab):
+    source = """
+    def train(config):
+        is_retry = os.path.exists("tried")
+        for step in range(4 if is_retry and config["goes_on"] else 1, 6):
+            if step == 4 and not is_retry:
+                open("tried", "w").close()
+                raise OSError
+            tune.report({"score": step}, checkpoint=saved(step))
+
+    failures = {"failure_config": tune.FailureConfig(max_failures=1)}
+    over, on = fit(train, {"goes_on": tune.grid_search([False, True])}, failures)
+    assert list(over.metrics_dataframe["score"]) == [1, 2, 3, 4, 5]
+    assert "call tune.get_checkpoint() all the same" in str(on.error)
+    """
+    run_script(lab, source)
+
+
+@pytest.mark.full
+@pytest.mark.unsanitized
+def test_a_better_trial_that_ran_out_of_time_is_mentioned(lab):
+    source = """
+    def train(config):
+        for _ in range(config["steps"]):
+            tune.report({"score": config["steps"]})
+            time.sleep(0.01)
+
+    results = fit(train, {"steps": tune.grid_search([1, 10**6])}, time_budget_s=3)
+    assert results.get_best_result().config == {"steps": 1}
+    """
+    assert "_00001 has a better score, but time_budget_s" in run_script(lab, source).stderr

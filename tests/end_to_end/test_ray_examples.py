@@ -25,7 +25,9 @@ def run(lab, name, *arguments, python=sys.executable):
 
 
 def printed_configs(finished):
-    lines = [line for line in finished.stdout.splitlines() if line.startswith("Best") and "{" in line]
+    lines = [
+        line for line in finished.stdout.splitlines() if line.startswith("Best") and "{" in line
+    ]
     return [ast.literal_eval(line[line.index("{") :]) for line in lines]
 
 
@@ -38,8 +40,13 @@ def best_of_the_longest(lab, metric, choose):
 def expect_the_formula(lab, metric="mean_loss"):
     """What most of the examples compute, for each result that is recorded."""
     for row in lab.results():
-        width, height, step = (*map(row["config"].get, ("width", "height")), row["training_iteration"])
-        assert row["metrics"][metric] == pytest.approx(1 / (0.1 + width * (step - 1) / 100) + height / 10)
+        width, height, step = (
+            *map(row["config"].get, ("width", "height")),
+            row["training_iteration"],
+        )
+        assert row["metrics"][metric] == pytest.approx(
+            1 / (0.1 + width * (step - 1) / 100) + height / 10
+        )
 
 
 @pytest.mark.parametrize(
@@ -106,7 +113,9 @@ def test_hyperband_function_example(lab):
 
 def test_logging_example(lab):
     finished = run(lab, "logging_example", SMOKE)
-    lines = [line for line in finished.stdout.splitlines() if line.startswith("TestLogger for trial ")]
+    lines = [
+        line for line in finished.stdout.splitlines() if line.startswith("TestLogger for trial ")
+    ]
     logged = dict(line.removeprefix("TestLogger for trial ").split(": ", 1) for line in lines)
     assert len(lines) == len(logged) == 5
     for name, text in logged.items():
@@ -148,14 +157,19 @@ def test_xgboost_example(lab, arguments):
     if not arguments:
         assert printed_configs(finished) == [winner["config"]]
         assert f"accuracy: {1 - winner['metrics']['test-error']:.4f}" in finished.stdout
-        model = json.loads((lab.checkpoints(winner["id"])[-1] / "booster-checkpoint.json").read_text())
+        model = json.loads(
+            (lab.checkpoints(winner["id"])[-1] / "booster-checkpoint.json").read_text()
+        )
         assert len(model["learner"]["gradient_booster"]["model"]["trees"]) == 10
 
 
 @pytest.mark.parametrize("arguments", [[], pytest.param(["--use-cv"], marks=full)], ids=str)
 def test_lightgbm_example(lab, arguments):
     finished = run(lab, "lightgbm_example", *arguments)
-    assert sorted(each["boosting_type"] for each in lab.trials("config")) == ["dart"] * 2 + ["gbdt"] * 2
+    assert (
+        sorted(each["boosting_type"] for each in lab.trials("config"))
+        == ["dart"] * 2 + ["gbdt"] * 2
+    )
     winner = best_of_the_longest(lab, "binary_error", min)
     named = lab.trials()[lab.trials("config").index(*printed_configs(finished))]
     assert named["training_iteration"] == 100

@@ -37,6 +37,7 @@ enum class Mishap : std::uint8_t {
   lower_stop,
   lost_node,
   stop_all,
+  failed_driver,
   count
 };
 
@@ -232,7 +233,8 @@ class Life {
         is_comparable_ = false;
         break;
       case Ending::interrupted:
-        require(was_interrupted, "a run is interrupted only by a signal");
+        require(was_interrupted || mishap == Mishap::failed_driver,
+                "a run is interrupted only by a signal or its driver");
         break;
       case Ending::failed:
         require(fault_rate > 0 || mishap == Mishap::lost_node, outcome.error.c_str());
@@ -270,6 +272,8 @@ class Life {
       if (event == second_moment && mishap == Mishap::interrupt_twice) controller.interrupt();
       if (event == moment && mishap == Mishap::stop_all && experiment.driver.results)
         driver.stop_all();
+      if (event == moment && mishap == Mishap::failed_driver && experiment.driver.results)
+        driver.fail();
       if (event == moment && mishap == Mishap::lost_node) {
         const std::size_t node = random_.below(scenario_->nodes.size());
         controller.give_up_node(node);

@@ -21,7 +21,9 @@ class SimulatedDriver final : public DriverLink {
 
   void ask(Json question, Listener on_answer) override {
     Json answer;
-    if (question["type"] == "config") {
+    if (has_failed_) {
+      answer["abort"] = true;
+    } else if (question["type"] == "config") {
       answer["config"] = question["config"];
       answer["config"]["twice"] = 2 * question["config"]["x"].get<double>();
     } else {
@@ -33,11 +35,16 @@ class SimulatedDriver final : public DriverLink {
 
   void listen(Listener listener) override { listener_ = std::move(listener); }
   void stop_all() { listener_({{"stop_all", true}}); }
+  void fail() {
+    has_failed_ = true;
+    listener_({{"abort", true}});
+  }
 
  private:
   Loop* loop_;
   Random random_;
   Listener listener_;
+  bool has_failed_ = false;
 };
 
 }  // namespace tune::simulation

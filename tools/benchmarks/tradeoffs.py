@@ -31,7 +31,7 @@ SCHEDULERS: dict[str | None, dict[str, Any]] = {
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", type=Path, help="the folder that holds objectives/ and curves/")
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--gp-seeds", type=int, default=10, help="a minute each, for Optuna's GP")
+    parser.add_argument("--gp-seeds", type=int, default=6, help="a minute each, for Optuna's GP")
     parser.set_defaults(runs=1)
 
 

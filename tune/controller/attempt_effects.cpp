@@ -78,12 +78,17 @@ Answer TuneController::perform(RunningAttempt& running, attempt::JudgeResult eff
   if (!driver_->judges_results()) return judge_result(running, {.is_last = is_last});
   // Only this attempt waits for the answer.
   store_->flush();
-  driver_->ask_about_result(store_->state().trial(running.id.trial), [this, id = running.id,
-                                                                      is_last](bool is_stopped) {
-    const auto found = attempts_.find(id.trial);
+  const auto take = [this, trial = running.id.trial, is_last](std::optional<bool> is_stopped) {
+    const auto found = attempts_.find(trial);
     if (found == attempts_.end()) return;  // a second interrupt has cancelled it
-    on_event(id.trial, judge_result(found->second, {.is_last = is_last, .is_stopped = is_stopped}));
-  });
+    if (!is_stopped) {
+      // A checkpoint here would carry the trial past a result that its stopper never saw.
+      on_event(trial, attempt::Cancelled{});
+      return;
+    }
+    on_event(trial, judge_result(found->second, {.is_last = is_last, .is_stopped = *is_stopped}));
+  };
+  driver_->ask_about_result(store_->state().trial(running.id.trial), take);
   return {};
 }
 

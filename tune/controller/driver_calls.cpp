@@ -30,7 +30,8 @@ void DriverCalls::ask_for_config(TrialId trial, const Config& draft, const Confi
              });
 }
 
-void DriverCalls::ask_about_result(const TrialState& trial, std::function<void(bool)> take) {
+void DriverCalls::ask_about_result(const TrialState& trial,
+                                   std::function<void(std::optional<bool>)> take) {
   const Result& result = *trial.progress.last;
   link_->ask(about("result", trial,
                    {{"training_iteration", result.iteration},
@@ -38,8 +39,12 @@ void DriverCalls::ask_about_result(const TrialState& trial, std::function<void(b
                     {"metrics", result.metrics}}),
              [this, take = std::move(take)](const Json& answer) {
                heed(answer);
-               take(answer.value("stop", false));
+               take(answer.contains("stop") ? std::optional(answer["stop"] == true) : std::nullopt);
              });
+}
+
+void DriverCalls::tell_ends() {
+  for (const Json& end : std::exchange(ends_, {})) link_->tell(end);
 }
 
 void DriverCalls::on_trial_started(const TrialStarted& fact, const ExperimentState& state) {
@@ -52,8 +57,8 @@ void DriverCalls::on_checkpoint_committed(const CheckpointCommitted& fact,
 }
 
 void DriverCalls::on_trial_ended(const TrialEnded& fact, const ExperimentState& state) {
-  const char* reason = end_reason_names.at(static_cast<std::size_t>(fact.reason));
-  tell("ended", state.trial(fact.trial), {{"end_reason", reason}});
+  if (hooks_.events && stop_run_)
+    ends_.push_back(about("ended", state.trial(fact.trial), Json::object()));
 }
 
 void DriverCalls::on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <vector>
 
 #include "tune/config/experiment.hpp"
 #include "tune/controller/driver_link.hpp"
@@ -11,7 +12,7 @@
 namespace tune {
 
 /// Tells the driver of events, and asks it for decisions, as far as the config's "driver" says.
-/// It keeps no state: the controller journals each decision as an ordinary fact.
+/// The controller journals each decision as an ordinary fact.
 class DriverCalls final : public Observer {
  public:
   /// `link` may be null if the config has no "driver".
@@ -28,8 +29,12 @@ class DriverCalls final : public Observer {
   /// For a new trial, or with its donor's config for a clone. `take` gets nothing if the run stops.
   void ask_for_config(TrialId trial, const Config& draft, const Config* donors,
                       std::function<void(std::optional<Config>)> take);
-  /// `take` gets whether the trial is to end at its latest result.
-  void ask_about_result(const TrialState& trial, std::function<void(bool)> take);
+  /// `take` gets whether the trial is to end at its latest result, or nothing if the driver has
+  /// failed or is gone.
+  void ask_about_result(const TrialState& trial, std::function<void(std::optional<bool>)> take);
+  /// Call it after each event. The journal has a trial's end before its last checkpoint, and the
+  /// driver is to hear of the end last.
+  void tell_ends();
 
   void on_trial_started(const TrialStarted& fact, const ExperimentState& state) override;
   void on_checkpoint_committed(const CheckpointCommitted& fact,
@@ -44,6 +49,7 @@ class DriverCalls final : public Observer {
   DriverHooks hooks_;
   DriverLink* link_;
   std::function<void(Ending)> stop_run_;
+  std::vector<Json> ends_;
 };
 
 }  // namespace tune

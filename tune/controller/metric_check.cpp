@@ -30,8 +30,11 @@ bool is_whole(const TrialState& trial, const ExperimentState& state) {
   const Progress& progress = trial.progress;
   if (state.has_scored_summary(trial)) return state.ranked_result(trial) != nullptr;
   if (!progress.best) return false;
+  const auto is_there = [&](const std::string& name) {
+    return progress.scored->number(name).has_value();
+  };
   return progress.best->iteration > 1 ||
-         (state.objective().beats(*progress.scored, nullptr) &&
+         (std::ranges::all_of(state.objective().metrics(), is_there) &&
           (progress.scored_before ||
            (trial.is_complete() && progress.scored == progress.measured)));
 }
@@ -136,11 +139,9 @@ std::optional<std::string> MetricCheck::missing_name(bool is_run_over) const {
     return std::nullopt;
   return fmt::format(
       "metric: a result is ranked only if it has all of {}, and no result after a trial's first "
-      "has "
-      "had them together. Report them together each time, even one that does not change. Return "
-      "one that is measured only at the end, in place of reporting it. Then begin anew with "
-      "another "
-      "--dir.",
+      "has had them together. Report them together each time, even one that does not change. "
+      "Return one that is measured only at the end, in place of reporting it. Then begin anew "
+      "with another --dir.",
       quoted_list(metrics_));
 }
 

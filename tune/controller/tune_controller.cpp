@@ -47,7 +47,7 @@ void TuneController::start(bool retry_errored) {
   announce_concurrency();
   guards_.on_run_started();
   driver_->begin([this](Ending ending) {
-    if (ending == Ending::interrupted && phase_ == Phase::running) stop_gently();
+    was_interrupted_ |= ending == Ending::interrupted;
     stop({.ending = ending});
   });
   reopen_trials(*experiment_, *store_, retry_errored, callbacks_.warn);
@@ -124,6 +124,7 @@ void TuneController::after_event() {
     if (pool_->is_empty()) close();
   }
   store_->flush();
+  driver_->tell_ends();
 }
 
 // The first in line holds up the rest, so a trial that needs a larger share of a GPU does get it.
@@ -277,6 +278,7 @@ void TuneController::close() {
   if (ending == Ending::iteration_budget) end_trials(EndReason::iteration_budget);
   if (ending == Ending::stop_all) end_trials(EndReason::stopper);
   if (ending != Ending::interrupted && ending != Ending::failed) guards_.on_run_over();
+  driver_->tell_ends();
   store_->close([this] { finish(); });
 }
 

@@ -18,6 +18,8 @@ class LiveTrial:
     last_result: dict[str, Any] = field(default_factory=dict)
     #: Its latest.
     checkpoint: Path | None = None
+    #: Whether its latest start was from a checkpoint.
+    is_restored: bool = False
     #: The cause of its latest failure.
     error: str | None = None
 

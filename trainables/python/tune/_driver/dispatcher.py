@@ -57,12 +57,15 @@ class Dispatcher:
         threading.Thread(target=self._watch, args=(is_over,), daemon=True).start()
         try:
             while entry := self._next_for_main():
-                try:
-                    self._perform(*entry)
-                finally:
-                    self._is_main_busy = False
+                self._perform(*entry)
+                self._is_main_busy = False
         finally:
+            self._is_main_busy = False
             is_over.set()
+
+    def forget_running(self) -> None:
+        with self._changed:
+            self._running.clear()
 
     def _next_for_main(self) -> tuple[Hashable, Job] | None:
         with self._changed:
@@ -90,7 +93,7 @@ class Dispatcher:
             job()
         finally:
             with self._changed:
-                del self._running[key]
+                self._running.pop(key, None)
                 self._changed.notify_all()
 
     def _watch(self, is_over: threading.Event) -> None:

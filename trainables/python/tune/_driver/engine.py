@@ -100,8 +100,10 @@ def _converse(
             answer = engine.stdout.read()
             break
         except KeyboardInterrupt as caught:
-            interrupt = caught
             engine.send_signal(signal.SIGINT)
+            if link is not None and interrupt is not None:
+                link.abandon()
+            interrupt = caught
         except BaseException:
             engine.send_signal(signal.SIGUSR1)
             if link is not None:

@@ -39,8 +39,12 @@ class Hooks:
         self.is_needed = any(uses.values())
         if self.is_needed:
             settings["driver"] = uses
+        #: The first exception of the user's code. The run then stops, and calls no more of it.
+        self.error: BaseException | None = None
         self._trials: dict[int, LiveTrial] = {}
         self._ended: set[int] = set()
+        # Each trial's furthest iteration, and whether it was to end there.
+        self._judged: dict[int, tuple[int, bool]] = {}
 
     def begin(self, folder: Path, objects: Objects) -> None:
         self._folder, self._objects = folder, objects
@@ -69,15 +73,21 @@ class Hooks:
         counts = {key: message[key] for key in ("training_iteration", "time_total_s")}
         result = {**with_floats(message["metrics"]), **counts, "config": trial.config}
         trial.last_result = result
-        stops = self._stopper is not None and bool(self._stopper(trial.id, dict(result)))
-        for callback in self._callbacks:
-            callback.on_trial_result(trial, dict(result))
-        return {"stop": stops, **self.poll()}
+        iteration = message["training_iteration"]
+        furthest, stops = self._judged.get(trial.id, (0, False))
+        # A retry repeats results, and would mislead a stopper that counts them.
+        if iteration > furthest:
+            stops = self._stopper is not None and bool(self._stopper(trial.id, dict(result)))
+            self._judged[trial.id] = iteration, stops
+            for callback in self._callbacks:
+                callback.on_trial_result(trial, dict(result))
+        return {"stop": stops and iteration >= furthest, **self.poll()}
 
     def _take_event(self, trial: LiveTrial, message: Message) -> str | None:
         """Returns the name of the callbacks' method."""
         if message["type"] == "started":
             self._ended.discard(trial.id)
+            trial.is_restored = message["restores"]
             return "on_trial_start"
         if message["type"] == "saved":
             trial.checkpoint = trial.dir / f"checkpoint_{message['checkpoint']:06}"

@@ -78,6 +78,8 @@ def run_experiment(
                 print(f"To go on, {how_to_resume or _advice(folder, hooks)}", file=sys.stderr)
                 raise
     except OSError as error:
+        if error is hooks.error:
+            raise
         raise Error(str(error)) from error
     return Outcome(Results(folder, objects, **options), failure)
 

@@ -23,8 +23,10 @@ class Link:
         self._reader, self._writer = open(ours_to_read, "rb"), open(ours_to_write, "wb")  # noqa: SIM115
         self._writing = threading.Lock()
         self._dispatcher = Dispatcher(tick=functools.partial(self._answer, hooks.poll, {}))
-        #: The first exception of the user's code. The run then stops, and calls no more of it.
-        self.error: BaseException | None = None
+
+    @property
+    def error(self) -> BaseException | None:
+        return self._hooks.error
 
     def begin(self, progress: Iterable[bytes], show: Callable[[bytes], None]) -> None:
         """Once the engine has started. `show` gets each line of `progress`, between other calls."""
@@ -40,6 +42,11 @@ class Link:
     def serve(self) -> None:
         """Returns once the engine has ended. After an interrupt, call it again."""
         self._dispatcher.run()
+
+    def abandon(self) -> None:
+        """Calls no more of the user's code, and does not wait for calls that hang."""
+        self._hooks.error = self._hooks.error or KeyboardInterrupt()
+        self._dispatcher.forget_running()
 
     def close(self) -> None:
         """The engine takes that for the driver's end."""
@@ -65,12 +72,12 @@ class Link:
     def _answer(self, decide: Callable[[], Message], question: Message) -> None:
         answer: Message = {"abort": True}
         try:
-            if self.error is None:
+            if self._hooks.error is None:
                 answer = decide()
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            self.error = self.error or error
+            self._hooks.error = self._hooks.error or error
         finally:
             if "id" in question:
                 answer["id"] = question["id"]

@@ -37,14 +37,33 @@ class _NotYet(BaseException):
     """A function has read a parameter that is still to be sampled."""
 
 
+def _guarded(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(_MARK):
+        raise _NotYet
+    if type(value) is list and _MARK in repr(value):
+        return _DraftList(value)
+    return _Draft(value) if type(value) is dict else value
+
+
+class _DraftList(list[Any]):
+    def __getitem__(self, index: Any) -> Any:
+        return _guarded(super().__getitem__(index))
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(_guarded, super().__iter__())
+
+
 class _Draft(dict[str, Any]):
     """A config in the making. Ray Tune's functions may also write `spec.config.width`."""
 
     def __getitem__(self, key: str) -> Any:
-        value = self if key == "config" and key not in self else super().__getitem__(key)
-        if isinstance(value, str) and value.startswith(_MARK):
-            raise _NotYet
-        return _Draft(value) if type(value) is dict else value
+        return self if key == "config" and key not in self else _guarded(super().__getitem__(key))
+
+    def values(self) -> Any:
+        return [self[key] for key in self]
+
+    def items(self) -> Any:
+        return [(key, self[key]) for key in self]
 
     def get(self, key: str, default: Any = None) -> Any:
         try:
@@ -60,6 +79,8 @@ class _Draft(dict[str, Any]):
 
 
 _MARK = "<sample_from "
+# The engine knows PBT by its mutations, so it gets this where `custom_explore_fn` does it all.
+_NO_MUTATION = "custom_explore_fn"
 _Keys = tuple[Any, ...]
 
 
@@ -78,6 +99,8 @@ class Sampler:
             return
         settings["scheduler"] = self._options
         self._explore = self._options.pop("custom_explore_fn", None)
+        if self._explore and not self._options.get("hyperparam_mutations"):
+            self._options["hyperparam_mutations"] = {_NO_MUTATION: [0]}
         if isinstance(mutations := self._options.get("hyperparam_mutations"), Mapping):
             self._options["hyperparam_mutations"] = self._mutations_with_markers(mutations)
         self._random = random.Random(settings.get("seed", 0))
@@ -90,6 +113,7 @@ class Sampler:
         self, config: dict[str, Any], donors: dict[str, Any] | None, objects: Objects
     ) -> Any:
         """`config` with a value for each marker. `donors` is the config that a clone comes from."""
+        config.pop(_NO_MUTATION, None)
         left = list(self._markers_in(config, ()))
         while left:
             before = len(left)
@@ -142,9 +166,10 @@ class Sampler:
         if value is None:
             try:
                 value = self._functions[marker].sample(_Draft(objects.restore(config)))
+                value = _as_json(value, keys, objects)
             except _NotYet:
                 return False
-        _at(config, keys[:-1])[keys[-1]] = _as_json(value, keys, objects)
+        _at(config, keys[:-1])[keys[-1]] = value
         return True
 
     def _perturbed(self, value: Any) -> Any:
@@ -185,5 +210,5 @@ def _as_json(value: Any, keys: _Keys, objects: Objects) -> Any:
         return value
     raise Error(
         f"{_name(keys)}: a function gave {value!r:.80}, but must give a finite number, a string, "
-        "or a list or dict of those. Let the trainable make the object, or put it in a choice."
+        "or a list or dict of those, with strings as keys. Let the trainable make the object, or put it in a choice."
     )

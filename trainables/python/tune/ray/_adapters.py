@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import tune
 from tune.ray import _session
+from tune.ray._errors import refuse
 from tune.ray._trainable import Trainable
 from tune.ray._trial import Naming
 from tune.ray._wrapping import Wrapped
@@ -46,6 +47,7 @@ class _Function:
                     session.report({DEFAULT_METRIC: output})
                 elif output is not None and (not isinstance(output, dict) or output):
                     session.report(output)
+            session.check_end()
             if trial._attempt.iteration == 0:
                 session.report({})
         finally:
@@ -64,6 +66,11 @@ class _Class(tune.Trainable):
     def step(self) -> dict[str, Any]:
         result = self.session.completed(self.inner.train())
         del result["training_iteration"]
+        if result.get("should_checkpoint"):
+            refuse(
+                'a result with "should_checkpoint"',
+                "Give CheckpointConfig a checkpoint_frequency, and a checkpoint_score_attribute.",
+            )
         return result
 
     def cleanup(self) -> None:

@@ -80,6 +80,10 @@ class ExperimentAnalysis:
         return self._best().metrics
 
     @property
+    def best_path(self) -> str:
+        return self._best().path
+
+    @property
     def best_checkpoint(self) -> Checkpoint | None:
         return self.get_best_checkpoint(self.best_trial)
 

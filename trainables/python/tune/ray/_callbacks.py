@@ -103,7 +103,7 @@ class Translated(tune.Callback):
 
     def on_trial_start(self, trial: tune.LiveTrial) -> None:
         self._tell("on_trial_start", trial, Trial.RUNNING)
-        if trial.checkpoint is not None:
+        if trial.is_restored:
             self._tell("on_trial_restore", trial)
 
     def on_trial_result(self, trial: tune.LiveTrial, result: dict[str, Any]) -> None:
@@ -138,6 +138,8 @@ class Translated(tune.Callback):
     ) -> None:
         view = self._view(trial)
         view.status = status or view.status
+        if view.status == Trial.TERMINATED:
+            view.last_result["done"] = True
         iteration, trials = next(self._calls), list(self._trials.values())
         for callback in self._callbacks:
             getattr(callback, method)(iteration=iteration, trials=trials, trial=view, **more)

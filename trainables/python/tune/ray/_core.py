@@ -54,13 +54,16 @@ def init(
     if _resources and others.get("ignore_reinit_error"):
         return
     use_runtime_env(runtime_env)
-    visible = [each for each in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if each]
     gpus = (
         None
         if num_gpus is None
-        else (visible or list(map(str, range(int(num_gpus)))))[: int(num_gpus)]
+        else (get_gpu_ids() or list(map(str, range(int(num_gpus)))))[: int(num_gpus)]
     )
     _resources.update(cpus=num_cpus, gpus=gpus)
+
+
+def get_gpu_ids() -> list[str]:
+    return [each for each in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if each]
 
 
 def use_runtime_env(runtime_env: dict[str, Any] | None) -> None:

@@ -16,7 +16,7 @@ from tune._driver.results import first_traceback
 from tune._driver.sampling import Sampler
 from tune.ray import _callbacks, _core, _stoppers
 from tune.ray._adapters import DEFAULT_METRIC, adapted
-from tune.ray._configs import CheckpointConfig, FailureConfig, RunConfig, TuneConfig
+from tune.ray._configs import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig, TuneConfig
 from tune.ray._errors import TuneError, notify, refuse
 from tune.ray._results import ResultGrid
 from tune.ray._schedulers import AsyncHyperBandScheduler, FIFOScheduler, PopulationBasedTraining
@@ -101,7 +101,9 @@ class Experiment:
         grid = self._grid(results, naming)
         for callback in callbacks:
             callback.on_experiment_end(trials=[each.trial for each in grid])
-        if failure and not (failure_config.fail_fast is True and grid.errors):
+        if failure_config.fail_fast == "raise" and grid.errors:
+            raise grid.errors[0]
+        if failure and not (failure_config.fail_fast and grid.errors):
             raise TuneError(f"{failure}{first_traceback(results)}")
         self._announce_default_max_t(results)
         return grid
@@ -135,6 +137,8 @@ class Experiment:
 
     def _search(self) -> dict[str, Any]:
         space = {**self.param_space, **(self.searcher.space or {})}
+        if isinstance(space.get("scaling_config"), ScalingConfig):
+            del space["scaling_config"]  # a TorchTrainer has taken it
         scheduler = self.scheduler.native(space)
         if not self._ranks() and (scheduler["type"], self.searcher.options["type"]) != (
             "fifo",

@@ -26,6 +26,7 @@ def _lightning() -> Any:
 
 
 _PACKAGE = _lightning()
+_ENVIRONMENTS = importlib.import_module(f"{_PACKAGE.__name__}.plugins.environments")
 
 
 def _report(metrics: Mapping[str, Any], trainer: Any, filename: str | None) -> None:
@@ -81,7 +82,7 @@ class RayDDPStrategy(_PACKAGE.strategies.DDPStrategy):  # type: ignore[name-defi
         return {"num_replicas": self.world_size, "rank": self.global_rank}
 
 
-class RayLightningEnvironment(_PACKAGE.plugins.environments.LightningEnvironment):  # type: ignore[name-defined,misc]
+class RayLightningEnvironment(_ENVIRONMENTS.LightningEnvironment):  # type: ignore[name-defined,misc]
     """tune has started the workers, and given them their ranks."""
 
     @property

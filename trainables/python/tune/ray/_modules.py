@@ -35,7 +35,10 @@ def attribute_getter(module: str) -> Callable[[str], Any]:
             return [each for each in names if not each.startswith("_")]
         if name in names:
             home, _, own = names[name].partition(":")
-            return getattr(importlib.import_module(f"{_PACKAGE}.{home}"), own or name)
+            try:
+                return getattr(importlib.import_module(f"{_PACKAGE}.{home}"), own or name)
+            except AttributeError as error:  # which would pass for a name that is not there
+                raise ImportError(f"cannot load {in_ray}.{name}: {error}") from error
         if f"{in_ray}.{name}" in MODULES:
             return importlib.import_module(f"{module}.{name}")
         raise AttributeError(advice_for(f"{in_ray}.{name}"))

@@ -33,11 +33,12 @@ MODULES: dict[str, dict[str, str]] = {
     "ray": _from(
         "_core",
         "ObjectRef __version__=VERSION available_resources=cluster_resources cluster_resources get "
-        "init is_initialized put shutdown",
+        "get_gpu_ids init is_initialized put shutdown",
     ),
     "ray.air": {**_CONFIGS, **_RESULT, **_SCALING},
     "ray.air.config": {**_CONFIGS, **_SCALING},
     "ray.air.session": _SESSION,
+    "ray.cloudpickle": _from("_utilities", "dump dumps load loads"),
     "ray.exceptions": _from("_errors", "RayTaskError"),
     "ray.train": {
         **_CONFIGS,
@@ -85,9 +86,14 @@ MODULES: dict[str, dict[str, str]] = {
         "_lightning", "TuneReportCallback TuneReportCheckpointCallback"
     ),
     "ray.tune.integration.xgboost": _from("_xgboost", "TuneReportCheckpointCallback"),
-    "ray.tune.logger": _from("_callbacks", "LoggerCallback"),
+    "ray.tune.logger": {
+        # Each trial has its TensorBoard file in any case.
+        **_from("_callbacks", "LoggerCallback TBXLoggerCallback=LoggerCallback"),
+        **_from("_utilities", "pretty_print"),
+    },
     "ray.tune.progress_reporter": _REPORTERS,
     "ray.tune.registry": _from("_wrapping", "register_trainable"),
+    "ray.tune.result": _from("_utilities", "DONE TIME_TOTAL_S TRAINING_ITERATION"),
     "ray.tune.result_grid": _from("_results", "ResultGrid"),
     "ray.tune.schedulers": {
         **_ASHA,
@@ -122,6 +128,7 @@ MODULES: dict[str, dict[str, str]] = {
     "ray.tune.trainable": _from("_trainable", "Trainable"),
     "ray.tune.tune_config": _from("_configs", "TuneConfig"),
     "ray.tune.tuner": _from("_tuner", "Tuner"),
+    "ray.tune.utils": _from("_utilities", "flatten_dict"),
 }
 
 _OWN_ALGORITHM = "Use one of tune's, or write yours in C++: see docs/schedulers.md."
@@ -148,7 +155,8 @@ _ADVICE = {
     "ray.tune.schedulers.PopulationBasedTrainingReplay": "Use the command `tune replay DIR TRIAL`.",
     "ray.tune.search.": _OWN_ALGORITHM,
     "ray.tune.search.Repeater": "Use the command `tune confirm DIR` after the search.",
-    "ray.tune.utils": "To test saving and restoring, use the command `tune verify DIR`.",
+    "ray.tune.utils.validate_save_restore": "Use the command `tune verify DIR`.",
+    "ray.tune.utils.wait_for_gpu": "Leave it out: a trial starts only when its GPU is free.",
 }
 
 

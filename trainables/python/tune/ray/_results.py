@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import tune
 from tune._driver.engine import ask
 from tune.ray._checkpoint import Checkpoint
-from tune.ray._errors import RayTaskError, task_error
+from tune.ray._errors import RayTaskError, notify, task_error
 from tune.ray._trial import Naming, Trial, flattened, with_automatic_fields
 
 if TYPE_CHECKING:
@@ -162,9 +162,12 @@ class ResultGrid:
             raise ValueError(f"scope is one of {['all', 'last', *_AVERAGES]}, not {scope!r}.")
         options = (f"--metric={metric}", f"--mode={mode}", f"--scope={scope}", "--json")
         try:
-            return self[int(json.loads(ask("best", self.native.dir, *options))["trial"])]
+            best = self[int(json.loads(ask("best", self.native.dir, *options))["trial"])]
         except tune.Error as error:
             raise RuntimeError(f"No best trial found: {error}") from None
+        if scope == "last":
+            self._mention_better_trial_out_of_time(best, metric, mode)
+        return best
 
     def get_dataframe(
         self, filter_metric: str | None = None, filter_mode: str | None = None
@@ -179,6 +182,15 @@ class ResultGrid:
             )
             rows += [{**(best or each.metrics), "logdir": each.trial.trial_id}] if each.rows else []
         return table(rows)
+
+    def _mention_better_trial_out_of_time(self, best: Result, metric: str, mode: str) -> None:
+        cut = [self[each.id] for each in self.native.trials if each.end_reason == "time_budget"]
+        row = best_row([each.metrics for each in (best, *cut)], metric, mode)
+        if row is not None and row is not best.metrics:
+            notify(
+                f"trial {row['trial_id']} has a better {metric}, but time_budget_s cut it short. "
+                'To let it compete, call get_best_result(scope="all").'
+            )
 
     def _best_on_average(self, metric: str, mode: str, count: int) -> Result:
         means = []

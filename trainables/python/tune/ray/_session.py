@@ -60,6 +60,15 @@ class Session:
         )
         self._last_report = time.monotonic()
 
+    def check_end(self) -> None:
+        """Once its function has returned."""
+        if self._to_skip:
+            raise RuntimeError(
+                "the trainable was resumed and did not call tune.get_checkpoint(), so it should "
+                "have started over. But it has ended sooner than that. If it resumes from files of "
+                "its own, call tune.get_checkpoint() all the same."
+            )
+
     def completed(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
         """With Ray's automatic fields. Ray takes any object for a value, and JSON does not."""
         if not isinstance(metrics, Mapping):

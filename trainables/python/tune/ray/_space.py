@@ -25,8 +25,10 @@ class Domain:
     def __repr__(self) -> str:
         return f"{self.kind}{self.arguments!r}"
 
-    def sample(self, config: object = None) -> Any:
+    def sample(self, config: object = None, size: int = 1) -> Any:
         """For a script's own use, as inside `sample_from`. The engine draws for the search."""
+        if size != 1:
+            return [self.sample() for _ in range(size)]
         if self.kind == "choice":
             return random.choice(self.arguments)
         low, high, *step = self.arguments

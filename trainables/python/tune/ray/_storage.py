@@ -30,7 +30,9 @@ def named_folder(config: RunConfig, trainable: str) -> Path:
     storage = os.fspath(config.storage_path or "~/ray_results").removeprefix("file://")
     if "://" in storage:
         refuse(f"the storage {storage}", "Give a local storage_path, and upload that afterwards.")
-    name = config.name or f"{trainable.strip('<>')}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
+    # Ray's names end at the second, in which several of our runs can begin.
+    moment = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{os.urandom(3).hex()}"
+    name = config.name or f"{trainable.strip('<>')}_{moment}"
     return Path(storage, name).expanduser().absolute()
 
 

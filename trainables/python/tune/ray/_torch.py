@@ -51,14 +51,18 @@ class TorchTrainer:
         self._start = resume_from_checkpoint
 
     def as_trainable(self, param_space: dict[str, Any]) -> Wrapped:
-        """For a Tuner. A "scaling_config" is taken out of `param_space`."""
-        scaling = param_space.pop("scaling_config", self.scaling_config)
+        """For a Tuner."""
+        scaling = param_space.get("scaling_config", self.scaling_config)
         if not isinstance(scaling, ScalingConfig) or not isinstance(scaling.num_workers, int):
             refuse("a search over scaling_config", "Give the trainer one ScalingConfig.")
         refuse_given(
             "Tuner(TorchTrainer, param_space",
             "Search only train_loop_config.",
-            **{key: True for key in param_space if key != "train_loop_config"},
+            **{
+                key: True
+                for key in param_space
+                if key not in ("train_loop_config", "scaling_config")
+            },
         )
         return Wrapped(self._loop, resources=native_resources(scaling))
 
