@@ -20,10 +20,14 @@ def test_the_manuals_example(lab):
 
 
 def test_a_stopper_ends_a_trial_at_that_result_and_it_can_still_win(lab):
-    source = 'run(train, {"x": tune.grid_search([1, 9])}, scope="last", stop=lambda id, result: result["score"] > 10)'
+    source = """
+    stop = lambda id, result: result["score"] > 10
+    run(train, {"x": tune.grid_search([1, 9])}, scope="last", stop=stop)
+    """
     lab.python(script(TRAIN, source))
     assert lab.trials("training_iteration") == [8, 2]
-    assert lab.trials("end_reason")[1] == "stopper" and lab.best()["trial"] == 1
+    assert lab.trials("end_reason")[1] == "stopper"
+    assert lab.best()["trial"] == 1
 
 
 def test_stop_all_ends_the_run_also_while_no_result_comes(lab):
@@ -152,7 +156,7 @@ def test_sample_from_sees_the_other_values_in_any_order_and_is_not_asked_again(l
     assert next(numbers) == 12
     assert all(t.config["a"] == t.config["b"]["c"] + t.config["x"] for t in results.trials)
     assert all(t.config["first"] == 2 + t.config["b"]["c"] for t in results.trials)
-    only = run(train, {{"x": space["b"]["c"]}}, num_samples=3, search={{"type": "{search}"}}, dir="other")
+    only = run(train, {{"x": space["b"]["c"]}}, num_samples=3, search="{search}", dir="other")
     assert sorted(t.config["x"] for t in only.trials) == [13, 14, 15]
     """
     lab.python(script(TRAIN, source))
@@ -174,7 +178,8 @@ def test_pbt_perturbs_or_resamples_a_mutation_that_is_a_function(lab):
     source = """
     pbt = {"type": "pbt", "perturbation_interval": 4, "synch": True, "perturbation_factors": [2, 2]}
     for chance, x in ((0, 20), (1, 77)):
-        scheduler = {**pbt, "resample_probability": chance, "hyperparam_mutations": {"x": lambda: 77}}
+        scheduler = {**pbt, "resample_probability": chance}
+        scheduler["hyperparam_mutations"] = {"x": lambda: 77}
         results = run(train, {"x": tune.grid_search([10, 1])}, scheduler=scheduler, dir=f"run{x}")
         assert [trial.config["x"] for trial in results.trials] == [10, x]
     """
@@ -185,4 +190,5 @@ def test_fail_fast_ends_the_run_at_the_first_trial_that_fails_for_good(lab):
     source = "def train(trial): return {'score': 1 / trial.config['x']}"
     lab.configure_source(source, {"x": {"grid_search": [1, 0, 2]}}, fail_fast=True)
     assert "fail_fast" in lab.run(cpus=1, status=1).stderr
-    assert lab.trials("status")[:2] == ["TERMINATED", "ERROR"] and len(lab.results()) == 1
+    assert lab.trials("status")[:2] == ["TERMINATED", "ERROR"]
+    assert len(lab.results()) == 1

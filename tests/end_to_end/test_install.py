@@ -101,3 +101,45 @@ def test_the_package_works_when_its_source_has_gone(lab, repository):
     lab.shell('cmake -B build "-DCMAKE_PREFIX_PATH=$1"; cmake --build build -j2', prefix)
     lab.dir = lab.folder / "sine"
     expect_it_to_learn(lab)
+
+
+CONTRIBUTORS_MAIN = """
+#include "tune/engine.hpp"
+
+int main(int, char** argv) {
+  tune::Registry registry;
+  registry.schedulers.add("threshold", tune::make_threshold);
+  registry.searchers.add("repeat_best", tune::make_repeat_best);
+  tune::RunOptions options;
+  options.dir = argv[2];
+  tune::run(tune::Spec::from_file(argv[1]), registry, options);
+}
+"""
+
+
+@pytest.mark.full
+@pytest.mark.usefixtures("with_system_compiler")
+def test_the_scheduler_and_the_searcher_that_a_contributor_adds(lab):
+    (lab.folder / "main.cpp").write_text(
+        "".join(examples("CONTRIBUTING", "cpp")) + CONTRIBUTORS_MAIN
+    )
+    (lab.folder / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(mine CXX)\n"
+        "find_package(tune REQUIRED COMPONENTS engine)\n"
+        "add_executable(mine main.cpp)\ntarget_link_libraries(mine PRIVATE tune::engine)\n"
+    )
+    lab.configure(
+        "walk",
+        {"x": {"uniform": [0, 1]}},
+        search="repeat_best",
+        scheduler={"type": "threshold", "bound": 1e9},
+        num_samples=4,
+        max_concurrent_trials=1,
+    )
+    commands = """cmake --install "$1" --prefix prefix
+    cmake -B build "-DCMAKE_PREFIX_PATH=$PWD/prefix;$2"; cmake --build build
+    build/mine config.json experiment"""
+    lab.shell(commands, ROOT / "build/cmake/release", ENV)
+    assert lab.trials("end_reason") == ["scheduler"] * 4
+    configs = lab.trials("config")
+    assert configs[0] == configs[1] != configs[2]

@@ -19,9 +19,11 @@ FROM_CONFIGS = ["scripts", "boosting", "lightning", "own-checkpoints", "stacking
 # those for a GPU in gpu/test_gpu_examples.py.
 # test_objectives.py runs that of objectives.md, test_ray.py those of leaving-ray.md, and
 # test_hooks.py the second of run.md.
+# test_install.py builds the C++ of CONTRIBUTING.md.
 # test_save.py loads weights as shipping.md does.
 # The README's two commands and the GPU kit run the tests.
 TESTED = {
+    "CONTRIBUTING": {"sh": 1, "cpp": 2, "python": 1},
     "README": {"sh": 2, "python": 1},
     "checkpoints": {"cpp": 2, "python": 2},
     "clusters": {"sh": 1, "python": 1},
@@ -278,3 +280,24 @@ def test_the_cpp_fragments(new_lab):
     lab.configure(maze, {"env": "Maze"}, None, metric="env_runners/episode_return_mean")
     lab.run("--set", "stop.training_iteration=1")
     assert lab.best()["metrics"]["env_runners"]["episode_return_mean"] == 1
+
+
+@pytest.mark.full
+def test_the_framework_that_a_contributor_adds_pauses_without_a_trace(lab):
+    source = """
+from sklearn.linear_model import SGDRegressor
+import tune
+
+def train(trial):
+    data = [[0], [1], [2]], [0, 1, 2]
+    fit(trial, SGDRegressor(eta0=trial.config["lr"], random_state=0), data, data, epochs=4)
+
+def curves(**scheduler):
+    space = {"lr": tune.grid_search([0.01, 0.02])}
+    results = tune.run(train, param_space=space, metric="score", mode="max", cpus=1, **scheduler)
+    return results.dataframe().query("trial == 1")["score"].tolist()
+
+paused = curves(scheduler={"type": "asha", "promotion": True, "max_t": 4, "reduction_factor": 2})
+assert paused == curves() and len(set(paused)) == 4
+"""
+    lab.python(examples("CONTRIBUTING", "python")[0] + source)

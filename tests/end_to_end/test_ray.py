@@ -26,14 +26,16 @@ def test_the_manuals_example(lab):
     lab.let_python_import_tune()
     printed = lab.shell(examples("leaving-ray", "sh")[0])
     (lab.dir,) = lab.folder.glob("ray_results/*/tune_1")
-    assert printed == f"{lab.best()['config']}\n" and lab.best()["training_iteration"] == 27
+    assert printed == f"{lab.best()['config']}\n"
+    assert lab.best()["training_iteration"] == 27
 
 
 def test_one_import_serves_in_place_of_the_command(lab):
     source = """
     from tune.ray import tune
     from ray.tune.search import ConcurrencyLimiter
-    print(tune.run(lambda config: {"y": config["x"]}, config={"x": 4}, storage_path="here").trials[0].last_result["y"])
+    analysis = tune.run(lambda config: {"y": config["x"]}, config={"x": 4}, storage_path="here")
+    print(analysis.trials[0].last_result["y"])
     """
     assert lab.python(source).stdout == "4\n"
 
@@ -59,7 +61,8 @@ def test_results_have_rays_fields_and_scopes(lab):
 
 def test_tune_run_gives_an_analysis_and_raises_for_failed_trials(lab):
     source = """
-    analysis = tune.run(count, config=GRID, metric="score", mode="max", stop={"training_iteration": 4})
+    stop = {"training_iteration": 4}
+    analysis = tune.run(count, config=GRID, metric="score", mode="max", stop=stop)
     assert (analysis.best_config, analysis.best_result["score"]) == ({"x": 3}, 12)
     assert loaded(analysis.best_checkpoint) in (3, 4) and len(analysis.results_df) == 3
     bad = {"x": tune.grid_search([1, None])}
@@ -73,7 +76,8 @@ def test_tune_run_gives_an_analysis_and_raises_for_failed_trials(lab):
 
 def test_num_to_keep_goes_by_the_score_attribute_and_keeps_the_latest(lab):
     source = """
-    keep = tune.CheckpointConfig(num_to_keep=2, checkpoint_score_attribute="score", checkpoint_score_order="min")
+    keep = tune.CheckpointConfig(
+        num_to_keep=2, checkpoint_score_attribute="score", checkpoint_score_order="min")
     (result,) = fit(count, {"x": 1}, {"checkpoint_config": keep})
     assert [loaded(checkpoint) for checkpoint, _ in result.best_checkpoints] == [1, 2, 6]
     """
@@ -123,11 +127,12 @@ def test_stoppers_and_callbacks_keep_their_state_in_the_script(lab):
         for step in range(100):
             tune.report({"score": step * config["x"]})
 
-    stop = CombinedStopper(MaximumIterationStopper(4), TrialPlateauStopper("score", num_results=2, grace_period=2))
+    plateau = TrialPlateauStopper("score", num_results=2, grace_period=2)
+    stop = CombinedStopper(MaximumIterationStopper(4), plateau)
     run = {"stop": stop, "callbacks": [Events()]}
     fit(train, {"x": tune.grid_search([0, 1, None])}, run, max_concurrent_trials=1)
     assert Events.seen == [
-        "start", 0, 0, "TERMINATED", "start", 0, 1, 2, 3, "TERMINATED", "start", "start", "ERROR"], Events.seen
+        "start", 0, 0, "TERMINATED", "start", 0, 1, 2, 3, "TERMINATED", "start", "start", "ERROR"]
     """
     run_script(lab, source)
 
@@ -150,14 +155,16 @@ def test_a_class_under_pbt_gets_its_donors_dict_and_a_new_config(lab):
 
     ray.init(num_cpus=1)
     scheduler = tune.schedulers.PopulationBasedTraining(
-        "training_iteration", "score", "max", 2, custom_explore_fn=lambda config: {"rate": 100}, synch=True)
+        "training_iteration", "score", "max", 2, synch=True,
+        custom_explore_fn=lambda config: {"rate": 100})
     results = tune.Tuner(
         Walk,
         param_space={"rate": tune.grid_search([10, 1])},
         tune_config=tune.TuneConfig(scheduler=scheduler, reuse_actors=True),
         run_config=tune.RunConfig(stop={"training_iteration": 4}),
     ).fit()
-    assert [list(each.metrics_dataframe["score"]) for each in results] == [[10, 20, 30, 40], [1, 2, 120, 220]]
+    assert [list(each.metrics_dataframe["score"]) for each in results] == [
+        [10, 20, 30, 40], [1, 2, 120, 220]]
     """
     run_script(lab, source)
 
@@ -194,7 +201,8 @@ def test_failures_are_retried_from_the_checkpoint_or_end_the_run(lab):
 
     (result,) = fit(flaky, run={"failure_config": tune.FailureConfig(max_failures=2)})
     assert not result.error and list(result.metrics_dataframe["score"]) == [1, 2, 3]
-    results = fit(flaky, run={"failure_config": tune.FailureConfig(fail_fast=True)}, num_samples=9, max_concurrent_trials=1)
+    fast = {"failure_config": tune.FailureConfig(fail_fast=True)}
+    results = fit(flaky, run=fast, num_samples=9, max_concurrent_trials=1)
     assert results.num_errors == 1 and sum("score" in each.metrics for each in results) == 1
     """
     run_script(lab, source)

@@ -105,7 +105,8 @@ def test_hyperband_function_example(lab):
     assert finished.stderr.count("HyperBandScheduler runs as ASHA") == 1
     assert printed_configs(finished) == [max(lab.trials("config"), key=lambda each: each["height"])]
     lengths = lab.trials("training_iteration")
-    assert len(lengths) == 20 and min(lengths) < max(lengths) == 100
+    assert len(lengths) == 20
+    assert min(lengths) < max(lengths) == 100
     for row in lab.results():
         expected = math.tanh(row["training_iteration"] - 1) * row["config"]["height"]
         assert row["metrics"]["episode_reward_mean"] == pytest.approx(expected)
@@ -153,7 +154,8 @@ def test_pb2_example(lab):
 def test_xgboost_example(lab, arguments):
     finished = run(lab, "xgboost_example", *arguments)
     winner = best_of_the_longest(lab, "test-logloss", min)
-    assert winner["training_iteration"] == 10 and lab.best()["trial"] == winner["id"]
+    assert winner["training_iteration"] == 10
+    assert lab.best()["trial"] == winner["id"]
     if not arguments:
         assert printed_configs(finished) == [winner["config"]]
         assert f"accuracy: {1 - winner['metrics']['test-error']:.4f}" in finished.stdout
@@ -194,7 +196,8 @@ def test_mnist_pytorch(lab, with_mnist):
     assert lab.trials("training_iteration") == [5]
     # Each is a count of right answers among 320 images.
     counts = [320 * row["metrics"]["mean_accuracy"] for row in lab.results()]
-    assert counts == pytest.approx(list(map(round, counts))) and len(set(counts)) > 1
+    assert counts == pytest.approx(list(map(round, counts)))
+    assert len(set(counts)) > 1
 
 
 @full

@@ -98,7 +98,8 @@ def test_lightnings_callback_reports_and_saves_after_each_validation(lab):
         lightning_trainer(callbacks=[callback]).fit(Model(config["lr"]), rows(), rows())
 
     scheduler = tune.schedulers.ASHAScheduler(max_t=4)
-    results = fit(train, {"lr": tune.grid_search([2, 1])}, scheduler=scheduler, max_concurrent_trials=1)
+    space = {"lr": tune.grid_search([2, 1])}
+    results = fit(train, space, scheduler=scheduler, max_concurrent_trials=1)
     assert [list(each.metrics_dataframe["score"]) for each in results] == [[2, 4, 6, 8], [1]]
     assert weight_in(results.get_best_result().checkpoint, "checkpoint") == 8
     """

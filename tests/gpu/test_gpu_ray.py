@@ -47,7 +47,8 @@ def test_a_torch_trainer_reports_a_tensor_that_is_on_the_gpu(lab):
         model = ray.train.torch.prepare_model(torch.nn.Linear(1, 1, bias=False))
         torch.nn.init.ones_(model.weight)
         optimizer = torch.optim.SGD(model.parameters(), lr=config["lr"])
-        for batch in ray.train.torch.prepare_data_loader(torch.utils.data.DataLoader(torch.ones(3, 1))):
+        rows = torch.utils.data.DataLoader(torch.ones(3, 1))
+        for batch in ray.train.torch.prepare_data_loader(rows):
             loss = model(batch).square().sum()
             optimizer.zero_grad()
             loss.backward()

@@ -28,19 +28,19 @@ PBT = "test_gpu_checkpoints.py::{}[plain]".format(
 )
 FAULTS = {
     "a moment left on the host": (
-        "_optim/tracked.py",
+        "_state/optim/tracked.py",
         AFTER_LOADING.format('state["exp_avg"] = state["exp_avg"].cpu()'),
         PBT,
         "same device",
     ),
     "a step count moved to the device": (
-        "_optim/tracked.py",
+        "_state/optim/tracked.py",
         AFTER_LOADING.format('state["step"] = state["step"].to(parameter.device)'),
         PBT,
         '>           assert metrics["steps_on"]',
     ),
     "a metric read without a copy": (
-        "_metrics.py",
+        "_worker/metrics.py",
         READING_IN_PLACE,
         "test_gpu_workers.py::test_a_cuda_tensor_is_a_metric",
         "signal 11",

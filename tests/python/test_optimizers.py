@@ -7,10 +7,9 @@ import pytest
 import torch
 from torch.optim import lr_scheduler as lrs
 from torch.optim.swa_utils import SWALR
-from tune._optim import hooks
-from tune._state import add_parts
-
-from tune import _optim
+from tune._state import optim
+from tune._state.optim import hooks
+from tune._state.parts import add_parts
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(lr_scheduler|meta parameter|epoch parameter)")
 
@@ -20,7 +19,7 @@ def as_in_a_worker():
     hooks.install(torch.optim)
     hooks.install_in_loaders(torch.utils.data.dataloader)
     yield
-    _optim.current = _optim.Occasion()
+    optim.current = optim.Occasion()
 
 
 class Attempt:
@@ -28,7 +27,7 @@ class Attempt:
 
     def __init__(self, build, config, device="cpu", is_tracked=True):
         self.config = config
-        _optim.current = self.occasion = _optim.Occasion(config)
+        optim.current = self.occasion = optim.Occasion(config)
         torch.manual_seed(0)
         self.model = torch.nn.Linear(2, 1, device=device)
         self.objects = {"model": self.model, **build(config, self.model)}
@@ -39,7 +38,7 @@ class Attempt:
 
     def train(self, iterations, steps=1, first=0, also=lambda attempt, iteration: None):
         """Returns the rates and the momentum of each step."""
-        _optim.current, seen = self.occasion, []
+        optim.current, seen = self.occasion, []
         for part in (self.parts or []) * (not self.has_begun):
             part.on_loop_start()
         self.has_begun = True
@@ -59,16 +58,16 @@ class Attempt:
 
     def take_over(self, donor, folder, order=list):
         for name in order(self.objects):
-            _optim.current = donor.occasion
+            optim.current = donor.occasion
             if self.parts is None:
                 torch.save(donor.objects[name].state_dict(), file := io.BytesIO())
-                _optim.current = self.occasion
+                optim.current = self.occasion
                 self.objects[name].load_state_dict(torch.load(io.BytesIO(file.getvalue())))
                 continue
             index = list(self.objects).index(name)
             (folder / name).mkdir(exist_ok=True)
             donor.parts[index].save(folder / name)
-            _optim.current = self.occasion
+            optim.current = self.occasion
             self.parts[index].load(folder / name)
         return self
 
@@ -195,7 +194,7 @@ def test_a_schedule_by_batches_follows_a_new_batch_size_or_length(tmp_path, sche
 @pytest.mark.parametrize("schedule", [one_cycle, lambda o, c: lrs.ExponentialLR(o, 0.99)])
 def test_a_data_loader_tells_the_steps_of_an_epoch(tmp_path, schedule, change):
     def train(attempt, epochs):
-        _optim.current = attempt.occasion
+        optim.current = attempt.occasion
         loader = torch.utils.data.DataLoader(range(1200), attempt.config["batch"], drop_last=True)
         return attempt.train(epochs, len(list(loader)))
 
@@ -239,7 +238,7 @@ def test_a_state_without_a_note_is_taken_for_the_donors(tmp_path):
     )
     donor.train(4)
     always.train(4)
-    _optim.current, clone.occasion.is_clone = clone.occasion, True
+    optim.current, clone.occasion.is_clone = clone.occasion, True
     for name in ("optimizer", "schedule0"):
         state = donor.objects[name].state_dict()
         del state["tune"]
@@ -361,7 +360,7 @@ def test_a_rate_set_by_hand_is_a_factor_or_a_parameter(tmp_path, then, now, rate
 @pytest.mark.parametrize("schedule", [SIMPLE[3], SIMPLE[8], ALONE[0]])
 def test_a_scheduler_may_be_made_between_two_tracks(tmp_path, schedule, lr):
     def add_schedule(attempt):
-        _optim.current = attempt.occasion
+        optim.current = attempt.occasion
         attempt.schedulers.append(made := schedule(attempt.optimizer, attempt.config))
         return add_parts({"schedule": made}, "cpu", [])[0]
 

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from tune._metrics import plain
-from tune._state import add_parts
-from tune._tracked_generator import TrackedGenerator
+from tune._state.parts import add_parts
+from tune._state.tracked_generator import TrackedGenerator
+from tune._worker.metrics import plain
 
 import tune
 

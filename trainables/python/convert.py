@@ -8,6 +8,6 @@ import sys
 
 if __name__ == "__main__":
     sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
-    from tune._torch_files import convert
+    from tune._state.torch_files import convert
 
     convert(sys.argv[1], sys.argv[2:])

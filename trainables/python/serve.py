@@ -13,7 +13,7 @@ if __name__ == "__main__":
     sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
     # What these imports make is never garbage. Not looking at it starts and ends a worker sooner.
     gc.disable()
-    from tune._serve import serve
+    from tune._worker.serve import serve
 
     gc.freeze()
     gc.enable()
@@ -21,4 +21,4 @@ if __name__ == "__main__":
 else:
     # multiprocessing has spawned a child of a worker, such as a data loader's process. It looks
     # here for what the driver's __main__ defined.
-    from tune._pickled import find_in_main as __getattr__  # noqa: F401
+    from tune._worker.pickled import find_in_main as __getattr__  # noqa: F401

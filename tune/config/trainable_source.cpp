@@ -6,6 +6,7 @@
 #include <array>
 
 #include "tune/config/script_reader.hpp"
+#include "tune/core/default_python.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
 #include "tune/execution/script/command_template.hpp"
@@ -74,8 +75,7 @@ TrainableSource python_worker(Options& options, const Registry& registry, const 
                               const std::string& argument) {
   const std::string place = options.place_of("interpreter");
   const Json* given = options.raw("interpreter");
-  const std::string chosen = environment_variable("TUNE_PYTHON");
-  const Json interpreter = given != nullptr ? *given : Json(chosen.empty() ? "python3" : chosen);
+  const Json interpreter = given != nullptr ? *given : Json(default_python());
   TrainableSource source{
       .command = read_words(interpreter.is_string() ? Json::array({interpreter}) : interpreter,
                             place, R"(["python3"])"),

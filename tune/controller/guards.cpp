@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "tune/core/any_fact.hpp"
+#include "tune/core/rerun.hpp"
 #include "tune/core/text.hpp"
 
 namespace tune {
@@ -108,6 +109,16 @@ void Guards::check_winner() const {
                     counted(static_cast<double>(best->trial->result_count()), "iteration"),
                     is_cut ? "Raise the budget to go on."
                            : "No trial has: the others were pruned, diverged or failed."));
+}
+
+void Guards::on_retraining_overran(const TrialState& trial) {
+  raise({.topic = overrun_topic,
+         .text = fmt::format(
+             "the trainable has no checkpoint at iteration {}, and trained on, so it was stopped. "
+             "The "
+             "code after its loop may not have run, and any file that it wrote may be of a later "
+             "iteration. Track its state, or let it end with stop=null.",
+             trial.iteration())});
 }
 
 void Guards::on_run_over() {

@@ -32,6 +32,8 @@ class Guards {
   /// `error` is the one that a retry on a new worker has cured.
   void on_leak(TrialId trial, const std::string& error);
   void on_stack_failed(const Failure& failure);
+  /// For a retraining that cannot be saved, and has reported beyond its end.
+  void on_retraining_overran(const TrialState& trial);
   /// For a run that has nothing left to do.
   void on_run_over();
 

@@ -75,7 +75,8 @@ Verdict Judge::after_late_result(const RunningAttempt& running, const Json& metr
   const TrialState& trial = trial_of(running);
   // A rerun's limit is seldom where its loop ends.
   if (trial.rerun) {
-    if (trial.rerun->is_retraining() && !running.state.can_save) note_overrun(trial);
+    if (trial.rerun->is_retraining() && !running.state.can_save)
+      guards_->on_retraining_overran(trial);
     return ending(running, Next::stop, reason_to_end(running));
   }
   const std::vector<std::string> limits = experiment_->limits_reached(trial);
@@ -105,19 +106,6 @@ Verdict Judge::after_late_result(const RunningAttempt& running, const Json& metr
 }
 
 // Journalled, since `tune best --save` must not take the trial's files for that result's.
-void Judge::note_overrun(const TrialState& trial) {
-  const auto& warnings = store_->state().warnings();
-  if (std::ranges::count(warnings, overrun_topic, &WarningRaised::topic) > 0) return;
-  store_->record(WarningRaised{
-      .topic = overrun_topic,
-      .text = fmt::format(
-          "the trainable has no checkpoint at iteration {}, and trained on, so it was stopped. The "
-          "code after its loop may not have run, and any file that it wrote may be of a later "
-          "iteration. Track its state, or let it end with stop=null.",
-          trial.iteration())});
-  warn_(warnings.back().text);
-}
-
 Verdict Judge::before_return(const RunningAttempt& running, bool has_summary) const {
   Verdict verdict = ending(running, Next::let_return);
   verdict.is_after_loop = running.state.can_save && has_summary &&

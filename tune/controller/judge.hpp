@@ -6,6 +6,7 @@
 
 #include "tune/config/experiment.hpp"
 #include "tune/controller/checkpoint_policy.hpp"
+#include "tune/controller/guards.hpp"
 #include "tune/controller/running_attempt.hpp"
 #include "tune/store/store.hpp"
 
@@ -15,8 +16,13 @@ namespace tune {
 /// saved by the checkpoint policy. It records nothing.
 class Judge {
  public:
-  Judge(const Experiment& experiment, const CheckpointPolicy& policy, Store& store, Warn warn)
-      : experiment_(&experiment), policy_(&policy), store_(&store), warn_(std::move(warn)) {}
+  Judge(const Experiment& experiment, const CheckpointPolicy& policy, const Store& store,
+        Guards& guards, Warn warn)
+      : experiment_(&experiment),
+        policy_(&policy),
+        store_(&store),
+        guards_(&guards),
+        warn_(std::move(warn)) {}
 
   struct Circumstances {
     /// A trial that would train on is paused instead.
@@ -42,7 +48,6 @@ class Judge {
   [[nodiscard]] bool has_found_missing_state() const { return has_found_missing_state_; }
 
  private:
-  void note_overrun(const TrialState& trial);
   /// The scheduler's decision. One that needs a checkpoint waits for a result that has one.
   Decision consult_scheduler(RunningAttempt& running);
   /// The verdict, with a save before it if the policy wants one.
@@ -58,7 +63,8 @@ class Judge {
 
   const Experiment* experiment_;
   const CheckpointPolicy* policy_;
-  Store* store_;
+  const Store* store_;
+  Guards* guards_;
   Warn warn_;
   // The limits that a trial has trained on beyond. Later trials are stopped right there.
   std::set<std::string> overrun_limits_;

@@ -32,7 +32,7 @@ TuneController::TuneController(const Experiment& experiment, CheckpointPolicy& p
       metric_check_(experiment, store.state()),
       streak_(experiment, store.state(), loop.now()),
       guards_(experiment, store, callbacks_.warn),
-      judge_(experiment, policy, store, callbacks_.warn),
+      judge_(experiment, policy, store, guards_, callbacks_.warn),
       summary_check_(callbacks_.warn),
       start_chooser_(experiment, store, callbacks_.warn),
       recorder_(experiment, policy, store, metric_check_, callbacks_.warn),

@@ -45,8 +45,8 @@ Tensors unwrapped(const Tensors& tensors) {
   return plain;
 }
 
-// trainables/python/tune/_tree.py writes the state. Only a module's has the versions of its layers,
-// unless its own `state_dict` has made a new dict of tensors.
+// trainables/python/tune/_state/tree.py writes the state. Only a module's has the versions of its
+// layers, unless its own `state_dict` has made a new dict of tensors.
 std::vector<ModuleWeights> in_python_state(const safetensors::Contents& saved) {
   // Python writes NaN as a bare word, as in a scheduler's state, and that is no JSON.
   Json description = Json::parse(saved.python_description, nullptr, false);

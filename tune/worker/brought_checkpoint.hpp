@@ -5,7 +5,7 @@
 
 #include "tune/core/descriptor.hpp"
 
-// The files that a trainable passes to `report`. _brought.py does the same for Python.
+// The files that a trainable passes to `report`. brought.py does the same for Python.
 
 namespace tune::worker {
 

@@ -17,7 +17,7 @@ namespace tune::worker {
 ///
 /// The loop begins at the first read of `iteration` after the last `track`; or, if the loop's body
 /// draws before it reads, at that `track`. An attempt sees which, and its checkpoints record it.
-/// docs/checkpoints.md has the rules, and _loop_start.py follows them too.
+/// docs/checkpoints.md has the rules, and loop_start.py follows them too.
 class LoopStart {
  public:
   explicit LoopStart(const protocol::Start& start);

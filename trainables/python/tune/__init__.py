@@ -28,11 +28,11 @@ if TYPE_CHECKING:
     from tune._driver.results import open as open
     from tune._driver.run import run
     from tune._driver.sampling import sample_from
-    from tune._stacked.stack import Stack as Stack
-    from tune._stacked.stacked import Stacked
-    from tune._state import load
-    from tune._trainable import Trainable
-    from tune._trial import Trial
+    from tune._state.parts import load
+    from tune._worker.stacked.stack import Stack as Stack
+    from tune._worker.stacked.stacked import Stacked
+    from tune._worker.trainable import Trainable
+    from tune._worker.trial import Trial
 
 # Without `open`, so that `from tune import *` does not hide the built-in one, and without `Stack`,
 # which needs torch.
@@ -75,11 +75,11 @@ _MODULES = {
     "sample_from": "_driver.sampling",
     "Error": "_driver.error",
     "run": "_driver.run",
-    "load": "_state",
-    "Stack": "_stacked.stack",
-    "Stacked": "_stacked.stacked",
-    "Trainable": "_trainable",
-    "Trial": "_trial",
+    "load": "_state.parts",
+    "Stack": "_worker.stacked.stack",
+    "Stacked": "_worker.stacked.stacked",
+    "Trainable": "_worker.trainable",
+    "Trial": "_worker.trial",
 }
 
 _FRAMEWORKS = ("lightning", "transformers", "xgboost", "lightgbm")

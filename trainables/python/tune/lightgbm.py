@@ -7,7 +7,7 @@ from typing import Any
 import lightgbm
 
 from tune._frameworks.boosting import RoundReporter
-from tune._trial import Trial
+from tune._worker.trial import Trial
 
 __all__ = ["callback"]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tune._frameworks.run import check_is_trial
 from tune._frameworks.transformers_train import Training
-from tune._trial import Trial
+from tune._worker.trial import Trial
 
 __all__ = ["train"]
 

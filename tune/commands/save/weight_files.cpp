@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "tune/core/default_python.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/core/text.hpp"
 #include "tune/execution/local/finished_command.hpp"
@@ -46,8 +47,7 @@ std::vector<std::string> interpreter_of(const Description& experiment) {
   const Json program = value_at(experiment.config, "/trainable/script/0");
   if (program.is_string() && fs::path(program).filename().native().starts_with("python"))
     return {program.get<std::string>()};
-  const std::string chosen = environment_variable("TUNE_PYTHON");
-  return {chosen.empty() ? "python3" : chosen};
+  return {default_python()};
 }
 
 // The Hugging Face Trainer stores tied weights under one name. tune.transformers notes the others.

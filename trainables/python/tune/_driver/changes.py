@@ -9,7 +9,7 @@ from typing import Any
 
 from tune._driver.error import Error
 from tune._driver.results import Results
-from tune._pickled import MANIFEST
+from tune._worker.pickled import MANIFEST
 
 _START_ANEW = "To start a new experiment, give another name or dir."
 

@@ -9,8 +9,8 @@ from typing import Any
 from tune._driver.callbacks import Callback, LiveTrial
 from tune._driver.error import Error
 from tune._driver.sampling import Sampler
-from tune._metrics import with_floats
-from tune._objects import Objects
+from tune._worker.metrics import with_floats
+from tune._worker.objects import Objects
 
 Message = dict[str, Any]
 

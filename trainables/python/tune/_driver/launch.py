@@ -18,7 +18,7 @@ from tune._driver.error import Error
 from tune._driver.hooks import Hooks
 from tune._driver.names import trainable_name
 from tune._driver.results import Results, first_traceback
-from tune._objects import Objects
+from tune._worker.objects import Objects
 
 
 class Outcome(NamedTuple):
@@ -53,7 +53,7 @@ def run_experiment(
 ) -> Outcome:
     """Raises an Error only if the run could not begin."""
     settings = {key: value for key, value in config_keys.items() if value is not None}
-    if getattr(sys.modules.get("tune._serve"), "is_importing", False):
+    if getattr(sys.modules.get("tune._worker.serve"), "is_importing", False):
         raise Error(
             "tune.run was called while a worker imported the trainable's module. Put that call "
             'under `if __name__ == "__main__":`.'

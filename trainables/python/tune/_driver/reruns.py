@@ -9,7 +9,7 @@ from typing import Any
 
 from tune._driver.config import to_json
 from tune._driver.error import Error
-from tune._objects import Objects
+from tune._worker.objects import Objects
 
 
 @dataclass(frozen=True)

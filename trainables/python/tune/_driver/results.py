@@ -15,8 +15,8 @@ from tune._driver.directory import free_sibling
 from tune._driver.engine import ask, drive, run_options
 from tune._driver.error import Error
 from tune._driver.reruns import Confirmation, Finalist, changes_for, whole_number
-from tune._metrics import with_floats
-from tune._objects import Objects
+from tune._worker.metrics import with_floats
+from tune._worker.objects import Objects
 
 if TYPE_CHECKING:
     import pandas

@@ -12,7 +12,7 @@ from tune._driver.results import Results
 
 if TYPE_CHECKING:
     from tune._driver.callbacks import Callback
-    from tune._trial import Trial
+    from tune._worker.trial import Trial
 
 
 def run(

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tune._driver.error import Error
-from tune._objects import Objects
+from tune._worker.objects import Objects
 
 
 class sample_from:  # named like the other domains
@@ -210,5 +210,6 @@ def _as_json(value: Any, keys: _Keys, objects: Objects) -> Any:
         return value
     raise Error(
         f"{_name(keys)}: a function gave {value!r:.80}, but must give a finite number, a string, "
-        "or a list or dict of those, with strings as keys. Let the trainable make the object, or put it in a choice."
+        "or a list or dict of those, with strings as keys. Let the trainable make the object, or "
+        "put it in a choice."
     )

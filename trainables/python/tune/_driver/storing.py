@@ -15,8 +15,8 @@ from tune._driver.names import trainable_name
 from tune._driver.pickler import new_pickler
 from tune._driver.project import Project, is_installed
 from tune._driver.unpicklable import explain
-from tune._objects import Objects
-from tune._pickled import ARRAYS, MANIFEST, PICKLE, PYTHON
+from tune._worker.objects import Objects
+from tune._worker.pickled import ARRAYS, MANIFEST, PICKLE, PYTHON
 
 Manifest = dict[str, Any]
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tune._frameworks.run import check_is_trial
-from tune._trial import Trial
+from tune._worker.trial import Trial
 
 # The round that each trial has reported last.
 _rounds: weakref.WeakKeyDictionary[Trial, int] = weakref.WeakKeyDictionary()

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from tune._generators import Generators
+from tune._worker.generators import Generators
 
 
 class DataPosition:

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from tune._frameworks.run import folder_of_trial
-from tune._trial import Trial
+from tune._worker.trial import Trial
 
 
 def claim_log_folders(lightning: Any, trainer: Any) -> None:

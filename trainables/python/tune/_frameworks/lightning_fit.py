@@ -16,15 +16,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tune import _optim
 from tune._frameworks import lightning_files
 from tune._frameworks.lightning_data import DataPosition
 from tune._frameworks.lightning_group import join_group, mean_over_ranks
 from tune._frameworks.module_state import ModuleState
 from tune._frameworks.run import FrameworkRun
-from tune._metrics import plain
-from tune._optim.hooks import book_of, unseen
-from tune._trial import Trial
+from tune._state import optim
+from tune._state.optim.hooks import book_of, unseen
+from tune._worker.metrics import plain
+from tune._worker.trial import Trial
 
 _FILE = "checkpoint.ckpt"
 
@@ -64,7 +64,7 @@ class Fit:
         join_group(self._lightning, self._trial, trainer)
         lightning_files.claim_log_folders(self._lightning, trainer)
         if trainer.max_steps != -1:  # then its schedules count steps, whatever the batch size
-            _optim.current.step_ratio = 1
+            optim.current.step_ratio = 1
         call = inspect.signature(trainer.fit).bind(model, *arguments, **keywords)
         if self._run.checkpoint is not None:
             call.arguments["ckpt_path"] = self._run.checkpoint / _FILE

@@ -6,7 +6,7 @@ import importlib
 import sys
 from typing import Any
 
-from tune._trial import Trial
+from tune._worker.trial import Trial
 
 
 def join_group(lightning: Any, trial: Trial, trainer: Any) -> None:

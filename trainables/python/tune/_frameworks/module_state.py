@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from tune._optim.options import ConfigChange, numbers_in
+from tune._state.optim.options import ConfigChange, numbers_in
 
 
 class ModuleState:

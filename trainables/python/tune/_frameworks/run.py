@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from tune._halted import Halted
-from tune._trial import Trial
+from tune._worker.halted import Halted
+from tune._worker.trial import Trial
 
 _NOTES = ".tune-framework.json"
 

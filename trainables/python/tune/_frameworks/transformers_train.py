@@ -18,10 +18,10 @@ from typing import Any
 import transformers
 from transformers.trainer_utils import IntervalStrategy, TrainOutput
 
-from tune import _optim
 from tune._frameworks.module_state import ModuleState
 from tune._frameworks.run import FrameworkRun, folder_of_trial
-from tune._trial import Trial
+from tune._state import optim
+from tune._worker.trial import Trial
 
 _STATE = "trainer_state.json"
 
@@ -168,11 +168,11 @@ class Training(transformers.TrainerCallback):  # type: ignore[misc]
             best = os.path.join(self._trainer.args.output_dir, os.path.basename(best))
             state["best_model_checkpoint"], self._has_lost_best = best, not os.path.isdir(best)
         # The Trainer works out its epoch from its steps, which goes wrong with another batch size.
-        then, _optim.current.step_ratio = self._run.notes.get("steps_in_epoch"), 1
+        then, optim.current.step_ratio = self._run.notes.get("steps_in_epoch"), 1
         if then and self._trainer.args.max_steps <= 0 and not self._run.is_resumed:
             now = self._count_steps(self._trainer.get_train_dataloader()) or then
             step = max(round(state["global_step"] * now / then), 1)
-            _optim.current.step_ratio, state["global_step"] = step / state["global_step"], step
+            optim.current.step_ratio, state["global_step"] = step / state["global_step"], step
         with tempfile.TemporaryDirectory() as folder:
             for file in checkpoint.iterdir():
                 if file.name != _STATE and (self._run.is_resumed or not file.match("rng_state*")):

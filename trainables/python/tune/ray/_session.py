@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import tune
-from tune._metrics import plain
+from tune._worker.metrics import plain
 from tune.ray._checkpoint import Checkpoint
 from tune.ray._errors import refuse_given
 from tune.ray._trial import Naming, Trial

@@ -1,0 +1,1 @@
+"""Models, optimizers and generators, in and out of checkpoints."""
