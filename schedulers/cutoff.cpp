@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iterator>
 #include <limits>
+#include <ranges>
 #include <span>
 
 #include "tune/core/pareto.hpp"
@@ -66,7 +67,7 @@ void Peers::erase(const Rating& rating) {
   const auto is_same = [&](const Rating& each) {
     return each == rating || (!each.is_finite() && !rating.is_finite());
   };
-  ratings_.erase(std::find_if(ratings_.rbegin(), ratings_.rend(), is_same).base() - 1);
+  ratings_.erase(std::ranges::find_if(ratings_ | std::views::reverse, is_same).base() - 1);
   scores_.erase(rank_value(rating.scores[0]));
   unscalar_ -= rating.is_scalar() ? 0 : 1;
 }

@@ -16,7 +16,7 @@ Rating pair(double first, double second, double violation = 0) {
   return {.scores = {first, second}, .objectives = 2, .violation = violation};
 }
 
-const std::string two = R"("metric": ["a", "b"], "mode": ["max", "min"])";
+constexpr const char* two = R"("metric": ["a", "b"], "mode": ["max", "min"])";
 
 TEST_CASE("merits put feasible results first, then fronts, then the spread along each") {
   const std::vector<Rating> ratings{pair(9, 9, 2),  pair(1, 1),    pair(5, 0),
@@ -60,6 +60,7 @@ TEST_CASE("a ranking follows its changes as if it were sorted anew") {
     }
     if (random.below(2) == 0) continue;
     std::vector<Rating> ratings;
+    ratings.reserve(all.size());
     for (const auto& [id, rating] : all) ratings.push_back(rating);
     Ranking::Order expected;
     for (auto each = all.begin(); const double merit : merits_of(ratings))
@@ -101,7 +102,8 @@ TEST_CASE("a leaderboard keeps the ends and the middle of a front that is too lo
 }
 
 TEST_CASE("patience counts the results that improve no objective") {
-  const Experiment experiment = experiment_with(two + R"(, "constraints": {"c": {"below": 1}})");
+  const Experiment experiment =
+      experiment_with(std::string(two) + R"(, "constraints": {"c": {"below": 1}})");
   Observer nobody;
   Chronicle run(experiment, nobody);
   const TrialState& trial = run.start_new();

@@ -28,6 +28,7 @@ def test_a_stopper_ends_a_trial_at_that_result_and_it_can_still_win(lab):
     assert lab.trials("training_iteration") == [8, 2]
     assert lab.trials("end_reason")[1] == "stopper"
     assert lab.best()["trial"] == 1
+    assert lab.tune("debug", lab.dir, 1).stderr.count("score=") < 4
 
 
 def test_stop_all_ends_the_run_also_while_no_result_comes(lab):
@@ -39,15 +40,13 @@ def test_stop_all_ends_the_run_also_while_no_result_comes(lab):
     def train(trial):
         trial.report({"score": 1})
         open("enough", "w").close()
-        while "stop_all" not in (trial.dir.parent.parent / "journal.jsonl").read_text():
-            time.sleep(0.01)
-        trial.report({"score": 2})
-        trial.report({"score": 3})
+        time.sleep(600)
 
     run(train, num_samples=9, max_concurrent_trials=1, stop=Soon())
     """
     lab.python(script(source))
-    assert [row["metrics"]["score"] for row in lab.results()] in ([1], [1, 2])
+    assert [row["metrics"]["score"] for row in lab.results()] == [1]
+    assert lab.trials("end_reason") == ["stopper"]
 
 
 def test_callbacks_see_each_event_once_and_in_order(lab):

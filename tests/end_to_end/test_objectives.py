@@ -449,3 +449,17 @@ def test_a_trial_that_diverges_after_its_first_result_is_not_taken_for_a_missing
     """
     lab.configure_source(source, constraints={"cost": {"below": 1}}).run()
     assert lab.best()["training_iteration"] == 1
+
+
+def test_a_retraining_goes_on_to_the_return_that_measures_a_constraint(lab):
+    source = """
+    def train(trial):
+        for score in (1, 5, 2, 3):
+            trial.report({"score": score})
+        return {"score": 5, "size": 1}
+    """
+    lab.configure_source(source, constraints={"size": {"below": 2}}).run()
+    assert lab.best()["training_iteration"] == 2
+    lab.tune("retrain", lab.dir, "--to", "again")
+    lab.dir = lab.folder / "again"
+    assert lab.trials("summary") == [{"score": 5, "size": 1}]

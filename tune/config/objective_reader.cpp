@@ -16,7 +16,9 @@ std::vector<std::string> read_words(Options& config, const std::string& key,
                                     std::string_view purpose) {
   const Json& given = config.required(key, purpose);
   if (!given.is_array()) return {config.text(key, "")};
-  const auto is_word = [](const Json& each) { return each.is_string() && each != ""; };
+  const auto is_word = [](const Json& each) {
+    return each.is_string() && !each.get<std::string>().empty();
+  };
   if (given.empty() || !std::ranges::all_of(given, is_word))
     reject_value(key, "a string, or a list of strings", given);
   return given.get<std::vector<std::string>>();

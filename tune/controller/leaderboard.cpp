@@ -1,6 +1,7 @@
 #include "tune/controller/leaderboard.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -50,7 +51,7 @@ bool Leaderboard::admits(CheckpointName name, const Rating& rating) const {
   if (std::ranges::any_of(leaders_, loses_its_place)) return true;
   std::vector<Entry> front = leaders_;
   std::erase_if(front, [&](const Entry& each) { return entry.shuts_out(each); });
-  front.insert(std::lower_bound(front.begin(), front.end(), entry), entry);
+  front.insert(std::ranges::lower_bound(front, entry, std::less()), entry);
   return std::ranges::count(places_among(front), name) > 0;
 }
 

@@ -87,16 +87,19 @@ Rerun rerun_of(const Moment& moment, const ExperimentState& state) {
   Rerun rerun{.is_to_summary = moment.result == moment.trial->summary.get() &&
                                (moment.result->iteration == moment.trial->summary_returned_at ||
                                 state.objective().is_tradeoff())};
+  // It may repeat an earlier result's score, but the function had to train on until it returned.
+  const Result end{.iteration = rerun.is_to_summary ? moment.trial->summary_returned_at
+                                                    : moment.result->iteration};
   const Rerun* own = moment.trial->rerun.get();
   if (own == nullptr) {
-    for (const Stretch& each : lineage(moment, state)) {
+    for (const Stretch& each : lineage({.trial = moment.trial, .result = &end}, state)) {
       rerun.schedule.push_back(
           {.trial = each.trial, .config = *each.config, .from = each.from, .to = each.to});
     }
     return rerun;
   }
   // The trial is a rerun itself, and its lineage does not know the original's ids and iterations.
-  const std::int64_t iteration = moment.result->iteration;
+  const std::int64_t iteration = end.iteration;
   const Rerun::Place place = own->place_under(moment.trial->inheritance_at(iteration));
   rerun.schedule.assign(own->schedule.data(), place.part + 1);
   rerun.schedule.back().to = iteration + place.offset;

@@ -63,6 +63,12 @@ Subject from_experiment(Arguments arguments) {
   Spec own(Json{{"param_space", start.config.json()}});
   for (const std::string& assignment : parameters) own.set(assignment);
   start.config = Config(own.document().at("param_space"));
+  if (trial.end_reason == EndReason::stopper) {
+    experiment.stop.push_back(
+        {.metric = "training_iteration", .bound = static_cast<double>(trial.iteration())});
+  } else if (experiment.driver.results) {
+    std::cerr << "tune: the script's stoppers and callbacks are not called here.\n";
+  }
   return {.experiment = std::move(experiment), .trial = trial.id, .start = std::move(start)};
 }
 

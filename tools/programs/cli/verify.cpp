@@ -36,9 +36,10 @@ Experiment experiment_to_verify(Arguments arguments) {
   arguments.run.dir = dir.root();
   Experiment experiment =
       prepare_experiment(spec_from_dir(arguments), registry_for(dir), dir, false);
-  if (experiment.driver.configs)
+  if (experiment.driver.configs) {
     throw UsageError(
         "verify draws configs of its own, but these are made by functions in your script.");
+  }
   return experiment;
 }
 

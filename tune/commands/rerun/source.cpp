@@ -119,14 +119,12 @@ Rerun Source::rerun(const Moment& moment) const {
   if (last && snapshot_.config.at("trainable").contains("script"))
     rerun.script_end = std::max(*last, rerun.script_end.value_or(0));
   rerun.limit = rerun.length();
-  if (rerun.is_to_summary)
-    *rerun.limit += moment.trial->summary_returned_at - moment.result->iteration;
   // With another seed, a function that stops by a rule of its own may need longer to
   // come to its summary. It gets as long as the search allowed.
   if (rerun.is_to_summary && moment.trial->end_reason == EndReason::finished) {
     rerun.limit.reset();
-    if (last)
-      rerun.limit = rerun.length() + std::max<std::int64_t>(*last - moment.result->iteration, 0);
+    const std::int64_t returned_at = moment.trial->summary_returned_at;
+    if (last) rerun.limit = rerun.length() + std::max<std::int64_t>(*last - returned_at, 0);
   }
   return rerun;
 }
