@@ -187,7 +187,7 @@ class Life {
     const std::int64_t errors_before = auditor_->state().count(TrialStatus::error);
     FailureWatch failures;
     if (scenario_->has_summary && scenario_->decides_on_checkpoints &&
-        !scenario_->config["search"].is_string())
+        (!scenario_->config["search"].is_string() || scenario_->config["search"] == "in_pairs"))
       failures.last_point = scenario_->steps;
     if (fault_rate == 0) failures.faultless = scenario_;
     try {

@@ -66,7 +66,9 @@ MetricCheck::MetricCheck(const Experiment& experiment, const ExperimentState& st
   for (const StopCondition& condition : experiment.stop)
     awaited_.emplace(condition.metric, Awaited{.key = "stop"});
   for (const TrialState& trial : state.trials()) {
-    had_earlier_ends_ |= trial.end_reason && !trial.has_provisional_end();
+    // `stop_all` ends trials before they have had a chance to report.
+    had_earlier_ends_ |=
+        trial.end_reason && !trial.has_provisional_end() && trial.end_reason != EndReason::stopper;
     for (const auto& result : {trial.reported.last, trial.reported.scored}) {
       if (result) note_names(*result);
     }

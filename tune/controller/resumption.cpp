@@ -22,7 +22,9 @@ void reconsider(const TrialState& trial, const Experiment& experiment, Store& st
   const auto reason = reason_to_stay_ended(trial, experiment, store.state());
   if (!reason) {
     const ExperimentState& state = store.state();
-    if (!experiment.is_out_of_time(state.elapsed_s()) && !experiment.is_out_of_iterations(state))
+    // The code after a trial's loop costs no iteration.
+    const bool has_iterations = trial.is_at_limit || !experiment.is_out_of_iterations(state);
+    if (has_iterations && !experiment.is_out_of_time(state.elapsed_s()))
       store.record(TrialReopened{trial.id});
   } else if (reason != trial.end_reason || trial.status == TrialStatus::error) {
     // If only its clean-up failed, the trial is complete. It is not trained again just to redo
@@ -66,8 +68,7 @@ void reopen_trials(const Experiment& experiment, Store& store, bool retry_errore
   if (starting_over > 0) {
     warn(
         fmt::format("{} of the trials to extend cannot continue, for lack of a checkpoint. They "
-                    "start over, and "
-                    "each new result replaces the old one of its iteration.",
+                    "start over, and each new result replaces the old one of its iteration.",
                     starting_over));
   }
 }
