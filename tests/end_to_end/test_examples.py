@@ -28,7 +28,7 @@ def test_every_example_config_runs(lab, config):
         "--set",
         "stop.training_iteration=1",
     )
-    assert lab.best()["training_iteration"] == 1
+    assert {row["training_iteration"] for row in lab.results()} == {1}
 
 
 @pytest.mark.full
