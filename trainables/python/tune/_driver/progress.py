@@ -38,13 +38,15 @@ class Progress:
         print(line, end="", file=sys.stdout if is_plain else sys.stderr, flush=True)
 
     def _draw(self, frame: list[list[list[str]]]) -> None:
-        from IPython.display import display
+        from IPython.display import DisplayHandle
 
         from tune._driver.markup import frame_html
 
         text = "\n".join("".join(text for text, _ in line) for line in frame)
         forms = {"text/html": frame_html(frame), "text/plain": text}
         if self._display is None:
-            self._display = display(forms, raw=True, display_id=True)
+            # Kept first, or an interrupt while it draws would lead to a second display.
+            self._display = DisplayHandle()
+            self._display.display(forms, raw=True)
         else:
             self._display.update(forms, raw=True)
