@@ -19,39 +19,53 @@ FROM_CONFIGS = ["scripts", "boosting", "lightning", "own-checkpoints", "stacking
 # those for a GPU in gpu/test_gpu_examples.py.
 # test_objectives.py runs that of objectives.md, test_ray.py those of leaving-ray.md, and
 # test_hooks.py the second of run.md.
-# test_install.py builds the C++ of CONTRIBUTING.md.
+# test_install.py builds the C++ of CONTRIBUTING.md, and the project that trainables.md shows.
 # test_save.py loads weights as shipping.md does.
 # The README's two commands and the GPU kit run the tests.
 TESTED = {
     "CONTRIBUTING": {"sh": 1, "cpp": 2, "python": 1},
     "README": {"sh": 2, "python": 1},
     "checkpoints": {"cpp": 2, "python": 2},
-    "clusters": {"sh": 1, "python": 1},
+    "clusters": {"sh": 1, "python": 1, "json": 1},
+    "commands": {"sh": 1},
     "config": {"json": 2},
     "debugging": {"sh": 1},
-    "gpus": {"sh": 2},
+    "gpus": {"sh": 2, "python": 1},
     "installing": {"sh": 1, "cmake": 1},
     "objectives": {"python": 1},
     "population": {"jsonc": 1, "python": 1},
-    "protocol": {"python": 1},
+    "protocol": {"python": 1, "json": 1},
     "python": {"python": 3, "json": 1, "sh": 1},
     "python-tutorial": {"python": 6},
+    "resuming": {"sh": 1},
     "reuse": {"python": 1},
-    "rl": {"cpp": 1},
+    "rl": {"json": 1, "sh": 1, "cpp": 1},
     "run": {"python": 2},
     "leaving-ray": {"sh": 1, "python": 1},
-    "schedulers": {"jsonc": 1},
+    "schedulers": {"json": 1},
     "scripts": {"json": 1, "jsonc": 1, "python": 1},
     "search": {"python": 1},
     "shipping": {"python": 3, "sh": 1, "cpp": 2},
     "testing-gpus": {"sh": 2},
+    "trainables": {"sh": 1, "cpp": 1},
     "tutorial": {"cpp": 1, "cmake": 1, "json": 1, "sh": 1},
+    "verifying": {"python": 1, "json": 1},
+    "warnings": {"python": 1},
+    "watching": {"sh": 1},
     **{page: {"python": 1, "jsonc": 1} for page in FROM_CONFIGS[1:]},
 }
 
 
 def members(page, language):
     return json.loads("{" + examples(page, language)[0] + "}")
+
+
+def shown_output(page):
+    """The page's first block that has no language."""
+    blocks = re.findall(
+        r"^```(\w*)\n(.*?)^```", (ROOT / f"docs/{page}.md").read_text(), re.M | re.S
+    )
+    return next(text for language, text in blocks if not language)
 
 
 def test_no_example_is_left_out_here():
@@ -79,9 +93,65 @@ def test_a_page_shows_its_example_as_it_is(page):
 
 
 def test_debugging_a_trial(lab):
-    assert "iteration 2: loss=6.25\n" in lab.shell(
-        f"cd $1; exec 2>&1; {examples('debugging', 'sh')[0]}", ROOT
-    )
+    printed = lab.shell(f"exec 2>&1; {examples('debugging', 'sh')[0]}")
+    assert shown_output("debugging").removesuffix("…\n") in printed
+
+
+def test_the_first_commands(lab):
+    printed = lab.shell(examples("commands", "sh")[0])
+    lab.dir = lab.folder / "mine/tune_results/mine"
+    assert "mine is valid" in printed
+    assert "TERMINATED" in printed
+    assert json.loads(printed[printed.rindex("\n{") :]) == lab.best()
+
+
+def test_watching_a_run(lab):
+    lab.shell(examples("watching", "sh")[0])
+    assert len((lab.folder / "mine/results.csv").read_text().splitlines()) == 1 + 60
+    assert (lab.folder / "mine/tune_results/mine/report.html").exists()
+
+
+@pytest.mark.full
+def test_resuming_a_killed_run(lab):
+    lab.shell(examples("resuming", "sh")[0])
+    lab.dir = lab.folder / "mine/tune_results/mine"
+    assert len(lab.results()) == 300
+
+
+def test_verifying_finds_the_untracked_variable(lab):
+    (lab.folder / "train.py").write_text(examples("verifying", "python")[0])
+    lab.config.write_text(examples("verifying", "json")[0])
+    assert lab.tune("verify", lab.config, status=1).stdout == shown_output("verifying")
+
+
+def test_the_warning_of_a_reversed_mode(lab):
+    assert shown_output("warnings") in lab.python(examples("warnings", "python")[0]).stderr
+
+
+def test_the_cpp_project_is_shown_as_init_writes_it(lab):
+    (lab.folder / "build").symlink_to(lab.build)
+    assert "cmake --build build" in lab.shell(examples("trainables", "sh")[0])
+    assert (lab.folder / "mine/train.cpp").read_text() == examples("trainables", "cpp")[0]
+
+
+def test_the_first_agent(lab):
+    (lab.folder / "build").symlink_to(lab.build)
+    (lab.folder / "cartpole.json").write_text(examples("rl", "json")[0])
+    lab.shell(examples("rl", "sh")[0])
+    assert json.loads((lab.folder / "agent/config.json").read_text())["lr"] == 0.003
+    assert (lab.folder / "agent/policy.onnx").exists()
+
+
+@pytest.mark.full
+def test_a_quarter_of_a_simulated_gpu(lab):
+    if not (lab.build / "tests/simulated_cuda/libsimulated_cuda.so").exists():
+        pytest.skip("the simulated GPU is not built")
+    lab.environment |= {"SIMULATED_CUDA_CONTEXTS": str(lab.folder), "CUDA_VISIBLE_DEVICES": None}
+    command = lab.python_command(examples("gpus", "python")[0])
+    lab.finish(lab.spawn(ROOT / "tests/simulated_cuda/run", "--build", lab.build, *command))
+    (lab.dir,) = (lab.folder / "tune_results").iterdir()
+    assert lab.trials("training_iteration") == [10] * 8
+    assert all(fact["gpus"] for fact in lab.facts("trial_started"))
 
 
 def test_starting_a_project(lab):
@@ -141,16 +211,17 @@ def test_the_script(lab):
 
 def test_the_shortest_worker(lab):
     (lab.folder / "worker.py").write_text(examples("protocol", "python")[0])
-    settings = {"metric": "loss", "mode": "min", "num_samples": 3}
-    lab.configure({"command": ["python3", "worker.py"]}, {"lr": 0.5}, None, **settings)
-    lab.run("--set", "stop.training_iteration=2")
-    assert lab.metric("loss") == [0.25] * 3
+    lab.config.write_text(examples("protocol", "json")[0])
+    lab.run(cpus=1)
+    assert lab.metric("loss") == pytest.approx([0.81, 0.25])
 
 
 def test_the_scheduler(lab):
-    params = {"x": {"uniform": [0, 1]}}
-    lab.configure("walk", params, num_samples=30, **members("schedulers", "jsonc")).run()
-    assert {1, 27} <= set(lab.trials("training_iteration")) <= {1, 2, 4, 8, 16, 27}
+    lab.config.write_text(examples("schedulers", "json")[0])
+    lab.run()
+    lengths = lab.trials("training_iteration")
+    assert (max(lengths), sum(lengths)) == (27, 135)
+    assert len(lengths) > 15
 
 
 def test_the_population(lab):
@@ -190,13 +261,8 @@ def test_the_python_callbacks(lab):
 def test_the_group(lab):
     (lab.folder / "ddp.py").write_text(examples("clusters", "python")[0])
     lab.environment["GLOO_SOCKET_IFNAME"] = "lo"
-    group = {
-        "metric": "loss",
-        "mode": "min",
-        "num_samples": 2,
-        "resources_per_trial": {"workers": 2},
-    }
-    lab.configure({"python": "ddp.py:train"}, {"lr": 0.2}, None, **group).run()
+    lab.config.write_text(examples("clusters", "json")[0])
+    lab.run()
     assert lab.best()["metrics"]["loss"] < 0.5
 
 
