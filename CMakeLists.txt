@@ -62,7 +62,7 @@ if(PROJECT_IS_TOP_LEVEL)
     tune_headers(tune search/include/tune searchers)
     tune_headers(tune schedulers/include/tune schedulers)
     tune_headers(tune/core tune/core compute domain experiment_state facts ids objective observer pareto progress random
-                 rating result scheduler searcher space)
+                 rating result scheduler searcher space trial_state)
     tune_headers(tune/commands/run tune/commands/run run)
     tune_headers(tune/views tune/views results)
     tune_headers(tune/controller tune/controller outcome)

@@ -37,10 +37,10 @@ class Asha final : public Scheduler {
     }
     if (!is_new) peers_of(rung, old->second.arrival).erase(rating_of(rung, old->second.arrival));
 
-    Peers& peers = peers_of(rung, *arrival);
+    RungScores& peers = peers_of(rung, *arrival);
     const Rating rating = rating_of(rung, *arrival);
     // A repeated result takes the old one's place, but the decision on that one stands.
-    const bool is_worse = is_new ? peers.outdo(rating) : old->second.fell_short;
+    const bool is_worse = is_new ? peers.is_below_cutoff(rating) : old->second.fell_short;
     rung.entries[fact.trial] = {.arrival = *arrival,
                                 .iteration = fact.result.iteration,
                                 .fell_short = !arrival->reported.rating.is_finite() || is_worse};
@@ -79,14 +79,14 @@ class Asha final : public Scheduler {
     RungTimes times;
     std::map<TrialId, Entry> entries;
     // By the time that their ratings are for.
-    std::map<double, Peers> peers;
+    std::map<double, RungScores> peers;
   };
 
   static Rating rating_of(const Rung& rung, const Arrival& arrival) {
     return rung.times.comparable(arrival).rating;
   }
 
-  Peers& peers_of(Rung& rung, const Arrival& arrival) const {
+  RungScores& peers_of(Rung& rung, const Arrival& arrival) const {
     return rung.peers.try_emplace(rung.times.comparable(arrival).t, ladder_.reduction_factor())
         .first->second;
   }

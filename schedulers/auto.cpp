@@ -9,9 +9,9 @@
 #include <ranges>
 #include <set>
 
-#include "schedulers/allowance.hpp"
+#include "schedulers/auto_rung.hpp"
 #include "schedulers/divergence.hpp"
-#include "schedulers/heat.hpp"
+#include "schedulers/remaining_budget.hpp"
 
 namespace tune {
 namespace {
@@ -74,18 +74,15 @@ class Auto final : public Scheduler {
     if (const TrialState& trial = state.trial(fact.trial); trial.is_complete())
       longest_complete_ = std::max(longest_complete_, trial.iteration());
   }
-  // Under `num_to_keep` 0, a trial that is passed over loses it. A resume would not hold that one.
   void on_checkpoint_dropped(const CheckpointDropped& fact, const ExperimentState& state) override {
     const TrialState& trial = state.trial(fact.trial);
-    if (trial.end_reason != EndReason::passed_over ||
-        trial.checkpoint_at(trial.iteration()) != nullptr)
-      return;
-    if (Heat* heat = heat_of(trial.id, trial.iteration())) heat->release(trial.id);
+    if (!trial.is_passed_over_for_good()) return;
+    if (AutoRung* rivals = rung_of(trial.id, trial.iteration())) rivals->release(trial.id);
   }
   void on_trials_woken(const TrialsWoken& fact, const ExperimentState& state) override {
     for (const TrialId trial : fact.trials) {
       going_.insert(trial);
-      if (Heat* heat = heat_of(trial, state.trial(trial).iteration())) heat->promote(trial);
+      if (AutoRung* rivals = rung_of(trial, state.trial(trial).iteration())) rivals->promote(trial);
     }
   }
 
@@ -100,43 +97,44 @@ class Auto final : public Scheduler {
     if (rung == 0 || (!last->is_finite() && !diverged_after)) return;
     // The last rating says most about those to come, but it is noisy.
     const Rating rating = interpolate(*last, progress.best_rating, 1.0 / 3);
-    Heat& heat = heats_[rung];
-    if (const Heat::Entry* old = heat.find(fact.trial)) {
-      if (old->iteration == now && !old->is_promoted) heat.correct(fact.trial, rating);
+    AutoRung& rivals = rungs_[rung];
+    if (const AutoRung::Entry* old = rivals.find(fact.trial)) {
+      if (old->iteration == now && !old->is_promoted) rivals.correct(fact.trial, rating);
       return;
     }
-    Heat* lower = heat_of(fact.trial, now - 1);
-    const Heat::Entry before = lower != nullptr ? *lower->find(fact.trial) : Heat::Entry();
-    const Heat::Entry& entry = heat.add(fact.trial, now, rating, extended(before.trace, *last));
+    AutoRung* lower = rung_of(fact.trial, now - 1);
+    const AutoRung::Entry before = lower != nullptr ? *lower->find(fact.trial) : AutoRung::Entry();
+    const AutoRung::Entry& entry =
+        rivals.add(fact.trial, now, rating, extended(before.trace, *last));
     if (lower == nullptr) return;
     // Two trials that have not begun to learn are equal too, but may yet part.
     const bool is_moving = rating != before.rating && rating.is_finite();
     if (!entry.original || !is_moving) lower->follow_up(before, *last, now);
-    if (before.original && is_moving && heat.find(*before.original) != nullptr)
+    if (before.original && is_moving && rivals.find(*before.original) != nullptr)
       lower->follow_up_twin(entry.original.has_value());
   }
 
   Decision decide(const TrialState& trial, const ExperimentState& /*state*/) override {
-    const Heat* heat = heat_of(trial.id, trial.iteration());
-    if (heat == nullptr || heat->find(trial.id)->is_promoted) return Continue{};
-    if (!heat->find(trial.id)->rating.is_finite()) return Stop{};
+    const AutoRung* rivals = rung_of(trial.id, trial.iteration());
+    if (rivals == nullptr || rivals->find(trial.id)->is_promoted) return Continue{};
+    if (!rivals->find(trial.id)->rating.is_finite()) return Stop{};
     return Pause{};
   }
 
   Decision decide_unsaved(const TrialState& trial, const ExperimentState& state) override {
     is_unsaved_ = true;
-    const Heat* heat = heat_of(trial.id, trial.iteration());
+    const AutoRung* rivals = rung_of(trial.id, trial.iteration());
     // One that has started over was let past this rung before.
-    if (heat == nullptr || heat->find(trial.id)->iteration < trial.result_count())
+    if (rivals == nullptr || rivals->find(trial.id)->iteration < trial.result_count())
       return Continue{};
-    if (!heat->find(trial.id)->rating.is_finite()) return Stop{};
+    if (!rivals->find(trial.id)->rating.is_finite()) return Stop{};
     const std::int64_t rung = rung_at(trial.iteration());
-    const Allowance left = allowance(state);
+    const RemainingBudget left = allowance(state);
     // One that the budget would cut off could win with a model that it has never written.
     const bool is_only_hope = longest_complete_ == 0 && going_.size() == 1;
     if (left.may_idle && left.in_all < 0 && !is_only_hope) return Stop{};
     const bool goes_on = can_afford_all() ||
-                         heat->is_in_top(trial.id, share_at(rung, left.spent), skips_twins(rung));
+                         rivals->is_in_top(trial.id, share_at(rung, left.spent), skips_twins(rung));
     return goes_on ? Decision(Continue{}) : Stop{};
   }
 
@@ -148,26 +146,26 @@ class Auto final : public Scheduler {
     if (trial.checkpoint_at(trial.iteration()) == nullptr ||
         !std::holds_alternative<Pause>(decide(trial, state)))
       return false;
-    heat_of(trial.id, trial.iteration())->hold(trial.id);
+    rung_of(trial.id, trial.iteration())->hold(trial.id);
     going_.erase(trial.id);
     return true;
   }
 
   [[nodiscard]] bool admits_new_trial(const ExperimentState& state) const override {
-    const Allowance left = allowance(state);
+    const RemainingBudget left = allowance(state);
     return !left.may_idle || !is_closing(left);
   }
 
   // It waits for a free slot, so as to choose with all that is known by then.
   std::optional<Action> act(const ExperimentState& state, bool is_settled) override {
     if (std::ssize(going_) >= scale_.slots && !is_settled) return std::nullopt;
-    const Allowance left = allowance(state);
+    const RemainingBudget left = allowance(state);
     std::optional<TrialId> chosen = is_closing(left) ? to_spend_the_rest(left) : to_promote(left);
     are_all_tried_ |= is_settled;
     if (!chosen && are_all_tried_) {
       // Without a budget it finishes only the finalists, unless they all diverge or fail.
       const bool goes_wide = std::isfinite(left.total) || (is_settled && longest_complete_ == 0);
-      Allowance rest = left;
+      RemainingBudget rest = left;
       rest.may_idle = left.may_idle && is_closing(left);
       chosen = goes_wide ? to_spend_the_rest(rest) : to_finish(finalists, rest);
     }
@@ -191,10 +189,10 @@ class Auto final : public Scheduler {
   }
 
   // Where the trial last arrived, up to that iteration; or null.
-  Heat* heat_of(TrialId trial, std::int64_t iteration) {
-    for (auto& [rung, heat] : heats_ | std::views::reverse) {
-      const Heat::Entry* entry = heat.find(trial);
-      if (entry != nullptr && entry->iteration <= iteration) return &heat;
+  AutoRung* rung_of(TrialId trial, std::int64_t iteration) {
+    for (auto& [rung, rivals] : rungs_ | std::views::reverse) {
+      const AutoRung::Entry* entry = rivals.find(trial);
+      if (entry != nullptr && entry->iteration <= iteration) return &rivals;
     }
     return nullptr;
   }
@@ -205,17 +203,17 @@ class Auto final : public Scheduler {
   [[nodiscard]] bool skips_twins(std::int64_t rung) const {
     constexpr std::int64_t many = 30;
     const auto have_parted = [](const auto& entry) { return entry.second.lasting_twins() < 0; };
-    return !are_all_tried_ && heats_.begin()->second.originals() >= many &&
-           heats_.at(rung).lasting_twins() > 0 &&
-           std::none_of(heats_.find(rung), heats_.end(), have_parted);
+    return !are_all_tried_ && rungs_.begin()->second.originals() >= many &&
+           rungs_.at(rung).lasting_twins() > 0 &&
+           std::none_of(rungs_.find(rung), rungs_.end(), have_parted);
   }
 
   // The share of a rung's trials to promote. The better its order holds at the next rung, the
   // smaller. It is smaller early in the run too, since better trials are still to come.
   [[nodiscard]] double share_at(std::int64_t rung, double spent) const {
-    double agreement = Heat::assumed_agreement;
+    double agreement = AutoRung::assumed_agreement;
     double growth = static_cast<double>(rung_after(rung)) / static_cast<double>(rung);
-    if (const auto found = heats_.find(rung); found != heats_.end()) {
+    if (const auto found = rungs_.find(rung); found != rungs_.end()) {
       agreement = found->second.agreement();
       growth = found->second.growth().value_or(growth);
     }
@@ -223,7 +221,7 @@ class Auto final : public Scheduler {
     return std::pow(std::pow(spent, 0.4) / growth, severity);
   }
 
-  [[nodiscard]] Allowance allowance(const ExperimentState& state) const {
+  [[nodiscard]] RemainingBudget allowance(const ExperimentState& state) const {
     double promised = 0;
     for (const TrialId id : going_) {
       const TrialState& trial = state.trial(id);
@@ -232,7 +230,7 @@ class Auto final : public Scheduler {
       if (is_unsaved_ && trial.result_count() >= first_rung_) next = full_length().value_or(next);
       promised += static_cast<double>(std::max<std::int64_t>(next - trial.result_count(), 0));
     }
-    Allowance left(scale_, state, promised);
+    RemainingBudget left(scale_, state, promised);
     // A long run also finishes its best trials at a half of its budget, a quarter and so on. One
     // that is interrupted then has a trained model.
     const double shortest = horizon(left) * static_cast<double>(5 + scale_.slots);
@@ -243,7 +241,7 @@ class Auto final : public Scheduler {
 
   // The iterations of a full training, if a limit names them or a trial has shown them.
   [[nodiscard]] std::optional<std::int64_t> full_length() const {
-    const bool is_shown = !heats_.empty() && longest_complete_ >= heats_.rbegin()->first;
+    const bool is_shown = !rungs_.empty() && longest_complete_ >= rungs_.rbegin()->first;
     return is_shown ? longest_complete_ : scale_.last_iteration;
   }
 
@@ -254,7 +252,7 @@ class Auto final : public Scheduler {
   }
 
   // How far it means to train the best trials.
-  [[nodiscard]] double horizon(const Allowance& left) const {
+  [[nodiscard]] double horizon(const RemainingBudget& left) const {
     const auto length = full_length();
     if (!length) return left.total / 4;
     // A function that ends by itself does so only if it is let go on after its last result.
@@ -262,7 +260,7 @@ class Auto final : public Scheduler {
     return end <= left.total ? end : left.total * longest_closing;
   }
 
-  [[nodiscard]] bool is_closing(const Allowance& left) const {
+  [[nodiscard]] bool is_closing(const RemainingBudget& left) const {
     if (std::isinf(left.total)) return false;
     const double end = horizon(left);
     const double reserve = std::min(closing_trainings * end, longest_closing * left.total);
@@ -271,41 +269,41 @@ class Auto final : public Scheduler {
            (left.for_one <= 1.25 * end && left.spent > 1 - longest_closing);
   }
 
-  [[nodiscard]] std::optional<TrialId> to_promote(const Allowance& left) const {
-    for (const auto& [rung, heat] : heats_ | std::views::reverse) {
-      const auto best = heat.best_held(skips_twins(rung));
-      if (best && heat.has_place(share_at(rung, left.spent))) return best;
+  [[nodiscard]] std::optional<TrialId> to_promote(const RemainingBudget& left) const {
+    for (const auto& [rung, rivals] : rungs_ | std::views::reverse) {
+      const auto best = rivals.best_held(skips_twins(rung));
+      if (best && rivals.has_place(share_at(rung, left.spent))) return best;
     }
     return std::nullopt;
   }
 
   // A trial that can still train to the end, and that ranks high enough at its rung to be one of
   // `count` that do. The lowest rung comes first, so that its trials meet those above.
-  [[nodiscard]] std::optional<TrialId> to_finish(double count, const Allowance& left) const {
+  [[nodiscard]] std::optional<TrialId> to_finish(double count, const RemainingBudget& left) const {
     const double end = horizon(left);
     const double last_rung =
-        std::min(std::isinf(end) ? static_cast<double>(heats_.rbegin()->first) + 1 : end,
+        std::min(std::isinf(end) ? static_cast<double>(rungs_.rbegin()->first) + 1 : end,
                  static_cast<double>(max_t_));
-    for (const auto& [rung, heat] : heats_) {
-      const auto best = heat.best_held(skips_twins(rung));
+    for (const auto& [rung, rivals] : rungs_) {
+      const auto best = rivals.best_held(skips_twins(rung));
       if (!best || end - static_cast<double>(rung) > left.for_one) continue;
       double places = static_cast<double>(rung) < end ? count : 1;
       for (auto above = rung_after(rung); static_cast<double>(above) < last_rung;
            above = rung_after(above))
         places /= share_at(above, 1);
-      if (static_cast<double>(heat.rank_of(*best, skips_twins(rung))) < places) return best;
+      if (static_cast<double>(rivals.rank_of(*best, skips_twins(rung))) < places) return best;
     }
     return std::nullopt;
   }
 
-  [[nodiscard]] std::optional<TrialId> to_spend_the_rest(const Allowance& left) const {
+  [[nodiscard]] std::optional<TrialId> to_spend_the_rest(const RemainingBudget& left) const {
     for (int widening = 0; widening < 12; ++widening) {
       if (const auto trial = to_finish(finalists * std::pow(1.5, widening), left)) return trial;
       // Running trials may need what is left.
       if (left.may_idle && !going_.empty()) return std::nullopt;
     }
-    for (const auto& [rung, heat] : heats_ | std::views::reverse) {
-      if (const auto best = heat.best_held(skips_twins(rung))) return best;
+    for (const auto& [rung, rivals] : rungs_ | std::views::reverse) {
+      if (const auto best = rivals.best_held(skips_twins(rung))) return best;
     }
     return std::nullopt;
   }
@@ -314,7 +312,7 @@ class Auto final : public Scheduler {
   std::int64_t first_rung_;
   Scale scale_;
   // By their rungs' iterations.
-  std::map<std::int64_t, Heat> heats_;
+  std::map<std::int64_t, AutoRung> rungs_;
   // The trials that run or are about to.
   std::set<TrialId> going_;
   std::int64_t longest_complete_ = 0;

@@ -57,13 +57,13 @@ void RunningCutoff::rebalance() {
   while (lower_.size() < wanted) lower_.insert(upper_.extract(upper_.begin()));
 }
 
-void Peers::insert(const Rating& rating) {
+void RungScores::insert(const Rating& rating) {
   ratings_.push_back(rating);
   scores_.insert(rank_value(rating.scores[0]));
   unscalar_ += rating.is_scalar() ? 0 : 1;
 }
 
-void Peers::erase(const Rating& rating) {
+void RungScores::erase(const Rating& rating) {
   const auto is_same = [&](const Rating& each) {
     return each == rating || (!each.is_finite() && !rating.is_finite());
   };
@@ -72,7 +72,7 @@ void Peers::erase(const Rating& rating) {
   unscalar_ -= rating.is_scalar() ? 0 : 1;
 }
 
-bool Peers::outdo(const Rating& rating) const {
+bool RungScores::is_below_cutoff(const Rating& rating) const {
   if (unscalar_ == 0 && rating.is_scalar())
     return is_strictly_worse(rank_value(rating.scores[0]), scores_.cutoff());
   std::vector<Rating> all(ratings_.end() - std::min<std::ptrdiff_t>(std::ssize(ratings_), 500),

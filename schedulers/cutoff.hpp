@@ -41,9 +41,9 @@ class RunningCutoff {
 };
 
 /// The ratings at one rung of ASHA.
-class Peers {
+class RungScores {
  public:
-  explicit Peers(double reduction_factor)
+  explicit RungScores(double reduction_factor)
       : reduction_factor_(reduction_factor), scores_(reduction_factor) {}
 
   void insert(const Rating& rating);
@@ -51,7 +51,7 @@ class Peers {
   void erase(const Rating& rating);
   /// Whether its merit is below the cutoff of theirs. Unless all are scalar, that takes a sort, and
   /// only the latest 500 count.
-  [[nodiscard]] bool outdo(const Rating& rating) const;
+  [[nodiscard]] bool is_below_cutoff(const Rating& rating) const;
 
  private:
   double reduction_factor_;

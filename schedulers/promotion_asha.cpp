@@ -43,12 +43,9 @@ class PromotionAsha final : public Scheduler {
     count_arrival(state.trial(fact.trial));
   }
 
-  // Under `num_to_keep` 0, a trial that is passed over loses it. A resume would not hold that one.
   void on_checkpoint_dropped(const CheckpointDropped& fact, const ExperimentState& state) override {
     const TrialState& trial = state.trial(fact.trial);
-    if (trial.end_reason != EndReason::passed_over ||
-        trial.checkpoint_at(trial.iteration()) != nullptr)
-      return;
+    if (!trial.is_passed_over_for_good()) return;
     if (const auto place = waiting_place(trial)) place->rung->move(trial.id, reported);
   }
 
@@ -85,15 +82,15 @@ class PromotionAsha final : public Scheduler {
   std::optional<Action> act(const ExperimentState& /*state*/, bool is_settled) override {
     for (const auto& [index, rung] : rungs_ | std::views::reverse) {
       for (const double t : rung.times_held) {
-        const Heat& heat = rung.heats.at(t);
-        if (has_place(rung, heat)) return Wake{{heat.ranking.order(held).begin()->second}};
+        const Cohort& cohort = rung.cohorts.at(t);
+        if (has_place(rung, cohort)) return Wake{{cohort.ranking.order(held).begin()->second}};
       }
     }
     if (!is_settled) return std::nullopt;
     // No more places will open, but a rung's very best is not left behind for having come late.
     for (const auto& [index, rung] : rungs_) {
       for (const double t : rung.times_held) {
-        const Ranking& ranking = rung.heats.at(t).ranking;
+        const Ranking& ranking = rung.cohorts.at(t).ranking;
         const auto [loss, trial] = *ranking.order(held).begin();
         if (ranking.count(promoted) == 0 || loss < ranking.order(promoted).begin()->first)
           return Wake{{trial}};
@@ -103,7 +100,7 @@ class PromotionAsha final : public Scheduler {
   }
 
  private:
-  // The groups of a heat's ranking.
+  // The groups of a cohort's ranking.
   enum Stage : std::uint8_t { reported, held, promoted };
 
   struct Entry {
@@ -114,7 +111,7 @@ class PromotionAsha final : public Scheduler {
   };
 
   // The trials of a rung whose ratings are for one time, and which compete for the same places.
-  struct Heat {
+  struct Cohort {
     std::int64_t arrivals = 0;
     Ranking ranking;
   };
@@ -123,36 +120,36 @@ class PromotionAsha final : public Scheduler {
     RungTimes times;
     std::map<TrialId, Entry> entries;
     // By time; and the times of those that hold a trial.
-    std::map<double, Heat> heats;
+    std::map<double, Cohort> cohorts;
     std::set<double> times_held;
 
-    Heat& heat_of(const Entry& entry) { return heats[times.comparable(entry.arrival).t]; }
+    Cohort& cohort_of(const Entry& entry) { return cohorts[times.comparable(entry.arrival).t]; }
 
     void enter(TrialId trial) {
       const Entry& entry = entries.at(trial);
-      heat_of(entry).arrivals += entry.has_arrived ? 1 : 0;
-      heat_of(entry).ranking.set(trial, times.comparable(entry.arrival).rating);
+      cohort_of(entry).arrivals += entry.has_arrived ? 1 : 0;
+      cohort_of(entry).ranking.set(trial, times.comparable(entry.arrival).rating);
       move(trial, entry.stage);
     }
 
     void leave(TrialId trial) {
       move(trial, reported);
       const Entry& entry = entries.at(trial);
-      heat_of(entry).arrivals -= entry.has_arrived ? 1 : 0;
-      heat_of(entry).ranking.erase(trial);
+      cohort_of(entry).arrivals -= entry.has_arrived ? 1 : 0;
+      cohort_of(entry).ranking.erase(trial);
     }
 
     void move(TrialId trial, Stage stage) {
       Entry& entry = entries.at(trial);
       entry.stage = stage;
       const double t = times.comparable(entry.arrival).t;
-      heats[t].ranking.move(trial, stage);
+      cohorts[t].ranking.move(trial, stage);
       times_held.erase(t);
-      if (heats[t].ranking.count(held) > 0) times_held.insert(t);
+      if (cohorts[t].ranking.count(held) > 0) times_held.insert(t);
     }
 
     void regroup() {
-      heats.clear();
+      cohorts.clear();
       times_held.clear();
       for (const auto& [trial, entry] : entries) enter(trial);
     }
@@ -166,12 +163,12 @@ class PromotionAsha final : public Scheduler {
   // The paper promotes whatever is in the top fraction so far, which is nearly every trial when
   // they come worst first. Counting the places keeps it to that fraction. A trial that can be
   // compared with no other is not held up.
-  [[nodiscard]] bool has_place(const Rung& rung, const Heat& heat) const {
-    if (rung.times.are_mixed() && heat.arrivals == 1 &&
-        !rung.entries.at(heat.ranking.order(held).begin()->second).arrival.at_rung)
+  [[nodiscard]] bool has_place(const Rung& rung, const Cohort& cohort) const {
+    if (rung.times.are_mixed() && cohort.arrivals == 1 &&
+        !rung.entries.at(cohort.ranking.order(held).begin()->second).arrival.at_rung)
       return true;
-    return static_cast<double>(heat.ranking.count(promoted) + 1) * ladder_.reduction_factor() <=
-           static_cast<double>(heat.arrivals);
+    return static_cast<double>(cohort.ranking.count(promoted) + 1) * ladder_.reduction_factor() <=
+           static_cast<double>(cohort.arrivals);
   }
 
   // Where the trial's latest result awaits promotion, if it does.
@@ -189,7 +186,7 @@ class PromotionAsha final : public Scheduler {
   void count_arrival(const TrialState& trial) {
     const auto place = waiting_place(trial);
     if (place && !std::exchange(place->entry->has_arrived, true))
-      ++place->rung->heat_of(*place->entry).arrivals;
+      ++place->rung->cohort_of(*place->entry).arrivals;
   }
 
   Ladder ladder_;

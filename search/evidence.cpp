@@ -52,7 +52,7 @@ void score_together(const std::vector<Evidence::Outcome*>& outcomes) {
   }
 }
 
-std::vector<double> places_of(const std::vector<Evidence::Outcome>& outcomes) {
+std::vector<double> ranks_of(const std::vector<Evidence::Outcome>& outcomes) {
   std::vector<double> places(outcomes.size());
   Stage all;
   Stage complete;

@@ -43,9 +43,9 @@ struct Evidence {
 /// Sets each outcome's `score` and `curve`, by its ratings and those of the others.
 void score_together(const std::vector<Evidence::Outcome*>& outcomes);
 
-/// Each outcome's place among them, from 0 for the worst to 1 for the best. Trials are compared
+/// Each outcome's rank among them, from 0 for the worst to 1 for the best. Trials are compared
 /// only after equal training: all at their first iteration, those that got further among
-/// themselves, and so on. So a long training alone earns no higher place.
-std::vector<double> places_of(const std::vector<Evidence::Outcome>& outcomes);
+/// themselves, and so on. So a long training alone earns no higher rank.
+std::vector<double> ranks_of(const std::vector<Evidence::Outcome>& outcomes);
 
 }  // namespace tune

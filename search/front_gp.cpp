@@ -8,8 +8,8 @@
 
 #include "search/failure_model.hpp"
 #include "search/maximise.hpp"
+#include "search/non_dominated_boxes.hpp"
 #include "search/normal.hpp"
-#include "search/uncovered.hpp"
 #include "search/warped_scores.hpp"
 #include "tune/core/pareto.hpp"
 
@@ -128,7 +128,7 @@ std::vector<Point> propose(const Fit& fit, const Encoding& encoding, const Evide
     if (i < evidence.outcomes.size()) leaders.push_back(evidence.outcomes[i].point);
   }
   if (leaders.empty()) leaders.push_back(evidence.outcomes.front().point);
-  const Uncovered uncovered(
+  const NonDominatedBoxes uncovered(
       front, reference_for(front, std::span(samples).first(objectives), random.split("reference")),
       objectives);
   const FailureModel failures(fit.of_failures, encoding, evidence);

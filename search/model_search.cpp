@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "search/points_to_evaluate.hpp"
-#include "search/recollection.hpp"
 #include "search/sobol_sequence.hpp"
+#include "search/warm_start.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/ranking.hpp"
 #include "tune/core/saturating.hpp"
@@ -42,7 +42,7 @@ class ModelSearch final : public Searcher {
 
   void on_experiment_recalled(const ExperimentRecalled& fact,
                               const ExperimentState& /*state*/) override {
-    recollection_.add(fact, *encoding_);
+    warm_start_.add(fact, *encoding_);
   }
 
   void on_trial_created(const TrialCreated& fact, const ExperimentState& state) override {
@@ -90,7 +90,7 @@ class ModelSearch final : public Searcher {
       return Config(points_[static_cast<std::size_t>(trial.value)].sample(0, random));
     if (const auto proposals = std::exchange(proposals_, {})) return first_new(*proposals, random);
     const std::int64_t index = trial.value - std::ssize(points_);
-    const std::vector<Point> leaders = recollection_.leaders();
+    const std::vector<Point> leaders = warm_start_.leaders();
     if (index < std::ssize(leaders)) {
       Random luck = random.split("completion");
       return first_new({encoding_->completed(leaders[static_cast<std::size_t>(index)], luck)},
@@ -159,23 +159,24 @@ class ModelSearch final : public Searcher {
   [[nodiscard]] Point startup_point(std::int64_t index, Random random) const {
     Point point = encoding_->from_cube(sobol_point(
         static_cast<std::uint64_t>(index), encoding_->dimensions().size(), random_.split("sobol")));
-    for (int draws = 0; draws < 20 && recollection_.warns_of(encoding_->snapped(point)); ++draws)
+    for (int draws = 0; draws < 20 && warm_start_.is_near_failure(encoding_->snapped(point));
+         ++draws)
       point = encoding_->draw(random);
     return point;
   }
 
   [[nodiscard]] Evidence gather(const ExperimentState& state) const {
     std::set<std::pair<double, TrialId>> chosen;
-    for (const auto& entry : ranking_.order() | std::views::take(model_.most_outcomes / 4))
+    for (const auto& entry : ranking_.order() | std::views::take(model_.max_trials_fitted / 4))
       chosen.insert(entry);
     for (TrialId trial{std::ssize(trials_) - 1};
-         trial.value >= 0 && chosen.size() < model_.most_outcomes; --trial.value) {
+         trial.value >= 0 && chosen.size() < model_.max_trials_fitted; --trial.value) {
       if (!pending_.contains(trial)) chosen.emplace(-ranking_.merit(trial), trial);
     }
     Evidence evidence{.count = settled()};
     for (const auto& [loss, id] : chosen) evidence.outcomes.push_back(outcome_of(id));
     for (const TrialId id :
-         pending_ | std::views::reverse | std::views::take(model_.most_outcomes / 2))
+         pending_ | std::views::reverse | std::views::take(model_.max_trials_fitted / 2))
       rate(evidence.pending.emplace_back(outcome_of(id)), state.trial(id), state);
     std::vector<Evidence::Outcome*> all;
     for (auto* some : {&evidence.outcomes, &evidence.pending}) {
@@ -187,7 +188,7 @@ class ModelSearch final : public Searcher {
     double ceiling = HUGE_VAL;
     for (std::size_t i = 0; const auto& [loss, id] : chosen) {
       const double score = evidence.outcomes[i++].score;
-      if (state.objective().scope == Scope::last && state.trial(id).is_complete() &&
+      if (state.objective().ranks_by_last() && state.trial(id).is_complete() &&
           std::isfinite(score))
         ceiling = std::min(ceiling, std::nextafter(score, -HUGE_VAL));
     }
@@ -196,7 +197,7 @@ class ModelSearch final : public Searcher {
       if (!state.trial(id).is_complete()) score = std::min(score, ceiling);
     }
     std::ranges::stable_sort(evidence.outcomes, std::greater(), &Evidence::Outcome::score);
-    if (trials_.size() < warned_trials) evidence.recalled = recollection_.outcomes();
+    if (trials_.size() < warned_trials) evidence.recalled = warm_start_.outcomes();
     return evidence;
   }
 
@@ -230,7 +231,7 @@ class ModelSearch final : public Searcher {
 
   std::unordered_set<std::size_t> seen_;
   std::vector<Evidence::Outcome> trials_;
-  Recollection recollection_;
+  WarmStart warm_start_;
   std::shared_ptr<Fit> fit_;
   std::set<TrialId> pending_;
   // The others.

@@ -21,7 +21,7 @@ struct Model {
   /// tenth.
   std::function<Proposer(const Encoding&, const Evidence&)> fit;
   /// Bounds the cost of both.
-  std::size_t most_outcomes = 0;
+  std::size_t max_trials_fitted = 0;
   /// The default of `n_startup_trials`.
   std::int64_t startup_trials = 10;
 };

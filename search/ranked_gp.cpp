@@ -39,7 +39,7 @@ Sample sample_of(const Encoding& encoding, const Evidence& evidence) {
   std::vector<Outcome> outcomes = evidence.outcomes;
   std::ranges::remove_copy_if(evidence.pending, std::back_inserter(outcomes), &Outcome::has_failed);
   std::ranges::copy_if(evidence.recalled, std::back_inserter(outcomes), &Outcome::has_failed);
-  Sample sample{.targets = places_of(outcomes)};
+  Sample sample{.targets = ranks_of(outcomes)};
   for (double& target : sample.targets) target = -std::log(1.02 - target);
   sample.standardise();
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
@@ -89,7 +89,7 @@ std::vector<Point> propose(const Kernel& kernel, const Encoding& encoding, const
 
 }  // namespace
 
-Model::Proposer fit_gp_to_places(const Encoding& encoding, const Evidence& evidence) {
+Model::Proposer fit_gp_to_ranks(const Encoding& encoding, const Evidence& evidence) {
   Kernel guess{.noise = 0.3};
   const double length = 0.3 * std::sqrt(encoding.dimensions().size());
   for (const Encoding::Dimension& dimension : encoding.dimensions())

@@ -25,11 +25,11 @@ Factory<Searcher> with_gp(std::int64_t startup_trials) {
     const auto fit = [stops_early, to_scores](const Encoding& encoding, const Evidence& evidence) {
       const auto is_cut = [](const auto& each) { return !each.is_complete && !each.has_failed(); };
       return stops_early && std::ranges::any_of(evidence.outcomes, is_cut)
-                 ? fit_gp_to_places(encoding, evidence)
+                 ? fit_gp_to_ranks(encoding, evidence)
                  : to_scores(encoding, evidence);
     };
-    return make_model_search(options, problem,
-                             {.fit = fit, .most_outcomes = 128, .startup_trials = startup_trials});
+    return make_model_search(
+        options, problem, {.fit = fit, .max_trials_fitted = 128, .startup_trials = startup_trials});
   };
 }
 

@@ -117,7 +117,7 @@ std::vector<Point> propose(const Encoding& encoding, const Evidence& evidence, R
   const double good_count = std::min(std::ceil(0.15 * count), most_good);
   std::vector<Density::Centre> good;
   std::vector<Density::Centre> others;
-  const std::vector<double> places = places_of(evidence.outcomes);
+  const std::vector<double> places = ranks_of(evidence.outcomes);
   for (std::size_t i = 0; i < places.size(); ++i) {
     // By rank, so that the metric's scale and its outliers do not matter. Trials that tie share
     // their mean rank, so a wide plateau is never good.
@@ -148,7 +148,8 @@ std::vector<Point> propose(const Encoding& encoding, const Evidence& evidence, R
 }  // namespace
 
 Model tpe_model() {
-  return {.fit = [](const Encoding&, const Evidence&) { return propose; }, .most_outcomes = 400};
+  return {.fit = [](const Encoding&, const Evidence&) { return propose; },
+          .max_trials_fitted = 400};
 }
 
 }  // namespace tune

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tune/config/config_text.hpp"
-#include "tune/config/experiment.hpp"
+#include "tune/config/experiment_reader.hpp"
 #include "tune/core/any_fact.hpp"
 #include "tune/core/inheritance.hpp"
 #include "tune/schedulers.hpp"

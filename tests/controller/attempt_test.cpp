@@ -129,7 +129,7 @@ TEST_CASE("every phase of an attempt meets every event as the table says") {
   CHECK(events.size() == std::variant_size_v<Event>);
 }
 
-TEST_CASE("a failure that is held takes effect with the driver's answer, and nothing is sent") {
+TEST_CASE("a failure that is held takes effect with the controller's answer, and nothing is sent") {
   const auto held = [](Phase phase, Next next = Next::train) {
     return State{.phase = phase, .verdict = {.next = next}, .held_failure = Failure{}};
   };

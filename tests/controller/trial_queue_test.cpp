@@ -5,6 +5,7 @@
 #include "tests/experiments.hpp"
 #include "tune/controller/failure_rules.hpp"
 #include "tune/controller/failure_streak.hpp"
+#include "tune/controller/startup_failures.hpp"
 
 using namespace tune;
 
@@ -79,7 +80,7 @@ TEST_CASE("a first retry comes at once, and later ones wait ever longer and let 
 
 TEST_CASE("after a failed start no trial starts for a moment, and the same one is next") {
   TrialQueue queue = queue_of(2);
-  queue.put_back(queue.take(), Turn::after_pause, 10);
+  queue.put_back(queue.take(), Turn::after_cooldown, 10);
   queue.advance_to(10.4);
   CHECK_FALSE(queue.next());
   queue.advance_to(10.5);
@@ -88,7 +89,7 @@ TEST_CASE("after a failed start no trial starts for a moment, and the same one i
 
 TEST_CASE("a failure costs what its kind and circumstances say") {
   using enum FailureRule::Cost;
-  const auto cost = [](FailureKind kind, Circumstances now) { return rule_for(kind, now).cost; };
+  const auto cost = [](FailureKind kind, FailureContext now) { return rule_for(kind, now).cost; };
   for (const FailureKind kind : {FailureKind::trial, FailureKind::worker, FailureKind::device}) {
     const bool is_device = kind == FailureKind::device;
     CHECK(cost(kind, {}) == (is_device ? larger_share : the_trial));
@@ -105,7 +106,7 @@ TEST_CASE("a failure costs what its kind and circumstances say") {
   CHECK(cost(FailureKind::stack, {}) == smaller_stack);
   CHECK(cost(FailureKind::stack, {.has_ended = true}) == nothing);
   CHECK(rule_for(FailureKind::startup, {}) ==
-        FailureRule{.cost = nothing, .turn = Turn::after_pause});
+        FailureRule{.cost = nothing, .turn = Turn::after_cooldown});
 }
 
 TEST_CASE("a run gives up after a long streak of failed trials, or a slow one") {
@@ -129,13 +130,12 @@ TEST_CASE("a run gives up after a long streak of failed trials, or a slow one") 
 }
 
 TEST_CASE("workers that fail to start side by side count as one try") {
-  const Experiment experiment = test::experiment_with("");
-  FailureStreak streak(experiment, ExperimentState(experiment.problem.objective), 0);
-  for (int worker = 0; worker < 10; ++worker) CHECK_FALSE(streak.note_failed_start(0, 1));
-  CHECK_FALSE(streak.note_failed_start(2, 3));
-  SUBCASE("the third stops the run") { CHECK(streak.note_failed_start(4, 5)); }
+  StartupFailures failures;
+  for (int worker = 0; worker < 10; ++worker) CHECK_FALSE(failures.note_failed_start(0, 1));
+  CHECK_FALSE(failures.note_failed_start(2, 3));
+  SUBCASE("the third stops the run") { CHECK(failures.note_failed_start(4, 5)); }
   SUBCASE("a worker that starts clears the count") {
-    streak.note_worker_started();
-    CHECK_FALSE(streak.note_failed_start(4, 5));
+    failures.note_worker_started();
+    CHECK_FALSE(failures.note_failed_start(4, 5));
   }
 }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "search/uncovered.hpp"
+#include "search/non_dominated_boxes.hpp"
 #include "tests/experiments.hpp"
 #include "tune/controller/leaderboard.hpp"
 #include "tune/core/ranking.hpp"
@@ -82,9 +82,10 @@ TEST_CASE("the gain that is expected of a certain point is the hypervolume that 
       std::vector<Rating::Scores> front(random.below(10));
       std::ranges::generate(front, draw);
       const Rating::Scores point = draw();
-      const double gain = Uncovered(front, {}, objectives).expected_gain([&](auto k, double bound) {
-        return std::max(point.at(k) - bound, 0.0);
-      });
+      const double gain =
+          NonDominatedBoxes(front, {}, objectives).expected_gain([&](auto k, double bound) {
+            return std::max(point.at(k) - bound, 0.0);
+          });
       REQUIRE(gain == doctest::Approx(added_hypervolume(point, front, {}, objectives)));
     }
   }

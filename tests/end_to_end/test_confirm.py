@@ -97,6 +97,56 @@ def test_equal_finalists_cannot_be_told_apart_and_none_is_scored_by_its_best(lab
     assert abs(statistics.mean(s for each in outcome["trials"] for s in each["scores"])) < 0.5
 
 
+@pytest.mark.parametrize("error", [0, 1e-15, 1e-7])
+def test_a_best_score_that_is_worked_out_again_is_still_that_results(lab, error):
+    source = f"""
+        def train(trial):
+            peak = 0.7654321 + trial.config["x"] / 100
+            for score in (0.1, peak, 0.3):
+                trial.report({{"score": score}})
+            return {{"score": peak * (1 + {error} * (trial.id % 2))}}
+        """
+    lab.configure_source(source, {"x": {"grid_search": [0, 1]}}).run()
+    trials = confirm(lab, "--seeds", 2)["trials"]
+    assert [each["training_iteration"] for each in trials] == [2, 2]
+    assert [each["mean"] for each in trials] == pytest.approx([0.7754321, 0.7654321])
+
+
+def test_a_run_that_stops_early_by_itself_is_scored_by_the_best_that_it_returns(lab):
+    source = """
+        def train(trial):
+            curve = [0.1, 0.2, 0.3, 0.8, 0.4] if trial.id == 0 else [0.7, 0.2]
+            for score in curve:
+                trial.report({"score": score})
+            return {"score": max(curve)}
+        """
+    lab.configure_source(source).run()
+    assert confirm(lab, "--seeds", 2)["trials"][0]["scores"] == [0.7, 0.7]
+
+
+def test_a_finalist_whose_best_was_its_last_is_not_the_only_one_scored_by_its_best(lab):
+    source = """
+        def train(trial):
+            in_search = [[0.1, 0.2, 0.5], [0.1, 0.6, 0.2]][trial.config["x"]]
+            curve = in_search if trial.id < 2 else [0.9, 0.4, 0.3]
+            for score in curve:
+                trial.report({"score": score})
+            return {"score": max(curve)}
+        """
+    lab.configure_source(source, {"x": {"grid_search": [0, 1]}}).run()
+    trials = confirm(lab, "--seeds", 2)["trials"]
+    assert [(each["trial"], each["mean"]) for each in trials] == [(1, 0.4), (0, 0.3)]
+
+
+def test_a_script_that_prints_its_latency_last_may_take_longer_on_another_seed(lab):
+    (lab.folder / "train.sh").write_text(
+        "for epoch in $(seq $((2 + $1))); do echo score=$epoch; done; echo latency=1"
+    )
+    script = {"script": ["sh", "train.sh", "{trial_id}"]}
+    lab.configure(script, {}, None, constraints={"latency": {"below": 5}}).run()
+    assert confirm(lab, "--seeds", 2)["trials"][0]["scores"] == [3, 4]
+
+
 def test_a_function_that_stops_by_its_own_rule_is_scored_by_what_it_returns(lab):
     source = """
         def train(trial):

@@ -24,6 +24,12 @@ def debug_on_terminal(lab, *arguments):
     return Terminal(lab, lab.build / "bin/tune", "debug", lab.config, *arguments, columns=200)
 
 
+def test_patience_ends_it_as_in_a_run(lab):
+    source = "def train(trial):\n while True: trial.report({'score': 1})"
+    told = lab.configure_source(source, patience=2).tune("debug", lab.config).stderr
+    assert told.count("score=1") == 3
+
+
 @pytest.mark.parametrize("kind", ["python", "script"])
 def test_breakpoint_works_and_ctrl_c_is_the_debuggers(lab, kind):
     if kind == "python":

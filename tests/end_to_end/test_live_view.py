@@ -16,6 +16,13 @@ def waiting_at_step_6(lab, **params):
     return lab.configure("walk", params, num_samples=4, stop={"training_iteration": 8})
 
 
+def test_lanes_of_one_worker_count_as_its_one_cpu(lab):
+    params = {"x": 0.5, "steps": 10**6, "sleep_us": 10_000}
+    lab.configure("walker", params, "lane_worker", trials_per_worker=4, num_samples=8)
+    terminal = Terminal(lab, *lab.run_command(), columns=120)
+    terminal.await_text("8 running", "2 of 2 CPUs")
+
+
 @pytest.mark.parametrize(("columns", "rows"), [(80, 24), (200, 50), (40, 12)])
 def test_the_view_fits_and_ctrl_c_leaves_the_terminal_sound(lab, columns, rows):
     many = {f"a_long_parameter_{n}": {"uniform": [0, 1]} for n in range(6)}

@@ -5,6 +5,7 @@ import signal
 import pytest
 from harness import wait_for
 from pytorch_checks import check_rates, population
+from stacking import synchronous_pbt
 
 
 @pytest.mark.parametrize(
@@ -31,6 +32,26 @@ def test_the_rate_in_use_is_the_logged_one_and_a_killed_run_resumes_bit_for_bit(
 
 
 @pytest.mark.full
+def test_a_clone_has_its_own_value_in_a_buffer_unless_training_changed_that(lab):
+    source = """
+        import torch
+
+        def train(trial):
+            model = torch.nn.BCEWithLogitsLoss(pos_weight=torch.tensor([1 / trial.config["k"]]))
+            model.register_buffer("count", torch.tensor(0))
+            trial.track(model=model)
+            while True:
+                trial.report({"score": 1 / model.pos_weight, "count": model.count.add_(1)})
+        """
+    scheduler = synchronous_pbt({"k": {"uniform": [1, 2]}}, 1)
+    settings = {"num_samples": 4, "stop": {"training_iteration": 4}}
+    lab.configure_source(source, scheduler=scheduler, **settings).run(cpus=1)
+    assert lab.facts("trial_exploited")
+    for row in lab.results():
+        expected = {"score": row["config"]["k"], "count": row["training_iteration"]}
+        assert row["metrics"] == pytest.approx(expected)
+
+
 def test_it_passes_verify(lab):
     lines = lab.tune(
         "verify", population(lab, 9, {"schedule": "lambda"}).config

@@ -154,6 +154,52 @@ def test_one_that_fails_or_diverges_is_not_shipped(lab, ending, words):
     assert words in final.tune("best", final.dir, "--save", "model", status=1).stderr
 
 
+@pytest.mark.parametrize(
+    ("settings", "changes"),
+    [({"constraints": {"latency": {"below": 5}}}, []), ({}, ["--set", "stop=null"]), ({}, [])],
+)
+def test_a_function_that_goes_back_to_its_best_weights_ships_those(lab, settings, changes):
+    source = """
+        def train(trial):
+            def save(folder):
+                (folder / "epoch").write_text(str(epoch))
+
+            trial.track(save, lambda folder: None)
+            for epoch, score in enumerate([0.5, 0.9, 0.7, 0.6], 1):
+                trial.report({"score": score})
+            epoch = 2
+            return {"score": 0.9, "latency": 1}
+        """
+    lab.configure_source(source, **settings).run()
+    best = retrain(lab, *changes).best()
+    assert best["metrics"]["score"] == 0.9
+    assert Path(best["checkpoint"], "epoch").read_text() == "2"
+
+
+def test_a_slip_in_a_short_name_is_refused(lab):
+    lab.configure_source('def train(trial): trial.report({"score": 1})', {"lr": 0.1}).run()
+    final = retrain(lab, "--set", "param_space.lrr=1", status=2)
+    assert 'Did you mean "lr"?' in final.printed.stderr
+
+
+@pytest.mark.unsanitized
+def test_lightgbms_own_early_stopping_still_picks_the_model(lab):
+    source = """
+        import lightgbm, numpy, tune.lightgbm
+
+        def train(trial):
+            x = numpy.random.default_rng(0).normal(size=(400, 3))
+            y = x[:, 0] + numpy.random.default_rng(1).normal(size=400)
+            callbacks = [lightgbm.early_stopping(10), tune.lightgbm.callback(trial)]
+            model = lightgbm.train({"verbose": -1}, lightgbm.Dataset(x[:200], y[:200]), 200,
+                                   [lightgbm.Dataset(x[200:], y[200:])], callbacks=callbacks)
+            return {"score": -model.best_score["valid_0"]["l2"], "trees": model.num_trees()}
+        """
+    lab.configure_source(source).run()
+    assert lab.trials("summary")[0]["trees"] == lab.trials("training_iteration")[0] - 10
+    assert retrain(lab).trials("summary") == lab.trials("summary")
+
+
 def test_a_function_that_stopped_early_trains_no_longer_without_its_validation(lab):
     source = """
         def train(trial):

@@ -59,6 +59,16 @@ def test_a_misspelt_metric_fails_early_and_lists_the_names_reported(lab, metric,
     assert lab.best()["metrics"]["score"] > 0
 
 
+def test_a_metric_that_only_summaries_had_cannot_be_changed_on_a_resume(lab):
+    source = """
+        def train(trial):
+            trial.report({"loss": 1})
+            return {"score": 1}
+        """
+    lab.configure_source(source).run()
+    assert "another experiment" in lab.resume("--set", "metric=loss", status=2).stderr
+
+
 def test_a_stop_condition_that_never_comes_is_warned_of(lab):
     warned = lab.configure("walk", {"steps": 20}, stop={"diverged": 1}).run("--quiet").stderr
     assert 'no trial has reported a number for "diverged"' in warned

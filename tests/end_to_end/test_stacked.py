@@ -138,6 +138,7 @@ SLIPS = {
     "self.best = losses": "only setup() may set it",
     "stack.config.get('lr', 0.1)": "Add it to `shared`",
     "metrics['loss'] = losses.mean()": "needs a value for each lane",
+    "self.history.append(1)": "step() changes self.history",
     "model.in_features = 5": "step() changes model.in_features",
     "model.bias.data = model.bias.data * 2": "step() changes model.bias.data",
     "model.bias.requires_grad_(False)": "step() changes model.bias.requires_grad",
@@ -153,7 +154,7 @@ class Sweep(Line):
 
     def setup(self, config):
         super().setup(config)
-        self.criterion = nn.CrossEntropyLoss()
+        self.criterion, self.history = nn.CrossEntropyLoss(), []
 
     def build(self, config):
         built, options = super().build(config)
@@ -172,10 +173,67 @@ class Sweep(Line):
 
 def test_what_would_mix_the_lanes_up_is_an_error(lab):
     params = {"lr": 0.1, "slip": {"grid_search": ["built.bias = BIAS", *SLIPS]}}
-    stacked_source(lab, SLIPPING, params, trials_per_worker=10, stop={"training_iteration": 1})
+    stacked_source(lab, SLIPPING, params, trials_per_worker=11, stop={"training_iteration": 1})
     lab.run(cpus=1, status=1)
     for cause, error in zip(SLIPS.values(), lab.trials("error")[1:], strict=True):
         assert cause in error
+
+
+SHARING = """
+import types
+
+ARGS, X = types.SimpleNamespace(scale=1), torch.ones(4, 3)
+
+class Sweep(Line):
+    shared = ["slip"]
+
+    def setup(self, config):
+        self.x, self.y = X, X[:, :1]
+        if config["slip"] == "setup":
+            self.x *= 2
+
+    def build(self, config):
+        if config["slip"] == "build":
+            ARGS.scale = config["lr"]
+        return super().build(config)
+
+    def step(self, stack):
+        return {"loss": stack.evaluate(lambda model: ARGS.scale * loss(model, self.x, self.y))}
+"""
+
+
+@pytest.mark.parametrize(
+    ("slip", "cause"), [("setup", "setup() changes X,"), ("build", "build() changes ARGS.scale,")]
+)
+def test_a_change_to_the_scripts_variables_stops_the_run(lab, slip, cause):
+    params = {"lr": {"grid_search": [0.1, 0.2]}, "slip": slip}
+    stacked_source(lab, SHARING, params, trials_per_worker=2, stop={"training_iteration": 1})
+    assert cause in lab.run(cpus=1, status=1).stderr
+    assert not lab.results()
+
+
+def test_an_ended_lanes_optimizer_is_freed_while_others_train(lab):
+    source = """
+import gc, weakref
+
+MADE = []
+
+class Sweep(Line):
+    def build(self, config):
+        model = nn.Linear(3, 1)
+        adam, schedules = torch.optim.Adam(model.parameters()), torch.optim.lr_scheduler
+        MADE.append(weakref.ref(adam))
+        return model, adam, schedules.SequentialLR(adam, [schedules.LinearLR(adam)], [])
+
+    def step(self, stack):
+        gc.collect()
+        done = [lane.config["steps"] <= lane.attempt.iteration + 1 for lane in stack.lanes]
+        alive = sum(each() is not None for each in MADE)
+        return {**super().step(stack), "alive": alive, "done": done}
+"""
+    params = {"steps": {"grid_search": [9, 1, 1, 1, 1]}}
+    stacked_source(lab, source, params, trials_per_worker=2).run(cpus=1)
+    assert lab.metric("alive")[0] == 1
 
 
 def test_a_clone_has_its_own_value_in_a_buffer_and_a_plateau_lowers_each_lanes_rate(lab):

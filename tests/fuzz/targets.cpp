@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include "tune/config/config_text.hpp"
-#include "tune/config/experiment.hpp"
+#include "tune/config/experiment_reader.hpp"
 #include "tune/controller/checkpoint_policy.hpp"
 #include "tune/core/any_fact.hpp"
 #include "tune/core/json_text.hpp"

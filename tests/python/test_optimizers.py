@@ -19,7 +19,7 @@ def as_in_a_worker():
     hooks.install(torch.optim)
     hooks.install_in_loaders(torch.utils.data.dataloader)
     yield
-    optim.current = optim.Occasion()
+    optim.current = optim.AttemptContext()
 
 
 class Attempt:
@@ -27,7 +27,7 @@ class Attempt:
 
     def __init__(self, build, config, device="cpu", is_tracked=True):
         self.config = config
-        optim.current = self.occasion = optim.Occasion(config)
+        optim.current = self.context = optim.AttemptContext(config)
         torch.manual_seed(0)
         self.model = torch.nn.Linear(2, 1, device=device)
         self.objects = {"model": self.model, **build(config, self.model)}
@@ -38,11 +38,11 @@ class Attempt:
 
     def train(self, iterations, steps=1, first=0, also=lambda attempt, iteration: None):
         """Returns the rates and the momentum of each step."""
-        optim.current, seen = self.occasion, []
+        optim.current, seen = self.context, []
         for part in (self.parts or []) * (not self.has_begun):
             part.on_loop_start()
         self.has_begun = True
-        self.occasion.on_loop_start()
+        self.context.on_loop_start()
         for iteration in range(first, first + iterations):
             also(self, iteration)
             for _ in range(steps):
@@ -53,21 +53,21 @@ class Attempt:
                 self.optimizer.step()
                 for each in self.schedulers:
                     each.step(*[iteration % 4] * isinstance(each, lrs.ReduceLROnPlateau))
-            self.occasion.on_report()
+            self.context.on_report()
         return seen
 
     def take_over(self, donor, folder, order=list):
         for name in order(self.objects):
-            optim.current = donor.occasion
+            optim.current = donor.context
             if self.parts is None:
                 torch.save(donor.objects[name].state_dict(), file := io.BytesIO())
-                optim.current = self.occasion
+                optim.current = self.context
                 self.objects[name].load_state_dict(torch.load(io.BytesIO(file.getvalue())))
                 continue
             index = list(self.objects).index(name)
             (folder / name).mkdir(exist_ok=True)
             donor.parts[index].save(folder / name)
-            optim.current = self.occasion
+            optim.current = self.context
             self.parts[index].load(folder / name)
         return self
 
@@ -194,7 +194,7 @@ def test_a_schedule_by_batches_follows_a_new_batch_size_or_length(tmp_path, sche
 @pytest.mark.parametrize("schedule", [one_cycle, lambda o, c: lrs.ExponentialLR(o, 0.99)])
 def test_a_data_loader_tells_the_steps_of_an_epoch(tmp_path, schedule, change):
     def train(attempt, epochs):
-        optim.current = attempt.occasion
+        optim.current = attempt.context
         loader = torch.utils.data.DataLoader(range(1200), attempt.config["batch"], drop_last=True)
         return attempt.train(epochs, len(list(loader)))
 
@@ -238,7 +238,7 @@ def test_a_state_without_a_note_is_taken_for_the_donors(tmp_path):
     )
     donor.train(4)
     always.train(4)
-    optim.current, clone.occasion.is_clone = clone.occasion, True
+    optim.current, clone.context.is_clone = clone.context, True
     for name in ("optimizer", "schedule0"):
         state = donor.objects[name].state_dict()
         del state["tune"]
@@ -360,7 +360,7 @@ def test_a_rate_set_by_hand_is_a_factor_or_a_parameter(tmp_path, then, now, rate
 @pytest.mark.parametrize("schedule", [SIMPLE[3], SIMPLE[8], ALONE[0]])
 def test_a_scheduler_may_be_made_between_two_tracks(tmp_path, schedule, lr):
     def add_schedule(attempt):
-        optim.current = attempt.occasion
+        optim.current = attempt.context
         attempt.schedulers.append(made := schedule(attempt.optimizer, attempt.config))
         return add_parts({"schedule": made}, "cpu", [])[0]
 

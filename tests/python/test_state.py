@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from tune._shared.metrics import to_json_value
 from tune._state.parts import add_parts
 from tune._state.tracked_generator import TrackedGenerator
-from tune._worker.metrics import plain
 
 import tune
 
@@ -42,7 +42,18 @@ def save(folder, parts):
 
 def test_every_kind_of_value_comes_back_as_it_was(tmp_path):
     state = OrderedDict(
-        plain=[None, True, 2**70, -0.0, float("inf"), "é\udc80", b"\xff", 1j, range(3), Path("a")],
+        plain=[
+            None,
+            True,
+            2**70,
+            -0.0,
+            float("inf"),
+            "é\udc80",
+            b"\xff",
+            1j,
+            range(3),
+            Path("a"),
+        ],
         nested={1: (2, [3]), (4, 5): {6}, "1": frozenset([7]), "tensor": {"tensor": "x"}},
         kept=[Counter({3: 2}), deque([1], 5), torch.float16, torch.device("cpu")],
         arrays=[
@@ -151,13 +162,13 @@ def test_metrics_take_numpy_and_torch_scalars():
         ),
         1: {"ratio": Fraction(1, 4)},
     }
-    assert json.dumps(plain(given)) == json.dumps(
+    assert json.dumps(to_json_value(given)) == json.dumps(
         {"numpy": [0.5, 2, True, 3, "NaN", 1.0], "torch": [0.5, "-Infinity"], "1": {"ratio": 0.25}}
     )
     with pytest.raises(ValueError, match=r'"a/b" has the shape \(2,\)'):
-        plain({"a": {"b": torch.ones(2)}})
+        to_json_value({"a": {"b": torch.ones(2)}})
     with pytest.raises(TypeError, match='"a" is a set'):
-        plain({"a": {1}})
+        to_json_value({"a": {1}})
 
 
 def test_a_fused_optimizer_resumes_exactly_with_channels_last(tmp_path):

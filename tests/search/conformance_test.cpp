@@ -5,7 +5,7 @@
 #include <set>
 
 #include "search/model_search.hpp"
-#include "search/recollection.hpp"
+#include "search/warm_start.hpp"
 #include "tests/fixtures.hpp"
 #include "tests/search/test_functions.hpp"
 #include "tune/core/json_text.hpp"
@@ -213,7 +213,7 @@ TEST_CASE("the last thousand of 20,000 trials give a model no more to work on th
                           ++fits;
                           return propose;
                         },
-                    .most_outcomes = 20};
+                    .max_trials_fitted = 20};
   Experiment experiment = searching("tpe", R"({"x": {"uniform": [0, 1]}})", 20'000);
   const Json none = Json::object();
   Options options(none, "search");
@@ -273,7 +273,7 @@ TEST_CASE("a trial's place comes from equal training, and ties share theirs") {
                                                 {.score = 3, .curve = {3}},
                                                 {},
                                                 {}};
-  const std::vector<double> places = places_of(outcomes);
+  const std::vector<double> places = ranks_of(outcomes);
   for (std::size_t i = 0; const double expected : {0.5, 0.7, 0.9, 0.2, 0.2})
     CHECK(places[i++] == doctest::Approx(expected));
 }
@@ -283,14 +283,14 @@ TEST_CASE("trials that begin alike are told apart by what follows") {
                                                 {.score = 2, .curve = {0, 2}},
                                                 {.score = 1, .curve = {0, 1}},
                                                 {.score = 0, .curve = {0}}};
-  CHECK(places_of(outcomes) == std::vector{0.875, 0.625, 0.375, 0.125});
+  CHECK(ranks_of(outcomes) == std::vector{0.875, 0.625, 0.375, 0.125});
 }
 
 TEST_CASE("a warm start avoids old failures, but not those beyond a narrowed range") {
   const Encoding encoding(searching("gp", R"({"x": {"uniform": [0, 1]}})", 1).problem.space);
-  Recollection recollection;
+  WarmStart warm_start;
   const auto at = [](double x) { return Config(Json{{"x", x}}); };
-  recollection.add({.configs = {at(0.6), at(0.1), at(5)}, .shortfalls = {0}}, encoding);
-  CHECK(recollection.warns_of({0.2}));
-  CHECK(!recollection.warns_of({0.99}));
+  warm_start.add({.configs = {at(0.6), at(0.1), at(5)}, .shortfalls = {0}}, encoding);
+  CHECK(warm_start.is_near_failure({0.2}));
+  CHECK(!warm_start.is_near_failure({0.99}));
 }

@@ -259,7 +259,7 @@ void Auditor::check_drop(const CheckpointDropped& fact) {
   // Under scope "last" nothing promises the best of all results, and the new results of an
   // extended trial, which is still ranked by its old summary, may displace that.
   const auto is_extended = [](const TrialState& each) { return each.summary && !each.has_ended(); };
-  if (state_.objective().scope == Scope::last && std::ranges::any_of(state_.trials(), is_extended))
+  if (state_.objective().ranks_by_last() && std::ranges::any_of(state_.trials(), is_extended))
     return;
   const auto best = state_.best(Scope::checkpointed);
   if (!best || experiment_->checkpoint.keep_best == 0 || best->trial != &trial) return;

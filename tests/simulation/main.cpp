@@ -12,6 +12,7 @@
 #include "tests/simulation/simulated_workers.hpp"
 #include "tests/simulation/taking_turns.hpp"
 #include "tests/simulation/waiting_searcher.hpp"
+#include "tune/config/experiment_reader.hpp"
 #include "tune/controller/wired_controller.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/core/json_text.hpp"

@@ -55,7 +55,7 @@ Rerun draw_rerun(Random& random, const Scenario& scenario, TrialId original) {
                               .from = from,
                               .to = from + 1 + below(scenario.steps - from)});
   }
-  rerun.is_to_summary = scenario.has_summary && below(2) == 0;
+  rerun.is_to_end = scenario.has_summary && below(2) == 0;
   if (below(3) > 0) rerun.limit = rerun.length();
   return rerun;
 }

@@ -51,8 +51,8 @@ std::optional<SimulatedTrial::Action> SimulatedTrial::take(const protocol::Order
   }
   if (const auto* save = std::get_if<protocol::Save>(&order)) {
     require(has_checkpoint_ != false, "only a result that has a checkpoint is saved");
-    const bool is_last = save->pausing.value_or(false) && setting_.scenario.has_summary &&
-                         iteration_ == setting_.scenario.steps;
+    const bool is_last =
+        save->pausing && setting_.scenario.has_summary && iteration_ == setting_.scenario.steps;
     return Action{.longest_s = 0.02,
                   .perform = [this, dir = save->dir, is_last] { write_checkpoint(dir, is_last); }};
   }

@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "tune/config/experiment.hpp"
+#include "tune/config/experiment_reader.hpp"
 #include "tune/core/loop.hpp"
 #include "tune/execution/pool/launcher.hpp"
 #include "tune/protocol/messages.hpp"

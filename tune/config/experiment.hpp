@@ -10,6 +10,7 @@
 #include "tune/config/registry.hpp"
 #include "tune/config/spec.hpp"
 #include "tune/config/trainable_source.hpp"
+#include "tune/core/rerun.hpp"
 #include "tune/core/resources.hpp"
 
 namespace tune {
@@ -44,9 +45,6 @@ struct DriverHooks {
   /// It hears of each start, checkpoint, end and failure.
   bool events = false;
 };
-
-/// A replay is a retraining too. That need not report the metric.
-enum class Purpose : std::uint8_t { search, retrain, confirm };
 
 /// A config that has been read and checked. "No limit" is `countless` or infinity.
 struct Experiment {
@@ -100,12 +98,5 @@ struct Experiment {
     return state.result_count() >= iteration_budget;
   }
 };
-
-/// Throws a UsageError that names the file, the place and the cause. It looks at no other file.
-/// For `is_new`, see Problem.
-Experiment read_experiment(const Spec& spec, const Registry& registry, bool is_new = true);
-
-/// The "name" that `read_experiment` would give it.
-std::string experiment_name(const Spec& spec);
 
 }  // namespace tune

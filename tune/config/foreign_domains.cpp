@@ -35,7 +35,8 @@ std::optional<std::string> advice_for(const Json& node) {
   }
   if (!node.is_object()) return std::nullopt;
   if (node.contains("sample_from")) {
-    return "tune has no sample_from. Derive the value in the trainable, or nest a choice.";
+    return "JSON cannot hold a sample_from. Give tune.run a tune.sample_from(function), or derive "
+           "the value in the trainable.";
   }
   if (is_wandb_range(node)) return fmt::format("this is a range of a W&B sweep. {}", ours);
   if (node.contains("_type") && node.contains("_value"))

@@ -53,8 +53,7 @@ void check_goals(Options& config, const std::vector<std::string>& metrics, std::
     config.fail("mode", fmt::format(R"(there {} {} but {}. Give a mode for each, as in "metric": )"
                                     R"(["accuracy", "latency_ms"], "mode": ["max", "min"].)",
                                     metrics.size() == 1 ? "is" : "are",
-                                    counted(static_cast<double>(metrics.size()), "metric"),
-                                    counted(static_cast<double>(modes), "mode")));
+                                    counted(metrics.size(), "metric"), counted(modes, "mode")));
   }
 }
 

@@ -11,7 +11,7 @@
 namespace tune {
 namespace {
 
-std::string essence(std::string_view type) {
+std::string normalised_type(std::string_view type) {
   constexpr std::string_view suffix = "scheduler";
   std::string plain = folded(type);
   if (plain.size() > suffix.size() && plain.ends_with(suffix)) {
@@ -35,10 +35,10 @@ std::unique_ptr<Algorithm> Catalogue<Algorithm>::make(Options& options,
                                                       const std::string& default_type,
                                                       const Problem& problem) const {
   const std::string type = options.text("type", default_type);
-  const std::string wanted = essence(type);
+  const std::string wanted = normalised_type(type);
   std::vector<std::string> names;
   for (const Entry& entry : entries_) {
-    if (std::ranges::find(entry.aliases, wanted, essence) != entry.aliases.end()) {
+    if (std::ranges::find(entry.aliases, wanted, normalised_type) != entry.aliases.end()) {
       options.resolve("type", entry.name);
       return entry.factory(options, problem);
     }

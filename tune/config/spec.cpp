@@ -14,15 +14,6 @@
 namespace tune {
 namespace {
 
-// A document built in C++ may hold NaN or infinity, which JSON cannot. Those become strings.
-void spell_out_non_finite(Json& value) {
-  if (value.is_structured()) {
-    for (Json& member : value) spell_out_non_finite(member);
-  } else if (value.is_number_float()) {
-    value = from_number(value.get<double>());
-  }
-}
-
 Json read_value(std::string_view text, std::size_t max_depth) {
   if (text.starts_with('{') || text.starts_with('[') || text.starts_with('"')) {
     return parse_config_text(text, max_depth);
@@ -105,7 +96,7 @@ bool Spec::is_assigned(const std::string& pointer) const {
 }
 
 void Spec::normalise() {
-  spell_out_non_finite(document_);
+  document_ = with_finite_numbers(std::move(document_));
   document_.erase("$schema");  // for editors
   for (const char* key : {"scheduler", "search"}) {
     const auto found = document_.find(key);

@@ -37,7 +37,7 @@ class Transition {
     if (state_.phase == finishing) {
       enter(deciding, JudgeLateResult{std::move(report.metrics)});
     } else if (is_in_turn({training})) {
-      state_.is_endless |= report.endless.value_or(false);
+      state_.is_endless |= report.endless;
       state_.has_checkpoint = report.has_checkpoint;
       state_.can_save |= report.has_checkpoint.has_value();
       enter(deciding, JudgeResult{std::move(report)});
@@ -47,7 +47,7 @@ class Transition {
   void on(protocol::Closing closing) {
     if (!is_in_turn({training, finishing})) return;
     state_.has_checkpoint = closing.is_past_result ? std::optional(false) : std::nullopt;
-    enter(deciding, JudgeReturn{closing.has_summary.value_or(false)});
+    enter(deciding, JudgeReturn{closing.has_summary});
   }
 
   // A verdict that waits for a checkpoint is forgotten if the checkpoint never comes. The retry
@@ -65,7 +65,7 @@ class Transition {
 
   void on(protocol::Saved saved) {
     if (!is_in_turn({saving})) return;
-    const bool is_last = saved.is_last.value_or(false);
+    const bool is_last = saved.is_last;
     // Paused after its last report, a function would come back to an empty loop, without the
     // variables that the code after it needs.
     if (is_last && state_.verdict.next == Next::pause) state_.verdict.next = Next::train;
@@ -82,7 +82,7 @@ class Transition {
   }
 
   void on(WorkerFailed event) {
-    if (awaits_driver(state_.phase)) {
+    if (awaits_controller(state_.phase)) {
       state_.held_failure = std::move(event.failure);
     } else {
       fail(std::move(event.failure));
@@ -99,7 +99,7 @@ class Transition {
   }
 
   void on(const TimedOut& event) {
-    if (awaits_driver(state_.phase)) return;
+    if (awaits_controller(state_.phase)) return;
     kill_worker(fmt::format("timed out: it took more than {} while {}", event.limit,
                             activity(state_.phase)));
   }
@@ -123,7 +123,7 @@ class Transition {
                        : Send{protocol::Proceed{.is_at_limit = next == Next::finish}});
   }
 
-  // The driver has answered, so a failure that was held takes effect, as if it came in `phase`.
+  // The controller has answered, so a failure that was held takes effect, as if it came in `phase`.
   bool fail_if_held(Phase phase) {
     if (!state_.held_failure) return false;
     state_.phase = phase;
@@ -185,7 +185,7 @@ bool State::expects_result() const {
   return phase == launching || phase == preparing || phase == training;
 }
 
-bool awaits_driver(Phase phase) {
+bool awaits_controller(Phase phase) {
   return phase == preparing || phase == deciding || phase == committing;
 }
 

@@ -13,8 +13,8 @@
 #include "tune/protocol/messages.hpp"
 
 // One attempt at a trial, from getting a worker to giving it back, as a pure state machine: `step`
-// takes an event and returns the effects to perform. Its driver is the TuneController, or for
-// `verify` and `replay` the SoloRunner.
+// takes an event and returns the effects to perform. Its controller is the TuneController, or
+// for `verify` and `debug` the SoloRunner.
 //
 //   launching -> preparing -> training -> deciding -> saving -> committing
 //                                ^           |                      |
@@ -23,24 +23,24 @@
 //                                            |
 //                               finishing <--+--> cleaning_up -> ended
 //
-// In `preparing`, `deciding` and `committing` the attempt waits for its driver, and in the other
-// phases for its worker. A failure ends the attempt at once, unless it is waiting for its driver:
-// then the failure is held until the answer comes. So a checkpoint that the worker had finished
-// writing is still committed, and one that it was in the middle of is discarded.
+// In `preparing`, `deciding` and `committing` the attempt waits for its controller, and in the
+// other phases for its worker. A failure ends the attempt at once, unless it is waiting for its
+// controller: then the failure is held until the answer comes. So a checkpoint that the worker had
+// finished writing is still committed, and one that it was in the middle of is discarded.
 
 namespace tune::attempt {
 
 enum class Phase : std::uint8_t {
   /// A new worker is starting.
   launching,
-  /// The driver checks the checkpoint to start from.
+  /// The controller checks the checkpoint to start from.
   preparing,
   training,
-  /// The driver judges a result, or the function's return.
+  /// The controller judges a result, or the function's return.
   deciding,
   /// The worker writes a checkpoint.
   saving,
-  /// The driver makes that checkpoint durable, and journals it together with the verdict.
+  /// The controller makes that checkpoint durable, and journals it together with the verdict.
   committing,
   /// The trial has reached `max_t` or `stop`, and runs the code after its loop.
   finishing,
@@ -84,7 +84,7 @@ struct State {
   bool is_past_limit = false;
   /// The latest.
   Verdict verdict;
-  /// Set if the worker failed while the attempt was waiting for its driver.
+  /// Set if the worker failed while the attempt was waiting for its controller.
   std::optional<Failure> held_failure;
 
   /// Whether the worker can save the state of its latest result.
@@ -104,7 +104,7 @@ struct StartChosen {
   protocol::Start start;
 };
 struct SaveCommitted {};
-/// The driver's answer where the trial's metric or checkpoint cannot be used.
+/// The controller's answer where the trial's metric or checkpoint cannot be used.
 struct Rejected {
   /// Completes "the worker …".
   std::string reason;
@@ -154,7 +154,8 @@ struct KillWorker {
   std::string reason;
 };
 
-// The last effect of every attempt is one of these three.
+// The last effect of every attempt is one of these three. The controller treats a Complete as a
+// Fail if the metric in its summary is no number.
 
 struct Complete {
   protocol::Finished finished;
@@ -182,11 +183,11 @@ Event to_event(protocol::Message message);
 /// Does nothing to a Save or a Halt.
 void set_until(protocol::Order& order, std::int64_t until);
 
-[[nodiscard]] bool awaits_driver(Phase phase);
+[[nodiscard]] bool awaits_controller(Phase phase);
 /// Completes "while …".
 [[nodiscard]] std::string_view activity(Phase phase);
 
-/// What the driver says to an effect at once. A later answer is fed like any other event.
+/// What the controller says to an effect at once. A later answer is fed like any other event.
 using Answer = std::optional<Event>;
 
 /// Steps `state` by `event`, calls `perform` for each effect, and goes on with the answers.

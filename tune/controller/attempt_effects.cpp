@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "tune/controller/notation_check.hpp"
+#include "tune/controller/summary_check.hpp"
 #include "tune/controller/tune_controller.hpp"
 #include "tune/controller/until.hpp"
 #include "tune/core/descriptor.hpp"
@@ -32,7 +33,7 @@ void TuneController::feed(RunningAttempt& running, attempt::Event event) {
     return this->perform(running, std::forward<decltype(effect)>(effect));
   });
   if (running.state.phase != attempt::Phase::ended) return;
-  guards_.on_attempt_ended(running.id.trial);
+  warnings_.on_attempt_ended(running.id.trial);
   attempts_.erase(running.id.trial);
 }
 
@@ -44,7 +45,7 @@ Answer TuneController::perform(RunningAttempt& running, attempt::ChooseStart /*e
 }
 
 Answer TuneController::perform(RunningAttempt& running, attempt::RecordStart /*effect*/) {
-  if (running.has_new_worker) streak_.note_worker_started();
+  if (running.has_new_worker) startup_failures_.note_worker_started();
   running.reported_at = loop_->now();
   recorder_.record_start(running, pool_->location(running.id));
   return {};
@@ -92,23 +93,24 @@ Answer TuneController::perform(RunningAttempt& running, attempt::JudgeResult eff
   return {};
 }
 
-attempt::Verdict TuneController::judge_result(RunningAttempt& running, Judge::Circumstances now) {
+attempt::Verdict TuneController::judge_result(RunningAttempt& running, Judge::ResultContext now) {
   const TrialState& trial = store_->state().trial(running.id.trial);
-  const bool is_over_budget = trial.iteration() == trial.result_count() && is_budget_taken() &&
-                              !is_about_to_return(trial, store_->state());
-  now.must_pause = settle_lane(running) || phase_ != Phase::running || is_over_budget;
+  now.is_over_budget = trial.iteration() == trial.result_count() && is_budget_taken() &&
+                       !is_about_to_return(trial, store_->state());
+  // It has got past the iteration at which its stack failed, if one did.
+  const bool takes_any_stack = has_lanes() && !running.state.held_failure && !trial.most_lanes;
+  if (takes_any_stack) pool_->allow_all_lanes(running.id);
+  now.must_pause = phase_ != Phase::running || (takes_any_stack && must_free_its_lane(running));
   attempt::Verdict verdict = judge_.after_result(running, now);
-  // It could only pause at a later result, or start over.
-  if (is_over_budget && !running.state.can_save_now() &&
-      (verdict.next == Next::train || verdict.next == Next::pause))
-    verdict = {.next = Next::stop, .reason = EndReason::iteration_budget};
   // Before its checkpoint: resumed from that, the trial must run the code after its loop.
   if (verdict.next == Next::finish) store_->record(LimitReached{running.id.trial});
   return verdict;
 }
 
 Answer TuneController::perform(RunningAttempt& running, const attempt::JudgeLateResult& effect) {
-  return judge_.after_late_result(running, effect.metrics);
+  auto [verdict, warning] = judge_.after_late_result(running, effect.metrics);
+  if (warning) warnings_.raise(*warning);
+  return std::move(verdict);
 }
 
 Answer TuneController::perform(RunningAttempt& running, attempt::JudgeReturn effect) {
@@ -169,14 +171,18 @@ Answer TuneController::perform(RunningAttempt& running, attempt::Complete effect
     }
   }
   pool_->release(running.id, effect.finished);
-  if (summary) summary = summary_check_.corrected(running, std::move(*summary), store_->state());
+  if (summary) {
+    CheckedSummary checked = check_summary(running, std::move(*summary), store_->state());
+    if (checked.warning) warnings_.raise(*checked.warning);
+    summary = std::move(checked.summary);
+  }
   if (has_returned) {
     recorder_.record_end({.trial = trial.id,
                           .reason = judge_.reason_to_end(running),
                           .summary = std::move(summary)});
   }
-  if (const auto cured = fresh_retries_.note_success(trial)) guards_.on_leak(trial.id, *cured);
-  guards_.on_attempt_completed(running, effect.finished);
+  if (const auto cured = fresh_retries_.note_success(trial)) warnings_.on_leak(trial.id, *cured);
+  warnings_.on_attempt_completed(running, effect.finished);
   streak_.note_success();
   queue_.forget_failures(trial.id);
   requeue(trial.id, Turn::last);
@@ -206,7 +212,7 @@ Answer TuneController::perform(RunningAttempt& running, const attempt::Fail& eff
   }
   if (failure.kind == FailureKind::node) announce_concurrency();
   if (failure.kind == FailureKind::startup &&
-      streak_.note_failed_start(running.launched_at, loop_->now())) {
+      startup_failures_.note_failed_start(running.launched_at, loop_->now())) {
     stop({.ending = Ending::failed,
           .error = "no worker has started in three tries: " + failure.with_output()});
   }
@@ -243,7 +249,7 @@ void TuneController::charge(const RunningAttempt& running, const attempt::Fail& 
     recorder_.record_failure(trial.id, error, RetryDecision::retry_larger);
   } else if (cost == smaller_stack) {
     recorder_.record_failure(trial.id, error, RetryDecision::retry_split, fail.failure.lanes);
-    guards_.on_stack_failed(fail.failure);
+    warnings_.on_stack_failed(fail.failure);
   } else if (cost == new_worker) {
     pool_->dismiss_worker_of(running.id);
     fresh_retries_.note_retry(trial, fail.failure);

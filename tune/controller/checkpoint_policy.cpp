@@ -50,7 +50,7 @@ bool CheckpointPolicy::wants_save(const TrialState& trial, Occasion occasion,
   if (!rating) return false;
   const CheckpointName name{.trial = trial.id, .id = trial.next_checkpoint};
   const bool may_be_final =
-      state.objective().scope == Scope::last || trial.progress.last == trial.progress.best;
+      state.objective().ranks_by_last() || trial.progress.last == trial.progress.best;
   return results_.admits(name, *rating) || (are_leads_provisional(state.objective()) &&
                                             may_be_final && finals_.admits(name, *rating));
 }
@@ -154,7 +154,7 @@ void CheckpointPolicy::rank(const TrialState& trial, const ExperimentState& stat
   for (const Result* result : results) {
     const Moment moment{.trial = &trial, .result = result};
     enter(results_, moment, objective);
-    const bool is_by_last = objective.scope == Scope::last;
+    const bool is_by_last = objective.ranks_by_last();
     if (trial.has_ended() && (!is_by_last || result == state.ranked_result(trial)))
       enter(finals_, moment, objective, is_by_last && !trial.is_complete());
   }
@@ -212,7 +212,7 @@ bool CheckpointPolicy::is_needed(CheckpointName name, const ExperimentState& sta
   if (!are_leads_provisional(state.objective())) return false;
   // Under scope "last" too, a summary may repeat the trial's best score.
   return saved == trial.progress.best ||
-         (state.objective().scope == Scope::last && saved == trial.progress.scored);
+         (state.objective().ranks_by_last() && saved == trial.progress.scored);
 }
 
 }  // namespace tune

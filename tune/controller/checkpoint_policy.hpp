@@ -53,7 +53,7 @@ class CheckpointPolicy final : public Observer {
   /// Whether a running trial can lose its lead without being beaten: its last result or its summary
   /// may be worse than its best.
   [[nodiscard]] bool are_leads_provisional(const Objective& objective) const {
-    return objective.scope == Scope::last || has_scored_summaries_;
+    return objective.ranks_by_last() || has_scored_summaries_;
   }
   [[nodiscard]] bool is_unrated_peak(const Result& result, const TrialState& trial,
                                      const ExperimentState& state) const;

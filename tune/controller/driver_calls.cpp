@@ -14,7 +14,7 @@ Json about(const char* type, const TrialState& trial, Json fields) {
 
 void DriverCalls::begin(std::function<void(Ending)> stop_run) {
   stop_run_ = std::move(stop_run);
-  if (link_ != nullptr) link_->listen([this](const Json& message) { heed(message); });
+  if (link_ != nullptr) link_->listen([this](const Json& message) { apply_stop_request(message); });
 }
 
 void DriverCalls::ask_for_config(TrialId trial, const Config& draft, const Config* donors,
@@ -24,7 +24,7 @@ void DriverCalls::ask_for_config(TrialId trial, const Config& draft, const Confi
               {"config", draft.json()},
               {"donor_config", donors != nullptr ? donors->json() : Json()}},
              [this, take = std::move(take)](const Json& answer) {
-               heed(answer);
+               apply_stop_request(answer);
                const Json config = answer.value("config", Json());
                take(config.is_object() ? std::optional(Config(config)) : std::nullopt);
              });
@@ -38,7 +38,7 @@ void DriverCalls::ask_about_result(const TrialState& trial,
                     {"time_total_s", result.time_total_s},
                     {"metrics", result.metrics}}),
              [this, take = std::move(take)](const Json& answer) {
-               heed(answer);
+               apply_stop_request(answer);
                take(answer.contains("stop") ? std::optional(answer["stop"] == true) : std::nullopt);
              });
 }
@@ -66,7 +66,7 @@ void DriverCalls::on_attempt_failed(const AttemptFailed& fact, const ExperimentS
        {{"error", fact.error}, {"is_final", fact.decision == RetryDecision::give_up}});
 }
 
-void DriverCalls::heed(const Json& message) const {
+void DriverCalls::apply_stop_request(const Json& message) const {
   if (message.value("abort", false)) stop_run_(Ending::interrupted);
   if (message.value("stop_all", false)) stop_run_(Ending::stop_all);
 }

@@ -43,7 +43,7 @@ class DriverCalls final : public Observer {
   void on_attempt_failed(const AttemptFailed& fact, const ExperimentState& state) override;
 
  private:
-  void heed(const Json& message) const;
+  void apply_stop_request(const Json& message) const;
   void tell(const char* type, const TrialState& trial, Json fields) const;
 
   DriverHooks hooks_;

@@ -8,7 +8,7 @@
 namespace tune {
 
 /// What is known of a failed attempt, besides the kind of its failure.
-struct Circumstances {
+struct FailureContext {
   /// The run has had a signal, which a cluster or a shutdown sends to the workers too.
   bool is_run_interrupted = false;
   /// The trial's pause is journalled, and the worker was only cleaning up.
@@ -49,14 +49,14 @@ struct FailureRule {
 };
 
 /// The table of failures. The first row that fits applies.
-constexpr FailureRule rule_for(FailureKind kind, const Circumstances& now) {
+constexpr FailureRule rule_for(FailureKind kind, const FailureContext& now) {
   using enum FailureRule::Cost;
   // clang-format off
   if (kind == FailureKind::run)     return {.cost = the_run,      .turn = Turn::never};
   if (kind == FailureKind::config)  return {.cost = nothing,      .turn = Turn::first};
   if (kind != FailureKind::trial && now.is_run_interrupted)
                                     return {.cost = nothing,      .turn = Turn::first};
-  if (kind == FailureKind::startup) return {.cost = nothing,      .turn = Turn::after_pause};
+  if (kind == FailureKind::startup) return {.cost = nothing,      .turn = Turn::after_cooldown};
   if (kind == FailureKind::node)    return {.cost = nothing,      .turn = Turn::first};
   if (now.is_paused)                return {.cost = nothing,      .turn = Turn::last};
   if (kind == FailureKind::stack)   return {.cost = now.has_ended ? nothing : smaller_stack, .turn = Turn::first};

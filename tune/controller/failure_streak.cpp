@@ -12,7 +12,6 @@ namespace {
 constexpr std::int64_t most_quick_failures = 100;
 constexpr std::int64_t most_slow_failures = 8;
 constexpr double much_time_s = 600;
-constexpr int most_failed_starts = 3;
 
 }  // namespace
 
@@ -44,14 +43,6 @@ std::optional<std::string> FailureStreak::reason_to_give_up(std::int64_t healthy
   if (!is_long && !is_slow) return std::nullopt;
   return fmt::format("stopped after {} failures in a row. The last was: {}", attempts_,
                      headline(last_error_));
-}
-
-bool FailureStreak::note_failed_start(double launched_at, double now) {
-  if (failed_starts_ == 0 || launched_at >= last_failed_start_at_) {
-    ++failed_starts_;
-    last_failed_start_at_ = now;
-  }
-  return failed_starts_ >= most_failed_starts;
 }
 
 }  // namespace tune

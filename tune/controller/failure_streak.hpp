@@ -28,11 +28,6 @@ class FailureStreak {
   [[nodiscard]] std::optional<std::string> reason_to_give_up(std::int64_t healthy,
                                                              double now) const;
 
-  void note_worker_started() { failed_starts_ = 0; }
-  /// Returns whether the run should stop: no worker has come up in three tries. Workers that were
-  /// starting at the same time count as one try.
-  bool note_failed_start(double launched_at, double now);
-
  private:
   // A grid may have all its bad configs at the beginning.
   std::int64_t most_trials_;
@@ -44,9 +39,6 @@ class FailureStreak {
   std::int64_t attempts_ = 0;
   double began_at_ = 0;
   std::string last_error_;
-
-  int failed_starts_ = 0;
-  double last_failed_start_at_ = 0;
 };
 
 }  // namespace tune

@@ -13,12 +13,12 @@ constexpr std::int64_t credit = 100;
 
 bool FreshRetries::is_worth_trying(TrialId trial, const Failure& failure) const {
   if (!failure.may_be_leak) return false;
-  const auto& likeness = failure.likeness;
+  const auto& signatures = failure.signatures;
   if (const auto own = own_errors_.find(trial);
-      own != own_errors_.end() && own->second == likeness.back())
+      own != own_errors_.end() && own->second == signatures.back())
     return false;
-  for (std::size_t level = 0; level < likeness.size(); ++level) {
-    const auto found = confirmed_.at(level).find(likeness.at(level));
+  for (std::size_t level = 0; level < signatures.size(); ++level) {
+    const auto found = confirmed_.at(level).find(signatures.at(level));
     if (found != confirmed_.at(level).end() && found->second >= most_confirmed.at(level))
       return false;
   }
@@ -30,12 +30,12 @@ void FreshRetries::note_retry(const TrialState& trial, const Failure& failure) {
 }
 
 void FreshRetries::note_failure(const TrialState& trial, const Failure& failure) {
-  if (!failure.may_be_leak) own_errors_[trial.id] = failure.likeness.back();
+  if (!failure.may_be_leak) own_errors_[trial.id] = failure.signatures.back();
   const auto retry = retries_.extract(trial.id);
   if (!retry || trial.iteration() > retry.mapped().iteration) return;
-  const auto& likeness = retry.mapped().failure.likeness;
-  for (std::size_t level = 0; level < likeness.size(); ++level)
-    ++confirmed_.at(level)[likeness.at(level)];
+  const auto& signatures = retry.mapped().failure.signatures;
+  for (std::size_t level = 0; level < signatures.size(); ++level)
+    ++confirmed_.at(level)[signatures.at(level)];
 }
 
 std::optional<std::string> FreshRetries::note_success(const TrialState& trial) {
@@ -44,9 +44,9 @@ std::optional<std::string> FreshRetries::note_success(const TrialState& trial) {
   // A pause or an early stop may have come before the place of the failure.
   if (!retry || (trial.iteration() <= retry.mapped().iteration && !trial.is_complete()))
     return std::nullopt;
-  const auto& likeness = retry.mapped().failure.likeness;
-  for (std::size_t level = 0; level < likeness.size(); ++level)
-    confirmed_.at(level)[likeness.at(level)] = -credit;
+  const auto& signatures = retry.mapped().failure.signatures;
+  for (std::size_t level = 0; level < signatures.size(); ++level)
+    confirmed_.at(level)[signatures.at(level)] = -credit;
   return std::move(retry.mapped().failure.error);
 }
 

@@ -34,7 +34,7 @@ class FreshRetries {
   std::map<TrialId, Retry> retries_;
   // For each trial, the words of its last error on a new worker.
   std::map<TrialId, std::string> own_errors_;
-  // By likeness. A cure sets them far below zero.
+  // By signature. A cure sets them far below zero.
   std::array<std::map<std::string, std::int64_t>, 2> confirmed_;
 };
 

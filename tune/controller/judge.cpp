@@ -24,8 +24,17 @@ bool shares_a_name(const Json& metrics, const Json& other) {
 
 }  // namespace
 
-Verdict Judge::after_result(RunningAttempt& running, Circumstances now) {
-  const auto [must_pause, is_last, is_stopped] = now;
+Verdict Judge::after_result(RunningAttempt& running, ResultContext now) {
+  now.must_pause |= now.is_over_budget;
+  Verdict verdict = regardless_of_budget(running, now);
+  // It could only pause at a later result, or start over.
+  if (now.is_over_budget && !running.state.can_save_now() &&
+      (verdict.next == Next::train || verdict.next == Next::pause))
+    return {.next = Next::stop, .reason = EndReason::iteration_budget};
+  return verdict;
+}
+
+Verdict Judge::regardless_of_budget(RunningAttempt& running, ResultContext now) {
   const TrialState& trial = trial_of(running);
   const auto end = [&](Next next, EndReason reason) {
     return with_save(running, ending(running, next, reason), Occasion::ending);
@@ -33,22 +42,23 @@ Verdict Judge::after_result(RunningAttempt& running, Circumstances now) {
   if (trial.progress.last->is_done()) return end(Next::stop, EndReason::finished);
   const auto reason = experiment_->end_reason(trial);
   // Before `stop`, which a resume may raise.
-  if (is_stopped && reason != EndReason::max_t) return end(Next::stop, EndReason::stopper);
+  if (now.is_stopped && reason != EndReason::max_t) return end(Next::stop, EndReason::stopper);
   if (reason) return end(may_finish(running) ? Next::finish : Next::stop, *reason);
 
-  const Decision decision = consult_scheduler(running);
+  const Decision decision = scheduler_decision(running);
   if (std::holds_alternative<Stop>(decision)) return end(Next::stop, EndReason::scheduler);
   if (trial.progress.last->lacks_checkpoint) return {};
   const bool is_continue = std::holds_alternative<Continue>(decision);
   has_found_missing_state_ |=
       !running.state.can_save && (experiment_->problem.scheduler.needs_checkpoints || !is_continue);
   // A rerun's next part follows even if the function would end here, as its donor's did.
-  if (must_pause || has_found_missing_state_ || (trial.rerun && !is_continue))
+  if (now.must_pause || has_found_missing_state_ || (trial.rerun && !is_continue))
     return with_save(running, {.next = Next::pause}, Occasion::needed);
 
   const auto* pause = std::get_if<Pause>(&decision);
-  if (is_continue) return with_save(running, {}, is_last ? Occasion::ending : Occasion::going_on);
-  if (pause == nullptr || is_last) return with_save(running, {}, Occasion::needed);
+  if (is_continue)
+    return with_save(running, {}, now.is_last ? Occasion::ending : Occasion::going_on);
+  if (pause == nullptr || now.is_last) return with_save(running, {}, Occasion::needed);
   // With no `stop`, the trainable ends by itself, and any result may be its last.
   const bool needs_save = pause->saves || experiment_->stop.empty();
   Verdict verdict =
@@ -57,7 +67,7 @@ Verdict Judge::after_result(RunningAttempt& running, Circumstances now) {
   return verdict;
 }
 
-Decision Judge::consult_scheduler(RunningAttempt& running) {
+Decision Judge::scheduler_decision(RunningAttempt& running) {
   const TrialState& trial = trial_of(running);
   Scheduler& scheduler = *experiment_->scheduler;
   const bool can_pause = running.state.can_save && experiment_->trainable.may_pause();
@@ -71,41 +81,53 @@ Decision Judge::consult_scheduler(RunningAttempt& running) {
   return due;
 }
 
-Verdict Judge::after_late_result(const RunningAttempt& running, const Json& metrics) {
+Judge::LateVerdict Judge::after_late_result(const RunningAttempt& running, const Json& metrics) {
   const TrialState& trial = trial_of(running);
+  const Verdict stop = ending(running, Next::stop, reason_to_end(running));
+  const auto stop_and_warn = [&](const char* topic, std::string text) {
+    return LateVerdict{.verdict = stop,
+                       .warning = WarningRaised{.topic = topic, .text = std::move(text)}};
+  };
   // A rerun's limit is seldom where its loop ends.
   if (trial.rerun) {
-    if (trial.rerun->is_retraining() && !running.state.can_save)
-      guards_->on_retraining_overran(trial);
-    return ending(running, Next::stop, reason_to_end(running));
+    if (!trial.rerun->is_retraining() || running.state.can_save) return {.verdict = stop};
+    // `tune best --save` looks for this topic: the trial's files may be of a later iteration.
+    return stop_and_warn(
+        overrun_topic,
+        fmt::format(
+            "the trainable has no checkpoint at iteration {}, and trained on, so it was stopped. "
+            "The "
+            "code after its loop may not have run, and any file that it wrote may be of a later "
+            "iteration. Track its state, or let it end with stop=null.",
+            trial.iteration()));
   }
   const std::vector<std::string> limits = experiment_->limits_reached(trial);
   const std::string names = printable(fmt::to_string(fmt::join(limits, " and ")));
-  if (running.began_at_limit) {
+  if (!running.has_reported) {
     // A loop that tests for its end after `report` does this, though it would not overrun a limit.
-    warn_(fmt::format(
-        "trial {} was restored at {} and trained on, so the code after its loop did not run. Test "
-        "trial.iteration at the top of the loop.",
-        trial.id, names));
-  } else if (!shares_a_name(metrics, trial.progress.last->metrics)) {
-    // No further iteration, so the code that comes before this report still runs in later trials.
-    if (!std::exchange(has_warned_of_closing_report_, true)) {
-      warn_(fmt::format(
-          "trial {} reported {} after {}, so it was stopped and that result dropped. To keep such "
-          "values, return them from the function.",
-          trial.id, to_excerpt(metrics), names));
-    }
-  } else if (may_finish(running)) {
-    overrun_limits_.insert(limits.begin(), limits.end());
-    warn_(fmt::format(
-        "trial {} trained on after {}, so it was stopped and that result dropped. Later trials are "
-        "stopped right at that limit, and code after their loop does not run.",
-        trial.id, names));
+    return stop_and_warn("restored_at_limit",
+                         fmt::format("trial {} was restored at {} and trained on, so the code "
+                                     "after its loop did not run. Test "
+                                     "trial.iteration at the top of the loop.",
+                                     trial.id, names));
   }
-  return ending(running, Next::stop, reason_to_end(running));
+  if (!shares_a_name(metrics, trial.progress.last->metrics)) {
+    // No further iteration, so the code that comes before this report still runs in later trials.
+    return stop_and_warn("report_after_limit",
+                         fmt::format("trial {} reported {} after {}, so it was stopped and that "
+                                     "result dropped. To keep such "
+                                     "values, return them from the function.",
+                                     trial.id, to_excerpt(metrics), names));
+  }
+  overrun_limits_.insert(limits.begin(), limits.end());
+  return stop_and_warn(
+      "trained_past_limit",
+      fmt::format("trial {} trained on after {}, so it was stopped and that result dropped. Later "
+                  "trials are "
+                  "stopped right at that limit, and code after their loop does not run.",
+                  trial.id, names));
 }
 
-// Journalled, since `tune best --save` must not take the trial's files for that result's.
 Verdict Judge::before_return(const RunningAttempt& running, bool has_summary) const {
   Verdict verdict = ending(running, Next::let_return);
   verdict.is_after_loop = running.state.can_save && has_summary &&
@@ -144,7 +166,7 @@ protocol::Save Judge::save_order(const RunningAttempt& running) const {
 // Letting a trainable go on that does not end at the limit would waste an iteration in every trial.
 bool Judge::may_finish(const RunningAttempt& running) const {
   const TrialState& trial = trial_of(running);
-  if (trial.rerun && trial.rerun->limit && !trial.rerun->is_to_summary) return false;
+  if (trial.rerun && trial.rerun->limit && !trial.rerun->is_to_end) return false;
   return !running.state.is_endless &&
          std::ranges::any_of(experiment_->limits_reached(trial), [this](const std::string& limit) {
            return !overrun_limits_.contains(limit);

@@ -6,7 +6,6 @@
 
 #include "tune/config/experiment.hpp"
 #include "tune/controller/checkpoint_policy.hpp"
-#include "tune/controller/guards.hpp"
 #include "tune/controller/running_attempt.hpp"
 #include "tune/store/store.hpp"
 
@@ -16,27 +15,29 @@ namespace tune {
 /// saved by the checkpoint policy. It records nothing.
 class Judge {
  public:
-  Judge(const Experiment& experiment, const CheckpointPolicy& policy, const Store& store,
-        Guards& guards, Warn warn)
-      : experiment_(&experiment),
-        policy_(&policy),
-        store_(&store),
-        guards_(&guards),
-        warn_(std::move(warn)) {}
+  Judge(const Experiment& experiment, const CheckpointPolicy& policy, const Store& store)
+      : experiment_(&experiment), policy_(&policy), store_(&store) {}
 
-  struct Circumstances {
+  struct ResultContext {
     /// A trial that would train on is paused instead.
     bool must_pause = false;
+    /// The same, and one that cannot be saved is stopped: `iteration_budget` is spent.
+    bool is_over_budget = false;
     /// The report's.
     bool is_last = false;
     /// Whether the driver's stopper ends the trial here.
     bool is_stopped = false;
   };
 
+  struct LateVerdict {
+    attempt::Verdict verdict;
+    std::optional<WarningRaised> warning;
+  };
+
   /// For the attempt's latest result, which is already recorded.
-  attempt::Verdict after_result(RunningAttempt& running, Circumstances now);
+  attempt::Verdict after_result(RunningAttempt& running, ResultContext now);
   /// For a result beyond the trial's limit. It is dropped, and the trial is stopped.
-  attempt::Verdict after_late_result(const RunningAttempt& running, const Json& metrics);
+  LateVerdict after_late_result(const RunningAttempt& running, const Json& metrics);
   /// For a function that is returning, which is the last chance to save it.
   [[nodiscard]] attempt::Verdict before_return(const RunningAttempt& running,
                                                bool has_summary) const;
@@ -48,8 +49,9 @@ class Judge {
   [[nodiscard]] bool has_found_missing_state() const { return has_found_missing_state_; }
 
  private:
+  attempt::Verdict regardless_of_budget(RunningAttempt& running, ResultContext now);
   /// The scheduler's decision. One that needs a checkpoint waits for a result that has one.
-  Decision consult_scheduler(RunningAttempt& running);
+  Decision scheduler_decision(RunningAttempt& running);
   /// The verdict, with a save before it if the policy wants one.
   [[nodiscard]] attempt::Verdict with_save(const RunningAttempt& running, attempt::Verdict verdict,
                                            CheckpointPolicy::Occasion occasion) const;
@@ -64,12 +66,9 @@ class Judge {
   const Experiment* experiment_;
   const CheckpointPolicy* policy_;
   const Store* store_;
-  Guards* guards_;
-  Warn warn_;
   // The limits that a trial has trained on beyond. Later trials are stopped right there.
   std::set<std::string> overrun_limits_;
   bool has_found_missing_state_ = false;
-  bool has_warned_of_closing_report_ = false;
 };
 
 }  // namespace tune

@@ -59,8 +59,10 @@ MetricCheck::MetricCheck(const Experiment& experiment, const ExperimentState& st
                             !experiment.problem.scheduler.mutations.empty() ||
                             experiment.patience != countless) {
   const std::size_t goals = experiment.problem.objective.goals().size();
-  for (std::size_t i = 0; i < metrics_.size() && experiment.purpose != Purpose::retrain; ++i)
-    awaited_.emplace(metrics_[i], Awaited{.key = i < goals ? "metric" : "constraints"});
+  for (std::size_t i = 0; i < metrics_.size() && experiment.purpose != Purpose::retrain; ++i) {
+    Awaited& awaited = awaited_[metrics_[i]] = {.key = i < goals ? "metric" : "constraints"};
+    awaited.is_warned_of = experiment.purpose == Purpose::confirm;  // the search has had it
+  }
   for (const std::string& name : experiment.problem.scheduler.metrics)
     awaited_.emplace(name, Awaited{.key = "scheduler"});
   for (const StopCondition& condition : experiment.stop)

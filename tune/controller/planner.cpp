@@ -32,7 +32,7 @@ void Planner::offer_to_scheduler(TrialId trial) {
 }
 
 bool Planner::create_trial() {
-  if (is_computing_ || !can_create()) return false;
+  if (is_waiting_ || !can_create()) return false;
   if (queue_->has_active() && !experiment_->scheduler->admits_new_trial(store_->state()))
     return false;
   const TrialId trial{std::ssize(store_->state().trials())};
@@ -50,10 +50,10 @@ bool Planner::create_trial() {
   } else if (std::holds_alternative<Exhausted>(suggestion)) {
     is_search_exhausted_ = true;
     if (experiment_->purpose == Purpose::search) {
-      callbacks_.warn(fmt::format("the search space is spent after {}.",
-                                  counted(static_cast<double>(trial.value), "trial")));
+      callbacks_.warn(
+          fmt::format("the search space is spent after {}.", counted(trial.value, "trial")));
     }
-    consult_scheduler();
+    run_scheduler_actions();
   } else if (const auto* compute = std::get_if<Compute>(&suggestion)) {
     perform(*compute);
   } else if (queue_->has_active() || queue_->has_waiting()) {
@@ -87,8 +87,8 @@ bool Planner::can_create() const {
   return !is_search_exhausted_ && std::ssize(store_->state().trials()) < experiment_->max_trials;
 }
 
-void Planner::consult_scheduler(bool is_searcher_waiting) {
-  while (!queue_->held().empty() && !is_computing_) {
+void Planner::run_scheduler_actions(bool is_searcher_waiting) {
+  while (!queue_->held().empty() && !is_waiting_) {
     const bool is_settled =
         !queue_->has_active() && !queue_->has_waiting() && (is_searcher_waiting || !can_create());
     const auto action = experiment_->scheduler->act(store_->state(), is_settled);
@@ -99,8 +99,8 @@ void Planner::consult_scheduler(bool is_searcher_waiting) {
 
 // The searcher waits although nothing runs, so it can only be waiting for the held trials.
 void Planner::unblock_searcher() {
-  consult_scheduler(true);
-  if (!queue_->has_waiting() && !is_computing_ && !pass_over_held_trials())
+  run_scheduler_actions(true);
+  if (!queue_->has_waiting() && !is_waiting_ && !pass_over_held_trials())
     throw Error("the searcher waits for results, but no trial is running.");
 }
 
@@ -110,10 +110,10 @@ void Planner::complete(TrialId trial, Config draft, const Config* donors,
     use(std::move(draft));
     return;
   }
-  is_computing_ = true;
+  is_waiting_ = true;
   driver_->ask_for_config(trial, draft, donors,
                           [this, use = std::move(use)](std::optional<Config> config) {
-                            is_computing_ = false;
+                            is_waiting_ = false;
                             if (!callbacks_.is_running()) return;
                             if (config) use(std::move(*config));
                             callbacks_.on_computed();
@@ -147,9 +147,9 @@ void Planner::perform(const Exploit& exploit) {
 }
 
 void Planner::perform(const Compute& compute) {
-  is_computing_ = true;
+  is_waiting_ = true;
   loop_->in_background(compute.work, [this] {
-    is_computing_ = false;
+    is_waiting_ = false;
     callbacks_.on_computed();
   });
 }

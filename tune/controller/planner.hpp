@@ -35,7 +35,7 @@ class Planner {
   /// Lets the scheduler hold a trial that could run, but does not.
   void offer_to_scheduler(TrialId trial);
   /// Does what the scheduler wants with the trials that it holds.
-  void consult_scheduler() { consult_scheduler(false); }
+  void run_scheduler_actions() { run_scheduler_actions(false); }
   /// Asks the searcher for a trial. Returns false if it is no use to ask again before the next
   /// event.
   bool create_trial();
@@ -46,11 +46,11 @@ class Planner {
 
   /// Whether any trial waits, or is still to be created.
   [[nodiscard]] bool has_trials_left() const { return queue_->has_waiting() || can_create(); }
-  [[nodiscard]] bool is_computing() const { return is_computing_; }
+  [[nodiscard]] bool is_waiting() const { return is_waiting_; }
 
  private:
   [[nodiscard]] bool can_create() const;
-  void consult_scheduler(bool is_searcher_waiting);
+  void run_scheduler_actions(bool is_searcher_waiting);
   void unblock_searcher();
   /// Calls `use` with the config: at once, or when the driver has completed it.
   void complete(TrialId trial, Config draft, const Config* donors, std::function<void(Config)> use);
@@ -65,7 +65,7 @@ class Planner {
   DriverCalls* driver_;
   Loop* loop_;
   Callbacks callbacks_;
-  bool is_computing_ = false;
+  bool is_waiting_ = false;
   bool is_search_exhausted_ = false;
 };
 

@@ -27,7 +27,6 @@ void Recorder::record_start(RunningAttempt& running, Pool::Location location) {
   if (point.checkpoint) started.checkpoint = point.checkpoint->id;
   store_->record(std::move(started));
   running.first_iteration = state.trial(running.id.trial).iteration();
-  running.began_at_limit = running.state.is_past_limit;
 }
 
 std::optional<std::string> Recorder::record_result(RunningAttempt& running, Json metrics,
@@ -60,9 +59,8 @@ void Recorder::record_verdict(const RunningAttempt& running,
   const attempt::Verdict& verdict = running.state.verdict;
   if (verdict.next == Next::stop) end_trial({.trial = trial, .reason = verdict.reason});
   if (checkpoint) {
-    CheckpointCommitted committed{.trial = trial, .checkpoint = *checkpoint};
-    if (verdict.is_after_loop) committed.is_after_loop = true;
-    store_->record(committed);
+    store_->record(CheckpointCommitted{
+        .trial = trial, .checkpoint = *checkpoint, .is_after_loop = verdict.is_after_loop});
   }
   if (verdict.next == Next::pause) store_->record(TrialPaused{trial});
   drop_surplus_checkpoints(trial);

@@ -25,8 +25,6 @@ struct RunningAttempt {
   double reported_at = 0;
   /// The trial's iteration when it began.
   std::int64_t first_iteration = 0;
-  /// Whether it was restored only to run the code after its loop.
-  bool began_at_limit = false;
   /// Whether its process was launched for it, and not reused.
   bool has_new_worker = false;
   bool has_reported = false;

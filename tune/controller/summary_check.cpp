@@ -35,49 +35,50 @@ bool looks_like_initial_value(double returned, double last) {
 
 }  // namespace
 
-std::optional<Json> SummaryCheck::corrected(const RunningAttempt& running, Json summary,
-                                            const ExperimentState& state) {
+CheckedSummary check_summary(const RunningAttempt& running, Json summary,
+                             const ExperimentState& state) {
   const Objective& objective = state.objective();
   const TrialState& trial = state.trial(running.id.trial);
   const Progress& progress = trial.progress;
   if (!running.has_reported && trial.summary && trial.summary_returned_at == trial.iteration())
-    return std::nullopt;  // it has trained no further since it returned that one
+    return {};  // it has trained no further since it returned that one
   Json* value = find_path(summary, objective.metric);
   const auto returned = value != nullptr ? as_number(*value) : std::nullopt;
-  if (!objective.ranks_summaries || !returned || !progress.peak) return summary;
+  if (!objective.ranks_summaries || !returned || !progress.peak) return {.summary = summary};
   const auto metric_of = [&](const Result& result) {
     return result.number(objective.metric).value();
   };
   const double best = metric_of(*progress.peak);
   const double last = metric_of(*progress.measured);
 
+  const auto with_warning = [&](std::string_view what, std::string_view consequence) {
+    std::string text = fmt::format(
+        "trial {} returned {} \"{}\" since its last resume. {} Track that variable, so that a "
+        "resume restores it.",
+        trial.id, what, printable(objective.metric), consequence);
+    return CheckedSummary{
+        .summary = summary,
+        .warning = WarningRaised{.topic = "summary_restarted", .text = std::move(text)}};
+  };
+
   if (!running.has_reported) {
-    if (*returned == best || !looks_like_initial_value(*returned, last)) return summary;
-    warn_once(trial.id, objective, "an initial value of", "It is ranked by its results instead.");
+    if (*returned == best || !looks_like_initial_value(*returned, last))
+      return {.summary = summary};
     *value = find_habit(state) == Habit::returns_best ? Json(best) : Json();
-    return summary;
+    return with_warning("an initial value of", "It is ranked by its results instead.");
   }
   if (objective.score({.metrics = summary}) != running.peak_score ||
       progress.peak_score <= running.peak_score)
-    return summary;
+    return {.summary = summary};
   const Habit habit = *returned == last ? find_habit(state) : Habit::returns_best;
-  if (habit == Habit::returns_best) {
-    warn_once(trial.id, objective, "the best", "Its best over all results is used instead.");
-    *value = best;
-  } else if (habit == Habit::unknown) {
-    warn_once(trial.id, objective, "what is both the last and the best",
-              "An earlier result was better, which matters if it means to return its best.");
+  if (habit == Habit::returns_last) return {.summary = summary};
+  if (habit == Habit::unknown) {
+    return with_warning(
+        "what is both the last and the best",
+        "An earlier result was better, which matters if it means to return its best.");
   }
-  return summary;
-}
-
-void SummaryCheck::warn_once(TrialId trial, const Objective& objective, std::string_view what,
-                             std::string_view consequence) {
-  if (std::exchange(has_warned_, true)) return;
-  warn_(fmt::format(
-      "trial {} returned {} \"{}\" since its last resume. {} Track that variable, so that a resume "
-      "restores it.",
-      trial, what, printable(objective.metric), consequence));
+  *value = best;
+  return with_warning("the best", "Its best over all results is used instead.");
 }
 
 }  // namespace tune

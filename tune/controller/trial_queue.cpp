@@ -8,12 +8,12 @@ namespace {
 
 constexpr double first_delay_s = 0.25;
 constexpr double longest_delay_s = 60;
-constexpr double pause_s = 0.5;
+constexpr double cooldown_s = 0.5;
 
 }  // namespace
 
 std::optional<TrialId> TrialQueue::next() const {
-  if (line_.empty() || is_paused()) return std::nullopt;
+  if (line_.empty() || is_cooling_down()) return std::nullopt;
   return line_.front();
 }
 
@@ -26,7 +26,7 @@ TrialId TrialQueue::take() {
 
 void TrialQueue::put_back(TrialId trial, Turn turn, double now) {
   active_.erase(trial);
-  if (turn == Turn::after_pause) paused_until_ = now + pause_s;
+  if (turn == Turn::after_cooldown) cooldown_until_ = now + cooldown_s;
   if (turn == Turn::never) failures_.erase(trial);
   if (turn == Turn::never || held_.contains(trial)) return;
 
@@ -42,7 +42,7 @@ void TrialQueue::put_back(TrialId trial, Turn turn, double now) {
 }
 
 void TrialQueue::advance_to(double now) {
-  if (paused_until_ && *paused_until_ <= now) paused_until_.reset();
+  if (cooldown_until_ && *cooldown_until_ <= now) cooldown_until_.reset();
   while (!delayed_.empty() && delayed_.begin()->first <= now)
     line_.push_back(delayed_.extract(delayed_.begin()).mapped());
 }

@@ -19,7 +19,7 @@ enum class Turn : std::uint8_t {
   /// doubles from 0.25 s to a minute.
   backed_off,
   /// First, but no trial at all starts for half a second.
-  after_pause,
+  after_cooldown,
   never
 };
 
@@ -35,7 +35,7 @@ class TrialQueue {
   TrialId take();
   /// A trial that the scheduler holds stays held, whatever `turn` is. `now` is the loop's time.
   void put_back(TrialId trial, Turn turn, double now);
-  /// Lets in the trials whose delay is over by `now`, and ends a pause that is.
+  /// Lets in the trials whose delay is over by `now`, and ends a cool-down that is.
   void advance_to(double now);
 
   /// Keeps the trial out of the line until `wake`. It may still be active, cleaning up.
@@ -52,7 +52,7 @@ class TrialQueue {
   [[nodiscard]] std::optional<std::string> repeated_error(const TrialState& trial) const;
 
   [[nodiscard]] const std::set<TrialId>& held() const { return held_; }
-  [[nodiscard]] bool is_paused() const { return paused_until_.has_value(); }
+  [[nodiscard]] bool is_cooling_down() const { return cooldown_until_.has_value(); }
   /// Whether any trial is in the line, or will join it after a delay.
   [[nodiscard]] bool has_waiting() const { return !line_.empty() || !delayed_.empty(); }
   [[nodiscard]] bool has_active() const { return !active_.empty(); }
@@ -71,7 +71,7 @@ class TrialQueue {
   std::set<TrialId> held_;
   std::set<TrialId> active_;
   std::map<TrialId, Failures> failures_;
-  std::optional<double> paused_until_;
+  std::optional<double> cooldown_until_;
 };
 
 }  // namespace tune

@@ -31,9 +31,8 @@ TuneController::TuneController(const Experiment& experiment, CheckpointPolicy& p
       callbacks_(std::move(callbacks)),
       metric_check_(experiment, store.state()),
       streak_(experiment, store.state(), loop.now()),
-      guards_(experiment, store, callbacks_.warn),
-      judge_(experiment, policy, store, guards_, callbacks_.warn),
-      summary_check_(callbacks_.warn),
+      warnings_(experiment, store, callbacks_.warn),
+      judge_(experiment, policy, store),
       start_chooser_(experiment, store, callbacks_.warn),
       recorder_(experiment, policy, store, metric_check_, callbacks_.warn),
       planner_(experiment, store, recorder_, queue_, driver, loop,
@@ -45,7 +44,7 @@ TuneController::TuneController(const Experiment& experiment, CheckpointPolicy& p
 
 void TuneController::start(bool retry_errored) {
   announce_concurrency();
-  guards_.on_run_started();
+  warnings_.on_run_started();
   driver_->begin([this](Ending ending) {
     was_interrupted_ |= ending == Ending::interrupted;
     stop({.ending = ending});
@@ -131,10 +130,10 @@ void TuneController::after_event() {
 void TuneController::fill_slots() {
   queue_.advance_to(loop_->now());
   if (!experiment_->is_out_of_iterations(store_->state())) {
-    planner_.consult_scheduler();
+    planner_.run_scheduler_actions();
     if (attempts_.empty() && !planner_.has_trials_left()) planner_.reopen_trials_cut_by_budget();
   }
-  while (has_trials_to_start() && !queue_.is_paused() && pool_->make_room(next_request()) &&
+  while (has_trials_to_start() && !queue_.is_cooling_down() && pool_->make_room(next_request()) &&
          !are_slots_taken() && !reason_to_give_up()) {
     if (queue_.next()) {
       launch_next();
@@ -150,7 +149,7 @@ void TuneController::launch_next() {
   RunningAttempt& running = attempts_[trial.id];
   running.id = {.trial = trial.id, .number = trial.attempts};
   running.launched_at = running.ordered_at = loop_->now();
-  guards_.on_attempt_launched(trial.id);
+  warnings_.on_attempt_launched(trial.id);
   running.has_new_worker =
       !pool_->acquire(running.id, request, trial.config, store_->dir().log(trial.id));
   if (!running.has_new_worker) feed(running, attempt::WorkerReady{});
@@ -159,16 +158,12 @@ void TuneController::launch_next() {
 // After the slots are filled, so that a new trial takes a stopped one's lane with no step lost.
 void TuneController::step_lanes() {
   if (!has_lanes()) return;
-  for (const AttemptId id : pool_->step_lanes(planner_.is_computing()))
+  for (const AttemptId id : pool_->step_lanes(planner_.is_waiting()))
     attempts_.at(id.trial).ordered_at = loop_->now();
 }
 
 // A trial that is retried in a small stack would otherwise wait until its neighbours have ended.
-bool TuneController::settle_lane(const RunningAttempt& running) {
-  if (!has_lanes() || running.state.held_failure ||
-      store_->state().trial(running.id.trial).most_lanes)
-    return false;
-  pool_->allow_all_lanes(running.id);
+bool TuneController::must_free_its_lane(const RunningAttempt& running) const {
   return running.state.can_save && pool_->is_in_the_way(running.id, next_request());
 }
 
@@ -178,7 +173,7 @@ void TuneController::enforce_deadlines() {
   for (auto next = attempts_.begin(); next != attempts_.end();) {
     RunningAttempt& running = (next++)->second;
     const attempt::State& state = running.state;
-    if (attempt::awaits_driver(state.phase)) continue;
+    if (attempt::awaits_controller(state.phase)) continue;
     double grace_s = state.phase == attempt::Phase::launching ? 0 : experiment_->shutdown_grace_s;
     // To give up a lane is to kill its neighbours too.
     if (state.phase == attempt::Phase::training && !state.can_save && !has_lanes())
@@ -245,7 +240,7 @@ std::optional<std::string> TuneController::reason_to_give_up() const {
 
 // How the run ends, if nothing is running and nothing more will.
 std::optional<Outcome> TuneController::outcome_if_idle() const {
-  if (!attempts_.empty() || planner_.is_computing()) return std::nullopt;
+  if (!attempts_.empty() || planner_.is_waiting()) return std::nullopt;
   if (!has_trials_to_start()) {
     if (auto error = metric_check_.missing_name(true)) return failed(std::move(*error));
     const auto is_open = [](const TrialState& trial) {
@@ -277,7 +272,7 @@ void TuneController::close() {
   if (ending == Ending::time_budget) end_trials(EndReason::time_budget);
   if (ending == Ending::iteration_budget) end_trials(EndReason::iteration_budget);
   if (ending == Ending::stop_all) end_trials(EndReason::stopper);
-  if (ending != Ending::interrupted && ending != Ending::failed) guards_.on_run_over();
+  if (ending != Ending::interrupted && ending != Ending::failed) warnings_.on_run_over();
   driver_->tell_ends();
   store_->close([this] { finish(); });
 }

@@ -12,7 +12,6 @@
 #include "tune/controller/failure_rules.hpp"
 #include "tune/controller/failure_streak.hpp"
 #include "tune/controller/fresh_retries.hpp"
-#include "tune/controller/guards.hpp"
 #include "tune/controller/judge.hpp"
 #include "tune/controller/metric_check.hpp"
 #include "tune/controller/outcome.hpp"
@@ -20,8 +19,9 @@
 #include "tune/controller/recorder.hpp"
 #include "tune/controller/running_attempt.hpp"
 #include "tune/controller/start_chooser.hpp"
-#include "tune/controller/summary_check.hpp"
+#include "tune/controller/startup_failures.hpp"
 #include "tune/controller/trial_queue.hpp"
+#include "tune/controller/warnings.hpp"
 #include "tune/core/loop.hpp"
 #include "tune/execution/pool/pool.hpp"
 #include "tune/store/store.hpp"
@@ -49,7 +49,7 @@ class TuneController final : private Pool::Listener {
   void start(bool retry_errored);
   /// Shows it, and journals it unless the experiment has one of that topic.
   void warn(const WarningRaised& warning) {
-    if (!guards_.raise(warning)) callbacks_.warn(warning.text);
+    if (!warnings_.raise(warning)) callbacks_.warn(warning.text);
   }
 
   /// The first call saves each running trial at its next report. The second stops now.
@@ -87,8 +87,7 @@ class TuneController final : private Pool::Listener {
   void launch_next();
   [[nodiscard]] bool has_lanes() const { return experiment_->resources.lanes > 1; }
   void step_lanes();
-  /// After a result. Returns whether the attempt has to leave its lane to another trial.
-  bool settle_lane(const RunningAttempt& running);
+  [[nodiscard]] bool must_free_its_lane(const RunningAttempt& running) const;
   void enforce_deadlines();
   void announce_concurrency();
   [[nodiscard]] bool are_slots_taken() const;
@@ -121,7 +120,7 @@ class TuneController final : private Pool::Listener {
   Answer perform(RunningAttempt& running, attempt::Complete effect);
   Answer perform(RunningAttempt& running, const attempt::Fail& effect);
   Answer perform(RunningAttempt& running, attempt::Cancel effect);
-  attempt::Verdict judge_result(RunningAttempt& running, Judge::Circumstances now);
+  attempt::Verdict judge_result(RunningAttempt& running, Judge::ResultContext now);
   void record_verdict(const RunningAttempt& running, std::optional<CheckpointId> checkpoint);
   void charge(const RunningAttempt& running, const attempt::Fail& fail, FailureRule::Cost cost);
   void requeue(TrialId trial, Turn turn);
@@ -138,10 +137,10 @@ class TuneController final : private Pool::Listener {
   TrialQueue queue_;
   MetricCheck metric_check_;
   FailureStreak streak_;
+  StartupFailures startup_failures_;
   FreshRetries fresh_retries_;
-  Guards guards_;
+  Warnings warnings_;
   Judge judge_;
-  SummaryCheck summary_check_;
   StartChooser start_chooser_;
   Recorder recorder_;
   Planner planner_;

@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <ranges>
 #include <utility>
 
 #include "tune/core/any_fact.hpp"
 #include "tune/core/inheritance.hpp"
 #include "tune/core/rerun.hpp"
+#include "tune/core/summary.hpp"
 
 namespace tune {
 namespace {
@@ -22,15 +21,6 @@ using enum TrialStatus;
 
 void expect(bool holds, TrialId trial, std::string_view otherwise) {
   if (!holds) reject(trial, otherwise);
-}
-
-// As it is, or as in `round(best, 4)`. With fewer than three digits, chance would often match.
-bool is_repeat(double returned, double score) {
-  for (int digits = 3; digits <= 10 && returned != score; ++digits) {
-    const double scale = std::pow(10.0, digits);
-    if (std::round(score * scale) / scale == returned) return true;
-  }
-  return returned == score;
 }
 
 // For the trial's latest result.
@@ -51,65 +41,7 @@ void update_unbeaten(TrialState& trial, const Rating& rating) {
   if (unbeaten.size() > most) unbeaten.pop_back();
 }
 
-// Whether the summary has a value that ranks it, and that the result lacks or has otherwise.
-bool adds_to(const Result& result, const Result& summary, const Objective& objective) {
-  return std::ranges::any_of(objective.metrics(), [&](const std::string& name) {
-    const Json* returned = find_path(summary.metrics, name);
-    const auto value = returned != nullptr ? as_number(*returned) : std::nullopt;
-    return value && !is_repeat(*value, result.number(name).value_or(NAN));
-  });
-}
-
-// A function may report its accuracy along the way, and return the latency that it measures at the
-// end. The summary then takes what it lacks from the result that it belongs to.
-void complete(Json& summary, const Result& result, const Objective& objective) {
-  for (const std::string& name : objective.metrics()) {
-    const Json* value = find_path(result.metrics, name);
-    if (value != nullptr && find_path(summary, name) == nullptr) summary[name] = *value;
-  }
-}
-
 }  // namespace
-
-std::string_view to_string(TrialStatus status) {
-  constexpr std::array names{"PENDING", "RUNNING", "PAUSED", "TERMINATED", "ERROR"};
-  return names.at(static_cast<std::size_t>(status));
-}
-
-const Checkpoint* TrialState::checkpoint_at(std::int64_t iteration) const {
-  const auto found = std::ranges::find_if(checkpoints, [&](const Checkpoint& each) {
-    return each.progress.last->iteration == iteration && !each.is_after_loop;
-  });
-  return found == checkpoints.end() ? nullptr : &*found;
-}
-
-const Checkpoint* TrialState::checkpoint_of(const Result& result) const {
-  if (&result != summary.get() || result.iteration != summary_returned_at)
-    return checkpoint_at(result.iteration);
-  // The last one of that iteration, which may hold the state after the loop.
-  const auto latest_first = checkpoints | std::views::reverse;
-  const auto found = std::ranges::find_if(latest_first, [&](const auto& each) {
-    return each.progress.last->iteration == result.iteration;
-  });
-  return found == latest_first.end() ? nullptr : &*found;
-}
-
-const Checkpoint* TrialState::latest_checkpoint() const {
-  const auto latest_first = checkpoints | std::views::reverse;
-  const auto found = std::ranges::find(latest_first, false, &Checkpoint::is_after_loop);
-  return found == latest_first.end() ? nullptr : &*found;
-}
-
-const Inheritance* TrialState::inheritance_at(std::int64_t iteration) const {
-  const Inheritance* found = inheritance;
-  while (found != nullptr && found->iteration() >= iteration) found = found->previous;
-  return found;
-}
-
-const Config& TrialState::config_under(const Inheritance* inherited) const {
-  if (inherited != nullptr) return inherited->config;
-  return first_config ? *first_config : config;
-}
 
 ExperimentState::ExperimentState(Objective objective) : objective_(std::move(objective)) {}
 ExperimentState::ExperimentState(ExperimentState&&) noexcept = default;
@@ -134,61 +66,6 @@ std::int64_t ExperimentState::count(TrialStatus status) const {
 const NotationSeen* ExperimentState::notation(NotationSeen::Aspect aspect) const {
   const auto found = std::ranges::find(notations_, aspect, &NotationSeen::aspect);
   return found == notations_.end() ? nullptr : &*found;
-}
-
-const Result* ExperimentState::ranked_result(const TrialState& trial,
-                                             std::optional<Scope> scope) const {
-  const Result* result = nullptr;
-  if (has_scored_summary(trial)) {
-    if (scope != Scope::checkpointed || trial.checkpoint_of(*trial.summary) != nullptr)
-      result = trial.summary.get();
-  } else if (scope == Scope::checkpointed) {
-    for (const Checkpoint& checkpoint : trial.checkpoints) {
-      if (!checkpoint.is_after_loop && objective_.beats(*checkpoint.progress.last, result))
-        result = checkpoint.progress.last.get();
-    }
-  } else {
-    const bool is_last = scope.value_or(objective_.scope) == Scope::last;
-    result = (is_last ? trial.reported.scored : trial.reported.best).get();
-  }
-  return result != nullptr && objective_.beats(*result, nullptr) ? result : nullptr;
-}
-
-std::vector<const Result*> ExperimentState::contenders(const TrialState& trial,
-                                                       std::optional<Scope> scope) const {
-  const Result* ranked = ranked_result(trial, scope);
-  if (ranked == nullptr) return {};
-  if (!trial.reported.front || has_scored_summary(trial) ||
-      scope.value_or(objective_.scope) != Scope::all)
-    return {ranked};
-  std::vector<const Result*> results;
-  for (const RatedResult& each : *trial.reported.front) results.push_back(each.result.get());
-  return results;
-}
-
-bool ExperimentState::outranks(const TrialState& trial, const TrialState& rival,
-                               std::optional<Scope> scope) const {
-  const Result* ours = ranked_result(trial, scope);
-  const Result* theirs = ranked_result(rival, scope);
-  if (ours == nullptr || theirs == nullptr) return ours != nullptr;
-  if (scope.value_or(objective_.scope) == Scope::last && trial.is_complete() != rival.is_complete())
-    return trial.is_complete();
-  return objective_.beats(*ours, theirs);
-}
-
-std::optional<Moment> ExperimentState::leader(std::optional<Scope> scope) const {
-  const TrialState* first = nullptr;
-  for (const TrialState& trial : trials_) {
-    if (first == nullptr || outranks(trial, *first, scope)) first = &trial;
-  }
-  const Result* result = first != nullptr ? ranked_result(*first, scope) : nullptr;
-  if (result == nullptr) return std::nullopt;
-  return Moment{.trial = first, .result = result};
-}
-
-std::optional<Moment> ExperimentState::best(std::optional<Scope> scope) const {
-  const auto first = leader(scope);
-  return first && !objective_.is_broken_by(*first->result) ? first : std::nullopt;
 }
 
 const Checkpoint* ExperimentState::find(CheckpointName name) const {
@@ -262,9 +139,8 @@ void ExperimentState::take(const CheckpointCommitted& fact) {
   TrialState& trial = edit(fact.trial, {running, terminated});
   expect(trial.progress.last != nullptr, trial.id, "has a checkpoint before any result");
   expect(fact.checkpoint >= trial.next_checkpoint, trial.id, "uses a checkpoint's number again");
-  trial.checkpoints.push_back({.id = fact.checkpoint,
-                               .progress = trial.progress,
-                               .is_after_loop = fact.is_after_loop.value_or(false)});
+  trial.checkpoints.push_back(
+      {.id = fact.checkpoint, .progress = trial.progress, .is_after_loop = fact.is_after_loop});
   trial.next_checkpoint = {fact.checkpoint.value + 1};
 }
 
@@ -339,7 +215,7 @@ void ExperimentState::take(const TrialEnded& fact) {
   // A trial that a budget ended at its limit can still finish on a resume.
   trial.is_at_limit = trial.is_at_limit && is_provisional(fact.reason);
   if (fact.error) trial.error_after_limit = *fact.error;
-  if (fact.summary) set_summary(trial, *fact.summary);
+  if (fact.summary) set_summary(trial, *fact.summary, objective_);
   set_status(trial, terminated);
 }
 
@@ -387,39 +263,6 @@ void ExperimentState::set_inheritance(TrialState& trial, const Inheritance* inhe
   if (!trial.first_config) trial.first_config = trial.config;
   trial.config = trial.config_under(inheritance);
   trial.inheritance = inheritance;
-}
-
-// A summary that repeats an earlier best score, and not the last, is not of the final weights. It
-// belongs to the result that earned the score.
-void ExperimentState::set_summary(TrialState& trial, const Json& metrics) const {
-  const Progress& progress = trial.progress;
-  const auto score = objective_.score({.metrics = metrics});
-  const auto repeats = [&](const std::shared_ptr<const Result>& result) {
-    return result && score && is_repeat(*score, objective_.score(*result).value()) &&
-           !is_repeat(*score, objective_.score(*progress.measured).value());
-  };
-  const Result* earner = progress.last.get();
-  trial.is_summary_a_repeat = false;
-  if (repeats(progress.best) || repeats(progress.peak)) {
-    earner = (repeats(progress.best) ? progress.best : progress.peak).get();
-  } else if (progress.measured && repeats(progress.lineage_peak)) {
-    trial.is_summary_a_repeat = progress.lineage_peak_trial != trial.id;
-    if (!trial.is_summary_a_repeat) earner = progress.lineage_peak.get();
-  }
-  Result summary{
-      .iteration = earner->iteration, .time_total_s = earner->time_total_s, .metrics = metrics};
-  trial.has_borrowed_score = false;
-  if (objective_.is_tradeoff() && progress.measured) {
-    const Result& result = earner == progress.last.get() ? *progress.measured : *earner;
-    const bool adds = adds_to(result, summary, objective_);
-    // `return best` must not hide the other results, which may be smaller or more feasible.
-    const bool is_of_best = &result == progress.peak.get() || &result == progress.best.get();
-    trial.is_summary_a_repeat |= !adds && is_of_best;
-    if (adds || (score && !is_of_best)) complete(summary.metrics, result, objective_);
-    trial.has_borrowed_score = adds && !score;
-  }
-  trial.summary = std::make_shared<const Result>(std::move(summary));
-  trial.summary_returned_at = trial.iteration();
 }
 
 void ExperimentState::count_latest_result(TrialState& trial) {

@@ -58,7 +58,7 @@ struct CheckpointCommitted {
   CheckpointId checkpoint;
   /// True for the state in which a function returned its summary. Nothing starts from that, since
   /// the code after a loop may have loaded earlier weights.
-  std::optional<bool> is_after_loop;
+  bool is_after_loop = false;
 };
 
 struct CheckpointDropped {

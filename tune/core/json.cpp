@@ -98,4 +98,12 @@ Json from_number(double number) {
   return number;
 }
 
+Json with_finite_numbers(Json value) {
+  if (value.is_number_float()) return from_number(value.get<double>());
+  if (value.is_structured()) {
+    for (Json& member : value) member = with_finite_numbers(std::move(member));
+  }
+  return value;
+}
+
 }  // namespace tune

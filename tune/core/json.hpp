@@ -36,4 +36,7 @@ std::optional<std::int64_t> as_integer(const Json& value);
 /// The inverse of `as_number`.
 Json from_number(double number);
 
+/// `value` with each NaN and infinity in it as such a string, since JSON has no such numbers.
+Json with_finite_numbers(Json value);
+
 }  // namespace tune

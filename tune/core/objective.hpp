@@ -51,6 +51,10 @@ struct Objective {
   [[nodiscard]] bool has_several() const { return !further_goals.empty(); }
   /// Whether it has several objectives or any constraint, so that `score` does not rank results.
   [[nodiscard]] bool is_tradeoff() const { return has_several() || !constraints.empty(); }
+  /// Whether each trial is ranked by its last evaluation. `given` overrules `scope`.
+  [[nodiscard]] bool ranks_by_last(std::optional<Scope> given = {}) const {
+    return given.value_or(scope) == Scope::last;
+  }
   [[nodiscard]] std::vector<Goal> goals() const;
   /// The metrics of the objectives and then of the constraints, each once.
   [[nodiscard]] std::vector<std::string> metrics() const;

@@ -17,11 +17,10 @@ void Observer::observe(const Fact& fact, const ExperimentState& state) {
                  [&](const TrialPaused& each) { on_trial_paused(each, state); },
                  [&](const TrialExploited& each) { on_trial_exploited(each, state); },
                  [&](const TrialsWoken& each) { on_trials_woken(each, state); },
-                 [&](const LimitReached& each) { on_limit_reached(each, state); },
                  [&](const TrialEnded& each) { on_trial_ended(each, state); },
                  [&](const AttemptFailed& each) { on_attempt_failed(each, state); },
                  [&](const TrialReopened& each) { on_trial_reopened(each, state); },
-                 [&](const WarningRaised& each) { on_warning_raised(each, state); },
+                 [](const LimitReached&) {}, [](const WarningRaised&) {},
                  [](const NotationSeen&) {}},
       fact);
 }

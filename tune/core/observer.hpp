@@ -23,11 +23,9 @@ class Observer {
   virtual void on_trial_paused(const TrialPaused&, const ExperimentState&) {}
   virtual void on_trial_exploited(const TrialExploited&, const ExperimentState&) {}
   virtual void on_trials_woken(const TrialsWoken&, const ExperimentState&) {}
-  virtual void on_limit_reached(const LimitReached&, const ExperimentState&) {}
   virtual void on_trial_ended(const TrialEnded&, const ExperimentState&) {}
   virtual void on_attempt_failed(const AttemptFailed&, const ExperimentState&) {}
   virtual void on_trial_reopened(const TrialReopened&, const ExperimentState&) {}
-  virtual void on_warning_raised(const WarningRaised&, const ExperimentState&) {}
   /// Comes just before the hook of the fact that supersedes them. That is mostly a new result for
   /// the same iteration, after a retry or a resume.
   virtual void on_results_superseded(const ResultsSuperseded&, const ExperimentState&) {}

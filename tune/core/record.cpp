@@ -36,4 +36,10 @@ bool FieldReader::take(Json& json, std::string& text) {
   return true;
 }
 
+bool FieldReader::take(Json& json, std::map<std::string, std::string>& texts) {
+  if (!json.is_object() || !std::ranges::all_of(json, &Json::is_string)) return false;
+  json.get_to(texts);
+  return true;
+}
+
 }  // namespace tune

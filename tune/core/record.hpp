@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -129,6 +130,7 @@ class FieldReader {
   static bool take(Json& json, std::int64_t& count);
   static bool take(Json& json, double& amount);
   static bool take(Json& json, std::string& text);
+  static bool take(Json& json, std::map<std::string, std::string>& texts);
 
   template <class T>
   static bool take(Json& json, std::vector<T>& items) {

@@ -5,8 +5,34 @@
 
 #include "tune/core/inheritance.hpp"
 #include "tune/core/record.hpp"
+#include "tune/core/summary.hpp"
 
 namespace tune {
+namespace {
+
+// Whether only the trainable's own end gives that result, however long it takes to get there.
+bool is_scored_at_end(const Moment& moment, const ExperimentState& state) {
+  const TrialState& trial = *moment.trial;
+  const Objective& objective = state.objective();
+  // As a script does that prints its latency after its last epoch.
+  if (moment.result != trial.summary.get()) {
+    return trial.end_reason == EndReason::finished && trial.iteration() > 1 &&
+           moment.result->iteration == trial.iteration() && !trial.progress.scored_before;
+  }
+  // With several metrics, a summary that is ranked has a value that no result has.
+  if (objective.is_tradeoff()) return true;
+  if (!state.has_final_summary(trial)) return false;
+  // If the function returns its best score, this trial's best just happened to be its last.
+  const auto returns_earlier_score = [&](const TrialState& each) {
+    return state.has_scored_summary(each) && !state.has_final_summary(each);
+  };
+  const auto& last = trial.progress.measured;
+  return !last ||
+         !is_repeat(objective.score(*moment.result).value(), objective.score(*last).value()) ||
+         std::ranges::none_of(state.trials(), returns_earlier_score);
+}
+
+}  // namespace
 
 std::optional<bool> Rerun::Part::is_over_by_epoch(const Progress& progress) const {
   const auto now = epoch && !progress.measured ? progress.last->number("epoch") : std::nullopt;
@@ -20,7 +46,7 @@ Rerun Rerun::from_json(Json json) {
   std::vector<Json> parts;
   field("schedule", parts);
   field("limit", rerun.limit);
-  field.flag("to_summary", rerun.is_to_summary);
+  field.flag("to_end", rerun.is_to_end);
   field("script_end", rerun.script_end);
   field("seed", rerun.seed);
   field("id", rerun.id);
@@ -46,7 +72,7 @@ Json Rerun::json() const {
     if (const auto epoch = schedule[index].epoch) json["schedule"][index]["epoch"] = *epoch;
   }
   if (limit) json["limit"] = *limit;
-  if (is_to_summary) json["to_summary"] = true;
+  if (is_to_end) json["to_end"] = true;
   if (script_end) json["script_end"] = *script_end;
   if (seed) json["seed"] = *seed;
   if (id) json["id"] = id->value;
@@ -82,14 +108,24 @@ TrialId Rerun::seed_id(const Part& part) const {
   return seed ? TrialId{(std::int64_t{1} << 31U) - 1 - *seed} : part.trial;
 }
 
+const Result* summary_of_rerun(const TrialState& trial, const ExperimentState& state) {
+  if (!state.has_scored_summary(trial)) return nullptr;
+  const bool is_at_set_length =
+      !trial.rerun->is_to_end && trial.iteration() == trial.rerun->length();
+  return is_at_set_length && !state.has_final_summary(trial) ? nullptr : trial.summary.get();
+}
+
+Purpose purpose_of(const ExperimentState& state) {
+  if (state.trials().empty() || !state.trials().front().rerun) return Purpose::search;
+  return state.trials().front().rerun->is_retraining() ? Purpose::retrain : Purpose::confirm;
+}
+
 Rerun rerun_of(const Moment& moment, const ExperimentState& state) {
-  // With several metrics, a summary that is ranked has a value that no result has.
-  Rerun rerun{.is_to_summary = moment.result == moment.trial->summary.get() &&
-                               (moment.result->iteration == moment.trial->summary_returned_at ||
-                                state.objective().is_tradeoff())};
-  // It may repeat an earlier result's score, but the function had to train on until it returned.
-  const Result end{.iteration = rerun.is_to_summary ? moment.trial->summary_returned_at
-                                                    : moment.result->iteration};
+  Rerun rerun{.is_to_end = is_scored_at_end(moment, state)};
+  // A summary may repeat an earlier result's score, but the function had to train on to return it.
+  const bool is_at_return = rerun.is_to_end && moment.result == moment.trial->summary.get();
+  const Result end{.iteration =
+                       is_at_return ? moment.trial->summary_returned_at : moment.result->iteration};
   const Rerun* own = moment.trial->rerun.get();
   if (own == nullptr) {
     for (const Stretch& each : lineage({.trial = moment.trial, .result = &end}, state)) {

@@ -42,8 +42,9 @@ struct Rerun {
   std::vector<Part> schedule;
   /// The trial ends after so many results. If that is not set, the config's `stop` applies.
   std::optional<std::int64_t> limit;
-  /// Whether the original was scored by what its function returned. It may then finish at `limit`.
-  bool is_to_summary = false;
+  /// Whether the original was scored only at its own end, as by what its function returned. The
+  /// trial may then finish at `limit`.
+  bool is_to_end = false;
   /// The {until} of a script that does not save. Its LR schedule may depend on that.
   std::optional<std::int64_t> script_end;
   /// Which of the fresh seeds it has, from 0; and the id that its worker is told. Without them it
@@ -67,6 +68,17 @@ struct Rerun {
   /// The id from which the seeds of `part` follow.
   [[nodiscard]] TrialId seed_id(const Part& part) const;
 };
+
+/// The summary that a trial with a `rerun` is judged by, or null if that is its last result. A
+/// trial that was to train for a set length, and has, is not judged by an earlier and luckier
+/// score.
+const Result* summary_of_rerun(const TrialState& trial, const ExperimentState& state);
+
+/// A replay is a retraining too. That need not report the metric.
+enum class Purpose : std::uint8_t { search, retrain, confirm };
+
+/// What the trials are for. Before the first trial, that is a search.
+Purpose purpose_of(const ExperimentState& state);
 
 /// Of the warning that a retrained trial which saves nothing was stopped past its end.
 inline constexpr const char* overrun_topic = "retraining_overran";

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -29,6 +30,11 @@ std::optional<std::string> nearest(std::string_view word,
 /// beside "top5" is deliberate.
 bool is_misspelling(const std::string& word, const std::vector<std::string>& candidates);
 
+/// Whether either looks like a typo of the other, as "lrr" and "lr" do.
+inline bool are_confusable(const std::string& one, const std::string& other) {
+  return is_misspelling(one, {other}) || is_misspelling(other, {one});
+}
+
 /// `Did you mean "…"?` where a candidate is near `word`, and otherwise the list of candidates.
 std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
 
@@ -55,5 +61,8 @@ std::string environment_variable(const char* name);
 
 /// "1 trial", "2 trials".
 std::string counted(double count, std::string_view noun);
+std::string counted(std::integral auto count, std::string_view noun) {
+  return counted(static_cast<double>(count), noun);
+}
 
 }  // namespace tune

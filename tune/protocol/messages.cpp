@@ -42,7 +42,7 @@ struct Layout<protocol::Report> {
   static void fields(auto& field, auto& report) {
     field("metrics", report.metrics);
     field("seconds", report.seconds);
-    field("endless", report.endless);
+    field.flag("endless", report.endless);
     field("has_checkpoint", report.has_checkpoint);
     field.flag("is_last", report.is_last);
     field("line", report.line);
@@ -55,7 +55,7 @@ template <>
 struct Layout<protocol::Closing> {
   static constexpr std::string_view name = "closing";
   static void fields(auto& field, auto& closing) {
-    field("has_summary", closing.has_summary);
+    field.flag("has_summary", closing.has_summary);
     field.flag("past_result", closing.is_past_result);
   }
 };
@@ -63,7 +63,7 @@ struct Layout<protocol::Closing> {
 template <>
 struct Layout<protocol::Saved> {
   static constexpr std::string_view name = "saved";
-  static void fields(auto& field, auto& saved) { field("is_last", saved.is_last); }
+  static void fields(auto& field, auto& saved) { field.flag("is_last", saved.is_last); }
 };
 
 template <>
@@ -71,13 +71,12 @@ struct Layout<protocol::Finished> {
   static constexpr std::string_view name = "finished";
   static void fields(auto& field, auto& finished) {
     field("error", finished.error);
-    field("spoilt", finished.needs_restart);
+    field.flag("spoilt", finished.needs_restart);
     field("host_bytes", finished.host_bytes);
     field("device_bytes", finished.device_bytes);
     field("master_port", finished.master_port);
     field("summary", finished.summary);
-    field("warning", finished.warning);
-    field("warning_topic", finished.warning_topic);
+    field("warnings", finished.warnings);
     field.flag("stops_run", finished.stops_run);
     field("changed_files", finished.changed_files);
     field("lanes", finished.lanes);
@@ -112,7 +111,7 @@ struct Layout<protocol::Save> {
   static constexpr std::string_view name = "save";
   static void fields(auto& field, auto& save) {
     field("dir", save.dir);
-    field("pausing", save.pausing);
+    field.flag("pausing", save.pausing);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -52,7 +53,7 @@ struct Report {
   /// How long the iteration took, where that is not simply the time since the last order.
   std::optional<double> seconds;
   /// True if the trainable never ends by itself, and so is to be halted at a limit.
-  std::optional<bool> endless;
+  bool endless = false;
   /// True if the trainable has brought a checkpoint with this result, and false if this result
   /// cannot be saved, though others can. Without it, a trial that tracks state can be saved.
   std::optional<bool> has_checkpoint;
@@ -67,7 +68,7 @@ struct Report {
 /// The trial is ending by itself, and this is the last chance to save it. Answered as a Report is.
 struct Closing {
   /// True if a summary follows. The state may have changed since the last report.
-  std::optional<bool> has_summary;
+  bool has_summary = false;
   /// True if the state must not pass for the last result's. It is then saved only for the summary.
   bool is_past_result = false;
 };
@@ -75,14 +76,14 @@ struct Closing {
 /// Answered as the Report or Closing before it.
 struct Saved {
   /// True if the function has come to its end since, so that there is nothing left to pause.
-  std::optional<bool> is_last;
+  bool is_last = false;
 };
 
 /// The attempt is over, its output is flushed, and the worker awaits the next Start.
 struct Finished {
   std::optional<std::string> error;
   /// True if the worker cannot be trusted with another trial.
-  std::optional<bool> needs_restart;
+  bool needs_restart = false;
   /// The memory that it still holds, less what it caches on purpose.
   std::optional<std::int64_t> host_bytes;
   std::optional<std::int64_t> device_bytes;
@@ -90,9 +91,8 @@ struct Finished {
   std::optional<std::int64_t> master_port;
   /// The metrics that the function returned.
   std::optional<Json> summary;
-  /// For the user. Without a topic, it says that a loop has started over after a restore.
-  std::optional<std::string> warning;
-  std::optional<std::string> warning_topic;
+  /// For the user: a text for each topic.
+  std::optional<std::map<std::string, std::string>> warnings;
   /// True if the error lies in the config, so that no other trial would do better.
   bool stops_run = false;
   /// For a script: the files in its working directory that changed while it ran.
@@ -137,7 +137,7 @@ struct Save {
   /// The worker creates it.
   std::string dir;
   /// True if the scheduler will then pause the trial.
-  std::optional<bool> pausing;
+  bool pausing = false;
 };
 
 struct Proceed {

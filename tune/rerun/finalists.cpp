@@ -14,13 +14,10 @@ bool has_failed(const TrialState& run) {
   return run.status == TrialStatus::error && !run.is_complete();
 }
 
-// Never the best of its results, nor a summary that repeats that: more luck would go into it.
-// But where only the summary has all the metrics, there is nothing else.
+// Never the best of its results: more luck would go into it.
 const Result* final_result(const TrialState& run, const ExperimentState& state) {
-  const bool has_summary = state.objective().is_tradeoff() ? state.has_scored_summary(run)
-                                                           : state.has_final_summary(run);
-  const bool is_by_summary = has_summary && (run.rerun->is_to_summary || !run.reported.scored);
-  const Result* result = (is_by_summary ? run.summary : run.reported.scored).get();
+  const Result* result = summary_of_rerun(run, state);
+  if (result == nullptr) result = run.reported.scored.get();
   return result != nullptr && state.objective().beats(*result, nullptr) ? result : nullptr;
 }
 
@@ -75,7 +72,7 @@ std::optional<std::size_t> Finalists::find(const Rerun& rerun) const {
            one.config.json() == other.config.json();
   };
   const auto found = std::ranges::find_if(reruns, [&](const Rerun& each) {
-    return each.is_to_summary == rerun.is_to_summary &&
+    return each.is_to_end == rerun.is_to_end &&
            std::ranges::equal(each.schedule, rerun.schedule, is_same_part);
   });
   if (found == reruns.end()) return std::nullopt;

@@ -41,7 +41,7 @@ struct Description {
   std::filesystem::path base_dir;
   /// The name of the config's file in that folder, if it came from one.
   std::optional<std::string> config_file;
-  /// The `source_checksum` at the latest run.
+  /// The `project_checksum` at the latest run.
   std::optional<std::string> source_crc;
   /// The `source_checksums` at the latest run.
   Json sources = Json::object();

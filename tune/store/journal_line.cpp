@@ -74,7 +74,7 @@ struct Layout<CheckpointCommitted> {
   static void fields(auto& field, auto& fact) {
     field("trial", fact.trial);
     field("checkpoint", fact.checkpoint);
-    field("after_loop", fact.is_after_loop);
+    field.flag("after_loop", fact.is_after_loop);
   }
 };
 

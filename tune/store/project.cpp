@@ -54,7 +54,7 @@ bool is_copy_of_project(const fs::path& folder, const Description& description) 
          std::ranges::all_of(files, [&](const fs::path& file) { return is_file(folder / file); });
 }
 
-std::string source_checksum(const Description& description) {
+std::string project_checksum(const Description& description) {
   // A script's arguments may name its data too.
   constexpr std::uintmax_t largest = 64U << 20U;
   std::uint32_t sum = 0;

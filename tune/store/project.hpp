@@ -17,7 +17,7 @@ std::vector<std::filesystem::path> named_files(const Description& description);
 /// config and the code that it names.
 bool is_copy_of_project(const std::filesystem::path& folder, const Description& description);
 
-/// A checksum of the code that the config names in `base_dir`.
-std::string source_checksum(const Description& description);
+/// One checksum of all the files that the config names in `base_dir`. It tells projects apart.
+std::string project_checksum(const Description& description);
 
 }  // namespace tune

@@ -65,14 +65,13 @@ std::string describe_front(const Confirmation& confirmation) {
     if (each.mean && each.violation() == 0 && std::ranges::count(front, place) == 0)
       dominated.push_back(place);
   }
-  return fmt::format("By the means on {}, the Pareto front holds {}{}.{}",
-                     counted(static_cast<double>(confirmation.finalists.seeds), "fresh seed"),
-                     trials_at(front, confirmation),
-                     dominated.empty() ? "" : ", but not " + trials_at(dominated, confirmation),
-                     race.ignores_seeds()
-                         ? " Every seed gave the same scores. If your training has any "
-                           "randomness, seed that from trial.seed, or pass a script {trial_seed}."
-                         : "");
+  return fmt::format(
+      "By the means on {}, the Pareto front holds {}{}.{}",
+      counted(confirmation.finalists.seeds, "fresh seed"), trials_at(front, confirmation),
+      dominated.empty() ? "" : ", but not " + trials_at(dominated, confirmation),
+      race.ignores_seeds() ? " Every seed gave the same scores. If your training has any "
+                             "randomness, seed that from trial.seed, or pass a script {trial_seed}."
+                           : "");
 }
 
 // For a race that is complete and has a winner.
@@ -83,7 +82,7 @@ std::string describe_lead(const Confirmation& confirmation) {
     return figure(as_metric(race.standings[place].mean, objective));
   };
   const std::string lead = fmt::format("mean {} {} on {}", printable(objective.metric), mean_at(0),
-                                       counted(static_cast<double>(finalists.seeds), "fresh seed"));
+                                       counted(finalists.seeds, "fresh seed"));
   if (race.ignores_seeds()) {
     return fmt::format(
         "Trial {} leads, with {}. But every seed gave the same scores, so this cannot tell luck "
@@ -107,7 +106,7 @@ std::string describe_lead(const Confirmation& confirmation) {
         "Trial {} leads, with {}, but only because it is steadier. Trial {} has the better mean, "
         "{}, and {} that failed or diverged.",
         trial_at(0), lead, trial_at(place), mean_at(place),
-        counted(static_cast<double>(race.standings[place].mishaps()), "run"));
+        counted(race.standings[place].mishaps(), "run"));
   }
   return fmt::format(
       "Trial {} leads, with {}, but it cannot be told from {}: the difference may be luck. "
@@ -143,8 +142,7 @@ std::string Confirmation::verdict() const {
   if (!race.is_complete) {
     return fmt::format(
         "The confirmation is not finished: {} of {} have run. `tune confirm` goes on with it.",
-        race.standings.front().scores.size(),
-        counted(static_cast<double>(finalists.seeds), "seed"));
+        race.standings.front().scores.size(), counted(finalists.seeds, "seed"));
   }
   if (!race.standings.front().mean)
     return fmt::format("No finalist had a finite {} on a fresh seed.", printable(objective.metric));

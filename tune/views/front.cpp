@@ -17,7 +17,7 @@ struct Field {
 // The results that compete, and then those that only follow them: under `last`, those of trials
 // that were pruned.
 std::array<Field, 2> fields_of(const ExperimentState& state, std::optional<Scope> scope) {
-  const bool is_by_last = scope.value_or(state.objective().scope) == Scope::last;
+  const bool is_by_last = state.objective().ranks_by_last(scope);
   std::array<Field, 2> fields;
   for (const TrialState& trial : state.trials()) {
     Field& field = fields.at(is_by_last && !trial.is_complete() ? 1 : 0);

@@ -15,8 +15,6 @@
 namespace tune {
 namespace {
 
-bool is_retraining(const TrialState& trial) { return trial.rerun && trial.rerun->is_retraining(); }
-
 // As in "memory_mb 520 is above 500".
 std::string describe_breaches(const Result& result, const Objective& objective) {
   std::vector<std::string> breaches;
@@ -52,15 +50,15 @@ std::vector<Moment> best_first(const ExperimentState& state, std::optional<Scope
 }
 
 bool has_front(const ExperimentState& state) {
-  return state.objective().has_several() &&
-         (state.trials().empty() || !is_retraining(state.trials().front()));
+  return state.objective().has_several() && purpose_of(state) != Purpose::retrain;
 }
 
 std::optional<Moment> best_of(const TrialState& trial, const ExperimentState& state,
                               std::optional<Scope> scope) {
   const Result* result = state.ranked_result(trial, scope);
-  if (is_retraining(trial) && scope.value_or(Scope::last) == Scope::last) {
-    result = (state.has_final_summary(trial) ? trial.summary : trial.reported.last).get();
+  if (purpose_of(state) == Purpose::retrain && scope.value_or(Scope::last) == Scope::last) {
+    result = summary_of_rerun(trial, state);
+    if (result == nullptr) result = trial.reported.last.get();
   } else if (state.contenders(trial, scope).size() > 1) {
     const std::vector<Moment> ranked = by_fronts(state, scope);
     result = std::ranges::find(ranked, &trial, &Moment::trial)->result;
@@ -73,13 +71,13 @@ std::vector<Moment> top_of(const ExperimentState& state, std::int64_t count,
                            std::optional<Scope> scope) {
   std::vector<Moment> moments;
   for (Moment moment : best_first(state, scope)) {
-    if (is_retraining(*moment.trial))
+    if (purpose_of(state) == Purpose::retrain)
       moment = best_of(*moment.trial, state, scope).value_or(moment);
     if (moment.result == nullptr || state.objective().is_broken_by(*moment.result) ||
         std::ssize(moments) >= count)
       break;
     // Under `last`, a pruned trial's score does not compare with a complete one's.
-    if (scope.value_or(state.objective().scope) == Scope::last && !moments.empty() &&
+    if (state.objective().ranks_by_last(scope) && !moments.empty() &&
         moments.front().trial->is_complete() && !moment.trial->is_complete())
       break;
     moments.push_back(moment);
@@ -91,7 +89,7 @@ std::vector<Moment> expect_top(const ExperimentState& state, std::int64_t count,
                                std::optional<Scope> scope) {
   if (auto moments = top_of(state, count, scope); !moments.empty()) return moments;
   if (const auto complaint = find_none_feasible(state, scope)) throw Error(*complaint);
-  const bool is_last = scope.value_or(state.objective().scope) == Scope::last;
+  const bool is_last = state.objective().ranks_by_last(scope);
   const std::vector<std::string> metrics = state.objective().metrics();
   throw Error(fmt::format("no trial{} has a value for {}{} that can be ranked.",
                           is_last ? "'s last evaluation" : "", metrics.size() > 1 ? "each of " : "",
@@ -117,7 +115,7 @@ std::optional<std::string> find_none_feasible(const ExperimentState& state,
                                               std::optional<Scope> scope) {
   const auto nearest = state.leader(scope);
   if (!nearest || !state.objective().is_broken_by(*nearest->result)) return std::nullopt;
-  const bool is_last = scope.value_or(state.objective().scope) == Scope::last;
+  const bool is_last = state.objective().ranks_by_last(scope);
   return fmt::format(
       "no {}result is feasible: each breaks the constraints. The nearest is trial {} at iteration "
       "{}, where {}.",
@@ -160,11 +158,11 @@ std::string_view standing_of(const Moment& moment, const std::vector<Moment>& fr
 
 std::optional<std::string> find_bad_retraining(const TrialState& trial,
                                                const ExperimentState& state) {
-  if (!is_retraining(trial)) return std::nullopt;
+  if (purpose_of(state) != Purpose::retrain) return std::nullopt;
   if (!trial.is_complete()) {
     return fmt::format("the retraining {} after {}.",
                        trial.has_failed() ? "failed" : "is unfinished,",
-                       counted(static_cast<double>(trial.result_count()), "iteration"));
+                       counted(trial.result_count(), "iteration"));
   }
   // One that was never finite is more likely the mean of an empty validation set.
   if (trial.reported.best && state.ranked_result(trial, Scope::last) == nullptr) {

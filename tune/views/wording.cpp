@@ -75,8 +75,8 @@ std::string describe_goals(const Objective& objective) {
 std::string describe_length(const std::vector<Moment>& front) {
   std::set<TrialId> trials;
   for (const Moment& each : front) trials.insert(each.trial->id);
-  const std::string results = counted(static_cast<double>(front.size()), "result");
-  return fmt::format("{} of {}", results, counted(static_cast<double>(trials.size()), "trial"));
+  const std::string results = counted(front.size(), "result");
+  return fmt::format("{} of {}", results, counted(trials.size(), "trial"));
 }
 
 std::string_view ending_of(const TrialState& trial) {
@@ -95,10 +95,9 @@ std::string origin_of(const TrialState& trial) {
 }
 
 std::string describe_size(std::int64_t trials, std::int64_t iteration_budget) {
-  std::string limit =
-      trials == countless ? "unlimited trials" : counted(static_cast<double>(trials), "trial");
+  std::string limit = trials == countless ? "unlimited trials" : counted(trials, "trial");
   if (iteration_budget == countless) return limit;
-  const std::string budget = counted(static_cast<double>(iteration_budget), "iteration");
+  const std::string budget = counted(iteration_budget, "iteration");
   return trials == countless ? budget : fmt::format("{} within {}", limit, budget);
 }
 

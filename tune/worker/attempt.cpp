@@ -73,7 +73,7 @@ Attempt::Attempt(Channel& channel, Cache& cache, protocol::AttemptId id, protoco
       id_(id),
       start_(std::move(start)),
       iteration_(start_.iteration),
-      outlook_{.is_at_limit = start_.is_at_limit, .until = start_.until} {}
+      latest_proceed_{.is_at_limit = start_.is_at_limit, .until = start_.until} {}
 
 bool Attempt::run(const TrainFunction& train) {
   const DeferredTerm deferred_term;
@@ -82,17 +82,17 @@ bool Attempt::run(const TrainFunction& train) {
     prepare();
     Trial trial(shared_from_this());
     train(trial);
-    finished = farewell_;
+    finished = finished_message_;
     if (stage_ == Stage::halted) finished.needs_restart = true;
     finished.summary = summary_;
   } catch (const Halted&) {
-    finished = farewell_;
+    finished = finished_message_;
     finished.needs_restart = false;
   } catch (...) {
     finished = describe(std::current_exception());
   }
   if (DeferredTerm::is_pending()) finished.needs_restart = true;
-  const bool needs_restart = finished.needs_restart.value_or(false);
+  const bool needs_restart = finished.needs_restart;
   finish(std::move(finished), true);
   return !needs_restart;
 }
@@ -150,7 +150,7 @@ void Attempt::check_can_report() {
   }
 }
 
-void Attempt::report(protocol::Report report, std::optional<Brought> checkpoint) {
+void Attempt::report(protocol::Report report, std::optional<OwnCheckpoint> checkpoint) {
   if (stage_ == Stage::halted && std::uncaught_exceptions() > 0) return;
   post(std::move(report), std::move(checkpoint));
   if (!await_proceed()) halt();
@@ -163,7 +163,7 @@ void Attempt::report(protocol::Report report, std::optional<Brought> checkpoint)
   DeferredTerm::deliver_if_overdue();
 }
 
-void Attempt::post(protocol::Report report, std::optional<Brought> checkpoint) {
+void Attempt::post(protocol::Report report, std::optional<OwnCheckpoint> checkpoint) {
   check_can_report();
   loop().on_report();
   if (!release_save()) halt();
@@ -188,7 +188,7 @@ void Attempt::answer(const protocol::Save& order) {
   send(protocol::Saved{});
 }
 
-void Attempt::bring(Brought checkpoint) {
+void Attempt::bring(OwnCheckpoint checkpoint) {
   check_brought(checkpoint.path, start_.dir);
   if (has_read_checkpoint_ && !brings_checkpoints() && iteration_ > 0) {
     throw Error(
@@ -232,7 +232,7 @@ Json Attempt::brought_notes() const {
   return notes != nullptr ? *notes : Json();
 }
 
-void Attempt::close_with(Brought checkpoint) {
+void Attempt::close_with(OwnCheckpoint checkpoint) {
   if (!release_save()) halt();
   bring(std::move(checkpoint));
   stage_ = Stage::untracked;
@@ -321,7 +321,7 @@ bool Attempt::await_proceed() {
     const auto* save_order = std::get_if<protocol::Save>(&order->body);
     if (save_order == nullptr) {
       const auto* proceed = std::get_if<protocol::Proceed>(&order->body);
-      if (proceed != nullptr) outlook_ = *proceed;
+      if (proceed != nullptr) latest_proceed_ = *proceed;
       return proceed != nullptr;
     }
     if (!try_to_save(save_order->dir)) return false;

@@ -30,7 +30,7 @@ class StopsRun : public Error {
 };
 
 /// A checkpoint that the trainable has written itself.
-struct Brought {
+struct OwnCheckpoint {
   std::filesystem::path path;
   Sharing sharing = Sharing::copy;
   /// Is stored with it. An attempt that starts from it finds this in `brought_notes`.
@@ -53,7 +53,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   /// Prepares the device and seeds the set-up.
   void prepare();
   /// Sends a result, and does not wait for the answer.
-  void post(protocol::Report report, std::optional<Brought> checkpoint = std::nullopt);
+  void post(protocol::Report report, std::optional<OwnCheckpoint> checkpoint = std::nullopt);
   /// Throws an Error if the save fails.
   void answer(const protocol::Save& order);
   /// From now on, destroying a Tracked guard saves nothing.
@@ -73,17 +73,17 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   void mark_endless() { is_endless_ = true; }
   /// Says that its function returns Metrics.
   void expect_returned() { returns_metrics_ = true; }
-  void report(protocol::Report report, std::optional<Brought> checkpoint = std::nullopt);
+  void report(protocol::Report report, std::optional<OwnCheckpoint> checkpoint = std::nullopt);
   /// Trial::checkpoint(). Like `track`, it marks that the loop comes later.
   std::optional<std::filesystem::path> read_checkpoint();
   /// Null if the attempt does not start from a checkpoint that was brought.
   [[nodiscard]] Json brought_notes() const;
   /// For a trainable that is returning: gives its last result a checkpoint after all.
-  void close_with(Brought checkpoint);
+  void close_with(OwnCheckpoint checkpoint);
   /// As of the latest order.
-  [[nodiscard]] const protocol::Proceed& outlook() const { return outlook_; }
+  [[nodiscard]] const protocol::Proceed& latest_proceed() const { return latest_proceed_; }
   /// The fields that it adds to its Finished message.
-  [[nodiscard]] protocol::Finished& farewell() { return farewell_; }
+  [[nodiscard]] protocol::Finished& finished_message() { return finished_message_; }
   /// What its function returned: its summary, or its one result if it has reported none.
   void take_returned(const Metrics& metrics);
   /// `generators` gives the states of the random generators in it, if that is known.
@@ -105,7 +105,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
     return has_brought_ || (has_read_checkpoint_ && savers_.empty());
   }
   void check_can_report();
-  void bring(Brought checkpoint);
+  void bring(OwnCheckpoint checkpoint);
   bool await_proceed();
   bool release_save();
   [[noreturn]] void halt();
@@ -125,10 +125,10 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   // The attempt fails with this even if the trainable catches what is thrown.
   std::optional<std::string> failure_;
   std::optional<Json> summary_;
-  protocol::Proceed outlook_;
-  protocol::Finished farewell_;
+  protocol::Proceed latest_proceed_;
+  protocol::Finished finished_message_;
   // The checkpoint that has come with the result in hand.
-  std::optional<Brought> brought_;
+  std::optional<OwnCheckpoint> brought_;
   // Whether this attempt, or the one that saved its checkpoint, has brought any.
   bool has_brought_ = false;
   bool has_read_checkpoint_ = false;

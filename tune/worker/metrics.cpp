@@ -27,12 +27,4 @@ void Metrics::expect_one_element(std::string_view name, std::int64_t elements) {
       elements));
 }
 
-Json Metrics::with_finite_numbers(Json value) {
-  if (value.is_number_float()) return from_number(value.get<double>());
-  if (value.is_structured()) {
-    for (Json& member : value) member = with_finite_numbers(std::move(member));
-  }
-  return value;
-}
-
 }  // namespace tune

@@ -52,7 +52,6 @@ class Metrics {
   }
 
   static void expect_one_element(std::string_view name, std::int64_t elements);
-  static Json with_finite_numbers(Json value);
 
   Json values_ = Json::object();
 };

@@ -22,16 +22,16 @@ ClassRunner::~ClassRunner() { clean_up_quietly(); }
 
 void ClassRunner::run(Trial& trial) {
   try {
-    trial.attempt_->mark_endless();
-    trial.attempt_->loop().await_first_step();
+    attempt_of(trial).mark_endless();
+    attempt_of(trial).loop().await_first_step();
     set_up(trial);
     train(trial);
   } catch (const worker::Halted&) {
     // An object that can never be reset cleans up now, in its own trial's time and log.
     if (!overrides_.reset_config) clean_up();
     // An object that is kept for reuse is no leak, but growth from here on is.
-    if (object_ && !std::exchange(has_kept_object_, true)) trial.attempt_->cache().adopt_memory();
-    if (object_) trial.attempt_->cache().process().keep_for_object();
+    if (object_ && !std::exchange(has_kept_object_, true)) attempt_of(trial).cache().adopt_memory();
+    if (object_) attempt_of(trial).cache().process().keep_for_object();
     throw;
   } catch (...) {
     clean_up_quietly();
@@ -46,8 +46,8 @@ void ClassRunner::set_up(Trial& trial) {
     // The object belongs to the trial before, which has ended: its clean-up cannot fail this one.
     object_->trial_ = std::move(previous);
     clean_up_quietly();
-    trial.attempt_->cache().process().put_back_settings();
-    trial.attempt_->seed_generators();
+    attempt_of(trial).cache().process().put_back_settings();
+    attempt_of(trial).seed_generators();
   }
   auto object = make_();
   object->trial_ = std::make_unique<Trial>(trial);
@@ -61,7 +61,7 @@ void ClassRunner::train(Trial& trial) {
     tracked.emplace(trial.track([this](const auto& dir) { object_->save_checkpoint(dir); },
                                 [this](const auto& dir) { object_->load_checkpoint(dir); }));
   }
-  trial.attempt_->loop().on_first_step();
+  attempt_of(trial).loop().on_first_step();
   while (true) trial.report(object_->step());
 }
 

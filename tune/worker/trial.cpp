@@ -27,7 +27,7 @@ std::filesystem::path Trial::dir() const {
 void Trial::report(const Metrics& metrics) { attempt_->report({.metrics = metrics.json()}); }
 
 void Trial::report(const Metrics& metrics, const std::filesystem::path& checkpoint) {
-  attempt_->report({.metrics = metrics.json()}, worker::Brought{.path = checkpoint});
+  attempt_->report({.metrics = metrics.json()}, worker::OwnCheckpoint{.path = checkpoint});
 }
 
 std::optional<std::filesystem::path> Trial::checkpoint() const {
@@ -49,7 +49,7 @@ void Trial::run_returning(const std::function<Metrics()>& train) {
   attempt_->take_returned(train());
 }
 
-void detail::mark_endless(Trial& trial) { trial.attempt_->mark_endless(); }
+void detail::mark_endless(Trial& trial) { attempt_of(trial).mark_endless(); }
 
 worker::Attempt& detail::attempt_of(const Trial& trial) { return *trial.attempt_; }
 

@@ -160,8 +160,6 @@ class Trial {
   }
 
  private:
-  friend class detail::ClassRunner;
-  friend void detail::mark_endless(Trial& trial);
   friend worker::Attempt& detail::attempt_of(const Trial& trial);
   friend class TrainFunction;
 

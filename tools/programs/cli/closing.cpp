@@ -1,6 +1,7 @@
 #include "tools/programs/cli/closing.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <array>
@@ -20,10 +21,6 @@
 namespace tune::cli {
 namespace {
 
-bool is_of_reruns(const ExperimentState& state) {
-  return !state.trials().empty() && state.trials().front().rerun;
-}
-
 // The signal that asked tune to end must do so, even if nobody reads what it prints last.
 void exit_soon_if_stuck() {
   std::signal(SIGALRM, [](int) { ::_exit(exit_interrupted); });
@@ -36,11 +33,7 @@ std::string resume_line(const RunResult& result, const RunOptions& options) {
   std::string line = fmt::format("{} {} {}", shell_word(this_command()),
                                  is_submitted ? "submit" : "resume", shell_word(result.dir));
   if (options.cpus) line += fmt::format(" --cpus {}", *options.cpus);
-  if (options.gpus) {
-    std::string ids;
-    for (const std::string& id : *options.gpus) ids += (ids.empty() ? "" : ",") + id;
-    line += " --gpus " + shell_word(ids);
-  }
+  if (options.gpus) line += " --gpus " + shell_word(fmt::to_string(fmt::join(*options.gpus, ",")));
   return line;
 }
 
@@ -48,8 +41,7 @@ std::string resume_line(const RunResult& result, const RunOptions& options) {
 
 std::string describe_outcome(const ExperimentState& state, const ExperimentDir& dir) {
   // The luckiest of a confirmation's runs is no winner.
-  if (is_of_reruns(state) && !state.trials().front().rerun->is_retraining() &&
-      local_disk().look_up(dir.description())) {
+  if (purpose_of(state) == Purpose::confirm && local_disk().look_up(dir.description())) {
     if (const auto confirmation = read_confirmation(read_snapshot(dir)))
       return confirmation->describe();
   }
@@ -69,10 +61,10 @@ void print_closing_summary(const RunResult& result, bool is_quiet, std::ostream*
                              duration(state.elapsed_s()), status_counts(state, false));
   }
   const std::vector<std::string> metrics = state.objective().metrics();
-  const bool is_race = is_of_reruns(state) && !state.trials().front().rerun->is_retraining();
+  const bool is_race = purpose_of(state) == Purpose::confirm;
   if (const auto complaint = is_race ? std::nullopt : find_none_feasible(state)) {
     std::cerr << "tune: " << *complaint << '\n';
-  } else if (state.best() || is_of_reruns(state)) {
+  } else if (state.best() || purpose_of(state) != Purpose::search) {
     if (winners != nullptr) *winners << describe_outcome(state, dir) << std::flush;
     if (!is_quiet && winners != nullptr && ending != Ending::interrupted &&
         ending != Ending::failed)
@@ -82,7 +74,7 @@ void print_closing_summary(const RunResult& result, bool is_quiet, std::ostream*
     std::cerr << fmt::format(
         "tune: there is no best result: {}{} was always null, NaN or infinite{}.\n",
         metrics.size() > 1 ? "one of " : "", quoted_list(metrics),
-        state.objective().scope == Scope::last ? " at the end" : "");
+        state.objective().ranks_by_last() ? " at the end" : "");
   } else if (ending == Ending::time_budget) {
     std::cerr << fmt::format(
         "tune: there is no best result: no trial reported {} within the time budget. To go on, "
@@ -106,7 +98,7 @@ int exit_status_of(const RunResult& result, const RunOptions& options) {
         resume_line(result, options),
         has_errors && ending != Ending::interrupted ? " --retry-errored" : "");
     if (ending == Ending::interrupted) return exit_interrupted;
-    if (!state.leader() && !is_of_reruns(state)) {
+    if (!state.leader() && purpose_of(state) == Purpose::search) {
       std::cerr << "That keeps the config as it was. To change it, add --set KEY=VALUE, or edit "
                    "its file and use `tune run`.\n";
     }

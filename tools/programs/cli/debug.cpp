@@ -107,12 +107,14 @@ int debug_command(const Arguments& arguments) {
   SoloRunner worker(experiment, find_capacity(experiment.resources, arguments.run), true);
   announce(subject);
 
+  Progress progress;
   const auto on_result = [&](const Result& result) {
     std::cerr << fmt::format("tune: iteration {}: {}\n", result.iteration,
                              brief_pairs(result.metrics));
     if (const auto complaint = find_bad_metric(result, experiment.problem.objective))
       throw Error(fmt::format("trial {} failed: the worker {}", subject.trial, *complaint));
-    return !experiment.limits_reached(result).empty();
+    progress.advance(subject.trial, result, experiment.problem.objective);
+    return !experiment.limits_reached(result).empty() || progress.stalled >= experiment.patience;
   };
   subject.start.dir = scratch.path() / "trial";
   try {

@@ -21,8 +21,9 @@ class CommandLine {
         "interrupted.");
 
     CLI::App* init = add("init", "Write a small working project", init_command);
-    init->add_option("DIR", arguments_.run.dir, "Its folder; by default this one")->type_name("");
-    init->add_option("--language", arguments_.language, "The trainable's")
+    init->add_option("DIR", arguments_.run.dir, "The project's folder; by default the current one")
+        ->type_name("");
+    init->add_option("--language", arguments_.language, "The language of its trainable")
         ->check(CLI::IsMember({"python", "cpp"}))
         ->capture_default_str();
 
@@ -52,7 +53,8 @@ class CommandLine {
     takes_changes(check);
 
     CLI::App* verify =
-        add("verify", "Test a config's trainable: reuse, restoring, and each mutated value",
+        add("verify",
+            "Test a trainable: worker reuse, restoring, and that each parameter has an effect",
             verify_command);
     takes_config_or_dir(verify);
     takes_changes(verify);
@@ -83,21 +85,24 @@ class CommandLine {
     takes_dir(best);
     takes_json(best);
     takes_scope(best, "Among all results, or complete trials' last evaluations");
-    best->add_option("--metric", arguments_.metric, "Rank by this instead")
-        ->needs(best->add_option("--mode", arguments_.mode, "Its direction")
+    best->add_option("--metric", arguments_.metric, "Rank by this metric instead of the config's")
+        ->needs(best->add_option("--mode", arguments_.mode,
+                                 "Whether higher or lower is better for --metric")
                     ->check(CLI::IsMember({"max", "min"})))
         ->type_name("NAME");
     best->get_option("--mode")->needs("--metric");
-    best->add_option("--top", arguments_.top, "Show the best result of each of so many trials")
+    best->add_option("--top", arguments_.top, "Show the best result of each of the best K trials")
         ->check(CLI::PositiveNumber)
         ->type_name("K");
     best->add_option("--trial", arguments_.trial, "Take that trial's best result")
         ->excludes("--top")
         ->type_name("ID");
-    best->add_option("--iteration", arguments_.iteration, "Take that trial's result on the front")
+    best->add_option("--iteration", arguments_.iteration,
+                     "With several objectives: which of that trial's results on the Pareto front")
         ->needs("--trial")
         ->type_name("N");
-    best->add_option("--save", arguments_.out, "Write it as a folder that stands alone")
+    best->add_option("--save", arguments_.out,
+                     "Write the result's weights and config to a folder that opens without tune")
         ->excludes("--top")
         ->type_name("OUT");
 
@@ -157,23 +162,33 @@ class CommandLine {
     CLI::App* confirm =
         add("confirm", "Train the best configs again on fresh seeds", confirm_command);
     takes_dir(confirm);
-    confirm->add_option("--top", arguments_.top, "How many configs; at first 5")->type_name("K");
-    confirm->add_option("--trial", arguments_.trials, "These trials instead, as in 3,7")
+    confirm
+        ->add_option("--top", arguments_.top,
+                     "How many configs; by default 5, or as in the last call")
+        ->type_name("K");
+    confirm
+        ->add_option("--trial", arguments_.trials,
+                     "Confirm these trials instead of the best, as in 3,7")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->excludes("--top")
         ->type_name("ID");
-    confirm->add_option("--seeds", arguments_.seeds, "The most runs of each; at first 5")
+    confirm
+        ->add_option("--seeds", arguments_.seeds,
+                     "The most runs of each config; by default 5, or as in the last call")
         ->type_name("N");
     takes_json(confirm);
     takes_run_options(confirm);
 
     CLI::App* retrain =
-        add("retrain", "Train the winner afresh, as with all the data", retrain_command);
+        add("retrain", "Train the winner again from scratch, for example on all the data",
+            retrain_command);
     takes_dir(retrain);
     retrain->add_option("TRIAL", arguments_.trial, "By default the confirmed winner, or the best")
         ->type_name("");
-    retrain->add_option("--iteration", arguments_.iteration, "Which of its results on the front")
+    retrain
+        ->add_option("--iteration", arguments_.iteration,
+                     "With several objectives: which of that trial's results on the Pareto front")
         ->type_name("N");
     retrain->add_option("--to", arguments_.out, "The new experiment's directory")
         ->required()

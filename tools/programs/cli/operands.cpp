@@ -5,9 +5,9 @@
 #include <cerrno>
 #include <charconv>
 #include <chrono>
-#include <iostream>
 #include <thread>
 
+#include "tune/commands/run/preflight.hpp"
 #include "tune/core/text.hpp"
 #include "tune/schedulers.hpp"
 #include "tune/searchers.hpp"
@@ -65,14 +65,7 @@ Spec spec_from_config(const Arguments& arguments) {
 }
 
 Spec spec_from_dir(const Arguments& arguments) {
-  const ExperimentDir dir(arguments.run.dir);
-  Description description = read_description(local_disk(), dir);
-  if (!fs::is_directory(description.base_dir)) {
-    std::cerr << "tune: the config's folder is gone, so relative paths start at this one.\n";
-    description.base_dir = ".";
-  }
-  const Spec spec(description.config, description.base_dir, dir.description());
-  return with_assignments(spec, arguments);
+  return with_assignments(stored_spec(ExperimentDir(arguments.run.dir)), arguments);
 }
 
 TrialId trial_of(const std::string& text, const Snapshot& snapshot) {

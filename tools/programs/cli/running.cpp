@@ -8,6 +8,7 @@
 #include "tools/programs/cli/closing.hpp"
 #include "tools/programs/cli/commands.hpp"
 #include "tools/programs/cli/operands.hpp"
+#include "tune/commands/run/config_warnings.hpp"
 #include "tune/commands/run/preflight.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"

@@ -47,12 +47,13 @@ std::vector<std::string> sbatch_command(const Experiment& experiment, const Expe
 
 // The directory is made now, so that the job runs the config as it is now, however often.
 int submit_command(const Arguments& arguments) {
-  const Registry registry = built_in_registry();
   const bool is_resuming = std::filesystem::is_directory(arguments.config);
   if (is_resuming && !arguments.run.dir.empty())
     throw UsageError("--dir goes with a config, not with a directory.");
   Arguments placed = arguments;
   if (is_resuming) placed.run.dir = arguments.config;
+  const Registry registry =
+      is_resuming ? registry_for(ExperimentDir(placed.run.dir)) : built_in_registry();
   const PreparedRun prepared = prepare_run(
       is_resuming ? spec_from_dir(placed) : spec_from_config(arguments), registry, placed.run);
   const Experiment& experiment = prepared.experiment;

@@ -10,6 +10,7 @@
 #include "tools/programs/cli/commands.hpp"
 #include "tools/programs/cli/operands.hpp"
 #include "tools/programs/cli/submitted_job.hpp"
+#include "tune/config/experiment_reader.hpp"
 #include "tune/views/terminal/progress_view.hpp"
 #include "tune/views/terminal/summary.hpp"
 #include "tune/views/wording.hpp"

@@ -18,36 +18,22 @@
 #include <utility>
 
 #include "tune/execution/local/process_tree.hpp"
+#include "tune/execution/local/spawn.hpp"
 
 namespace tune {
 namespace {
 
 using namespace std::chrono_literals;
 
-struct Channel {
-  Descriptor ours;
-  Descriptor theirs;
-};
-
-Channel as_channel(std::array<int, 2> ends) {
-  for (const int end : ends) ::fcntl(end, F_SETFD, FD_CLOEXEC);
-  return {.ours = {ends[0], "the script's output"}, .theirs = {ends[1], "the script's output"}};
-}
-
-Channel make_pipe() {
-  std::array<int, 2> ends{};
-  if (::pipe(ends.data()) != 0) throw SystemError("make a pipe", errno);
-  return as_channel(ends);
-}
-
 // Programs hold their output back in a pipe, often to their end, when it is too late to stop them.
-Channel make_terminal() {
+Ends open_terminal(const std::string& name) {
   termios raw{};
   ::cfmakeraw(&raw);
   const winsize wide{.ws_row = 50, .ws_col = 1000, .ws_xpixel = 0, .ws_ypixel = 0};
   std::array<int, 2> ends{};
-  return ::openpty(ends.data(), &ends[1], nullptr, &raw, &wide) == 0 ? as_channel(ends)
-                                                                     : make_pipe();
+  if (::openpty(ends.data(), &ends[1], nullptr, &raw, &wide) != 0) return open_pipe(name);
+  for (const int end : ends) ::fcntl(end, F_SETFD, FD_CLOEXEC);
+  return {.ours = {ends[0], name}, .theirs = {ends[1], name}};
 }
 
 }  // namespace
@@ -62,8 +48,8 @@ ScriptProcess::ScriptProcess(const std::vector<std::string>& command,
   std::vector<char*> arguments(words.size() + 1);
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
 
-  Channel output = make_terminal();
-  Channel errors = make_pipe();
+  Ends output = open_terminal("the script's output");
+  Ends errors = open_pipe("the script's errors");
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_adddup2(&actions, output.theirs.number(), STDOUT_FILENO);

@@ -23,22 +23,22 @@ ScriptTrial::ScriptTrial(const ScriptSpec& script, Trial& trial)
 
 void ScriptTrial::run() {
   try {
-    for (bool is_first = true; !attempt_->outlook().is_at_limit; is_first = false) {
+    for (bool is_first = true; !attempt_->latest_proceed().is_at_limit; is_first = false) {
       if (!is_first) state_.value().unshare();
       if (!run_once()) break;
     }
   } catch (const AmbiguousOutput& error) {
     throw worker::StopsRun(error.what());
   } catch (const worker::Halted&) {
-    say_farewell();
+    add_findings();
     throw;
   }
-  say_farewell();
+  add_findings();
 }
 
 bool ScriptTrial::run_once() {
   const std::int64_t before = trial_->iteration();
-  const std::int64_t until = attempt_->outlook().until.value_or(0);
+  const std::int64_t until = attempt_->latest_proceed().until.value_or(0);
   run_process(stretches_ ? stretches_->begin(until - before) : until);
   if (const auto last = stretches_ ? stretches_->take_last() : std::nullopt) {
     if (state_.value().is_empty())
@@ -129,7 +129,8 @@ std::map<std::string, std::string> ScriptTrial::environment() {
           {"PAGER", "cat"}};
 }
 
-void ScriptTrial::report(const ScannedLine& result, std::optional<worker::Brought> checkpoint) {
+void ScriptTrial::report(const ScannedLine& result,
+                         std::optional<worker::OwnCheckpoint> checkpoint) {
   if (!result.has_metric()) {
     attempt_->report({.metrics = result.metrics}, std::move(checkpoint));
     return;
@@ -142,16 +143,14 @@ void ScriptTrial::report(const ScannedLine& result, std::optional<worker::Brough
                    std::move(checkpoint));
 }
 
-void ScriptTrial::say_farewell() {
-  protocol::Finished& farewell = attempt_->farewell();
-  farewell.changed_files = watch_.changed_files();
-  if (const auto warning = stretches_ ? stretches_->warning() : std::nullopt) {
-    farewell.warning_topic = warning->topic;
-    farewell.warning = warning->text;
-  }
+void ScriptTrial::add_findings() {
+  protocol::Finished& finished = attempt_->finished_message();
+  finished.changed_files = watch_.changed_files();
+  if (const auto warning = stretches_ ? stretches_->warning() : std::nullopt)
+    finished.warnings.emplace()[warning->topic] = warning->text;
 }
 
-worker::Brought ScriptTrial::state_as_checkpoint() const {
+worker::OwnCheckpoint ScriptTrial::state_as_checkpoint() const {
   return {.path = state_.value().path(),
           .sharing = worker::Sharing::link,
           .notes = stretches_ ? stretches_->notes() : Json()};

@@ -29,9 +29,10 @@ class ScriptTrial {
   void run_process(std::int64_t until);
   [[nodiscard]] std::vector<std::string> command(std::int64_t until) const;
   std::map<std::string, std::string> environment();
-  void report(const ScannedLine& result, std::optional<worker::Brought> checkpoint = std::nullopt);
-  void say_farewell();
-  [[nodiscard]] worker::Brought state_as_checkpoint() const;
+  void report(const ScannedLine& result,
+              std::optional<worker::OwnCheckpoint> checkpoint = std::nullopt);
+  void add_findings();
+  [[nodiscard]] worker::OwnCheckpoint state_as_checkpoint() const;
   [[nodiscard]] std::string describe_silence() const;
 
   const ScriptSpec* script_;

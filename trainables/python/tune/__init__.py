@@ -23,8 +23,8 @@ if TYPE_CHECKING:
         uniform,
     )
     from tune._driver.error import Error
-    from tune._driver.reruns import Confirmation, Finalist
-    from tune._driver.results import Result, Results, TrialResult
+    from tune._driver.records import Confirmation, Finalist, Result, TrialResult
+    from tune._driver.results import Results
     from tune._driver.results import open as open
     from tune._driver.run import run
     from tune._driver.sampling import sample_from
@@ -69,8 +69,8 @@ __all__ = [
 # Each is imported at its first use, so that a worker does not load the driver, nor the reverse.
 _MODULES = {
     **dict.fromkeys(__all__, "_driver.domains"),
-    **dict.fromkeys(["Result", "Results", "TrialResult", "open"], "_driver.results"),
-    **dict.fromkeys(["Confirmation", "Finalist"], "_driver.reruns"),
+    **dict.fromkeys(["Results", "open"], "_driver.results"),
+    **dict.fromkeys(["Confirmation", "Finalist", "Result", "TrialResult"], "_driver.records"),
     **dict.fromkeys(["Callback", "LiveTrial", "Stopper"], "_driver.callbacks"),
     "sample_from": "_driver.sampling",
     "Error": "_driver.error",

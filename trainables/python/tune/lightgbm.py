@@ -18,15 +18,28 @@ class _Callback:
 
     def __init__(self, trial: Trial) -> None:
         self._reporter = RoundReporter(trial, "lightgbm")
+        # Set in the round that reaches the trial's limit.
+        self._stop: Exception | None = None
 
     def __call__(self, env: Any) -> None:
+        stop, self._stop = self._stop, None
+        if stop is not None and env.iteration > env.begin_iteration:
+            raise stop
         metrics = {}
         for data, name, value, _, *spread in env.evaluation_result_list or ():
             metrics[f"{data}/{name}"] = value
             if spread and spread[0] is not None:  # from lightgbm.cv
                 metrics[f"{data}/{name}-std"] = spread[0]
-        if self._reporter.report(env.iteration, metrics) and self._reporter.is_at_limit:
-            raise lightgbm.callback.EarlyStopException(env.iteration, env.evaluation_result_list)
+        if not (self._reporter.report(env.iteration, metrics) and self._reporter.is_at_limit):
+            return
+        stop = lightgbm.callback.EarlyStopException(env.iteration, env.evaluation_result_list)
+        # DART has no early stopping, and a further round would change its earlier trees.
+        if "dart" in map(env.params.get, ("boosting", "boosting_type", "boost")):
+            raise stop
+        # LightGBM's own early stopping may be due in this very round, with a better model. So we
+        # stop in the next, whose tree LightGBM then drops.
+        if env.iteration + 1 < env.end_iteration:
+            self._stop = stop
 
 
 def callback(trial: Trial) -> Any:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from tune._frameworks.framework_run import check_is_trial
 from tune._frameworks.lightning_fit import Fit
-from tune._frameworks.run import check_is_trial
 from tune._worker.trial import Trial
 
 __all__ = ["fit"]

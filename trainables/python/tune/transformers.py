@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tune._frameworks.run import check_is_trial
+from tune._frameworks.framework_run import check_is_trial
 from tune._frameworks.transformers_train import Training
 from tune._worker.trial import Trial
 

@@ -40,7 +40,7 @@ Moment final_moment(const RunResult& run, const Rerun& rerun) {
                     "experiment.",
                     trial.iteration(), rerun.length()));
   }
-  const auto& result = rerun.is_to_summary && trial.summary ? trial.summary : trial.reported.last;
+  const auto& result = rerun.is_to_end && trial.summary ? trial.summary : trial.reported.last;
   return {.trial = &trial, .result = result.get()};
 }
 

@@ -7,7 +7,8 @@
 #include <string>
 #include <utility>
 
-#include "tune/commands/run/preflight.hpp"
+#include "tune/commands/run/config_warnings.hpp"
+#include "tune/config/experiment_reader.hpp"
 #include "tune/config/script_reader.hpp"
 #include "tune/config/space_reader.hpp"
 #include "tune/core/json_text.hpp"
@@ -65,10 +66,12 @@ void check_change(const Json& before, const Json& after, const std::string& path
   if (is_one_value(read_node(old_value, "")) &&
       !is_one_value(read_node(after.value(key, Json()), "param_space." + key)))
     reject_config("param_space." + key, "a retraining searches nothing. Give it one value.");
-  const std::vector<std::string> known = keys_of(leaves(before));
-  if (find_path(before, path) == nullptr && is_misspelling(path, known)) {
-    reject_config("param_space." + path,
-                  "the trial has no such parameter. " + suggestion(path, known));
+  if (find_path(before, path) != nullptr) return;
+  for (const std::string& known : keys_of(leaves(before))) {
+    if (!are_confusable(path, known)) continue;
+    reject_config(
+        "param_space." + path,
+        fmt::format(R"(the trial has no such parameter. Did you mean "{}"?)", printable(known)));
   }
 }
 
@@ -128,8 +131,7 @@ void announce(const Choice& choice, const std::set<std::string>& changed, const 
   const bool has_own_stop = spec.is_assigned("/stop");
   std::cerr << fmt::format(
       "Retraining trial {}{} {}{}{}.{}\n", rerun.original(), choice.reason,
-      has_own_stop ? "until the new stop"
-                   : "for " + counted(static_cast<double>(rerun.length()), "iteration"),
+      has_own_stop ? "until the new stop" : "for " + counted(rerun.length(), "iteration"),
       changes.empty() ? "" : ", with", changes,
       may_be_length && !has_own_stop ? " To let it train for longer, also set stop=null." : "");
 }
@@ -186,7 +188,7 @@ std::string describe_retraining(const RunResult& result) {
   return fmt::format(
       "tune: the trainable ended by itself after {}, and the original had {}. If it trained for "
       "longer than that, make it report as often as in the search, even with no metric.\n",
-      counted(static_cast<double>(trial.iteration()), "result"), rerun.length());
+      counted(trial.iteration(), "result"), rerun.length());
 }
 
 }  // namespace tune

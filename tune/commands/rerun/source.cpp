@@ -11,6 +11,7 @@
 #include <span>
 #include <utility>
 
+#include "tune/commands/run/preflight.hpp"
 #include "tune/core/descriptor.hpp"
 #include "tune/core/text.hpp"
 #include "tune/store/sources.hpp"
@@ -85,12 +86,7 @@ class IncomingTrainable {
 Source::Source(const RerunRequest& request)
     : request_(&request),
       snapshot_(read_snapshot(ExperimentDir(request.options.dir), &epochs_)),
-      description_(read_description(local_disk(), snapshot_.dir)) {
-  if (!fs::is_directory(description_.base_dir)) {
-    std::cerr << "tune: the config's folder is gone, so relative paths start at this one.\n";
-    description_.base_dir = ".";
-  }
-}
+      base_dir_(stored_spec(snapshot_.dir).base_dir()) {}
 
 Moment Source::named_result(TrialId trial, std::optional<std::int64_t> iteration) const {
   const ExperimentState& state = snapshot_.state;
@@ -119,12 +115,12 @@ Rerun Source::rerun(const Moment& moment) const {
   if (last && snapshot_.config.at("trainable").contains("script"))
     rerun.script_end = std::max(*last, rerun.script_end.value_or(0));
   rerun.limit = rerun.length();
-  // With another seed, a function that stops by a rule of its own may need longer to
-  // come to its summary. It gets as long as the search allowed.
-  if (rerun.is_to_summary && moment.trial->end_reason == EndReason::finished) {
+  // With another seed, a trainable that stops by a rule of its own may need longer to come to its
+  // end. It gets as long as the search allowed.
+  if (rerun.is_to_end && moment.trial->end_reason == EndReason::finished) {
     rerun.limit.reset();
-    const std::int64_t returned_at = moment.trial->summary_returned_at;
-    if (last) rerun.limit = rerun.length() + std::max<std::int64_t>(*last - returned_at, 0);
+    if (last)
+      rerun.limit = rerun.length() + std::max<std::int64_t>(*last - moment.trial->iteration(), 0);
   }
   return rerun;
 }
@@ -143,7 +139,7 @@ Json Source::settings(std::string_view command) const {
 }
 
 Spec Source::edited(Json settings, bool may_change_training) const {
-  Spec spec(std::move(settings), description_.base_dir, snapshot_.dir.description());
+  Spec spec(std::move(settings), base_dir_, snapshot_.dir.description());
   request_->edit(spec);
   std::vector<std::string> settled{"search",   "scheduler", "warm_start", "num_samples",
                                    "patience", "metric",    "mode",       "scope",
@@ -179,7 +175,8 @@ void Source::warn_of_own_files() const {
 }
 
 void Source::warn_of_edited_code() const {
-  const auto edited = edited_sources(description_.sources, source_checksums(description_));
+  const Description description = read_description(local_disk(), snapshot_.dir);
+  const auto edited = edited_sources(description.sources, source_checksums(description));
   if (edited.empty()) return;
   std::cerr << fmt::format("tune: {} has changed since the search, and the new code is trained.\n",
                            printable(fmt::to_string(fmt::join(edited, ", ")), 500));

@@ -68,7 +68,7 @@ class Source {
   const RerunRequest* request_;
   History<Epoch> epochs_;
   Snapshot snapshot_;
-  Description description_;
+  std::filesystem::path base_dir_;
 };
 
 }  // namespace tune

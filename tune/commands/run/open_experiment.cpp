@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "tune/config/changes.hpp"
-#include "tune/core/any_fact.hpp"
 #include "tune/core/json_text.hpp"
 #include "tune/core/text.hpp"
 #include "tune/store/journal.hpp"
@@ -27,12 +26,12 @@ struct Past {
 };
 
 Past read_past(const ExperimentDir& dir, const Objective& objective) {
+  const ExperimentState state = read_state(local_disk(), dir.journal(), objective);
   Past past;
-  read_journal(local_disk(), dir.journal(), [&](const Fact& fact, double /*elapsed_s*/) {
-    past.has_started_a_trial |= std::holds_alternative<TrialStarted>(fact);
-    const auto* reported = std::get_if<ResultReported>(&fact);
-    past.has_ranked_a_result |= reported != nullptr && objective.rate(reported->result);
-  });
+  for (const TrialState& trial : state.trials()) {
+    past.has_started_a_trial |= trial.attempts > 0;
+    past.has_ranked_a_result |= trial.reported.scored || state.has_scored_summary(trial);
+  }
   return past;
 }
 
@@ -96,7 +95,7 @@ bool OpenExperiment::is_another_project(bool is_dir_given) const {
   if (!fs::is_directory(found.base_dir, gone)) {
     return !is_dir_given && found.source_crc && found.source_crc != description_.source_crc;
   }
-  return !is_dir_given || source_checksum(found) != description_.source_crc;
+  return !is_dir_given || project_checksum(found) != description_.source_crc;
 }
 
 std::string OpenExperiment::edited_code() const {

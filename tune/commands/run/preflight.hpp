@@ -12,6 +12,10 @@
 
 namespace tune {
 
+/// The config that an experiment's directory holds. If the config's folder is gone, it says so, and
+/// relative paths start at the working directory.
+Spec stored_spec(const ExperimentDir& dir);
+
 /// Reads the experiment and finds its trainable's files. `dir` is its directory, if it has one.
 /// Throws a UsageError.
 Experiment prepare_experiment(const Spec& spec, const Registry& registry,
@@ -44,15 +48,5 @@ std::vector<Config> first_configs(const Experiment& experiment, std::int64_t mos
 
 /// What this machine offers, or `options` declare. GPUs are looked for only if `request` wants one.
 Capacity find_capacity(const Resources& request, const RunOptions& options);
-
-/// Warnings about settings that are valid, but probably not what the user meant.
-std::vector<std::string> find_warnings(const Experiment& experiment, std::int64_t slots,
-                                       const Capacity& capacity, const RunOptions& options);
-
-/// Whether a script, or a file among its arguments, names that variable.
-bool may_read_tune_config(const Experiment& experiment);
-
-/// For a script that is never given a searched parameter, and shows no sign of reading TUNE_CONFIG.
-std::optional<WarningRaised> find_unpassed_warning(const Experiment& experiment);
 
 }  // namespace tune

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tune/commands/run/config_warnings.hpp"
 #include "tune/commands/run/driver.hpp"
 #include "tune/commands/run/open_experiment.hpp"
 #include "tune/commands/run/preflight.hpp"
@@ -19,6 +20,7 @@
 #include "tune/views/tensorboard/event_files.hpp"
 #include "tune/views/terminal/progress_view.hpp"
 #include "tune/views/wording.hpp"
+#include "tune/worker/serve.hpp"
 
 namespace tune {
 namespace {
@@ -170,7 +172,7 @@ class Run {
         "{} {}: {}, {} at a time{}, in {}", state.trials().empty() ? "Running" : "Resuming",
         printable(experiment_->name), describe_size(trials, experiment_->iteration_budget),
         std::min(slots, experiment_->max_trials),
-        cluster_ ? " on " + counted(static_cast<double>(capacity.size()), "node") : "",
+        cluster_ ? " on " + counted(capacity.size(), "node") : "",
         printable(dir_->root().string(), 1000)));
     for (const std::string& change : opened.changes()) view_.note("  " + change);
     if (!state.trials().empty()) view_.note("  so far: " + status_counts(state, false));
@@ -218,7 +220,7 @@ class Run {
 
 RunResult open_and_run(const Spec& spec, const Registry& registry, const RunOptions& options,
                        const Driver* driver) {
-  if (std::getenv(protocol::descriptor_variable) != nullptr) {
+  if (is_worker()) {
     throw UsageError(
         "tune::run was called in a worker. Begin main with: if (tune::is_worker()) return "
         "tune::serve(…);");

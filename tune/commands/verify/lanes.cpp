@@ -28,21 +28,22 @@ Config stacking_with(const Config& config, const Config& other,
 
 }  // namespace
 
-CheckOutcome check_lanes(const LoneRun& lone, SoloRunner& worker) {
-  const Config other =
-      stacking_with(lone.config, lone.other, worker.shared().value_or(std::vector<std::string>()));
+CheckOutcome check_lanes(TestRuns& runs) {
+  SoloRunner& worker = runs.worker();
+  const Config other = stacking_with(runs.config(), runs.another_config(),
+                                     worker.shared().value_or(std::vector<std::string>()));
   // In the middle, and with one neighbour that leaves half way.
   const auto beside = [&](TrialId first, const Config& config) {
-    Segment leaving = lone.fresh(first, config);
+    Segment leaving = runs.fresh(config, first);
     leaving.last_iteration = std::max<std::int64_t>(leaving.last_iteration / 2, 1);
     worker.dismiss();
     return worker
-        .run_as_lanes({leaving, lone.fresh(TrialId{0}, lone.config),
-                       lone.fresh(TrialId{first.value + 1}, config)})[1]
+        .run_as_lanes(
+            {leaving, runs.fresh(runs.config()), runs.fresh(config, TrialId{first.value + 1})})[1]
         .results;
   };
   const Curve lane = beside(TrialId{1}, other);
-  const Deviation exact = lone.baseline.deviation_of(lane);
+  const Deviation exact = runs.baseline().deviation_of(lane);
   if (exact.size <= significant_multiple && exact.aside.empty()) return {passed, ""};
 
   const char* advice =
@@ -50,18 +51,18 @@ CheckOutcome check_lanes(const LoneRun& lone, SoloRunner& worker) {
       "as a shuffling DataLoader's, for a mean over lanes, or for a parameter that is missing from "
       "`shared`.";
   // Rounding is the same whatever the neighbours hold, so any difference here is their doing.
-  if (lone.baseline.is_exact()) {
-    const std::string& metric = lone.baseline.objective();
+  if (runs.baseline().is_exact()) {
+    const std::string& metric = runs.baseline().objective();
     const Deviation crossed =
-        Baseline({lane, lane}, metric).deviation_of(beside(TrialId{3}, lone.config));
+        Baseline({lane, lane}, metric).deviation_of(beside(TrialId{3}, runs.config()));
     if (crossed.size > 0)
       return {failed, fmt::format("beside other trials, {}. {}", crossed.description, advice)};
   }
   // Training magnifies rounding, so only the first result has to be close.
   const Curve first(lane.begin(), lane.begin() + (lane.empty() ? 0 : 1));
-  const Deviation early = lone.baseline.widened(rounding).deviation_of(first);
+  const Deviation early = runs.baseline().widened(rounding).deviation_of(first);
   if (early.size <= significant_multiple) return {passed, "within rounding."};
-  if (!lone.baseline.is_exact())
+  if (!runs.baseline().is_exact())
     return {failed, fmt::format("in a stack, {}. {}", early.description, advice)};
   return {unclear, fmt::format("in a stack, {}, whatever its neighbours. Training may have "
                                "magnified a difference in rounding, or an operation may act "

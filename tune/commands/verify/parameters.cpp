@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <string>
 #include <utility>
@@ -76,9 +77,14 @@ bool has_parameters_to_check(const Problem& problem, const Config& config) {
 }
 
 // A parameter may act only beside some value of another, so it gets a second config to act in.
-CheckOutcome check_parameters(const Problem& problem, const std::vector<Config>& configs,
-                              const Baseline& baseline,
-                              const std::function<Curve(const Config&)>& run) {
+CheckOutcome check_parameters(TestRuns& runs, bool reuses) {
+  const Problem& problem = runs.experiment().problem;
+  const std::vector<Config>& configs = runs.configs();
+  const Baseline& baseline = runs.baseline();
+  const auto run = [&](const Config& config) {
+    const Segment segment = runs.fresh(config);
+    return (reuses ? runs.worker().run(segment) : runs.run_alone(segment)).results;
+  };
   using enum Finding::Kind;
   if (!baseline.is_exact()) return {skipped, "the trainable is not deterministic."};
   const auto remove_effective = [&](Variations& variations, const Baseline& same) {
@@ -105,11 +111,11 @@ CheckOutcome check_parameters(const Problem& problem, const std::vector<Config>&
     idle = std::move(again);
   }
   if (idle.empty()) return {passed, ""};
-  return {unclear,
-          fmt::format("no metric changes with {} in {}. Check that the trainable reads the config "
-                      "under that name. If it acts only later, raise --steps.",
-                      quoted_list(keys_of(idle)),
-                      counted(static_cast<double>(baseline.reference().size()), "iteration"))};
+  return {
+      unclear,
+      fmt::format("no metric changes with {} in {}. Check that the trainable reads the config "
+                  "under that name. If it acts only later, raise --steps.",
+                  quoted_list(keys_of(idle)), counted(baseline.reference().size(), "iteration"))};
 }
 
 }  // namespace tune

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <functional>
 #include <vector>
 
-#include "tune/commands/verify/baseline.hpp"
+#include "tune/commands/verify/test_runs.hpp"
 #include "tune/commands/verify/verify.hpp"
 #include "tune/core/config.hpp"
 #include "tune/core/space.hpp"
@@ -18,9 +17,7 @@ std::vector<Json> other_values(const Space& values, const Json& value);
 /// has a check of its own.
 bool has_parameters_to_check(const Problem& problem, const Config& config);
 
-/// Whether each of those changes some metric. `baseline` is of the first of `configs`.
-CheckOutcome check_parameters(const Problem& problem, const std::vector<Config>& configs,
-                              const Baseline& baseline,
-                              const std::function<Curve(const Config&)>& run);
+/// Whether each of those changes some metric. If it `reuses`, all its runs share one process.
+CheckOutcome check_parameters(TestRuns& runs, bool reuses);
 
 }  // namespace tune

@@ -60,7 +60,7 @@ constexpr Symptom classify_error(std::string_view error) {
 }
 
 /// What like errors share: the type, and the first line without its numbers.
-inline std::array<std::string, 2> likeness_of(std::string_view error) {
+inline std::array<std::string, 2> signatures_of(std::string_view error) {
   std::string words = headline(error);
   std::erase_if(words, [](char letter) { return letter >= '0' && letter <= '9'; });
   const std::size_t colon = words.find(':');

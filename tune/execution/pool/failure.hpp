@@ -34,8 +34,8 @@ struct Failure {
   std::string output;
   /// Whether the cause may be something that an earlier attempt left in the same process.
   bool may_be_leak = false;
-  /// From `likeness_of`.
-  std::array<std::string, 2> likeness;
+  /// From `signatures_of`.
+  std::array<std::string, 2> signatures;
   /// For the kind `stack`: how many trials failed.
   std::int64_t lanes = 1;
 

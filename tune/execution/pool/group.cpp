@@ -199,7 +199,7 @@ class Group final : public Connection {
   }
 
   static void merge(Finished& all, const Finished& one) {
-    all.needs_restart = all.needs_restart.value_or(false) || one.needs_restart.value_or(false);
+    all.needs_restart |= one.needs_restart;
     all.host_bytes = std::max(all.host_bytes, one.host_bytes);
     all.device_bytes = std::max(all.device_bytes, one.device_bytes);
   }

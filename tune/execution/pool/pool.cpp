@@ -30,8 +30,7 @@ std::string choose_trainable(const PoolSettings& settings, const protocol::Hello
   if (settings.trainable.empty()) {
     if (offered.size() == 1) return offered.front();
     throw UsageError(fmt::format("trainable.name: missing, and {} serves {}. {}", program,
-                                 counted(static_cast<double>(offered.size()), "trainable"),
-                                 suggestion("", offered)));
+                                 counted(offered.size(), "trainable"), suggestion("", offered)));
   }
   if (std::ranges::find(offered, settings.trainable) != offered.end()) return settings.trainable;
   throw UsageError(fmt::format("trainable.name: {} does not serve \"{}\". {}", program,
@@ -166,7 +165,7 @@ void Pool::release(AttemptId attempt, const protocol::Finished& finished) {
                     "What should outlive a trial belongs in trial.cached().",
                     attempt.trial));
   }
-  worker.is_retiring |= !settings_.reuse || leaks || finished.needs_restart.value_or(false);
+  worker.is_retiring |= !settings_.reuse || leaks || finished.needs_restart;
   keep_or_dismiss(worker);
 }
 

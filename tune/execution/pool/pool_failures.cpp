@@ -55,12 +55,12 @@ Failure Pool::classify(Worker& worker, const LaneState& lane, FailureKind blamed
   }
   // Waiting for a new worker would empty a whole stack, so only a lane that was kept alone does.
   const bool is_used = worker.attempts > 1 && !settings_.isolates_attempts && lane.most_lanes == 1;
-  auto likeness = likeness_of(error);
+  auto signatures = signatures_of(error);
   return {.kind = kind,
           .error = std::move(error),
           .output = lane.log.tail(),
           .may_be_leak = is_used && symptom != Symptom::found_by_check,
-          .likeness = std::move(likeness),
+          .signatures = std::move(signatures),
           .lanes = suspects};
 }
 

@@ -8,14 +8,13 @@ std::vector<std::pair<TimedValue, TrialId>> arrivals_of(const ExperimentState& s
                                                         const History<TimedValue>& history) {
   const Objective& objective = state.objective();
   const auto winner = state.leader();
-  const bool needs_complete =
-      objective.scope == Scope::last && winner && winner->trial->is_complete();
+  const bool needs_complete = objective.ranks_by_last() && winner && winner->trial->is_complete();
   std::vector<std::pair<TimedValue, TrialId>> rising;
   for (const TrialState& trial : state.trials()) {
     const Result* ranked = state.ranked_result(trial);
     if (ranked == nullptr || (needs_complete && !trial.is_complete())) continue;
     const auto& points = history.rows_of(trial.id);
-    if (objective.scope == Scope::last || state.has_scored_summary(trial)) {
+    if (objective.ranks_by_last() || state.has_scored_summary(trial)) {
       TimedValue point(*ranked, state);
       point.elapsed_s = points.back().elapsed_s;
       point.iterations = points.back().iterations;

@@ -232,7 +232,7 @@ Json report_data(const ExperimentDir& dir) {
   return {{"name", snapshot.name()},
           {"metric", metric_with_unit(state)},
           {"maximise", state.objective().maximise},
-          {"scope", state.objective().scope == Scope::last ? "last" : "all"},
+          {"scope", state.objective().ranks_by_last() ? "last" : "all"},
           {"summary",
            status_counts(state, snapshot.is_live) + ", after " + duration(state.elapsed_s())},
           {"warnings", warning_texts(state)},

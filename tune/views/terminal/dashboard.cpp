@@ -26,7 +26,7 @@ Line title(const RunView& now, const Screen& screen) {
   const std::string name = printable(now.plan.name, screen.columns / 4) + "  ";
   std::string figures = now.done ? fmt::format(" {:3.0f}%  ", std::floor(100 * *now.done)) : "";
   figures += now.plan.trials == countless
-                 ? counted(static_cast<double>(ended), "trial")
+                 ? counted(ended, "trial")
                  : fmt::format("{}/{} trials", ended, std::max(now.plan.trials, ended));
   if (now.plan.iteration_budget != countless) {
     figures +=
@@ -50,7 +50,7 @@ Line activity(const RunView& now) {
   Line line{{.text = status_counts(now.state, now.is_live),
              .ink = now.state.count(TrialStatus::error) > 0 ? Ink::red : Ink::plain}};
   const Resources& each = now.plan.per_trial;
-  const std::int64_t workers = now.state.count(TrialStatus::running) * each.workers;
+  const std::int64_t workers = now.standings.busy_workers() * each.workers;
   const auto add_use = [&](std::int64_t share, double all, std::string_view unit) {
     if (share == 0 || !now.is_live) return;
     const double used = std::round(from_share(share) * static_cast<double>(workers) * 100) / 100;

@@ -28,9 +28,7 @@ inline Plan plan_of(const Experiment& experiment) {
             .iteration_budget = experiment.iteration_budget,
             .stops_early = experiment.problem.scheduler.stops_early,
             .per_trial = experiment.resources};
-  for (const StopCondition& stop : experiment.stop) {
-    if (stop.metric == "training_iteration" && stop.bound >= 1) plan.iterations = stop.bound;
-  }
+  if (const auto last = experiment.last_iteration()) plan.iterations = static_cast<double>(*last);
   return plan;
 }
 

@@ -85,8 +85,8 @@ void ProgressView::draw(const ExperimentState& state, double elapsed_s, bool is_
 
 void ProgressView::print_line(const ExperimentState& state, double elapsed_s) {
   if (elapsed_s - shown_at_ < std::clamp((elapsed_s - begun_at_) / 5, 2.0, 60.0)) return;
-  std::string line = fmt::format("{}; {}", status_counts(state, true),
-                                 counted(static_cast<double>(standings_->results()), "result"));
+  std::string line =
+      fmt::format("{}; {}", status_counts(state, true), counted(standings_->results(), "result"));
   if (const auto leading = standings_->leading(state); !leading.empty())
     line += "; " + describe_lead(leading, state);
   if (std::exchange(last_line_, line) == line) return;

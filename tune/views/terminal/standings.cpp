@@ -31,6 +31,12 @@ const char* wording_of(RetryDecision decision) {
 
 }  // namespace
 
+std::int64_t Standings::busy_workers() const {
+  std::set<decltype(workers_)::mapped_type> busy;
+  for (const TrialId trial : running_) busy.insert(workers_.at(trial));
+  return std::ssize(busy);
+}
+
 std::vector<double> Standings::outline(TrialId trial) const {
   const auto found = outlines_.find(trial);
   return found != outlines_.end() ? found->second.values : std::vector<double>();
@@ -55,6 +61,7 @@ std::vector<Moment> Standings::leading(const ExperimentState& state) const {
 
 void Standings::on_trial_started(const TrialStarted& fact, const ExperimentState& /*state*/) {
   running_.insert(fact.trial);
+  workers_[fact.trial] = {fact.pid, fact.nodes};
 }
 
 void Standings::on_results_superseded(const ResultsSuperseded& range,
@@ -73,7 +80,7 @@ void Standings::on_result_reported(const ResultReported& fact, const ExperimentS
   values.resize(static_cast<std::size_t>((fact.result.iteration + stride - 1) / stride), NAN);
   if (const auto value = fact.result.number(state.objective().metric)) values.back() = *value;
   const Progress& progress = state.trial(fact.trial).progress;
-  const bool is_by_last = state.objective().scope == Scope::last;
+  const bool is_by_last = state.objective().ranks_by_last();
   if ((is_by_last ? progress.scored : progress.best) == progress.last) rank(fact.trial, state);
 }
 
@@ -83,8 +90,7 @@ void Standings::on_trial_paused(const TrialPaused& fact, const ExperimentState& 
 
 void Standings::on_trial_ended(const TrialEnded& fact, const ExperimentState& state) {
   running_.erase(fact.trial);
-  if (fact.summary || state.trial(fact.trial).attempts > 1 ||
-      state.objective().scope == Scope::last)
+  if (fact.summary || state.trial(fact.trial).attempts > 1 || state.objective().ranks_by_last())
     rank(fact.trial, state);
   if (fact.error)
     note_failure(fact.trial, "failed after its limit, and keeps its results", *fact.error, state);
@@ -125,6 +131,7 @@ void Standings::rank(TrialId trial, const ExperimentState& state) {
 }
 
 void Standings::forget_if_idle(const TrialState& trial) {
+  if (trial.has_ended()) workers_.erase(trial.id);
   // With several objectives, any trial may be on the front.
   if (trial.has_ended() && !trial.reported.front && std::ranges::count(leaders_, trial.id) == 0)
     outlines_.erase(trial.id);

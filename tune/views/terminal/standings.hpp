@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -20,6 +21,8 @@ class Standings final : public Observer {
   static constexpr std::size_t most_failures = 10;
 
   [[nodiscard]] const std::set<TrialId>& running() const { return running_; }
+  /// How many workers, or groups of them, hold those trials. With lanes, that is fewer.
+  [[nodiscard]] std::int64_t busy_workers() const;
   /// The results of the best trials, best first; or the Pareto front, which is worked out anew.
   [[nodiscard]] std::vector<Moment> leading(const ExperimentState& state) const;
   /// The metric at even steps along the curve of one of those, with NaN where it has no value.
@@ -54,6 +57,8 @@ class Standings final : public Observer {
   void forget_if_idle(const TrialState& trial);
 
   std::set<TrialId> running_;
+  // The process and the nodes of the latest attempt of each trial that has not ended.
+  std::map<TrialId, std::pair<std::int64_t, std::optional<std::string>>> workers_;
   std::vector<TrialId> leaders_;
   std::map<TrialId, Outline> outlines_;
   std::int64_t results_ = 0;

@@ -31,7 +31,7 @@ std::set<std::string> parameters_to_show(const std::vector<TrialState>& trials) 
 std::vector<std::vector<std::string>> score_columns(const ExperimentState& state) {
   const Objective& objective = state.objective();
   std::vector<std::vector<std::string>> rows{metric_headings(state)};
-  const char* ranked = objective.scope == Scope::last ? "score" : "best";
+  const char* ranked = objective.ranks_by_last() ? "score" : "best";
   rows.front().emplace_back(objective.is_tradeoff() ? "standing" : ranked);
   rows.resize(state.trials().size() + 1);
   const auto front = has_front(state) ? pareto_front(state) : std::vector<Moment>();
@@ -66,7 +66,7 @@ void write_status_table(std::ostream& out, const Snapshot& snapshot) {
   add_cells(rows.front(), scores.front());
   for (const std::string& path : parameters) rows.front().push_back(printable(path, 40));
   rows.front().emplace_back("end");
-  if (!state.trials().empty() && state.trials()[0].rerun) rows.front().emplace_back("rerun of");
+  if (purpose_of(state) != Purpose::search) rows.front().emplace_back("rerun of");
   for (const TrialState& trial : state.trials()) {
     const Progress& progress = trial.reported;
     rows.push_back({fmt::to_string(trial.id.value),

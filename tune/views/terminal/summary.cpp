@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tune/core/lineage.hpp"
+#include "tune/core/rerun.hpp"
 #include "tune/core/text.hpp"
 #include "tune/views/front.hpp"
 #include "tune/views/terminal/schedule.hpp"
@@ -106,7 +107,7 @@ std::string describe_winners(const ExperimentState& state, const ExperimentDir& 
                        printable(shell_word(dir.root()), 1000));
   }
   std::string text = describe_best(top.front(), state, dir);
-  const bool is_by_last = state.objective().scope == Scope::last;
+  const bool is_by_last = state.objective().ranks_by_last();
   const auto other = state.best(is_by_last ? Scope::all : Scope::last);
   if (other && other->trial != top.front().trial) {
     text += is_by_last ? "Of all results (--scope all): " : "Of the final results (--scope last): ";
@@ -142,7 +143,8 @@ std::string describe_lead(const std::vector<Moment>& leading, const ExperimentSt
 
 std::string suggest_confirming(const ExperimentState& state, const ExperimentDir& dir) {
   constexpr std::size_t fewest = 10;
-  if (std::error_code gone; state.trials().size() < fewest || state.trials().front().rerun ||
+  if (std::error_code gone; state.trials().size() < fewest ||
+                            purpose_of(state) != Purpose::search ||
                             std::filesystem::exists(dir.confirmation(), gone))
     return "";
   return fmt::format(

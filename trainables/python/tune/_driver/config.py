@@ -13,7 +13,7 @@ from typing import Any
 from tune._driver.domains import RANGES
 from tune._driver.error import Error
 from tune._driver.names import parameter_name
-from tune._worker.objects import Objects
+from tune._shared.objects import Objects
 
 _FOREIGN_DOMAINS = (
     "ray.tune.search",

@@ -10,15 +10,15 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tune._driver.changes import check_changes
 from tune._driver.config import to_json
 from tune._driver.directory import directory_for
 from tune._driver.engine import drive, run_options
 from tune._driver.error import Error
-from tune._driver.hooks import Hooks
 from tune._driver.names import trainable_name
-from tune._driver.results import Results, first_traceback
-from tune._worker.objects import Objects
+from tune._driver.results import Results, raise_if_failed
+from tune._driver.resume_check import check_changes
+from tune._driver.user_functions import Hooks
+from tune._shared.objects import Objects
 
 
 class Outcome(NamedTuple):
@@ -29,10 +29,7 @@ class Outcome(NamedTuple):
 
 def launch(trainable: object, **arguments: Any) -> Results:
     results, failure = run_experiment(trainable, **arguments)
-    if failure:
-        raise Error(f"{failure}{first_traceback(results)}")
-    if results.trials and all(trial.error for trial in results.trials):
-        raise Error(f"every trial failed.{first_traceback(results)}")
+    raise_if_failed(results, failure)
     if any(trial.error for trial in results.trials):
         hint = f"dir={str(results.dir)!r} and retry_errored=True"
         print(f"tune: to run the failed trials again, pass {hint}.", file=sys.stderr)

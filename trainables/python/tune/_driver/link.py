@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Iterable
 
 from tune._driver.dispatcher import Dispatcher
-from tune._driver.hooks import Hooks, Message
+from tune._driver.user_functions import Hooks, Message
 
 
 class Link:

@@ -1,4 +1,4 @@
-"""cloudpickle, with what a tuner needs besides. _unpickler.py reads what it writes."""
+"""cloudpickle, with what a tuner needs besides. _worker/unpickler.py reads what it writes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ import cloudpickle
 
 from tune._driver.arrays import Arrays, reduce_array
 from tune._driver.fingerprint import FEWEST_ROWS, Fingerprint
-from tune._driver.module_state import ModuleState, Step
+from tune._driver.module_variables import ModuleVariables, Step
 from tune._driver.names import steady_repr
 from tune._driver.project import CACHED_FUNCTION, SCALARS, Project, is_installed
 
@@ -33,7 +33,7 @@ _PROCESS_STATE = [
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: BinaryIO, project: Project, state: ModuleState) -> None:
+    def __init__(self, file: BinaryIO, project: Project, state: ModuleVariables) -> None:
         super().__init__(file, protocol=5, buffer_callback=self._set_aside)
         self.fingerprint = Fingerprint()
         self.arrays = Arrays()
@@ -173,4 +173,4 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 def new_pickler(file: BinaryIO | None = None) -> Pickler:
     """With no file, what it writes is thrown away."""
     project = Project()
-    return Pickler(file or io.BytesIO(), project, ModuleState(project))
+    return Pickler(file or io.BytesIO(), project, ModuleVariables(project))

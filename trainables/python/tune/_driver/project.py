@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dis
 import functools
 import glob
@@ -12,6 +11,8 @@ import sys
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+
+from tune._shared.functions import closure_of
 
 SCALARS = {bool, int, float, str, type(None)}
 CACHED_FUNCTION = type(functools.cache(len))
@@ -114,9 +115,3 @@ class Project:
             self.note_code(value.__code__)
             for _, captured in closure_of(value):
                 self.note(captured)
-
-
-def closure_of(function: FunctionType) -> Iterator[tuple[str, object]]:
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-        with contextlib.suppress(ValueError):  # it is not yet assigned
-            yield name, cell.cell_contents

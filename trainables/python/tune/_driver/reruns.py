@@ -4,53 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from tune._driver.config import to_json
 from tune._driver.error import Error
-from tune._worker.objects import Objects
-
-
-@dataclass(frozen=True)
-class Finalist:
-    """How one of the best configs did on fresh seeds."""
-
-    #: Its id in the search.
-    trial: int
-    config: dict[str, Any]
-    #: Each run was scored here, where its best result in the search was.
-    training_iteration: int
-    search_score: float
-    #: How many runs count, and the metric of each; None for one that failed or diverged.
-    runs: int
-    scores: list[float | None]
-    #: Of the finite scores.
-    mean: float | None
-    standard_error: float | None
-    #: Whether it was so far behind that it got no further seeds.
-    dropped: bool
-    #: With several objectives or constraints: the "mean" and "standard_error" of each metric.
-    metrics: dict[str, dict[str, float | None]]
-    #: Whether those means meet the constraints.
-    feasible: bool
-
-
-@dataclass(frozen=True)
-class Confirmation:
-    """What `Results.confirm` has found."""
-
-    #: The trial with the best mean, or None if no run had a finite score. Its means meet the
-    #: constraints, and with several objectives they dominate those of all the others.
-    winner: int | None
-    #: The trials whose means are on the Pareto front. With one objective, that is the winner.
-    front: list[int]
-    #: Whether its lead is too large to be luck.
-    decided: bool
-    #: The same in plain words.
-    verdict: str
-    #: Best first.
-    trials: list[Finalist]
+from tune._shared.objects import Objects
 
 
 def whole_number(name: str, value: Any) -> int | None:

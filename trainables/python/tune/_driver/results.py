@@ -6,81 +6,24 @@ import contextlib
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from tune._driver.directory import free_sibling
 from tune._driver.engine import ask, drive, run_options
 from tune._driver.error import Error
-from tune._driver.reruns import Confirmation, Finalist, changes_for, whole_number
-from tune._worker.metrics import with_floats
-from tune._worker.objects import Objects
+from tune._driver.records import Confirmation, Finalist, Result, TrialResult
+from tune._driver.reruns import changes_for, whole_number
+from tune._driver.tables import brief, flat, front_rows, leader_rows
+from tune._shared.metrics import with_floats
+from tune._shared.objects import Objects
 
 if TYPE_CHECKING:
     import pandas
 
-_ROWS_SHOWN = 10
-_Record = TypeVar("_Record", "Result", "TrialResult", Finalist, Confirmation)
-
-
-@dataclass(frozen=True)
-class Result:
-    """One result of one trial."""
-
-    #: The trial's id, which is its index in `Results.trials`.
-    trial: int
-    #: What this result was trained with. Under PBT that is only the last step of `schedule`.
-    config: dict[str, Any]
-    metrics: dict[str, Any]
-    training_iteration: int
-    #: The state at this result, for `tune.load`; or None if the trainable saves nothing.
-    checkpoint: Path | None
-    #: After a PBT exploit, the stretches that led here. Each has "trial", "first_iteration",
-    #: "last_iteration" and "config". Otherwise it is empty.
-    schedule: list[dict[str, Any]]
-    _command: tuple[str, ...] = field(default=(), repr=False, compare=False)
-
-    def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Writes a folder that stands alone, and returns its path.
-
-        It holds the checkpoint, config.json, metrics.json, and each module's weights as
-        NAME.safetensors. The folder must be new, empty, or an earlier save.
-        """
-        which = (f"--trial={self.trial}", f"--iteration={self.training_iteration}")
-        path = Path(folder).expanduser().absolute()
-        ask(*self._command, *which, "--json", "--save", path, shows_warnings=True)
-        return path
-
-
-@dataclass(frozen=True)
-class TrialResult:
-    """How far one trial has got."""
-
-    id: int
-    status: Literal["PENDING", "RUNNING", "PAUSED", "TERMINATED", "ERROR"]
-    config: dict[str, Any]
-    #: Its last result.
-    metrics: dict[str, Any]
-    training_iteration: int
-    time_total_s: float
-    #: The first objective in the result that it is ranked by, and its place from 1; or None for
-    #: both, as where that result is not `feasible`.
-    score: float | None
-    rank: int | None
-    #: Whether that result meets the constraints; or None if it has no such result.
-    feasible: bool | None
-    #: With several objectives: whether one of its results is on the Pareto front.
-    on_front: bool
-    #: Its latest.
-    checkpoint: Path | None
-    #: The dict that its function returned after reporting.
-    summary: dict[str, Any] | None
-    #: Why it ended: "finished", "scheduler", "max_t" and so on.
-    end_reason: str | None
-    #: The cause and the traceback, if its status is "ERROR".
-    error: str | None
+_Record = TypeVar("_Record", Result, TrialResult, Finalist, Confirmation)
 
 
 class Results:
@@ -194,9 +137,9 @@ class Results:
         rows = self._rows()
         columns = ["trial", "training_iteration", "time_total_s"]
         table = pandas.DataFrame(rows, columns=columns).join(
-            pandas.DataFrame([_flat(row["config"], "config/") for row in rows])
+            pandas.DataFrame([flat(row["config"], "config/") for row in rows])
         )
-        metrics = pandas.DataFrame([_flat(with_floats(row["metrics"])) for row in rows])
+        metrics = pandas.DataFrame([flat(with_floats(row["metrics"])) for row in rows])
         return table.join(metrics.rename(columns={name: f"metrics/{name}" for name in table}))
 
     def __repr__(self) -> str:
@@ -207,9 +150,13 @@ class Results:
 
         from tune._driver.markup import results_html
 
+        if isinstance(self._best, list):
+            rows = front_rows(self._best, self._status["metric"])
+        else:
+            rows = leader_rows(self._status["trials"], self._first_metric())
         with tempfile.TemporaryDirectory() as folder:
             ask("report", self.dir, "--out", page := Path(folder, "report.html"))
-            return results_html(self._caption(), self._leaders(), page.read_text("utf-8"))
+            return results_html(self._caption(), rows, page.read_text("utf-8"))
 
     def _rows(self) -> list[dict[str, Any]]:
         return list(map(json.loads, ask("export", self.dir, "--format=jsonl").splitlines()))
@@ -220,8 +167,7 @@ class Results:
         request["retry_errored"] = bool(options.pop("retry_errored", False))
         failure = drive({**request, "changes": changes_for(options, self._objects)})
         results = Results(out, self._objects, **own)
-        if failure or all(trial.error for trial in results.trials):
-            raise Error(f"{failure or 'every trial failed.'}{first_traceback(results)}")
+        raise_if_failed(results, failure)
         return results
 
     def _best_by(self, scope: str | None) -> Result | list[Result]:
@@ -263,31 +209,9 @@ class Results:
         if isinstance(self._best, list):
             text += f"; {len(self._best)} on the Pareto front"
         elif self._best is not None:
-            score = _brief(self.trials[self._best.trial].score)
+            score = brief(self.trials[self._best.trial].score)
             text += f"; best {self._first_metric()} {score}, from trial {self._best.trial}"
         return f"{text}; in {self.dir}"
-
-    def _leaders(self) -> list[list[str]]:
-        if isinstance(self._best, list):
-            return self._front_rows(self._best)
-        trials = self._status["trials"]
-        leaders = sorted(trials, key=lambda trial: trial["rank"] or len(trials) + 1)[:_ROWS_SHOWN]
-        configs = [_flat(trial["config"]) for trial in leaders]
-        paths = sorted({path for config in configs for path in config})
-        rows = [["trial", self._first_metric(), *paths, "iterations", "status"]]
-        for trial, config in zip(leaders, configs):
-            cells = [trial["id"], trial["score"], *map(config.get, paths)]
-            rows.append([*map(_brief, cells), str(trial["training_iteration"]), trial["status"]])
-        return rows
-
-    def _front_rows(self, front: list[Result]) -> list[list[str]]:
-        metrics = self._status["metric"]
-        paths = sorted({path for each in front for path in _flat(each.config)})
-        rows = [["trial", "iteration", *metrics, *paths]]
-        for each in front[:: 1 + (len(front) - 1) // (2 * _ROWS_SHOWN)]:
-            values = [*map(_flat(each.metrics).get, metrics), *map(_flat(each.config).get, paths)]
-            rows.append(list(map(_brief, [each.trial, each.training_iteration, *values])))
-        return rows
 
 
 def open(dir: str | os.PathLike[str]) -> Results:
@@ -303,24 +227,7 @@ def first_traceback(results: Results) -> str:
     return f"\n\nTrial {failed.id} in {results.dir} failed with {failed.error}" if failed else ""
 
 
-def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """By path. As in the CSV, a second value with the same path gets "#2"."""
-    flat: dict[str, Any] = {}
-    counts: Counter[str] = Counter()
-    for path, value in _leaves(values, prefix):
-        counts[path] += 1
-        flat[path if counts[path] == 1 else f"{path}#{counts[path]}"] = value
-    return flat
-
-
-def _leaves(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    branches = {key: each for key, each in values.items() if isinstance(each, dict) and each}
-    yield from ((prefix + key, each) for key, each in values.items() if key not in branches)
-    for key, each in branches.items():
-        yield from _leaves(each, f"{prefix}{key}/")
-
-
-def _brief(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.5g}"
-    return "-" if value is None else str(value)[:80]
+def raise_if_failed(results: Results, failure: str) -> None:
+    """`failure` is the engine's reason for ending the run, or ""."""
+    if failure or (results.trials and all(trial.error for trial in results.trials)):
+        raise Error(f"{failure or 'every trial failed.'}{first_traceback(results)}")

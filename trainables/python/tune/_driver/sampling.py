@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from tune._driver.error import Error
-from tune._worker.objects import Objects
+from tune._shared.objects import Objects
 
 
 class sample_from:  # named like the other domains

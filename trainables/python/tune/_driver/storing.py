@@ -1,4 +1,4 @@
-"""Writes a trainable into a folder for the workers. _pickled.py loads it."""
+"""Writes a trainable into a folder for the workers. _worker/pickled.py loads it."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from tune._driver.names import trainable_name
 from tune._driver.pickler import new_pickler
 from tune._driver.project import Project, is_installed
 from tune._driver.unpicklable import explain
-from tune._worker.objects import Objects
-from tune._worker.pickled import ARRAYS, MANIFEST, PICKLE, PYTHON
+from tune._shared.objects import Objects
+from tune._shared.stored import ARRAYS, MANIFEST, PICKLE, PYTHON
 
 Manifest = dict[str, Any]
 

@@ -8,7 +8,8 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from tune._driver.pickler import new_pickler
-from tune._driver.project import closure_of, names_in
+from tune._driver.project import names_in
+from tune._shared.functions import closure_of
 
 
 def explain(roots: dict[str, object], error: Exception) -> str:

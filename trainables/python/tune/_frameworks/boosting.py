@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Mapping
 from typing import Any
 
-from tune._frameworks.run import check_is_trial
+from tune._frameworks.framework_run import check_is_trial
 from tune._worker.trial import Trial
 
 # The round that each trial has reported last.
@@ -42,7 +42,7 @@ class RoundReporter:
             if self._trial not in _unscored or number <= _rounds[self._trial]:
                 _unscored.discard(self._trial)
                 return False
-        elif not metrics and self._trial._attempt.start.get("metric_optional"):
+        elif not metrics and self._trial._attempt.start.metric_optional:
             _unscored.add(self._trial)
         elif not metrics:
             raise ValueError(

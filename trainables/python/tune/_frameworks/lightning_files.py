@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from tune._frameworks.run import folder_of_trial
+from tune._frameworks.framework_run import folder_of_trial
 from tune._worker.trial import Trial
 
 

@@ -17,13 +17,13 @@ from pathlib import Path
 from typing import Any
 
 from tune._frameworks import lightning_files
+from tune._frameworks.framework_run import FrameworkRun
 from tune._frameworks.lightning_data import DataPosition
 from tune._frameworks.lightning_group import join_group, mean_over_ranks
-from tune._frameworks.module_state import ModuleState
-from tune._frameworks.run import FrameworkRun
+from tune._shared.metrics import to_json_value
 from tune._state import optim
-from tune._state.optim.hooks import book_of, unseen
-from tune._worker.metrics import plain
+from tune._state.module_state import ModuleState
+from tune._state.optim.hooks import call_without_hooks, history_of
 from tune._worker.trial import Trial
 
 _FILE = "checkpoint.ckpt"
@@ -102,8 +102,7 @@ class Fit:
 
         class Tune(lightning.Callback):  # type: ignore[name-defined,misc]
             def setup(self, trainer: Any, model: Any, **_: Any) -> None:
-                notes = fit._run.notes.get("module", {})
-                fit._module = ModuleState(model, fit._trial.config, notes)
+                fit._module = ModuleState(model, fit._run.is_clone)
                 lightning_files.move_model_checkpoints(lightning, fit._trial, trainer)
 
             def on_load_checkpoint(self, _trainer: Any, _model: Any, saved: Any) -> None:
@@ -122,12 +121,13 @@ class Fit:
         """The weights are loaded by now, but not yet the optimizers."""
         trainer = self._trainer
         assert self._module is not None
-        self._module.begin()
+        self._module.on_loaded(self._run.notes.get("module", {}))
+        self._module.on_loop_start()
         trainer.should_stop |= self._run.is_resumed and self._run.notes.get("should_stop", False)
         fine_tuning = self._lightning.callbacks.BaseFinetuning
         if self._run.notes and any(isinstance(each, fine_tuning) for each in trainer.callbacks):
             for optimizer in trainer.optimizers:
-                unseen(book_of(optimizer).on_groups_about_to_be_restored)
+                call_without_hooks(history_of(optimizer).on_groups_about_to_be_restored)
 
     def _adapt_callback_states(self, states: dict[str, Any]) -> None:
         lightning_files.forget_foreign_bests(self._lightning, self._trainer, states)
@@ -193,7 +193,7 @@ class Fit:
     def _report(self, epoch: int, is_last: bool, can_save: bool = True) -> None:
         self._has_validated = False
         logged = {name: float(value) for name, value in self._trainer.callback_metrics.items()}
-        self._metrics = plain(logged := mean_over_ranks(logged, self._trial.world_size))
+        self._metrics = to_json_value(logged := mean_over_ranks(logged, self._trial.world_size))
         place = {"epoch": epoch, "step": self._trainer.global_step}
         self._run.report({**place, **logged}, is_last, can_save)
 

@@ -18,9 +18,9 @@ from typing import Any
 import transformers
 from transformers.trainer_utils import IntervalStrategy, TrainOutput
 
-from tune._frameworks.module_state import ModuleState
-from tune._frameworks.run import FrameworkRun, folder_of_trial
+from tune._frameworks.framework_run import FrameworkRun, folder_of_trial
 from tune._state import optim
+from tune._state.module_state import ModuleState
 from tune._worker.trial import Trial
 
 _STATE = "trainer_state.json"
@@ -53,7 +53,7 @@ class Training(transformers.TrainerCallback):  # type: ignore[misc]
         self._trial, self._trainer = trial, trainer
         self._run = FrameworkRun(trial, "tune.transformers.train", self._save)
         self._evaluate_if_due = trainer._maybe_log_save_evaluate
-        self._module = ModuleState(trainer.model, trial.config, self._run.notes.get("module", {}))
+        self._module = ModuleState(trainer.model, self._run.is_clone)
         self._has_lost_best = False
         self._steps_in_epoch: int | None = None
         # What has been logged since the last result, and whether that makes a new one.
@@ -89,8 +89,9 @@ class Training(transformers.TrainerCallback):  # type: ignore[misc]
             state.compute_steps(args, state.max_steps)
             self._restore_best(state)
         # With `model_init`, the Trainer has made another model since.
-        self._module.follow(self._trainer.model)
-        self._module.begin()
+        self._module.module = self._trainer.model
+        self._module.on_loaded(self._run.notes.get("module", {}))
+        self._module.on_loop_start()
         self._run.begin()
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any, Optional
 
-from tune._state.safetensors import is_tensor, memory_of
+from tune._state.tensors import is_tensor, memory_of
 
 #: The tensors that belong on a GPU, by name: on the trial's own for None, and else on that index.
 GpuTensors = dict[str, Optional[int]]

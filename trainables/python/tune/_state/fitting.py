@@ -7,7 +7,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tune._state.safetensors import is_array, is_tensor
+from tune._state.tensors import is_array, is_tensor
 
 # What torch.compile, DataParallel, DDP and activation checkpointing put into a parameter's name.
 _WRAPPERS = {"_orig_mod", "module", "_checkpoint_wrapped_module"}

@@ -9,6 +9,7 @@ from typing import Any
 
 from tune._state import fitting, manifest, safetensors, tree
 from tune._state.devices import GpuTensors, devices_for, find_gpu_tensors
+from tune._state.module_state import ModuleState
 from tune._state.optim.hooks import is_optimizer
 from tune._state.optim.tracked import OptimizerState, ScalerState, SchedulerState, is_scheduler
 from tune._state.tracked_generator import TrackedGenerator
@@ -23,10 +24,14 @@ _LONGEST_DESCRIPTION = 8 << 20
 class Part:
     """One named object. `parts` are the trial's others, in which an optimizer finds its model."""
 
-    def __init__(self, name: str, target: Any, device: str, parts: list[Part]) -> None:
+    def __init__(
+        self, name: str, target: Any, device: str, parts: list[Part], is_clone: bool
+    ) -> None:
         self.name, self._device = name, device
         self._gpu_tensors: GpuTensors = {}
-        self._is_module = hasattr(target, "named_parameters")
+        self._module = (
+            ModuleState(target, is_clone) if hasattr(target, "named_parameters") else None
+        )
         if is_optimizer(target):
             target = OptimizerState(target, lambda: _parameters_of(parts))
         elif is_scheduler(target):
@@ -41,21 +46,15 @@ class Part:
                 )
             target = TrackedGenerator(target)
         self._target = target
-        self._trained_at_first = self._trained()
-        self._toggled: dict[str, bool] = {}
         #: Set if the object is a random generator.
         self.generator = target if isinstance(target, TrackedGenerator) else None
 
     def parameters(self) -> dict[str, Any]:
-        named = self._target.named_parameters() if self._is_module else ()
-        return {fitting.unwrapped(name): each for name, each in named}
+        return self._module.parameters() if self._module else {}
 
     def on_loop_start(self) -> None:
-        """What the set-up has frozen is the config's choice. What training has is restored."""
-        self._trained_at_first = self._trained()
-        for name, parameter in self.parameters().items():
-            if name in self._toggled:
-                parameter.requires_grad_(self._toggled[name])
+        if self._module:
+            self._module.on_loop_start()
 
     def save(self, folder: Path) -> None:
         tensors: dict[str, Any] = {}
@@ -66,9 +65,8 @@ class Part:
             self._gpu_tensors = find_gpu_tensors(tensors, self._target, self._device)
         if self._gpu_tensors:
             description["gpu_tensors"] = self._gpu_tensors
-        # A state_dict does not say which layers training has frozen or unfrozen.
-        if changed := dict(sorted(self._trained().items() - self._trained_at_first.items())):
-            description["requires_grad"] = changed
+        if self._module:
+            description.update(self._module.notes())
         if len(text := json.dumps(description)) > _LONGEST_DESCRIPTION:
             tensors[f".{_KEY}"] = memoryview(text.encode())
             text = json.dumps({"format": _FORMAT, "name": self.name, "stored_as": f".{_KEY}"})
@@ -87,9 +85,6 @@ class Part:
                 archive.close()
         raise ValueError(f'there is no state named "{self.name}" in {", ".join(map(str, places))}.')
 
-    def _trained(self) -> dict[str, bool]:
-        return {name: each.requires_grad for name, each in self.parameters().items()}
-
     def _load_from(self, archive: safetensors.Archive) -> bool:
         description = json.loads(archive.metadata.get(_KEY, "{}"))
         if description.get("format", _FORMAT) > _FORMAT:
@@ -98,8 +93,9 @@ class Part:
             return False
         if "stored_as" in description:
             description = json.loads(archive.blob(description["stored_as"]))
-        is_optimizer = isinstance(self._target, OptimizerState)
-        present: Any = None if is_optimizer else self._target.state_dict()
+        present: Any = (
+            None if isinstance(self._target, OptimizerState) else self._target.state_dict()
+        )
         self._gpu_tensors = description.get("gpu_tensors", {})
         self._avoid_copies(archive, present)
         if description:
@@ -110,9 +106,10 @@ class Part:
             if not (saved := {key[len(prefix) :]: archive.tensor(key) for key in keys}):
                 return False
         # A module and an optimizer copy into tensors of their own, with no second copy on the GPU.
-        fit = fitting.with_names_of if self._is_module else fitting.shaped_like
+        fit = fitting.with_names_of if self._module else fitting.shaped_like
         self._target.load_state_dict(fit(present, saved))
-        self._toggled = description.get("requires_grad", {})
+        if self._module:
+            self._module.on_loaded(description)
         return True
 
     def _avoid_copies(self, archive: safetensors.Archive, present: Any) -> None:
@@ -131,10 +128,12 @@ def _parameters_of(parts: list[Part]) -> dict[str, Any]:
     return {f"{part.name}.{key}": each for part in parts for key, each in part.parameters().items()}
 
 
-def add_parts(objects: dict[str, Any], device: str, parts: list[Part]) -> list[Part]:
+def add_parts(
+    objects: dict[str, Any], device: str, parts: list[Part], is_clone: bool = False
+) -> list[Part]:
     """Appends them to `parts`. Their options, as they stand now, count as the declared ones."""
     SchedulerState.declare([each for each in objects.values() if is_scheduler(each)])
-    new = [Part(name, target, device, parts) for name, target in objects.items()]
+    new = [Part(name, target, device, parts, is_clone) for name, target in objects.items()]
     parts += new
     return new
 

@@ -6,11 +6,12 @@ import importlib
 import json
 import math
 import mmap
-import sys
 import weakref
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
+
+from tune._state.tensors import has_own_memory, is_tensor, memory_of, pieces_of, size_of
 
 _DTYPES = {
     "bool": "BOOL",
@@ -32,68 +33,16 @@ _DTYPES = {
 }
 _NAMES = {code: name for name, code in _DTYPES.items()}
 _WORD = 8
-_PIECE = 2 << 20
 # As torch aligns its own tensors, which keeps results the same to the bit.
 _ALIGNMENT = 64
 
 
-def is_tensor(value: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
-
-
-def is_array(value: object) -> bool:
-    numpy = sys.modules.get("numpy")
-    return numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic))
-
-
 def can_hold(value: Any) -> bool:
-    return (not is_tensor(value) or _has_own_memory(value)) and _dtype_name(value) in _DTYPES
-
-
-def _has_own_memory(tensor: Any) -> bool:
-    """A sparse tensor has none, nor has a wrapper of other tensors, such as a DTensor."""
-    is_plain = type(tensor).__torch_dispatch__ is sys.modules["torch"].Tensor.__torch_dispatch__
-    return is_plain and str(tensor.layout) == "torch.strided"
+    return (not is_tensor(value) or has_own_memory(value)) and _dtype_name(value) in _DTYPES
 
 
 def _dtype_name(value: Any) -> str:
     return "uint8" if isinstance(value, memoryview) else str(value.dtype).rpartition(".")[2]
-
-
-def pieces_of(value: Any) -> Iterator[Any]:
-    """Its bytes in row-major order, so that a copy from a GPU or of a view takes little memory.
-
-    Each piece is valid until the next.
-    """
-    size = _size_of(value)
-    if isinstance(value, memoryview):
-        yield value
-    elif size > _PIECE and value.shape:
-        rows = max(_PIECE * len(value) // size, 1)
-        value = value.detach() if is_tensor(value) else value
-        for row in range(0, len(value), rows):
-            yield from pieces_of(value[row : row + rows] if rows > 1 else value[row, ...])
-    elif not is_tensor(value):
-        yield value.tobytes()
-    elif size:
-        import ctypes
-
-        host = value.detach().cpu().resolve_conj().resolve_neg().contiguous()
-        yield (ctypes.c_char * size).from_address(host.data_ptr())
-
-
-def _size_of(value: Any) -> int:
-    width = value.element_size() if is_tensor(value) else value.itemsize
-    return int(math.prod(value.shape) * width)
-
-
-def memory_of(value: Any) -> Hashable:
-    """Equal for tied tensors: those that are the same view of the same memory."""
-    if not is_tensor(value) or not value.numel():
-        return id(value)
-    view = (value.dtype, value.shape, value.stride(), value.is_conj(), value.is_neg())
-    return (value.device, value.data_ptr(), *view)
 
 
 def write(file: Path, tensors: dict[str, Any], metadata: dict[str, str]) -> None:
@@ -109,12 +58,12 @@ def write(file: Path, tensors: dict[str, Any], metadata: dict[str, str]) -> None
         else:
             metadata[key] = first
     # The format allows no gaps, so those whose size would misalign the next come last.
-    stored.sort(key=lambda entry: (-math.gcd(size := _size_of(entry[1]), _ALIGNMENT), -size))
+    stored.sort(key=lambda entry: (-math.gcd(size := size_of(entry[1]), _ALIGNMENT), -size))
 
     table: dict[str, Any] = {"__metadata__": metadata}
     end = 0
     for key, value in stored:
-        start, end = end, end + _size_of(value)
+        start, end = end, end + size_of(value)
         table[key] = {
             "dtype": _DTYPES[_dtype_name(value)],
             "shape": list(value.shape),
@@ -200,7 +149,7 @@ class Archive:
         if (view := self._map(key)) is not None:
             return torch.frombuffer(view, dtype=getattr(torch, dtype)).reshape(shape)
         tensor = torch.empty(shape, dtype=getattr(torch, dtype), device="cpu")
-        if size := _size_of(tensor):
+        if size := size_of(tensor):
             self._read_into(key, (ctypes.c_char * size).from_address(tensor.data_ptr()))
         return tensor
 

@@ -100,6 +100,6 @@ def convert(folder: str, files: Sequence[str]) -> None:
                 holder = types.SimpleNamespace(state_dict=lambda s=state: s, load_state_dict=None)
                 target = Path(folder, f"{file.parent.name}_{file.name}_{index}", file.stem)
                 target.mkdir(parents=True)
-                Part(name, holder, "cpu", []).save(target)
+                Part(name, holder, "cpu", [], is_clone=False).save(target)
         except Exception as error:
             print(f"{file.name} is saved only as it is, in the checkpoint: {error!r}")

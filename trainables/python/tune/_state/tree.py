@@ -13,7 +13,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
-from tune._state.safetensors import Archive, can_hold, is_array, is_tensor
+from tune._state.safetensors import Archive, can_hold
+from tune._state.tensors import is_array, is_tensor
 
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _MAPPINGS: dict[str, Any] = {"counter": Counter, "ordered_dict": OrderedDict, "dict": dict}

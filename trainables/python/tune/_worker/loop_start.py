@@ -12,16 +12,17 @@ from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
+from tune._shared.files import is_library_file
 from tune._state.tracked_generator import TrackedGenerator
+from tune._worker.checkpoint_notes import Notes
 from tune._worker.generators import Generators
 from tune._worker.restart_check import RestartCheck
+from tune._worker.start import Start
 from tune._worker.training_loop import LoopFinder, find_loop
 
-GENERATORS_FILE = ".tune-generators.json"
 _AT_TRACK, _AT_READ = "track", "iteration"
 
 #: The file and line of a read of `iteration`.
@@ -31,39 +32,28 @@ _known_sites: dict[Site, str] = {}
 
 
 class LoopStart:
-    def __init__(self, start: Mapping[str, Any], generators: Generators) -> None:
+    def __init__(self, start: Start, notes: Notes, generators: Generators) -> None:
         self._generators = generators
-        self._saved: dict[str, Any] = {}
-        if (
-            start.get("checkpoint")
-            and (file := Path(start["checkpoint"], GENERATORS_FILE)).exists()
-        ):
-            self._saved = json.loads(file.read_bytes())
-        self._earlier: dict[str, Any] = self._saved.pop("loop", {})
-        self._saved.pop("persistent_workers", None)
-        #: The names under which this rank saved nothing.
-        self.unsaved: list[str] = self._saved.pop("unsaved", [])
-        #: What the checkpoint notes of the files that the trainable had brought, if it had.
-        self.brought: dict[str, Any] | None = self._saved.pop("brought", None)
-        #: For the set-up: that of the trial whose weights these first were.
-        self.seed: int = self._earlier.get("seed", start["seed"])
-        self._is_resuming = start["reason"] == "resumed"
-        loop_seed = start.get("loop_seed", start["seed"])
+        self._saved, self._earlier = notes.generators, notes.loop
+        #: Seeds the set-up. A clone has its first ancestor's, so it draws the same data split.
+        self.seed: int = self._earlier.get("seed", start.seed)
+        self._is_resuming = start.is_resumed
+        loop_seed = start.seed if start.loop_seed is None else start.loop_seed
         is_reseeded = not self._is_resuming and loop_seed != self.seed
-        self._new_seed: int | None = loop_seed + start.get("rank", 0) if is_reseeded else None
+        self._new_seed: int | None = loop_seed + start.rank if is_reseeded else None
         #: Seeds a lane's steps. It is the set-up's seed, until the trial is cloned.
-        self.stream: int = (
+        self.lane_seed: int = (
             self._earlier.get("stream", self.seed) if self._is_resuming else loop_seed
         )
         self._loop: str | None = self._earlier.get("name")
-        if start["reason"] == "restored":  # another program may have saved it
+        if start.reason == "restored":  # another program may have saved it
             self._earlier = {}
-        self.restart = RestartCheck(self._earlier.get("counters"), start["iteration"])
+        self.restart = RestartCheck(self._earlier.get("counters"), start.iteration)
 
         #: For a class or a framework, whose loop begins at its first step, wherever it tracks.
         self.awaits_step = False
         #: Whether the loop is in an installed package, such as Lightning.
-        self.is_a_frameworks = False
+        self.is_in_library = False
         #: Each is called once, where the loop begins.
         self.at_start: list[Callable[[], object]] = []
         self._is_pending = False
@@ -148,7 +138,7 @@ class LoopStart:
         self._stop_finding()
         if self._loop is not None:
             place = find_loop(self._loop)
-            self.is_a_frameworks = place is not None and "-packages/" in place[1].f_code.co_filename
+            self.is_in_library = place is not None and is_library_file(place[1].f_code.co_filename)
             self.restart.on_first_report(place)
         if self._begins is None and (self._first_read is None or self._loop is not None):
             self._begins = _AT_TRACK if self._first_read is None else _AT_READ
@@ -167,7 +157,7 @@ class LoopStart:
         set_up = self._set_up.get(self._loop or self._begins or _AT_TRACK)
         return {
             "seed": self.seed,
-            "stream": self.stream,
+            "stream": self.lane_seed,
             "name": self._loop,
             "begins": self._begins,
             "tracks": self._tracks,

@@ -1,4 +1,4 @@
-"""Loads the trainable that `tune.run` has stored. docs/resuming.md describes the folder's files."""
+"""Loads the trainable that `tune.run` has stored."""
 
 from __future__ import annotations
 
@@ -12,11 +12,9 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-from tune._worker.objects import Objects
+from tune._shared.objects import Objects
+from tune._shared.stored import ARRAYS, MANIFEST, PICKLE, PYTHON
 from tune._worker.unpickler import ACTIONS, Kept, Region, Unpickler
-
-MANIFEST, PICKLE, ARRAYS = "manifest.json", "objects.pickle", "arrays.bin"
-PYTHON = f"{sys.implementation.name} {sys.version_info.major}.{sys.version_info.minor}"
 
 _FOLDER_VARIABLE = "TUNE_PICKLED"
 # Each holds a descriptor.

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import importlib
 import os
-import sys
 from typing import TYPE_CHECKING, Any
 
+from tune._state import optim
 from tune._worker.channel import Channel
 from tune._worker.generators import Generators
 from tune._worker.imports import Imports
@@ -33,11 +33,9 @@ class Worker:
         self.process_group = ProcessGroup(imports)
         self.clean = CleanWorker(imports, self.generators)
         self.pid = os.getpid()
-        #: Whether a LateChangeCheck has run. Outside pauses once is enough: it costs two saves.
-        self.has_checked = False
         self._cache: Cache | None = None
         self._is_sound = True
-        imports.after("torch.optim", lambda optim: _hooks().install(optim))
+        imports.after("torch.optim", lambda library: _hooks().install(library))
         imports.after("torch.utils.data.dataloader", lambda data: _hooks().install_in_loaders(data))
 
     def cache(self) -> Cache:
@@ -67,5 +65,4 @@ class Worker:
         if (what := self.clean.put_back(has_failed)) is not None:
             os.write(2, f"tune: this worker is replaced, since {what} cannot be reset.\n".encode())
             self._is_sound = False
-        if (hooks := sys.modules.get("tune._state.optim.hooks")) is not None:
-            hooks.forget_all()
+        optim.histories.clear()

@@ -6,10 +6,11 @@ import contextlib
 import os
 import socket
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from tune._worker.imports import Imports
+from tune._worker.start import Start
 
 _LOOPBACK = "127.0.0.1"
 
@@ -91,15 +92,15 @@ class ProcessGroup:
             self._rendezvous = _Rendezvous()
             imports.after("torch.distributed.rendezvous", self._rendezvous.install)
 
-    def begin(self, start: Mapping[str, Any]) -> None:
-        self._is_leader = start.get("rank") == 0
+    def begin(self, start: Start) -> None:
+        self._is_leader = start.rank == 0
         self._is_kept = _distributed() is not None
         if self._rendezvous is None:
             return
-        self._rendezvous.begin(f"{start['trial']}/{start['attempt']}")
-        if "master_port" in start:
-            self._rendezvous.port = start["master_port"]
-            os.environ["MASTER_PORT"] = str(start["master_port"])
+        self._rendezvous.begin(f"{start.trial}/{start.attempt}")
+        if start.master_port is not None:
+            self._rendezvous.port = start.master_port
+            os.environ["MASTER_PORT"] = str(start.master_port)
 
     @contextlib.contextmanager
     def keeping(self) -> Iterator[None]:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
+from tune._shared.objects import Objects
 from tune._worker.attempt import Attempt
-from tune._worker.objects import Objects
 from tune._worker.pickled import PickledTrainable
 from tune._worker.stacked.runner import StackedRunner
 from tune._worker.stacked.stacked import Stacked
@@ -74,8 +74,8 @@ class PickledRunner:
 
     def _runner_for(self, attempt: Attempt) -> Runner:
         with attempt.untimed():
-            runner, objects = self._kept or self._load(attempt.start["device"])
-        attempt.start["config"] = objects.restore(attempt.start["config"])
+            runner, objects = self._kept or self._load(attempt.start.device)
+        attempt.start = attempt.start._replace(config=objects.restore(attempt.start.config))
         if self._kept is None:
             attempt.after_last_save = self._stored.unload
         return runner

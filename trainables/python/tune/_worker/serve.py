@@ -14,14 +14,16 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
-from tune._worker.attempt import Attempt, describe
+from tune._worker.attempt import Attempt
 from tune._worker.channel import PROTOCOL, encode
+from tune._worker.errors import describe
 from tune._worker.pickled import NotLoadableError
 from tune._worker.process import Worker
 from tune._worker.reuse.of_python import live_children
 from tune._worker.runners import PickledRunner, Runner, runner_for
 from tune._worker.stacked.lane_worker import LaneWorker
 from tune._worker.stacked.runner import StackedRunner
+from tune._worker.start import Start
 
 #: While this is set, a call of `tune.run` would start workers without end.
 is_importing = False
@@ -111,8 +113,8 @@ def serve(arguments: list[str]) -> int:
     worker.clean.begin()
     while (order := worker.channel.receive()) is not None:
         if lanes is not None and (order["type"] != "start" or order.get("lane")):
-            lanes.obey(order)
-        elif order["type"] == "start" and not Attempt(worker, order).run(train):
+            lanes.handle_order(order)
+        elif order["type"] == "start" and not Attempt(worker, Start.from_order(order)).run(train):
             break
     train.close()
     _bound_exit()

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tune._worker.attempt import Attempt
-from tune._worker.halted import Halted
+from tune._worker.errors import Halted
 from tune._worker.trial import Trial
 
 
 class Trainable:
     """Only `step` is required. The constructor takes no arguments."""
+
+    __module__ = "tune"  # stored pickles name it so, wherever this file is
 
     #: The current trial. It is there from `setup` on.
     trial: Trial
@@ -74,7 +76,7 @@ class ClassRunner:
 
     def __call__(self, attempt: Attempt) -> None:
         trial = Trial(attempt)
-        attempt.is_endless = attempt.loop.awaits_step = True
+        attempt.run_as_steps()
         try:
             trainable = self._set_up(trial, attempt)
             if self._overrides("save_checkpoint"):

@@ -16,6 +16,8 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from tune._shared.files import PACKAGE_FOLDER
+
 
 class Loop(NamedTuple):
     #: Its file, its function and its number there. That outlasts most edits, and a move.
@@ -32,7 +34,7 @@ def _user_frames() -> list[FrameType]:
     frames = []
     frame: FrameType | None = sys._getframe()
     while frame is not None:
-        if os.path.dirname(frame.f_code.co_filename) != os.path.dirname(__file__):
+        if not frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
             frames.append(frame)
         frame = frame.f_back
     return frames[::-1]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from tune._state import optim
 from tune._worker.attempt import Attempt
 from tune._worker.saver import StateCallback
 
@@ -22,22 +23,24 @@ _NO_CONFIG = "A trainable gets a trial, not a config: use trial.config."
 class Trial:
     """Use it from the thread that it was handed to."""
 
+    __module__ = "tune"  # stored pickles name it so, wherever this file is
+
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
 
         start = attempt.start
-        self.config: dict[str, Any] = start["config"]
-        self.id: int = start["trial"]
+        self.config: dict[str, Any] = start.config
+        self.id: int = start.trial
         #: Below 2**31. The set-up's generators of `random`, NumPy and torch start from it plus the
         #: rank. A clone has its donor's, and so draws the same split of the data.
         self.seed: int = attempt.loop.seed
         #: Which of the trial's workers this is, from 0, and how many it has.
-        self.rank: int = start.get("rank", 0)
-        self.world_size: int = start.get("world_size", 1)
+        self.rank: int = start.rank
+        self.world_size: int = start.world_size
         #: "cuda:0" or "cpu". Workers of one trial on one machine count up from "cuda:0".
-        self.device: str = start["device"]
+        self.device: str = start.device
         #: "fresh", "resumed", "cloned" or "restored".
-        self.start_reason: str = start["reason"]
+        self.start_reason: str = start.reason
 
     @property
     def iteration(self) -> int:
@@ -47,7 +50,7 @@ class Trial:
     @property
     def dir(self) -> Path:
         """The trial's own folder, which this creates."""
-        folder = Path(self._attempt.start["dir"])
+        folder = Path(self._attempt.start.dir)
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
@@ -97,13 +100,17 @@ class Trial:
                     "track() takes objects by name, as in track(model=model, optimizer=adam), or "
                     "both of the callbacks save(dir) and load(dir)."
                 )
-            if (hooks := sys.modules.get("tune._state.optim.hooks")) is not None:
-                hooks.on_callbacks_tracked()
+            if optim.histories:
+                from tune._state.optim.hooks import on_callbacks_tracked
+
+                on_callbacks_tracked()
             self._attempt.track("", save, load)
         if objects:
             from tune._state.parts import add_parts
 
-            for part in add_parts(objects, self.device, self._attempt.parts):
+            for part in add_parts(
+                objects, self.device, self._attempt.parts, self._attempt.start.is_clone
+            ):
                 self._track_part(part)
         self._attempt.loop.on_track()
 

@@ -105,7 +105,7 @@ def set_defaults(function: Any, defaults: dict[int | str, object]) -> None:
         function.__kwdefaults__[name] = defaults[name]
 
 
-#: What each action of a Step in _driver/module_state.py does.
+#: What each action of a Step in _driver/module_variables.py does.
 ACTIONS: dict[str, Callable[..., None]] = {
     "assign": setattr,
     "refill": refill,

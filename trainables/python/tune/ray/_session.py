@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import tune
-from tune._worker.metrics import plain
+from tune._shared.metrics import to_json_value
 from tune.ray._checkpoint import Checkpoint
 from tune.ray._errors import refuse_given
 from tune.ray._trial import Naming, Trial
@@ -114,7 +114,7 @@ class Session:
             known = [sums for iteration, sums in lines if iteration <= self.first_iteration]
             self._sums: dict[str, float] = known[-1] if known else {}
         for name in counted:
-            step = plain(metrics[f"{name}_this_iter"])
+            step = to_json_value(metrics[f"{name}_this_iter"])
             self._sums[f"{name}_total"] = self._sums.get(f"{name}_total", 0) + step
         with file.open("a") as text:
             text.write(json.dumps([self._attempt.iteration + 1, self._sums]) + "\n")
@@ -173,7 +173,7 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): _as_json(each) for key, each in value.items()}
     try:
-        return plain(value)
+        return to_json_value(value)
     except (TypeError, ValueError):
         if isinstance(value, (list, tuple)):
             return list(map(_as_json, value))

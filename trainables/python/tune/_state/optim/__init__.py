@@ -7,10 +7,14 @@ whoever calls it: `track`, the user's callback, or a framework.
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
+#: The OptimizerHistory of each optimizer. hooks.py fills it.
+histories: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
-class Occasion:
+
+class AttemptContext:
     """What the optimizers need to know of the attempt that they are in."""
 
     def __init__(self, config: dict[str, Any] | None = None, is_clone: bool = False) -> None:
@@ -20,7 +24,7 @@ class Occasion:
         self.is_in_loop = self.has_reported = False
         #: The DataLoaders that have run, by their lengths: rows, batch size and `drop_last`.
         self.loaders: dict[int, tuple[int, int, bool]] = {}
-        self.books: set[Any] = set()
+        self.histories: set[Any] = set()
         #: A clone's optimizer steps so far over its donor's, where a framework has settled that.
         self.step_ratio: float | None = None
 
@@ -29,8 +33,14 @@ class Occasion:
 
     def on_report(self) -> None:
         self.has_reported = True
-        for book in self.books:
-            book.schedule.on_report()
+        for history in self.histories:
+            history.schedule.on_report()
+
+    def forget_optimizers(self) -> None:
+        """A history keeps its optimizer alive if it holds the inner schedulers of a chain."""
+        while self.histories:
+            if (optimizer := self.histories.pop().optimizer) is not None:
+                histories.pop(optimizer, None)
 
 
-current = Occasion()
+current = AttemptContext()

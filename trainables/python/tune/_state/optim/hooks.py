@@ -1,4 +1,4 @@
-"""Wraps the methods of optimizers and LR schedulers, so that the optimizer's Book hears them."""
+"""Wraps the methods of optimizers and LR schedulers, so that the optimizer's history hears them."""
 
 from __future__ import annotations
 
@@ -6,14 +6,12 @@ import contextlib
 import functools
 import sys
 import threading
-import weakref
 from collections.abc import Callable
 from typing import Any
 
 from tune._state import optim
-from tune._state.optim.book import KEY, Book
+from tune._state.optim.history import KEY, OptimizerHistory
 
-_books: weakref.WeakKeyDictionary[Any, Book] = weakref.WeakKeyDictionary()
 # Set during a wrapped call, so that a base class's method or an inner scheduler is not seen too.
 _inside = threading.local()
 
@@ -32,15 +30,16 @@ def innermost(optimizer: Any) -> Any:
     return next((innermost(each) for each in inner if is_optimizer(each)), optimizer)
 
 
-def book_of(optimizer: Any) -> Book:
+def history_of(optimizer: Any) -> OptimizerHistory:
     optimizer = innermost(optimizer)
-    if (book := _books.get(optimizer)) is None:
-        book = _books[optimizer] = Book(optimizer)
-    book.enter()
-    return book
+    history: OptimizerHistory | None = optim.histories.get(optimizer)
+    if history is None:
+        history = optim.histories[optimizer] = OptimizerHistory(optimizer)
+    history.enter()
+    return history
 
 
-def unseen(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+def call_without_hooks(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     was_inside, _inside.is_set = getattr(_inside, "is_set", False), True
     try:
         return function(*arguments, **keywords)
@@ -49,14 +48,9 @@ def unseen(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> An
 
 
 def on_callbacks_tracked() -> None:
-    """They may save any optimizer."""
-    for optimizer in list(_books):
-        unseen(book_of(optimizer).on_track)
-
-
-def forget_all() -> None:
-    _books.clear()
-    optim.current.books.clear()
+    """The callbacks of track(save, load) may save any optimizer, so all count as tracked."""
+    for optimizer in list(optim.histories):
+        call_without_hooks(history_of(optimizer).on_track)
 
 
 def _make_optimizer(initialise: Any, optimizer: Any, *arguments: Any, **keywords: Any) -> None:
@@ -67,7 +61,7 @@ def _make_optimizer(initialise: Any, optimizer: Any, *arguments: Any, **keywords
     finally:
         _inside.is_set, _inside.making = True, outer
     if id(optimizer) not in outer and _is_plain(optimizer):
-        book_of(optimizer).declare()
+        history_of(optimizer).declare()
 
 
 def _is_plain(optimizer: Any) -> bool:
@@ -76,41 +70,47 @@ def _is_plain(optimizer: Any) -> bool:
 
 
 def _add_group(add: Any, optimizer: Any, param_group: Any) -> Any:
-    book = book_of(optimizer)
-    if book.restored_groups and isinstance(param_group, dict):
+    history = history_of(optimizer)
+    if history.restored_groups and isinstance(param_group, dict):
         given = param_group["params"]
         param_group["params"] = given = [given] if hasattr(given, "grad") else list(given)
         ids = [id(each[1] if isinstance(each, tuple) else each) for each in given]
-        if ids in book.restored_groups:
-            book.restored_groups.remove(ids)
+        if ids in history.restored_groups:
+            history.restored_groups.remove(ids)
             return None
     result = add(param_group)
-    book.on_group_added()
+    history.on_group_added()
     return result
 
 
 def _save_optimizer(save: Any, optimizer: Any, *arguments: Any, **keywords: Any) -> Any:
     state = save(*arguments, **keywords)
     if isinstance(state, dict) and "param_groups" in state:
-        state[KEY] = book_of(optimizer).note()
+        state[KEY] = history_of(optimizer).note()
     return state
 
 
 def _load_optimizer(load: Any, optimizer: Any, state_dict: Any, *more: Any, **named: Any) -> Any:
     if not (isinstance(state_dict, dict) and "param_groups" in state_dict):
         return load(state_dict, *more, **named)
-    return book_of(optimizer).load_optimizer(state_dict, lambda state: load(state, *more, **named))
+    return history_of(optimizer).load_optimizer(
+        state_dict, lambda state: load(state, *more, **named)
+    )
 
 
 def _make_scheduler(initialise: Any, scheduler: Any, *arguments: Any, **keywords: Any) -> None:
     given = next(filter(is_optimizer, [*arguments, *keywords.values()]), None)
     is_new = given is not None and keywords.get("last_epoch", -1) == -1
-    if is_new and _is_plain(innermost(given)) and (book := book_of(given)).is_between_tracks():
-        book.make_scheduler_as_declared(scheduler, lambda: initialise(*arguments, **keywords))
+    if (
+        is_new
+        and _is_plain(innermost(given))
+        and (history := history_of(given)).is_between_tracks()
+    ):
+        history.make_scheduler_as_declared(scheduler, lambda: initialise(*arguments, **keywords))
         return
     initialise(*arguments, **keywords)
     if _has_optimizer(scheduler):
-        book_of(scheduler.optimizer).on_scheduler_made(scheduler)
+        history_of(scheduler.optimizer).on_scheduler_made(scheduler)
 
 
 def _has_optimizer(scheduler: Any) -> bool:
@@ -119,25 +119,25 @@ def _has_optimizer(scheduler: Any) -> bool:
 
 
 def _step(step: Any, scheduler: Any, *arguments: Any, **keywords: Any) -> Any:
-    book = book_of(scheduler.optimizer)
-    book.schedule.member(scheduler)
-    book.schedule.before_step(book.optimizer)
+    history = history_of(scheduler.optimizer)
+    history.schedule.member(scheduler)
+    history.schedule.before_step(history.optimizer)
     result = step(*arguments, **keywords)
-    book.schedule.after_step(book.optimizer, scheduler, arguments, keywords)
+    history.schedule.after_step(history.optimizer, scheduler, arguments, keywords)
     return result
 
 
 def _save_scheduler(save: Any, scheduler: Any) -> Any:
-    state, book = save(), book_of(scheduler.optimizer)
+    state, history = save(), history_of(scheduler.optimizer)
     # torch.distributed.checkpoint loads into a new state_dict, and needs each of its keys saved.
-    has_note = isinstance(state, dict) and book.has_history()
-    return {**state, KEY: book.note(scheduler)} if has_note else state
+    has_note = isinstance(state, dict) and history.has_anything_to_note()
+    return {**state, KEY: history.note(scheduler)} if has_note else state
 
 
 def _load_scheduler(load: Any, scheduler: Any, state_dict: Any) -> Any:
     if not isinstance(state_dict, dict):
         return load(state_dict)
-    return book_of(scheduler.optimizer).load_scheduler(scheduler, state_dict, load)
+    return history_of(scheduler.optimizer).load_scheduler(scheduler, state_dict, load)
 
 
 def _wrap(kind: type, hooks: dict[str, _Hook], applies: Callable[[Any], bool]) -> None:
@@ -146,7 +146,9 @@ def _wrap(kind: type, hooks: dict[str, _Hook], applies: Callable[[Any], bool]) -
         def call(self: Any, *arguments: Any, **keywords: Any) -> Any:
             if getattr(_inside, "is_set", False) or not (name == "__init__" or applies(self)):
                 return method(self, *arguments, **keywords)
-            return unseen(hooks[name], method.__get__(self), self, *arguments, **keywords)
+            return call_without_hooks(
+                hooks[name], method.__get__(self), self, *arguments, **keywords
+            )
 
         call.is_tunes = True  # type: ignore[attr-defined]
         return call

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from tune._state.safetensors import is_tensor
+from tune._state.tensors import is_tensor
 
 # The moments that an option, once it is switched on, makes an optimizer expect.
 _NEEDED_MOMENTS = {

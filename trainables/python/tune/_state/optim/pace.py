@@ -15,7 +15,8 @@ import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tune._state.optim.options import ConfigChange
+from tune._shared.functions import closure_of
+from tune._state.optim.config_change import ConfigChange
 
 
 def _lengths_in(name: str, value: Any) -> Iterator[tuple[str, int]]:
@@ -28,19 +29,11 @@ def _lengths_in(name: str, value: Any) -> Iterator[tuple[str, int]]:
         if isinstance(value, functools.partial):
             variables = value.keywords
         else:
-            cells = zip(value.__code__.co_freevars, value.__closure__ or ())
             variables = {key: value.__globals__.get(key) for key in value.__code__.co_names}
-            variables.update((key, _contents(cell)) for key, cell in cells)
+            variables.update(closure_of(value))
         for key, item in variables.items():
             if type(item) in (int, float):
                 yield from _lengths_in(key, item)
-
-
-def _contents(cell: Any) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:  # it is not assigned yet
-        return None
 
 
 def lengths_of(schedulers: list[Any]) -> dict[str, int]:
@@ -78,7 +71,7 @@ class PaceGuess:
         now: Mapping[str, int],
         change: ConfigChange,
     ) -> None:
-        self.pace = self.donors = pace
+        self.pace = self.donor_pace = pace
         # A length that is itself a value of the config says nothing about the batch size.
         self._derived = {
             name: (old, now[name])
@@ -96,14 +89,16 @@ class PaceGuess:
 
     def check(self, steps: int) -> None:
         """Takes the steps of the clone's first iteration."""
-        is_off = self.donors > 1 and steps > 0 and abs(steps - self.pace) > max(1, self.pace / 20)
-        if is_off and (self._derived or self.pace != self.donors or self._is_inverse(steps)):
+        is_off = (
+            self.donor_pace > 1 and steps > 0 and abs(steps - self.pace) > max(1, self.pace / 20)
+        )
+        if is_off and (self._derived or self.pace != self.donor_pace or self._is_inverse(steps)):
             raise ValueError(self.complaint(f"an iteration has {steps} steps, not {self.pace}"))
 
     def _is_inverse(self, pace: float) -> bool:
         """Whether that pace would follow from a changed batch size."""
         factors = (old / new for old, new in self._integers)
-        return any(abs(pace - self.donors * factor) <= 1 + factor for factor in factors)
+        return any(abs(pace - self.donor_pace * factor) <= 1 + factor for factor in factors)
 
     def complaint(self, symptom: str) -> str:
         changes = (

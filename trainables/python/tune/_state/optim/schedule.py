@@ -8,14 +8,15 @@ from collections import Counter
 from typing import Any
 
 from tune._state import optim
-from tune._state.optim.options import ConfigChange, Group, base_rate, rates_of, set_option, snapshot
+from tune._state.optim.config_change import ConfigChange
+from tune._state.optim.options import Group, base_rate, rates_of, set_option, snapshot
 from tune._state.optim.pace import PaceGuess, finished_length, is_resumed_by_steps, lengths_of
 from tune._state.optim.step_log import ASSIGNED, StepLog
 
 Note = dict[str, Any]
 
 
-class Member:
+class DeclaredScheduler:
     """One scheduler, as it was declared."""
 
     def __init__(self, scheduler: Any, is_replayable: bool) -> None:
@@ -32,7 +33,7 @@ class Member:
 
 class Schedule:
     def __init__(self, optimizer: Any, schedulers: list[Any]) -> None:
-        self.members = [Member(each, is_replayable=True) for each in schedulers]
+        self.members = [DeclaredScheduler(each, is_replayable=True) for each in schedulers]
         self.lengths = lengths_of(schedulers)
         #: None if something has happened that cannot be done again.
         self.log: StepLog | None = StepLog()
@@ -46,13 +47,13 @@ class Schedule:
     def schedulers(self) -> list[Any]:
         return [each for member in self.members if (each := member.scheduler()) is not None]
 
-    def member(self, scheduler: Any) -> Member:
+    def member(self, scheduler: Any) -> DeclaredScheduler:
         """One that is made after training has begun cannot be replayed from the start."""
         for member in self.members:
             if member.scheduler() is scheduler:
                 return member
         self.members = [each for each in self.members if each.scheduler() is not None]
-        self.members.append(Member(scheduler, is_replayable=False))
+        self.members.append(DeclaredScheduler(scheduler, is_replayable=False))
         return self.members[-1]
 
     def before_step(self, optimizer: Any) -> None:
@@ -129,7 +130,7 @@ class Schedule:
             number: PaceGuess(pace, loaders.get(number), *lengths, change)
             for number, pace in (note["pace"] if ratio is None else [])
         }
-        stretch = {number: guess.pace / guess.donors for number, guess in guesses.items()}
+        stretch = {number: guess.pace / guess.donor_pace for number, guess in guesses.items()}
         stretch.update(dict.fromkeys(log.schedulers(), ratio) if ratio is not None else {})
         for number in log.schedulers() - dict(note["pace"]).keys() if note["pace"] else ():
             steps = log.steps_of(number)

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from tune._state.optim import hooks
-from tune._state.optim.book import KEY
-from tune._state.optim.hooks import book_of, innermost, is_optimizer, unseen
-from tune._state.optim.options import plain
+from tune._state.optim.history import KEY
+from tune._state.optim.hooks import call_without_hooks, history_of, innermost, is_optimizer
+from tune._state.optim.options import comparable
 
 #: The parameters of the tracked modules, by name.
 Parameters = Callable[[], dict[str, Any]]
@@ -34,7 +34,7 @@ class OptimizerState:
     def __init__(self, optimizer: Any, parameters: Parameters) -> None:
         self._optimizer, self._inner, self._parameters = optimizer, innermost(optimizer), parameters
         hooks.wrap_optimizer(type(self._inner))
-        unseen(book_of(optimizer).on_track)
+        call_without_hooks(history_of(optimizer).on_track)
 
     @property
     def device(self) -> str | None:
@@ -52,8 +52,11 @@ class OptimizerState:
         }
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        if "declared" in saved:  # the note's first layout
-            note = {"declared": list(map(plain, saved.pop("declared"))), "kind": saved.pop("kind")}
+        if "declared" in saved:  # saved by tune 0.1.0
+            note = {
+                "declared": list(map(comparable, saved.pop("declared"))),
+                "kind": saved.pop("kind"),
+            }
             if note["kind"] == type(self._optimizer).__name__:  # which may be a wrapper
                 del note["kind"]
             saved[KEY] = json.dumps(note)
@@ -63,7 +66,7 @@ class OptimizerState:
         parameters = self._parameters() if missing else {}
         if missing and KEY in saved and all(set(names) <= parameters.keys() for names in missing):
             groups = [[parameters[name] for name in names] for names in missing]
-            book_of(self._inner).add_saved_groups(saved, groups)
+            history_of(self._inner).add_saved_groups(saved, groups)
         self._optimizer.load_state_dict(saved)
 
 
@@ -77,18 +80,21 @@ class SchedulerState:
         """Call it first, with all that are tracked together."""
         schedulers = list(map(_unwrapped, schedulers))
         for scheduler in schedulers:
-            book = book_of(scheduler.optimizer)
-            unseen(book.on_track, *(each for each in schedulers if book_of(each.optimizer) is book))
+            history = history_of(scheduler.optimizer)
+            call_without_hooks(
+                history.on_track,
+                *(each for each in schedulers if history_of(each.optimizer) is history),
+            )
 
     def state_dict(self) -> Any:
         return self._scheduler.state_dict()
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
-        if saved.keys() == {"state", "declared", "groups", "kind"}:  # the note's first layout
-            note = {"declared": list(map(plain, saved["groups"])), "kind": saved["kind"]}
+        if saved.keys() == {"state", "declared", "groups", "kind"}:  # saved by tune 0.1.0
+            note = {"declared": list(map(comparable, saved["groups"])), "kind": saved["kind"]}
             saved = {
                 **saved["state"],
-                KEY: json.dumps({**note, "scheduler": plain(saved["declared"])}),
+                KEY: json.dumps({**note, "scheduler": comparable(saved["declared"])}),
             }
         self._scheduler.load_state_dict(saved)
 

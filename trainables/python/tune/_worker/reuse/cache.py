@@ -10,10 +10,10 @@ from typing import Any
 
 from tune._worker.generators import Generators
 from tune._worker.memory import Memory
-from tune._worker.reuse.changes import Contents, contents_of
 from tune._worker.reuse.clean_worker import CleanWorker
-from tune._worker.reuse.closure import GLOBAL, Closure, Path
+from tune._worker.reuse.closure import GLOBAL, Closure, VariablePath
 from tune._worker.reuse.config_reads import WHOLE_CONFIG, ConfigWatch, Read, WatchedConfig, look_up
+from tune._worker.reuse.in_place_changes import Contents, contents_of
 
 # How many older values stay under one key, since a searched float gives each trial its own.
 _MOST_VALUES, _MOST_BYTES = 16, 1 << 30
@@ -23,7 +23,7 @@ def _describe(trial: Any, read: Read) -> object:
     return Closure(look_up(trial, read), lambda *_: False).values
 
 
-def _name_of(path: Path) -> str:
+def _name_of(path: VariablePath) -> str:
     return "".join(path).removeprefix(GLOBAL) or "its maker"
 
 
@@ -97,7 +97,7 @@ class _Entry:
         for path in self._drawn.keys() & closure.generators.keys():
             closure.generators[path].load_state_dict(self._drawn[path])
 
-    def difference(self, trial: Any, closure: dict[Path, object]) -> str | None:
+    def difference(self, trial: Any, closure: dict[VariablePath, object]) -> str | None:
         """Names an input that has another value now, if any has."""
         for read, value in self._reads.items():
             if _describe(trial, read) != value:

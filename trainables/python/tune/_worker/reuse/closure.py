@@ -9,18 +9,18 @@ import inspect
 import marshal
 import os
 import sys
-import sysconfig
 import zlib
 from collections.abc import Callable, Mapping
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, Optional
 
-from tune._state.safetensors import is_array, is_tensor
+from tune._shared.files import is_library_file
+from tune._state.tensors import is_array, is_tensor
 from tune._state.tracked_generator import TrackedGenerator
-from tune._worker.reuse.changes import checksum, is_generator
+from tune._worker.reuse.in_place_changes import checksum, is_generator
 
 #: Such as ("args", ".batch_size"). One that begins with GLOBAL is a module's variable.
-Path = tuple[str, ...]
+VariablePath = tuple[str, ...]
 #: Puts another object into a variable, an attribute or a dict.
 Assign = Optional[Callable[[Any], object]]
 #: The attributes and keys that follow a variable in an expression: `args.sizes["train"]`.
@@ -30,7 +30,6 @@ GLOBAL = "global "
 _MOST_OBJECTS = 20_000
 _VARIABLE_OPERATIONS = ("LOAD_DEREF", "LOAD_GLOBAL", "LOAD_FAST", "STORE_DEREF", "STORE_GLOBAL")
 _SCALARS = (type(None), bool, int, float, complex)
-_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib"))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -59,27 +58,23 @@ def _uses(code: CodeType) -> frozenset[tuple[str, _Chain]]:
     return frozenset(found.union(*inner))
 
 
-def _is_library(file: str | None) -> bool:
-    return not file or file.startswith(_LIBRARY_FOLDERS) or "-packages" + os.sep in file
-
-
 def _is_own_class(kind: type) -> bool:
     module = sys.modules.get(kind.__module__)
     is_script = module is None or kind.__module__ == "__main__"
-    return is_script or not _is_library(getattr(module, "__file__", None))
+    return is_script or not is_library_file(getattr(module, "__file__", None))
 
 
 class Closure:
     """`is_special` picks objects, such as the config, that the caller watches for itself."""
 
     def __init__(self, root: object, is_special: Callable[[Any, Assign], bool]) -> None:
-        self.values: dict[Path, object] = {}
-        self.generators: dict[Path, TrackedGenerator] = {}
+        self.values: dict[VariablePath, object] = {}
+        self.generators: dict[VariablePath, TrackedGenerator] = {}
         #: False if there was too much to describe.
         self.is_complete = True
         self._is_special = is_special
         self._seen: dict[object, object] = {}
-        self._pending: list[tuple[Any, Path, Assign]] = [(root, (), None)]
+        self._pending: list[tuple[Any, VariablePath, Assign]] = [(root, (), None)]
         for count, arguments in enumerate(self._pending):
             if count == _MOST_OBJECTS:
                 self.is_complete = False
@@ -88,7 +83,7 @@ class Closure:
         self._seen.clear()
         self._pending.clear()
 
-    def _describe(self, value: Any, path: Path, assign: Assign) -> object:
+    def _describe(self, value: Any, path: VariablePath, assign: Assign) -> object:
         kind = type(value)
         if isinstance(value, _SCALARS):
             return repr(value)
@@ -132,7 +127,7 @@ class Closure:
         text = repr(value) if has_text or inspect.isbuiltin(value) else ""
         return kind.__qualname__, text.partition(" at 0x")[0]
 
-    def _describe_container(self, value: Any, path: Path) -> object:
+    def _describe_container(self, value: Any, path: VariablePath) -> object:
         if len(value) > 100:
             try:
                 return zlib.crc32(marshal.dumps(value, 2))
@@ -148,12 +143,12 @@ class Closure:
             self._pending += [(item, (*path, f"[{at}]"), None) for at, item in enumerate(value)]
         return len(value)
 
-    def _add_items(self, items: Mapping[str, Any], path: Path, owner: Any) -> None:
+    def _add_items(self, items: Mapping[str, Any], path: VariablePath, owner: Any) -> None:
         for name, item in items.items():
             assign = owner and functools.partial(owner.__setitem__, name)
             self._pending.append((item, (*path, f".{name}"), assign))
 
-    def _add_object(self, value: Any, path: Path) -> None:
+    def _add_object(self, value: Any, path: VariablePath) -> None:
         attributes = getattr(value, "__dict__", None)
         attributes = attributes if isinstance(attributes, dict) else {}
         self._add_items(attributes, path, attributes)
@@ -161,7 +156,7 @@ class Closure:
         hidden = [each for each in gc.get_referents(value) if id(each) not in known]
         self._pending += [(each, (*path, f"<{at}>"), None) for at, each in enumerate(hidden)]
 
-    def _add_partial(self, partial: Any, path: Path) -> None:
+    def _add_partial(self, partial: Any, path: VariablePath) -> None:
         def assign(index: int, item: Any) -> None:
             arguments = (*partial.args[:index], item, *partial.args[index + 1 :])
             partial.__setstate__((partial.func, arguments, partial.keywords, None))
@@ -171,9 +166,9 @@ class Closure:
         for index, item in enumerate(partial.args):
             self._pending.append((item, (*path, f"[{index}]"), functools.partial(assign, index)))
 
-    def _add_function(self, function: Any, path: Path, bound_to: Any = None) -> None:
+    def _add_function(self, function: Any, path: VariablePath, bound_to: Any = None) -> None:
         code = getattr(function, "__code__", None)
-        is_own = code is not None and not _is_library(code.co_filename)
+        is_own = code is not None and not is_library_file(code.co_filename)
         if bound_to is not None:
             self._pending.append((function, (*path, ".__func__"), None))
             if not (is_own and code is not None and code.co_argcount):
@@ -198,7 +193,7 @@ class Closure:
                 place = (GLOBAL, f"{function.__module__}.{variable}")
                 self._follow(function.__globals__[variable], chain, place, assign)
 
-    def _follow(self, value: Any, chain: _Chain, path: Path, assign: Assign) -> None:
+    def _follow(self, value: Any, chain: _Chain, path: VariablePath, assign: Assign) -> None:
         """Adds only the part of `value` that the chain reads, where that runs no code."""
         for kind, key in chain:
             if self._is_special(value, assign):

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from tune._worker.halted import is_halt
+from tune._worker.errors import is_halt
 from tune._worker.reuse.shared import Shared, attribute
 
 

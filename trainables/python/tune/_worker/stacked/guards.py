@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
+
+from tune._state.tensors import is_array, is_tensor
+from tune._worker.errors import StopsRun
+from tune._worker.reuse.closure import GLOBAL, Closure, VariablePath
 
 _PLAIN = (bool, int, float, str)
 _LONGEST = 32
@@ -25,7 +31,7 @@ def take_tensors(model: torch.nn.Module) -> None:
         tensor.data = tensor.data.clone()
 
 
-def settings_of(value: Any, path: str = "self", depth: int = 3) -> Iterator[tuple[str, object]]:
+def _settings_of(value: Any, path: str = "self", depth: int = 3) -> Iterator[tuple[str, object]]:
     """The plain values that are a few steps from `value`, by their paths."""
     if value is None or isinstance(value, _PLAIN):
         yield path, repr(value)
@@ -38,14 +44,71 @@ def settings_of(value: Any, path: str = "self", depth: int = 3) -> Iterator[tupl
         else:
             parts = {f".{key}": each for key, each in getattr(value, "__dict__", {}).items()}
         for key, each in parts.items():
-            yield from settings_of(each, path + key, depth - 1)
+            yield from _settings_of(each, path + key, depth - 1)
 
 
-def expect_unchanged_by_build(trainable: object, before: Mapping[str, object]) -> None:
-    if name := _first_change(before, dict(settings_of(trainable))):
+def _variables_of(code: object, with_arrays: bool) -> dict[VariablePath, object]:
+    """The values that `code` can reach, but not None or lengths: a cache may still be filled."""
+    values = Closure(
+        code, lambda value, _: not with_arrays and (is_tensor(value) or is_array(value))
+    ).values
+    return {
+        path: each
+        for path, each in values.items()
+        if not isinstance(each, int) and each not in (None, "None", "seen")
+    }
+
+
+@contextlib.contextmanager
+def _guarding_variables(code: object, with_arrays: bool, complaint: str) -> Iterator[None]:
+    """The worker's other trials would train on the changed value, so the whole run stops."""
+    before = _variables_of(code, with_arrays)
+    yield
+    after = _variables_of(code, with_arrays)
+    for path, value in before.items():
+        if after.get(path, value) != value:
+            name = path[1].rpartition(".")[2] + "".join(path[2:]) if path[0] == GLOBAL else path[-1]
+            raise StopsRun(complaint.format(name.lstrip(".")))
+
+
+def guarding_setup(kind: type) -> contextlib.AbstractContextManager[None]:
+    """For a class with shared parameters, of which one worker sets up several objects."""
+    return _guarding_variables(
+        kind,
+        with_arrays=True,
+        complaint="setup() changes {}, which trials with other shared parameters use too. Change a "
+        "copy, and keep that in self.",
+    )
+
+
+@contextlib.contextmanager
+def guarding_build(trainable: Any) -> Iterator[None]:
+    complaint = (
+        "build() changes {}, which all trials of a stack share. Keep a trial's own value in its "
+        'module, or pass stack.values("name") to the loss.'
+    )
+    before = dict(_settings_of(trainable))
+    with _guarding_variables(trainable.step, with_arrays=False, complaint=complaint):
+        yield
+        if name := _first_change(before, dict(_settings_of(trainable))):
+            raise ValueError(complaint.format(name))
+
+
+@contextlib.contextmanager
+def guarding_step(trainable: object) -> Iterator[None]:
+    def look() -> dict[str, object]:
+        return {
+            name: (len(each), dict(_settings_of(each, depth=1)))
+            for name, each in vars(trainable).items()
+            if isinstance(each, (list, dict, set, deque))
+        }
+
+    before = look()
+    yield
+    if name := _first_change(before, look()):
         raise ValueError(
-            f"build() changes {name}, which all trials of a stack share. Keep a trial's own value "
-            'in its module, or pass stack.values("name") to the loss.'
+            f"step() changes self.{name}, which later trials would find so. Keep a trial's own "
+            "history in a buffer of its module."
         )
 
 

@@ -9,10 +9,9 @@ from typing import Any
 import torch
 
 from tune._worker.attempt import Attempt
-from tune._worker.stacked.built_buffers import BuiltBuffers
-from tune._worker.stacked.guards import expect_unchanged_by_build, settings_of, take_tensors
-from tune._worker.stacked.likeness import likeness_of
+from tune._worker.stacked.guards import guarding_build, take_tensors
 from tune._worker.stacked.optimizer import check_optimizer
+from tune._worker.stacked.signature import signature_of
 from tune._worker.stacked.stacked import Stacked
 from tune._worker.trial import Trial
 
@@ -24,9 +23,8 @@ class Lane:
         self.trainable, self.attempt = trainable, attempt
         trial = Trial(attempt)
         self.config: dict[str, Any] = trial.config
-        before = dict(settings_of(trainable))
-        built = trainable.build(trial.config)
-        expect_unchanged_by_build(trainable, before)
+        with guarding_build(trainable):
+            built = trainable.build(trial.config)
         if not (
             isinstance(built, tuple)
             and 2 <= len(built) <= 3
@@ -43,20 +41,16 @@ class Lane:
             self.optimizer = torch.optim.Adam(self.model.parameters(), **self.optimizer)
         check_optimizer(self.optimizer, self.model)
         self.scheduler: Any = built[2] if len(built) == 3 else None
-        self.likeness = likeness_of(self.model, self.optimizer, self.scheduler)
+        self.signature = signature_of(self.model, self.optimizer, self.scheduler)
         #: Whether each submodule trains in training mode, as `build` left it.
         self.modes = [each.training for each in self.model.modules()]
-        buffers = BuiltBuffers(self.model)
-        others: dict[str, Any] = {"scheduler": self.scheduler, "built_buffers": buffers}
-        others = {name: each for name, each in others.items() if each}
+        others: dict[str, Any] = {"scheduler": self.scheduler} if self.scheduler else {}
         trial.track(model=self.model, optimizer=self.optimizer, **others)
-        if attempt.start["reason"] == "cloned":
-            buffers.follow_config()
         #: How many seeds it has used in this iteration.
         self.draws = 0
 
     def next_seed(self) -> int:
         """It depends on the trial's own seed, its iteration and `draws`."""
         self.draws += 1
-        origin = f"{self.attempt.loop.stream} {self.attempt.iteration} {self.draws}"
+        origin = f"{self.attempt.loop.lane_seed} {self.attempt.iteration} {self.draws}"
         return int.from_bytes(hashlib.blake2s(origin.encode(), digest_size=4).digest(), "little")

@@ -6,8 +6,10 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from tune._worker.attempt import Attempt, describe
+from tune._worker.attempt import Attempt
+from tune._worker.errors import StopsRun, describe
 from tune._worker.process import Worker
+from tune._worker.start import Start
 
 if TYPE_CHECKING:
     from tune._worker.stacked.lane import Lane
@@ -19,10 +21,10 @@ class LaneWorker:
         self._worker, self._runner_for = worker, runner_for
         self._lanes: dict[tuple[int, int], Lane] = {}
 
-    def obey(self, order: dict[str, Any]) -> None:
+    def handle_order(self, order: dict[str, Any]) -> None:
         name, kind = (order["trial"], order["attempt"]), order["type"]
         if kind == "start":
-            self._start(Attempt(self._worker, order))
+            self._start(Attempt(self._worker, Start.from_order(order)))
         elif kind == "step":
             self._step()
         elif kind == "proceed":
@@ -36,7 +38,7 @@ class LaneWorker:
         try:
             attempt.begin()
             self._runner = self._runner_for(attempt)
-            self._lanes[_name_of(attempt)] = self._runner.set_up(attempt)
+            self._lanes[attempt.start.key] = self._runner.set_up(attempt)
         except (Exception, SystemExit) as error:
             self._finish(attempt, error)
 
@@ -51,25 +53,21 @@ class LaneWorker:
                 results += zip(attempts, self._runner.step(lanes))
             except (Exception, SystemExit) as error:
                 for attempt in attempts:
-                    attempt.farewell["lanes"] = len(attempts)
-                    self._finish(attempt, error)
+                    self._finish(attempt, error, lanes=len(attempts))
         seconds = time.monotonic() - began
         for attempt, metrics in results:
             try:
-                attempt.post(metrics, seconds)
+                attempt.report_without_waiting(metrics, seconds)
             except Exception as error:
                 self._finish(attempt, error)
 
-    def _finish(self, attempt: Attempt, error: BaseException | None) -> None:
-        if _name_of(attempt) in self._lanes:
-            self._runner.forget(self._lanes.pop(_name_of(attempt)))
+    def _finish(self, attempt: Attempt, error: BaseException | None, **fields: object) -> None:
+        if attempt.start.key in self._lanes:
+            self._runner.forget(self._lanes.pop(attempt.start.key))
         if not self._lanes:
             self._worker.term.end()
         needs_restart = isinstance(error, MemoryError) or self._worker.term.received_at is not None
-        attempt.finish(
-            None if error is None else describe(error), needs_restart, is_last_lane=not self._lanes
-        )
-
-
-def _name_of(attempt: Attempt) -> tuple[int, int]:
-    return attempt.start["trial"], attempt.start["attempt"]
+        cause = None if error is None else describe(error)
+        if isinstance(error, StopsRun):
+            cause, fields["stops_run"] = str(error), True
+        attempt.finish(cause, needs_restart, not self._lanes, **fields)

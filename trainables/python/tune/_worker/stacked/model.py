@@ -12,9 +12,9 @@ from torch.func import functional_call, vmap
 
 from tune._worker.stacked.draws import OwnDraws
 from tune._worker.stacked.lane import Lane
-from tune._worker.stacked.likeness import has_rate_by_lane
 from tune._worker.stacked.optimizer import StackedOptimizer
 from tune._worker.stacked.rewrites import Rewrites
+from tune._worker.stacked.signature import has_rate_by_lane
 
 
 class _Caller(torch.nn.Module):  # type: ignore[misc]

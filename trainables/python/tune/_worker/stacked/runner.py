@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -51,7 +52,7 @@ class StackedRunner:
     def set_up(self, attempt: Attempt) -> Lane:
         from tune._worker.stacked.lane import Lane
 
-        attempt.is_endless = attempt.loop.awaits_step = True
+        attempt.run_as_steps()
         with attempt.untimed():
             trainable = self._trainable_for(attempt)
         lane = Lane(trainable, attempt)
@@ -70,7 +71,7 @@ class StackedRunner:
                 if self._draws_in_common and alike and not in_step:
                     _warn_of_common_draws(lane)
                 alike = in_step
-            own = next((each for each in alike if each[0].likeness == lane.likeness), None)
+            own = next((each for each in alike if each[0].signature == lane.signature), None)
             if own is not None:
                 own.append(lane)
                 continue
@@ -82,6 +83,7 @@ class StackedRunner:
 
     def step(self, lanes: Sequence[Lane]) -> list[dict[str, Any]]:
         """Returns each lane's metrics."""
+        from tune._worker.stacked.guards import guarding_step
         from tune._worker.stacked.stack import Stack
 
         if (stack := self._stacks.get(tuple(lanes))) is None:
@@ -93,7 +95,8 @@ class StackedRunner:
         generators = lanes[0].attempt.worker.generators
         generators.seed(lanes[0].attempt.iteration + 1)
         before = generators.save()
-        metrics = lanes[0].trainable.step(stack)
+        with guarding_step(lanes[0].trainable):
+            metrics = lanes[0].trainable.step(stack)
         self._draws_in_common = bool(self._draws_in_common) or generators.save() != before
         if not isinstance(metrics, Mapping):
             raise TypeError('step() returns a dict, such as {"loss": stack.evaluate(loss, x, y)}.')
@@ -101,7 +104,9 @@ class StackedRunner:
         return _split(metrics, "", len(lanes))
 
     def _trainable_for(self, attempt: Attempt) -> Stacked:
-        config, worker = SharedConfig(attempt.start["config"], self.shared), attempt.worker
+        from tune._worker.stacked.guards import guarding_setup
+
+        config, worker = SharedConfig(attempt.start.config, self.shared), attempt.worker
         self._trainables = [each for each in self._trainables if each[1]() is not None]
         trainable = next((kept() for shared, kept in self._trainables if shared == config), None)
         if trainable is None:
@@ -110,8 +115,9 @@ class StackedRunner:
                 del self._kept[: -_MOST_KEPT + 1]
                 worker.generators.seed(0)
                 trainable = self._kind()
-                trainable.device = attempt.start["device"]
-                trainable.setup(config)
+                trainable.device = attempt.start.device
+                with guarding_setup(self._kind) if self.shared else contextlib.nullcontext():
+                    trainable.setup(config)
                 trainable._is_set_up = True
             self._trainables.append((config, weakref.ref(trainable)))
         self._kept = [*(each for each in self._kept if each is not trainable), trainable]
@@ -119,20 +125,20 @@ class StackedRunner:
 
 
 def _warn_of_common_draws(lane: Lane) -> None:
-    lane.attempt.farewell.update(
-        warning_topic="common_draws",
-        warning="step() draws from a global random generator, as a shuffling DataLoader does. So "
+    lane.attempt.warn(
+        "common_draws",
+        "step() draws from a global random generator, as a shuffling DataLoader does. So "
         "only trials at the same iteration are stacked, which is slower. Use stack.batches(), and "
         "draw with torch inside the loss.",
     )
 
 
 def _warn_of_difference(lane: Lane, other: Lane) -> None:
-    ours, theirs = lane.likeness, other.likeness
+    ours, theirs = lane.signature, other.signature
     name = next(key for key in {**ours, **theirs} if ours.get(key, ...) != theirs.get(key, ...))
-    lane.attempt.farewell.update(
-        warning_topic="unlike_lanes",
-        warning=f"trials differ in {name}, so they train in separate stacks, which is slower. If "
+    lane.attempt.warn(
+        "unlike_lanes",
+        f"trials differ in {name}, so they train in separate stacks, which is slower. If "
         "that is meant, add the parameter behind it to `shared`. A number that differs by trial "
         "can be a buffer of the module, or an argument from stack.values().",
     )

@@ -34,6 +34,8 @@ class PerLane:
 class Stack:
     """The trials that train together in this iteration. `len` counts them."""
 
+    __module__ = "tune"  # stored pickles name it so, wherever this file is
+
     def __init__(self, lanes: Sequence[Lane]) -> None:
         #: Each has its own `config`, `model`, `optimizer` and `scheduler`.
         self.lanes = lanes
@@ -118,7 +120,7 @@ class Stack:
         for index, lane in enumerate(self.lanes):
             if lane.scheduler is None:
                 raise ValueError("there is no scheduler to step. Return it third from build().")
-            lane.attempt.enter()
+            lane.attempt.make_current()
             lane.scheduler.step(*values[index : index + 1])
 
     def _check_step(self) -> None:

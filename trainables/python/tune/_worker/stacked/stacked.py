@@ -16,6 +16,8 @@ class Stacked:
     that agrees on `shared`, so only `setup` may assign its attributes.
     """
 
+    __module__ = "tune"  # stored pickles name it so, wherever this file is
+
     #: The parameters that `setup` and `step` depend on, by paths such as "model/width".
     shared: Sequence[str] = ()
     #: "cuda:0" or "cpu". It is there from `setup` on.
