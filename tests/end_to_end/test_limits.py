@@ -40,7 +40,6 @@ def test_a_function_that_ends_at_the_limit_runs_the_code_after_its_loop(lab, lan
 def test_once_a_trial_has_outlasted_a_limit_later_ones_are_stopped_there(lab, language):
     told = loop(lab, language, "finishes", {"steps": 9}, num_samples=3, **STOP).run(cpus=1).stderr
     assert told.count("trial 0 trained on after stop.training_iteration") == 1
-    assert "trial 0 trained on after" in lab.tune("status", lab.dir).stdout
     assert [lines_of(lab.trial_dir(trial) / "steps")[-1] for trial in range(3)] == ["5", "4", "4"]
     assert (len(lab.results()), models(lab)) == (3 * 4, [])
 
@@ -114,6 +113,7 @@ def test_a_trial_that_is_restored_at_its_limit_and_trains_on_costs_no_other_its_
     lab.expect_no_processes()
     (lab.folder / "go").touch()
     assert "trial 0 was restored at stop.training_iteration" in lab.run(cpus=1).stderr
+    assert "trial 0 was restored at" in lab.tune("status", lab.dir).stdout
     assert models(lab) == [1]
 
 

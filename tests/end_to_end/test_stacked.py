@@ -226,6 +226,7 @@ class Sweep(Line):
         return model, adam, schedules.SequentialLR(adam, [schedules.LinearLR(adam)], [])
 
     def step(self, stack):
+        stack.step_schedulers()
         gc.collect()
         done = [lane.config["steps"] <= lane.attempt.iteration + 1 for lane in stack.lanes]
         alive = sum(each() is not None for each in MADE)

@@ -40,7 +40,7 @@ FAULTS = {
         '>           assert metrics["steps_on"]',
     ),
     "a metric read without a copy": (
-        "_worker/metrics.py",
+        "_shared/metrics.py",
         READING_IN_PLACE,
         "test_gpu_workers.py::test_a_cuda_tensor_is_a_metric",
         "signal 11",

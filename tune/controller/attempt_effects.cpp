@@ -108,8 +108,9 @@ attempt::Verdict TuneController::judge_result(RunningAttempt& running, Judge::Re
 }
 
 Answer TuneController::perform(RunningAttempt& running, const attempt::JudgeLateResult& effect) {
-  auto [verdict, warning] = judge_.after_late_result(running, effect.metrics);
+  auto [verdict, warning, notice] = judge_.after_late_result(running, effect.metrics);
   if (warning) warnings_.raise(*warning);
+  if (notice) callbacks_.warn(*notice);
   return std::move(verdict);
 }
 

@@ -119,13 +119,14 @@ Judge::LateVerdict Judge::after_late_result(const RunningAttempt& running, const
                                      "values, return them from the function.",
                                      trial.id, to_excerpt(metrics), names));
   }
+  if (!may_finish(running)) return {.verdict = stop};  // another trial has shown it since
   overrun_limits_.insert(limits.begin(), limits.end());
-  return stop_and_warn(
-      "trained_past_limit",
-      fmt::format("trial {} trained on after {}, so it was stopped and that result dropped. Later "
-                  "trials are "
-                  "stopped right at that limit, and code after their loop does not run.",
-                  trial.id, names));
+  return {
+      .verdict = stop,
+      .notice = fmt::format("trial {} trained on after {}, so it was stopped and that result "
+                            "dropped. Later trials are "
+                            "stopped right at that limit, and code after their loop does not run.",
+                            trial.id, names)};
 }
 
 Verdict Judge::before_return(const RunningAttempt& running, bool has_summary) const {

@@ -31,7 +31,10 @@ class Judge {
 
   struct LateVerdict {
     attempt::Verdict verdict;
+    /// A slip of the user's, which the journal keeps.
     std::optional<WarningRaised> warning;
+    /// Only shown: a loop may well be longer than the limit.
+    std::optional<std::string> notice;
   };
 
   /// For the attempt's latest result, which is already recorded.
