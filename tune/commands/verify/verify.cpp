@@ -144,9 +144,10 @@ void verify(const Experiment& experiment, const Capacity& capacity, std::int64_t
       check("a checkpoint moves from the GPU to the CPU and back",
             [&] { return check_across_devices(runs, restores); });
     }
-    if (has_parameters_to_check(experiment.problem, runs.config()))
+    if (has_parameters_to_check(experiment.problem, runs.config())) {
       check("each searched parameter has an effect",
             [&] { return check_parameters(runs, reuses); });
+    }
     CloneChecks clones(runs);
     if (!experiment.problem.scheduler.mutations.empty())
       check("a clone sets up as its donor did", [&] { return clones.check_set_up(); });
