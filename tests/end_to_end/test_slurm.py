@@ -247,7 +247,9 @@ def test_a_silent_node_is_given_up_and_its_late_writes_spoil_nothing(lab, slurm,
     (lab.folder / "go").touch()
     wait_for(lambda: len(lab.facts("trial_paused")) == 4)
     wait_for(lambda: any(attempt == 1 for _, attempt in nodes_of(lab)))
-    # Slurm has killed those by now. On a node that was cut off, they would write on.
+    wait_for(lambda: not list(lab.dir.glob("trials/*/.saving_0_4")))
+    # Slurm has killed those workers, and tune has deleted their unfinished saves. On a node that
+    # was only cut off, they would write on.
     for fact in lab.facts("trial_paused"):
         late = lab.trial_dir(fact["trial"]) / ".saving_0_4/walk"
         late.mkdir(parents=True, exist_ok=True)
