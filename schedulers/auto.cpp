@@ -160,14 +160,15 @@ class Auto final : public Scheduler {
   std::optional<Action> act(const ExperimentState& state, bool is_settled) override {
     if (std::ssize(going_) >= scale_.slots && !is_settled) return std::nullopt;
     const RemainingBudget left = allowance(state);
-    std::optional<TrialId> chosen = is_closing(left) ? to_spend_the_rest(left) : to_promote(left);
+    std::optional<TrialId> chosen =
+        is_closing(left) ? to_spend_the_rest(left, state) : to_promote(left);
     are_all_tried_ |= is_settled;
     if (!chosen && are_all_tried_) {
       // Without a budget it finishes only the finalists, unless they all diverge or fail.
       const bool goes_wide = std::isfinite(left.total) || (is_settled && longest_complete_ == 0);
       RemainingBudget rest = left;
       rest.may_idle = left.may_idle && is_closing(left);
-      chosen = goes_wide ? to_spend_the_rest(rest) : to_finish(finalists, rest);
+      chosen = goes_wide ? to_spend_the_rest(rest, state) : to_finish(finalists, rest, state);
     }
     return chosen ? std::optional<Action>(Wake{{*chosen}}) : std::nullopt;
   }
@@ -221,12 +222,26 @@ class Auto final : public Scheduler {
     return std::pow(std::pow(spent, 0.4) / growth, severity);
   }
 
+  // The rung at which a running trial will be held. One that is being saved is there already.
+  [[nodiscard]] std::int64_t destination_of(const TrialState& trial) const {
+    const auto last = rungs_.find(rung_at(trial.iteration()));
+    const AutoRung::Entry* entry = last != rungs_.end() ? last->second.find(trial.id) : nullptr;
+    const bool is_there = entry != nullptr && !entry->is_promoted && !is_unsaved_;
+    return is_there ? last->first : rung_after(trial.iteration());
+  }
+
+  // The lowest rung at which a running trial is still expected.
+  [[nodiscard]] std::int64_t lowest_open_rung(const ExperimentState& state) const {
+    std::int64_t lowest = countless;
+    for (const TrialId id : going_) lowest = std::min(lowest, destination_of(state.trial(id)));
+    return lowest;
+  }
+
   [[nodiscard]] RemainingBudget allowance(const ExperimentState& state) const {
     double promised = 0;
     for (const TrialId id : going_) {
       const TrialState& trial = state.trial(id);
-      auto next =
-          std::min(rung_after(trial.iteration()), scale_.last_iteration.value_or(countless));
+      auto next = std::min(destination_of(trial), scale_.last_iteration.value_or(countless));
       if (is_unsaved_ && trial.result_count() >= first_rung_) next = full_length().value_or(next);
       promised += static_cast<double>(std::max<std::int64_t>(next - trial.result_count(), 0));
     }
@@ -279,12 +294,17 @@ class Auto final : public Scheduler {
 
   // A trial that can still train to the end, and that ranks high enough at its rung to be one of
   // `count` that do. The lowest rung comes first, so that its trials meet those above.
-  [[nodiscard]] std::optional<TrialId> to_finish(double count, const RemainingBudget& left) const {
+  // Where waiting is free, a rung is judged only once all its trials are in. Otherwise the fastest
+  // would take the budget that the best needs.
+  [[nodiscard]] std::optional<TrialId> to_finish(double count, const RemainingBudget& left,
+                                                 const ExperimentState& state) const {
+    const std::int64_t open_rung = left.may_idle ? lowest_open_rung(state) : countless;
     const double end = horizon(left);
     const double last_rung =
         std::min(std::isinf(end) ? static_cast<double>(rungs_.rbegin()->first) + 1 : end,
                  static_cast<double>(max_t_));
     for (const auto& [rung, rivals] : rungs_) {
+      if (rung >= open_rung) break;
       const auto best = rivals.best_held(skips_twins(rung));
       if (!best || end - static_cast<double>(rung) > left.for_one) continue;
       double places = static_cast<double>(rung) < end ? count : 1;
@@ -296,9 +316,11 @@ class Auto final : public Scheduler {
     return std::nullopt;
   }
 
-  [[nodiscard]] std::optional<TrialId> to_spend_the_rest(const RemainingBudget& left) const {
+  [[nodiscard]] std::optional<TrialId> to_spend_the_rest(const RemainingBudget& left,
+                                                         const ExperimentState& state) const {
     for (int widening = 0; widening < 12; ++widening) {
-      if (const auto trial = to_finish(finalists * std::pow(1.5, widening), left)) return trial;
+      if (const auto trial = to_finish(finalists * std::pow(1.5, widening), left, state))
+        return trial;
       // Running trials may need what is left.
       if (left.may_idle && !going_.empty()) return std::nullopt;
     }

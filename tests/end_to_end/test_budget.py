@@ -86,6 +86,15 @@ def test_auto_trains_its_best_trial_to_the_end(lab, settings, cpus):
     assert len(lengths(lab)) > 3
 
 
+@pytest.mark.parametrize("budget", [20, 45])
+def test_auto_keeps_the_end_of_its_budget_for_a_best_trial_that_is_the_slowest(lab, budget):
+    score = "time.sleep(0.5 if x == 1 and t <= 2 else 0) or x - 1 / t"
+    params = {"x": {"grid_search": [1] + [each / 100 for each in range(30)]}}
+    with_curves(lab, score, params=params, scheduler=AUTO, iteration_budget=budget).run(cpus=8)
+    best = lab.best()
+    assert (best["config"]["x"], best["training_iteration"]) == (1, 16)
+
+
 def test_auto_finishes_a_trial_within_a_time_budget(lab):
     params = {**X, "step_s": 0.03}
     with_curves(lab, "x - 1 / t", params=params, scheduler=AUTO, time_budget_s=5).run()
